@@ -1,0 +1,1 @@
+"""Longhaul joins distributed simulation LANs over thin, lossy WAN links."""

@@ -1,0 +1,1 @@
+"""What every package shares: batches, time units, outcomes, the journal and the kernel decorator."""

@@ -1,0 +1,42 @@
+"""Many datagrams in one buffer, so that kernels and system calls take them all at once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway.base.arrays import Bytes, Table, as_array, layout
+
+MAX_DATAGRAM_BYTES = 65_507
+IP_UDP_BYTES = 28
+
+# `source` is the sender's IPv4 address shifted left by 16 bits, plus its port; or 0 where unknown.
+SPAN = layout(("start", "i8"), ("size", "i8"), ("time_ns", "i8"), ("source", "i8"))
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Datagrams in order. Both arrays are writable and contiguous, and `data` may have gaps between spans.
+
+    A batch is only lent: its maker may reuse the arrays for its next batch, so whoever keeps a datagram copies it.
+    """
+
+    data: Bytes
+    spans: Table
+
+    @classmethod
+    def of(cls, payloads: Sequence[bytes], times_ns: Sequence[int] | int = 0) -> "Batch":
+        spans = np.zeros(len(payloads), SPAN)
+        spans["size"] = [len(payload) for payload in payloads]
+        spans["start"] = np.cumsum(spans["size"]) - spans["size"]
+        spans["time_ns"] = times_ns
+        return cls(as_array(b"".join(payloads)), spans)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __iter__(self) -> Iterator[tuple[int, bytes]]:
+        """The time of each datagram, and a copy of its payload."""
+        view = self.data.data
+        for start, size, time_ns, _ in self.spans.tolist():
+            yield time_ns, bytes(view[start : start + size])

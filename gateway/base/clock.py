@@ -1,0 +1,10 @@
+"""Time is an integer count of nanoseconds, on a clock that never steps and may start anywhere from zero up."""
+
+MICROSECOND = 1_000
+MILLISECOND = 1_000_000
+SECOND = 1_000_000_000
+NEVER = 2**63 - 1
+
+
+def to_ns(seconds: float) -> int:
+    return round(seconds * SECOND)

@@ -1,0 +1,60 @@
+"""The decorators that compile per-entity loops with numba.
+
+numba's own cache misses an edit to a helper in another module, and raises on a read-only install. So compiled code
+goes to a writable folder that is named by a hash of every source file that holds or feeds a kernel.
+"""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+KERNELS: list[Any] = []
+
+
+@cache
+def cache_folder() -> Path:
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source = path.read_bytes()
+        if b"gateway.base.kernel" in source or b"gateway.base.arrays" in source:
+            digest.update(source)
+    name = digest.hexdigest()[:16]
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    for parent in (os.environ.get("LONGHAUL_CACHE"), os.path.join(user_cache, "longhaul")):
+        if parent and _is_writable(Path(parent, name)):
+            return Path(parent, name)
+    return Path(tempfile.mkdtemp(prefix="longhaul-"))
+
+
+def _is_writable(folder: Path) -> bool:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK)
+
+
+def is_cached() -> bool:
+    """Whether an earlier run left compiled kernels, so that this one will start quickly."""
+    return bool(numba.config.DISABLE_JIT) or any(cache_folder().rglob("*.nbi"))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. Give it the same argument types every time."""
+    numba.config.CACHE_DIR = str(cache_folder())
+    compiled = numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    KERNELS.append(compiled)
+    return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """Let kernels call a function. Called from Python, it stays an ordinary function."""
+    return cast(Function, numba.extending.register_jitable(error_model="numpy")(function))

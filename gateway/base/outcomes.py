@@ -1,0 +1,44 @@
+"""The fixed lists that logs, metrics and docs share. A member's name in lower case is its metric label."""
+
+from enum import IntEnum
+
+
+class Intake(IntEnum):
+    """What became of a PDU that was heard on a LAN. Each has exactly one of these."""
+
+    STATE = 0  # entity state, taken into the world
+    MESSAGE = 1  # handed unchanged to the other ports
+    HEARTBEAT = 2  # an unchanged, regular repeat, which the other ports regenerate
+    STALE = 3  # entity state that a newer report had overtaken
+    FLOOD = 4  # from a simulator that is over the LAN's flood limit
+
+
+class Fate(IntEnum):
+    """What became of a message at one port. Each has exactly one of these, once it is no longer waiting."""
+
+    DELIVERED = 0  # put on the LAN, or acknowledged by the peer
+    EXPIRED = 1  # older than its age limit
+    QUEUE_FULL = 2
+    SHED = 3  # part of a voice transmission for which the line had no room
+    LOST = 4  # voice that the WAN dropped
+    RESTART = 5  # in flight when the peer restarted
+    NO_CHANNEL = 6  # the other side has no LAN on its channel
+
+
+class Traffic(IntEnum):
+    """The classes that share a line, most urgent first."""
+
+    CONTROL = 0  # headers, handshakes, acknowledgements and keepalives
+    EVENT = 1
+    VOICE = 2
+    STATE = 3
+    BULK = 4  # and everything in exact fidelity
+
+
+class Level(IntEnum):
+    """The overload ladder of one peer's line."""
+
+    CLEAR = 0  # everything crosses at the finest tolerance
+    COARSE = 1  # every report crosses, in coarser steps
+    THINNED = 2  # thresholds are wider, for the least important entities first
+    SHEDDING = 3  # messages are being dropped, or the widest thresholds are not enough
