@@ -1,0 +1,1 @@
+"""Simulated time and lines, traffic, `plan` and `demo`."""
