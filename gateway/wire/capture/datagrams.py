@@ -1,0 +1,93 @@
+"""The DIS datagrams of a capture, on a clock that never runs backwards, with an account of what was left out."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from gateway.base.clock import SECOND
+from gateway.base.errors import UserError
+from gateway.wire.capture.files import AnyPath, Tell, log_warning, name_of, read_frames
+from gateway.wire.capture.packets import Captured, Unpacker
+from gateway.wire.capture.ports import PortChooser, is_surely_dis
+
+_MAX_DISORDER_NS = SECOND
+_MAX_PORTS_LISTED = 8
+
+
+class _SteadyClock:
+    """A small step back is disorder among interfaces, and time stands still for it.
+
+    A large one is a clock that was set, or two files joined. All that follows is moved, so that it keeps its pace.
+    """
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.shift_ns = 0
+
+    def steady(self, time_ns: int, latest_ns: int) -> int:
+        ahead_ns = time_ns + self.shift_ns - latest_ns
+        if ahead_ns < 0:
+            self.steps += 1
+            self.shift_ns -= ahead_ns if ahead_ns < -_MAX_DISORDER_NS else 0
+        elif ahead_ns >= self.shift_ns:  # the clock is back where it was, so the step was a few stray stamps
+            self.shift_ns = 0
+        return max(time_ns + self.shift_ns, latest_ns)
+
+
+def read_datagrams(
+    path: AnyPath,
+    port: int | None = None,
+    warn: Tell = log_warning,
+    note: Tell = lambda text: None,
+    is_sure: Callable[[bytes], bool] = is_surely_dis,
+) -> Iterator[Captured]:
+    """Every whole datagram to a port that carries DIS, or to `port`. There is at least one, or else a UserError.
+
+    `note` is told of each port as it is chosen. `is_sure` recognises a payload that proves its port, in any dialect.
+    """
+    name = name_of(path)
+    unpacker, clock = Unpacker(), _SteadyClock()
+    chooser = PortChooser(port, is_sure, lambda chosen: note(f"{name}: reading UDP port {chosen}."))
+    latest_ns = -1
+    for datagram in chooser.select(unpacker.datagrams(read_frames(path, warn))):
+        if datagram[0] < latest_ns or clock.shift_ns:
+            datagram = datagram._replace(time_ns=clock.steady(datagram.time_ns, latest_ns))
+        latest_ns = datagram[0]
+        yield datagram
+    if latest_ns < 0:
+        raise UserError(" ".join([f"{name}: {_why_nothing(port, chooser)}", *_losses(unpacker, set())]))
+    for text in _losses(unpacker, chooser.chosen):
+        warn(f"{name}: {text}")
+    if chooser.left_out and port is None:
+        warn(
+            f"{name}: took UDP port {', '.join(map(str, sorted(chooser.chosen)[:_MAX_PORTS_LISTED]))} as DIS, and left "
+            f"out the datagrams to port {_listing(chooser.left_out)}. Use --port to choose for yourself."
+        )
+    if clock.steps:
+        warn(f"{name}: time steps backwards at {clock.steps:,} of its packets. They are taken in the file's order.")
+
+
+def _listing(ports: Counter[int]) -> str:
+    listed = ", ".join(f"{port} ({count:,})" for port, count in ports.most_common(_MAX_PORTS_LISTED))
+    return listed + (f" and {len(ports) - _MAX_PORTS_LISTED:,} more" if len(ports) > _MAX_PORTS_LISTED else "")
+
+
+def _why_nothing(port: int | None, chooser: PortChooser) -> str:
+    if not chooser.left_out:
+        return "there is no whole UDP datagram in this capture. Record on the interface that the simulators use."
+    problem = "found no DIS" if port is None else f"nothing was sent to UDP port {port}"
+    return f"{problem}. It has datagrams to UDP port {_listing(chooser.left_out)}. Name the right one with --port."
+
+
+def _losses(unpacker: Unpacker, ports: set[int]) -> Iterator[str]:
+    if cut := sum(count for port, count in unpacker.cut_short.items() if port in ports or not ports):
+        yield f"Datagrams left out because only their start was captured: {cut:,}. Capture with `-s 0`."
+    if incomplete := unpacker.fragments.incomplete:
+        yield (
+            f"Datagrams left out because fragments are missing: {incomplete:,}. "
+            "A capture filter on a port drops fragments, so filter on `udp` alone."
+        )
+    if unpacker.unknown_links:
+        yield (
+            f"Packets of link type {_listing(unpacker.unknown_links)} were left out. "
+            "Capture as Ethernet, Linux cooked, loopback or raw IP."
+        )
