@@ -1,0 +1,70 @@
+"""The `longhaul` command: its verbs, and the one place where a failure becomes a message and an exit status."""
+
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from gateway.base.errors import UserError
+from gateway.base.journal import printable
+from gateway.cli.errors import explain
+from gateway.cli.keygen import keygen
+from gateway.config.errors import ConfigError
+
+MISTAKE = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+# Without markup, "[[peer]]" in a help text or a file name stays as it is.
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+app.command()(keygen)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"longhaul {version('longhaul-gateway')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def longhaul(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Join distributed simulation LANs over thin, lossy WAN links.
+
+    New here? Watch `longhaul demo`, then set up a site with `longhaul init`.
+    """
+
+
+def main() -> None:
+    try:
+        try:
+            app(prog_name="longhaul")
+        finally:
+            sys.stdout.flush()
+    except (UserError, ConfigError) as error:
+        _fail(str(error))
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(BROKEN_PIPE)
+    except OSError as error:
+        _discard_output()
+        _fail(explain(error))
+
+
+def _fail(message: str) -> NoReturn:
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(MISTAKE)
+
+
+def _discard_output() -> None:
+    """Python flushes once more as it exits, and would complain again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -1,0 +1,203 @@
+"""Every key of a config, with its default and its limits. A field's alias, where it has one, is its TOML key."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import PlainValidator as Read
+
+from gateway.config import units, values
+from gateway.config.addresses import Endpoint, parse_fingerprint
+from gateway.config.errors import Conflict, shown
+from gateway.config.values import one_of, one_or_more, whole, within
+
+__all__ = ["Config", "Endpoint", "Lan", "Metrics", "Peer", "Priority", "Site"]
+
+MAX_LANS = 16
+MAX_PEERS = 64
+MAX_PRIORITIES = 256
+MAX_TIMEOUTS = 1024
+LEAST_PACKET_BYTES = 400  # what `mtu` must leave after `overhead`, for headers, a handshake fragment or a hello
+
+read_rate = within(units.parse_rate_bps, "4.8kbit", "100Gbit")
+read_timeout = within(units.parse_duration_s, "1s", "24h")
+
+
+def _read_path(value: object, info: ValidationInfo) -> Path:
+    text = str(value) if isinstance(value, str | Path) else ""
+    if not text.strip() or not text.isprintable():
+        raise ValueError(f'{shown(value)} is not a file name. Write one in quotes, with forward slashes: "knox.pem".')
+    return Path((info.context or {}).get("folder", ""), os.path.expanduser(text))
+
+
+def _read_timeouts(value: object) -> dict[tuple[int, int], float]:
+    if not isinstance(value, dict) or len(value) > MAX_TIMEOUTS:
+        raise ValueError(f'{shown(value)} is not a table of up to {MAX_TIMEOUTS} simulators. Write {{"1:3" = "150s"}}.')
+    timeouts_s: dict[tuple[int, int], float] = {}
+    for key, timeout in value.items():
+        try:
+            simulator = values.simulation_address(key)
+            if simulator in timeouts_s:
+                raise ValueError(f"{shown(key)} is listed twice. Give each simulator one timeout.")
+            timeouts_s[simulator] = read_timeout(timeout)
+        except ValueError as error:
+            raise Conflict(f"timeouts: {error}", key) from None
+    return timeouts_s
+
+
+Name = Annotated[str, Read(values.name)]
+Switch = Annotated[bool, Read(values.switch)]
+Age = Annotated[float, Read(within(units.parse_duration_s, "100ms", "24h"))]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _none_means_left_out(cls, data: Any) -> Any:
+        """TOML has no null, but a program that builds a config does."""
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+class Site(Table):
+    name: Name
+    key: Annotated[Path, Read(_read_path)]
+    listen: Annotated[Endpoint, Read(values.listen_address(values.WAN_PORT))] = Endpoint("0.0.0.0", values.WAN_PORT)
+    uplink_bps: Annotated[float | None, Read(read_rate)] = Field(None, alias="uplink")
+
+
+class Lan(Table):
+    name: Name = ""  # Config names a LAN that has none
+    protocol: Annotated[Literal["dis"], Read(one_of("dis"))] = "dis"
+    channel: Name = "main"
+    interface: Annotated[str | None, Read(values.interface)] = None
+    port: Annotated[int, Read(whole(1, 65535))] = values.DIS_PORT
+    multicast: Annotated[str | None, Read(values.multicast_group)] = None
+    ttl: Annotated[int, Read(whole(1, 255))] = 1
+    listen: Annotated[Endpoint | None, Read(values.lan_address)] = None
+    send_to: Annotated[tuple[Endpoint, ...], Read(one_or_more(values.lan_destination, 64))] = ()
+    ending: Annotated[Literal["deactivate", "silent"], Read(one_of("deactivate", "silent"))] = "deactivate"
+    timeout_s: Annotated[float, Read(read_timeout)] = Field(12.0, alias="timeout")
+    timeouts_s: Annotated[dict[tuple[int, int], float], Read(_read_timeouts)] = Field({}, alias="timeouts")
+    forward_reckoning: Switch = False
+    flood_limit: Annotated[int, Read(whole(10, 10_000_000))] = 50_000
+    output_limit: Annotated[int | None, Read(whole(10, 10_000_000))] = None
+
+    @model_validator(mode="after")
+    def _is_attached_in_one_way(self) -> Self:
+        given = self.model_fields_set
+        if self.interface is not None:
+            for key in sorted(given & {"listen", "send_to"}):
+                raise Conflict(f"{key} cannot go with interface. Keep either interface, or listen and send_to.", key)
+        elif "multicast" in given:
+            raise Conflict("multicast needs an interface. Add one, and leave out listen and send_to.", "multicast")
+        elif not given & {"listen", "send_to"}:
+            raise Conflict('nothing says where this LAN is. Add interface = "eth1", or listen and send_to.')
+        elif self.listen is None:
+            raise Conflict("send_to needs listen. Add the address that the simulators send to.", "send_to")
+        elif not self.send_to:
+            raise Conflict("listen needs send_to. Add the address that the simulators listen on.", "listen")
+        elif "port" in given:
+            raise Conflict("port goes only with interface. Put the ports in listen and send_to.", "port")
+        if "ttl" in given and self.multicast is None:
+            raise Conflict("ttl applies only to multicast. Add multicast, or leave ttl out.", "ttl")
+        return self
+
+    def hears(self, destination: Endpoint) -> bool:
+        """Whether this LAN's unicast socket is sure to get what is sent there."""
+        if self.listen is None or self.listen.port != destination.port:
+            return False
+        on_loopback = self.listen.host == "0.0.0.0" and destination.host.startswith("127.")
+        return on_loopback or self.listen.host == destination.host
+
+
+class Peer(Table):
+    name: Name
+    address: Annotated[Endpoint | None, Read(values.peer_address)] = None
+    fingerprint: Annotated[str, Read(parse_fingerprint)]
+    rate_bps: Annotated[float, Read(read_rate)] = Field(alias="rate")
+    fidelity: Annotated[Literal["standard", "exact"], Read(one_of("standard", "exact"))] = "standard"
+    mtu: Annotated[int, Read(whole(LEAST_PACKET_BYTES, 9000))] = 1228
+    overhead: Annotated[int, Read(whole(0, 1000))] = 0
+    adapt: Switch = True
+    dscp: Annotated[int, Read(values.dscp)] = 0
+    tolerance_m: Annotated[float, Read(within(units.parse_distance_m, "1mm", "10m"))] = Field(0.02, alias="tolerance")
+    tolerance_deg: Annotated[float, Read(within(units.parse_angle_deg, "0.01deg", "10deg"))] = Field(
+        0.1, alias="angle_tolerance"
+    )
+    queue_age_s: Age = Field(30.0, alias="queue_age")
+    queue_bytes: Annotated[int, Read(within(units.parse_size_bytes, "100kB", "4GB"))] = Field(
+        16_000_000, alias="queue_size"
+    )
+    shot_expiry_s: Age = Field(15.0, alias="shot_expiry")
+    voice_deadline_s: Annotated[float, Read(within(units.parse_duration_s, "10ms", "60s"))] = Field(
+        0.25, alias="voice_deadline"
+    )
+
+    @model_validator(mode="after")
+    def _leaves_room_in_a_packet(self) -> Self:
+        if self.mtu - self.overhead < LEAST_PACKET_BYTES:
+            raise Conflict(
+                f"overhead = {self.overhead} leaves less than {LEAST_PACKET_BYTES} bytes of mtu = {self.mtu}. "
+                "Raise mtu or lower overhead.",
+                "overhead",
+            )
+        return self
+
+
+class Priority(Table):
+    rank: Annotated[Literal["high", "normal", "low"], Read(one_of("high", "normal", "low"))]
+    pdu_types: Annotated[tuple[int, ...], Read(one_or_more(whole(0, 255), 256))] = Field((), alias="pdu_type")
+    entity_type: Annotated[values.EntityPattern | None, Read(values.entity_pattern)] = None
+    force: Annotated[int | None, Read(values.force)] = None
+
+    @model_validator(mode="after")
+    def _ranks_one_kind_of_thing(self) -> Self:
+        ranks_entities = self.entity_type is not None or self.force is not None
+        if self.pdu_types and ranks_entities:
+            raise Conflict("pdu_type cannot go with entity_type or force. Give it its own [[priority]].", "pdu_type")
+        if not self.pdu_types and not ranks_entities:
+            raise Conflict("nothing says what to rank. Add pdu_type, entity_type or force.")
+        return self
+
+
+class Metrics(Table):
+    listen: Annotated[Endpoint, Read(values.listen_address(values.METRICS_PORT))] = Endpoint(
+        "127.0.0.1", values.METRICS_PORT
+    )
+
+
+class Config(Table):
+    site: Site
+    lans: tuple[Lan, ...] = Field((), alias="lan", max_length=MAX_LANS)
+    peers: tuple[Peer, ...] = Field((), alias="peer", max_length=MAX_PEERS)
+    priorities: tuple[Priority, ...] = Field((), alias="priority", max_length=MAX_PRIORITIES)
+    metrics: Metrics = Field(default_factory=Metrics)
+
+    @field_validator("lans")
+    @classmethod
+    def _name_the_nameless(cls, lans: tuple[Lan, ...]) -> tuple[Lan, ...]:
+        named: list[Lan] = []
+        for number, lan in enumerate(lans, 1):
+            taken = {other.name for other in (*lans, *named)}
+            name = lan.name or (lan.interface if lan.interface and lan.interface not in taken else f"lan{number}")
+            named.append(lan.model_copy(update={"name": name}))
+        return tuple(named)
+
+    @model_validator(mode="after")
+    def _ports_are_distinct(self) -> Self:
+        _refuse_repeats("lan", self.lans, "name", "Give each its own name.")
+        _refuse_repeats("peer", self.peers, "name", "Give each its own name.")
+        _refuse_repeats("peer", self.peers, "fingerprint", "Each site needs its own key, and one [[peer]] block.")
+        return self
+
+
+def _refuse_repeats(table: str, rows: Sequence[Lan | Peer], key: str, remedy: str) -> None:
+    seen: set[object] = set()
+    for index, row in enumerate(rows):
+        if (value := getattr(row, key)) in seen:
+            raise Conflict(f"{key} = {shown(value)} is in an earlier [[{table}]] too. {remedy}", table, index, key)
+        seen.add(value)

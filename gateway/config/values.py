@@ -1,0 +1,194 @@
+"""Checks of single values. As in `units`, a refusal begins with the value and ends with the remedy."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from gateway.config.addresses import Endpoint, numeric, parse_endpoint
+from gateway.config.errors import shown
+
+Value = TypeVar("Value")
+EntityPattern = tuple[int | None, ...]  # kind, domain, country, category, subcategory, specific, extra; None is any
+
+WAN_PORT = 7400
+DIS_PORT = 3000
+METRICS_PORT = 9470
+MAX_NAME_BYTES = 32
+ENTITY_TYPE_LIMITS = (255, 255, 65535, 255, 255, 255, 255)
+FORCES = {"other": 0, "friendly": 1, "opposing": 2, "neutral": 3}
+DSCP_NAMES = (
+    {"be": 0, "df": 0, "le": 1, "va": 44, "ef": 46}
+    | {f"cs{rank}": 8 * rank for rank in range(8)}
+    | {f"af{rank}{drop}": 8 * rank + 2 * drop for rank in range(1, 5) for drop in range(1, 4)}
+)
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    matches = difflib.get_close_matches(word[:64].lower().replace("-", "_"), list(known), n=1, cutoff=0.65)
+    return matches[0] if matches else None
+
+
+def within(parse: Callable[[object], float], least: str, most: str) -> Callable[[object], float]:
+    def check(value: object) -> float:
+        amount = parse(value)
+        if not parse(least) <= amount <= parse(most):
+            raise ValueError(f'{shown(value)} is out of range. Write a value from "{least}" to "{most}".')
+        return amount
+
+    return check
+
+
+def whole(least: int, most: int) -> Callable[[object], int]:
+    def check(value: object) -> int:
+        number = value
+        if isinstance(value, str) and re.fullmatch(r"0|[1-9][0-9]{0,11}", value.strip()):
+            number = int(value)
+        if isinstance(value, float) and value.is_integer():
+            number = int(value)
+        if isinstance(number, bool) or not isinstance(number, int):
+            raise ValueError(f"{shown(value)} is not a whole number. Write plain digits, from {least} to {most}.")
+        if not least <= number <= most:
+            raise ValueError(f"{shown(value)} is out of range. Write a number from {least} to {most}.")
+        return number
+
+    return check
+
+
+def one_of(*words: str) -> Callable[[object], str]:
+    def check(value: object) -> str:
+        if isinstance(value, str) and value.strip().lower() in words:
+            return value.strip().lower()
+        raise ValueError(f"{shown(value)} is not a choice here. Write {' or '.join(map(shown, words))}.")
+
+    return check
+
+
+def one_or_more(parse: Callable[[object], Value], most: int) -> Callable[[object], tuple[Value, ...]]:
+    def check(value: object) -> tuple[Value, ...]:
+        if not isinstance(value, list | tuple) or isinstance(value, Endpoint):
+            return (parse(value),)
+        if not 1 <= len(value) <= most:
+            raise ValueError(f"{shown(value)} has {len(value)} items. List from 1 to {most}.")
+        items = tuple(map(parse, value))
+        if len(set(items)) < len(items):
+            raise ValueError(f"{shown(value)} has the same item twice. List each once.")
+        return items
+
+    return check
+
+
+def switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{shown(value)} is neither true nor false. Write true or false, without quotes.")
+    return value
+
+
+def name(value: object) -> str:
+    """Names go into logs, metric labels and file names, so they are short and plain."""
+    if not isinstance(value, str):
+        raise ValueError(f'{shown(value)} is not text. Write a name in quotes, such as "knox".')
+    text = value.strip()
+    if not re.fullmatch(r"\w[\w .-]*", text) or len(text.encode()) > MAX_NAME_BYTES:
+        raise ValueError(
+            f"{shown(value)} cannot be a name. Begin with a letter or digit, and use at most {MAX_NAME_BYTES} bytes "
+            'of letters, digits, spaces, ".", "-" and "_".'
+        )
+    return text
+
+
+def interface(value: object) -> str:
+    text = value.strip() if isinstance(value, str) else ""
+    if numeric(text.partition("/")[0]):
+        raise ValueError(f'{shown(value)} is an address. Write the name of the interface that has it, such as "eth1".')
+    if not re.fullmatch(r"[^\s/]+", text) or not text.isprintable() or len(text.encode()) > 15:
+        raise ValueError(f'{shown(value)} cannot be an interface. Write a name that `ip address` lists, like "eth1".')
+    return text
+
+
+def listen_address(default_port: int) -> Callable[[object], Endpoint]:
+    def check(value: object) -> Endpoint:
+        endpoint = parse_endpoint(value, default_port)
+        if (address := numeric(endpoint.host)) and (address.is_multicast or endpoint.host == "255.255.255.255"):
+            raise ValueError(f'{shown(value)} is a group address. Write one of this host\'s addresses, or "0.0.0.0".')
+        return endpoint
+
+    return check
+
+
+def peer_address(value: object) -> Endpoint:
+    endpoint = parse_endpoint(value, WAN_PORT)
+    address = numeric(endpoint.host)
+    if address and (address.is_unspecified or address.is_multicast or endpoint.host == "255.255.255.255"):
+        raise ValueError(
+            f"{shown(value)} is not one host. Write the peer's own address, or leave this out if the peer dials in."
+        )
+    return endpoint
+
+
+def lan_address(value: object) -> Endpoint:
+    host, port = parse_endpoint(value, DIS_PORT)
+    address = numeric("127.0.0.1" if host == "localhost" else host)
+    if address is None or address.version != 4:
+        raise ValueError(f'{shown(value)} is not IPv4, as a LAN must be. Write it in numbers, like "192.0.2.7:{port}".')
+    if address.is_multicast:
+        raise ValueError(
+            f'{shown(value)} is a multicast group. Write interface and multicast = "{host}", not listen and send_to.'
+        )
+    return Endpoint(str(address), port)
+
+
+def lan_destination(value: object) -> Endpoint:
+    endpoint = lan_address(value)
+    if endpoint.host == "0.0.0.0":
+        raise ValueError(f"{shown(value)} is not a destination. Write the simulator's own address.")
+    return endpoint
+
+
+def multicast_group(value: object) -> str:
+    text = value.strip() if isinstance(value, str) else ""
+    address = numeric(text)
+    if address is None and numeric(text.partition(":")[0]):
+        raise ValueError(f"{shown(value)} has a port. Write the group alone, and the port as port = 3000.")
+    if address is None or address.version != 4 or not address.is_multicast:
+        raise ValueError(
+            f"{shown(value)} is not an IPv4 multicast group. "
+            'Write one from "224.0.0.0" to "239.255.255.255", or leave this out to broadcast.'
+        )
+    return str(address)
+
+
+def dscp(value: object) -> int:
+    if not isinstance(value, str) or value.strip().isdecimal():
+        return whole(0, 63)(value)
+    if value.strip().lower() not in DSCP_NAMES:
+        raise ValueError(f'{shown(value)} is not a DSCP. Write 0 to 63, or a name such as "AF41", "CS4" or "EF".')
+    return DSCP_NAMES[value.strip().lower()]
+
+
+def force(value: object) -> int:
+    if not isinstance(value, str) or value.strip().isdecimal():
+        return whole(0, 255)(value)
+    if value.strip().lower() not in FORCES:
+        raise ValueError(f"{shown(value)} is not a force. Write 0 to 255, or {' or '.join(map(shown, FORCES))}.")
+    return FORCES[value.strip().lower()]
+
+
+def entity_pattern(value: object) -> EntityPattern:
+    fields = re.split(r"\s*[.:]\s*", value.strip()) if isinstance(value, str) else []
+    if not 1 <= len(fields) <= 7 or not all(re.fullmatch(r"\*|[0-9]{1,9}", field) for field in fields):
+        raise ValueError(
+            f'{shown(value)} is not an entity type. Write one to seven numbers or stars in quotes, such as "1.2.*".'
+        )
+    pattern = [None if field == "*" else int(field) for field in fields] + [None] * (7 - len(fields))
+    for place, (number, most) in enumerate(zip(pattern, ENTITY_TYPE_LIMITS, strict=True), 1):
+        if number is not None and number > most:
+            raise ValueError(f"{shown(value)} is out of range. Write at most {most} in field {place}.")
+    return tuple(pattern)
+
+
+def simulation_address(value: object) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*([0-9]{1,5})\s*[:.]\s*([0-9]{1,5})\s*", value) if isinstance(value, str) else None
+    if not match or max(int(match[1]), int(match[2])) > 65535:
+        raise ValueError(f'{shown(value)} is not a simulator. Write its site and application numbers, such as "1:3".')
+    return int(match[1]), int(match[2])

@@ -1,0 +1,1 @@
+"""The real world: Trio, sockets, DTLS, netlink and HTTP."""
