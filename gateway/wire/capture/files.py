@@ -72,7 +72,7 @@ def read_frames(path: AnyPath, warn: Tell = log_warning) -> Iterator[Frame]:
     """Every whole frame, in the file's order and with the file's times."""
     name = name_of(path)
     try:
-        with open(path, "rb", buffering=1 << 18) as file:
+        with io.BufferedReader(io.FileIO(path), 1 << 18) as file:
             gunzip = _Gunzip(file) if file.peek(2).startswith(_GZIP_MAGIC) else None
             try:
                 yield from _frames(io.BufferedReader(gunzip, 1 << 16) if gunzip else file, name)

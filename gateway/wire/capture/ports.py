@@ -1,7 +1,7 @@
 """Which UDP ports of a capture carry DIS.
 
 The choice is made for a destination port, never for a datagram, so that malformed and private PDUs come through with
-the rest. One PDU whose length adds up settles it. Failing that, most of a port's datagrams must at least begin like DIS.
+the rest. One PDU whose length adds up settles it. Failing that, most of a port's datagrams must begin like DIS.
 """
 
 from collections import Counter, deque
