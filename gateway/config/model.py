@@ -106,13 +106,6 @@ class Lan(Table):
             raise Conflict("ttl applies only to multicast. Add multicast, or leave ttl out.", "ttl")
         return self
 
-    def hears(self, destination: Endpoint) -> bool:
-        """Whether this LAN's unicast socket is sure to get what is sent there."""
-        if self.listen is None or self.listen.port != destination.port:
-            return False
-        on_loopback = self.listen.host == "0.0.0.0" and destination.host.startswith("127.")
-        return on_loopback or self.listen.host == destination.host
-
 
 class Peer(Table):
     name: Name

@@ -1,0 +1,22 @@
+"""A site's config together with the key that it names, as `check` and `run` need them."""
+
+from gateway.base.errors import UserError
+from gateway.config.load import ConfigFile
+from gateway.config.model import Config
+from gateway.host import keys
+
+
+def open_site(file: ConfigFile) -> tuple[Config, keys.Identity]:
+    config = file.config()
+    try:
+        identity = keys.load(config.site.key)
+    except UserError as error:
+        raise file.error(("site", "key"), str(error)) from None
+    for index, peer in enumerate(config.peers):
+        if peer.fingerprint == identity.fingerprint:
+            raise file.error(
+                ("peer", index, "fingerprint"),
+                "the fingerprint is this site's own. Paste the [[peer]] block that the other site printed. "
+                "If both sites have a copy of one key, give one a new key with `longhaul keygen`.",
+            )
+    return config, identity

@@ -1,0 +1,67 @@
+"""Addresses that are each fine, but together would loop traffic or fight over one port."""
+
+from gateway.config.addresses import Endpoint, numeric
+from gateway.config.errors import Conflict
+from gateway.config.model import Config, Lan
+
+WILDCARDS = ("0.0.0.0", "::")
+
+
+def refuse_clashes(config: Config) -> None:
+    for index, lan in enumerate(config.lans):
+        _refuse_shared_port(config, index, lan)
+        _refuse_loop(config, index, lan)
+    _refuse_misdialling(config)
+
+
+def _refuse_shared_port(config: Config, index: int, lan: Lan) -> None:
+    key = "listen" if lan.listen else "port"
+    if _overlap(lan.listen or Endpoint("0.0.0.0", lan.port), config.site.listen):
+        message = f"port {config.site.listen.port} is also the tunnel's, in [site] listen. Change one of them."
+        raise Conflict(message, "lan", index, key)
+    for other in config.lans[:index]:
+        if _hear_the_same(lan, other):
+            message = f'this would hear the same traffic as LAN "{other.name}". Remove one, or change its port.'
+            raise Conflict(message, "lan", index, key)
+
+
+def _hear_the_same(one: Lan, other: Lan) -> bool:
+    if one.listen and other.listen:
+        return _overlap(one.listen, other.listen)
+    return (one.interface, one.port, one.multicast) == (other.interface, other.port, other.multicast)
+
+
+def _refuse_loop(config: Config, index: int, lan: Lan) -> None:
+    own = [config.site.listen, *(each.listen for each in config.lans if each.listen)]
+    for destination in lan.send_to:
+        if any(_reaches(destination, listen) for listen in own):
+            raise Conflict(
+                f'send_to = "{destination}" is where this gateway itself listens, so traffic would loop. '
+                "Write the address that the simulators listen on.",
+                *("lan", index, "send_to"),
+            )
+
+
+def _refuse_misdialling(config: Config) -> None:
+    for index, peer in enumerate(config.peers):
+        if peer.address is None:
+            continue
+        if _reaches(peer.address, config.site.listen):
+            fault = "is where this gateway itself listens. Write the other site's address"
+        elif peer.address in [other.address for other in config.peers[:index]]:
+            fault = "is an earlier peer's too. Give each its own host or port"
+        else:
+            continue
+        raise Conflict(f'address = "{peer.address}" {fault}.', "peer", index, "address")
+
+
+def _overlap(one: Endpoint, other: Endpoint) -> bool:
+    return one.port == other.port and (one.host == other.host or one.host in WILDCARDS or other.host in WILDCARDS)
+
+
+def _reaches(destination: Endpoint, listen: Endpoint) -> bool:
+    """Whether the file alone shows that a socket would get what is sent there."""
+    address = numeric(destination.host)
+    is_local = address.is_loopback if address else destination.host == "localhost"
+    is_broadcast = destination.host == "127.255.255.255"  # shared with the simulators; the echo is recognised
+    return destination == listen or (is_local and not is_broadcast and _overlap(destination, listen))

@@ -1,0 +1,97 @@
+"""From the model's list of complaints to the one that is most worth telling, with its remedy."""
+
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from gateway.config.errors import Conflict, Location, shown
+from gateway.config.model import Lan, Metrics, Peer, Priority, Site, Table
+from gateway.config.syntax import LISTS
+from gateway.config.values import nearest
+
+TABLES: dict[str, type[Table]] = {"site": Site, "lan": Lan, "peer": Peer, "priority": Priority, "metrics": Metrics}
+REQUIRED = {
+    "site": "Begin the file with [site] and its name and key, or let `longhaul init` write one.",
+    "name": 'Add one, such as name = "knox".',
+    "key": 'Add the file that `longhaul keygen` wrote, such as key = "knox.pem".',
+    "fingerprint": 'Add fingerprint = "sha256:...", as `longhaul check` prints it at that site.',
+    "rate": 'Add the most that this site may send to that peer, such as rate = "56kbit".',
+    "rank": 'Add rank = "high", "normal" or "low".',
+}
+# What other programs call our keys, where spelling gives no hint.
+SYNONYMS = {
+    "rate": "bandwidth speed bitrate",
+    "address": "host ip endpoint remote port",
+    "listen": "bind address host port",
+    "interface": "device dev nic iface",
+    "multicast": "group",
+    "send_to": "destination broadcast",
+    "key": "cert certificate private_key",
+}
+
+
+def keys_of(table: str) -> list[str]:
+    return [field.alias or name for name, field in TABLES[table].model_fields.items()]
+
+
+def header(table: str) -> str:
+    return f"[[{table}]]" if table in LISTS else f"[{table}]"
+
+
+def explain(error: ValidationError) -> tuple[Location, str]:
+    """A misspelt key also leaves the right one missing, so unknown keys come first and missing ones last."""
+    problem = min(error.errors(), key=lambda each: {"extra_forbidden": 0, "missing": 2}.get(each["type"], 1))
+    where, cause = problem["loc"], problem.get("ctx", {}).get("error")
+    if isinstance(cause, Conflict):
+        return (*where, *cause.where), str(cause)
+    if cause is not None:
+        return where, f"{where[-1]} = {cause}"
+    return where, _misshapen(problem)
+
+
+def _misshapen(problem: ErrorDetails) -> str:
+    table, key = str(problem["loc"][0]), str(problem["loc"][-1])
+    if problem["type"] == "extra_forbidden":
+        return _unknown_key(table, key) if len(problem["loc"]) > 1 else _unknown_table(key, problem["input"])
+    if problem["type"] == "missing":
+        return f"{header(key) if key in TABLES else key} is missing. {REQUIRED[key]}"
+    if problem["type"] == "too_long":
+        return f"there are too many {header(table)} blocks. Keep to {problem['ctx']['max_length']}."
+    if table in LISTS and isinstance(problem["input"], dict):
+        return f"[{table}] needs double brackets, because a site may have several. Write [[{table}]]."
+    return f"{table} must be a table. Write {header(table)} on a line of its own, with its keys below."
+
+
+def _unknown_key(table: str, key: str) -> str:
+    known = keys_of(table)
+    meant = next((ours for ours in known if key.lower() in SYNONYMS.get(ours, "").split()), None)
+    if not meant and (homes := _homes(key)):
+        return f"{key} is not a key of {header(table)}. Move it under {homes}."
+    if meant := meant or nearest(key, known):
+        return f"{shown(key)} is not a known key. Did you mean {meant}?"
+    return f"{shown(key)} is not a known key. Remove it, or use one of: {', '.join(known)}."
+
+
+def _unknown_table(key: str, value: Any) -> str:
+    if not isinstance(value, dict | list) and (homes := _homes(key)):
+        return f"{key} stands above every table. Move it under {homes}."
+    if meant := nearest(key, TABLES):
+        return f"{shown(key)} is not a known table. Did you mean {header(meant)}?"
+    return f"{shown(key)} is not a known table. Remove it, or use one of: {', '.join(map(header, TABLES))}."
+
+
+def _homes(key: str) -> str:
+    return " or ".join(header(table) for table in TABLES if key in keys_of(table))
+
+
+def subject(document: dict[str, Any], where: Location) -> str:
+    """What a message is about, such as `peer "rucker": `, or nothing at the top level."""
+    if len(where) < 2:
+        return ""
+    table, index = str(where[0]), where[1]
+    if not isinstance(index, int):
+        return f"{table}: "
+    row = document[table][index]
+    name = row.get("name") if isinstance(row, dict) else None
+    return f"{table} {shown(name) if isinstance(name, str) and name else index + 1}: "

@@ -1,0 +1,94 @@
+"""From a file's bytes to TOML text, whatever editor saved it and whatever e-mail a block was pasted from."""
+
+import codecs
+import re
+from pathlib import Path
+
+from gateway.config.errors import ConfigError
+
+MAX_FILE_BYTES = 1_000_000
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+COMMENT = r"\#[^\n]*"
+STRING = r""""{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\[^\n]|[^"\\\n])*"|'[^'\n]*'(?!')"""
+DOUBLE = '"\u201c\u201d\u201e\u00ab\u00bb'
+SINGLE = "'\u2018\u2019\u201a"
+INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
+TYPESET = re.compile(
+    rf"{COMMENT}|{STRING}"
+    rf"|[{DOUBLE}](?P<double>[^{DOUBLE}\n]*)[{DOUBLE}]|[{SINGLE}](?P<single>[^{SINGLE}\n]*)[{SINGLE}]"
+    r"|(?P<space>[^\S \t\n])|(?P<unclosed>[\"'].*)",
+    re.DOTALL,
+)
+
+
+def read_text(path: Path) -> str:
+    content = _read_bytes(path)
+    try:
+        text = _tidy(content.decode(_encoding(content)))
+    except UnicodeDecodeError:
+        text = _tidy(content.decode("cp1252", "replace"))
+        _refuse_other_files(path, text)
+        _refuse_uncertain_letters(path, text)
+    _refuse_other_files(path, text)
+    return text
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        raise ConfigError(f"{path}: there is no such file. Check the name, or make one with `longhaul init`.") from None
+    except IsADirectoryError:
+        raise ConfigError(f"{path}: this is a folder. Name the site's .toml file.") from None
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read it: {error.strerror}. Check its name, owner and mode.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise ConfigError(f"{path}: at over 1 MB, this is too large for a config. Name the site's .toml file.")
+    return content
+
+
+def _encoding(content: bytes) -> str:
+    for mark, encoding in MARKS.items():
+        if content.startswith(mark):
+            return encoding
+    if re.match(rb"([^\0]\0){2}", content):
+        return "utf-16-le"
+    return "utf-16-be" if re.match(rb"(\0[^\0]){2}", content) else "utf-8"
+
+
+def _tidy(text: str) -> str:
+    """Undo what word processors do. Lines keep their numbers, and proper strings and comments their quotes."""
+    text = re.sub(r"\r{0,2}\n|\r", "\n", text)
+    return TYPESET.sub(_as_typed, text.translate(INVISIBLE).rstrip("\x1a\0"))
+
+
+def _as_typed(match: re.Match[str]) -> str:
+    if match["double"] is not None:
+        return f'"{match["double"]}"'
+    if match["single"] is not None:
+        return f"'{match['single']}'"
+    return " " if match["space"] else match[0]
+
+
+def _refuse_other_files(path: Path, text: str) -> None:
+    """Say what the file is, and never quote from it: it may be a private key."""
+    if re.search(r"^-----BEGIN ", text, re.MULTILINE):
+        raise ConfigError(f"{path}: this holds a key, which a config only names. Give the site's .toml file.")
+    if text.startswith("{\\rtf") or "\0" in text:
+        raise ConfigError(f"{path}: this is not plain text. Name the site's .toml file, saved as UTF-8 text.")
+
+
+def _refuse_uncertain_letters(path: Path, text: str) -> None:
+    """Nothing says which code page a file is in. That is harmless in a comment, but not in a name."""
+    settings = re.sub(rf"{COMMENT}|({STRING})", lambda match: match[1] or "", text, flags=re.DOTALL)
+    if letter := re.search(r"[^\0-\x7f\xa0\xb0]", settings):
+        line = settings.count("\n", 0, letter.start()) + 1
+        raise ConfigError(f"{path}:{line}: this line has a character that is not UTF-8. Save the file as UTF-8.")
