@@ -1,6 +1,18 @@
-"""`python -m gateway` is `longhaul`, for starting a gateway where the script is not on the PATH."""
+"""The entry point of `longhaul`, and of `python -m gateway` where that script is not on the PATH."""
 
-from gateway.cli.main import main
+import sys
+
+INTERRUPTED = 130
+
+
+def main() -> None:
+    try:
+        from gateway.cli import main as command  # here, so that Ctrl-C is quiet even while modules load
+
+        command.main()
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
 
 if __name__ == "__main__":
     main()

@@ -13,8 +13,7 @@ from gateway.cli.keygen import keygen
 from gateway.config.errors import ConfigError
 
 MISTAKE = 2
-INTERRUPTED = 130
-BROKEN_PIPE = 141
+BROKEN_PIPE = 1  # as typer and rich exit when they notice it first
 
 # Without markup, "[[peer]]" in a help text or a file name stays as it is.
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -50,8 +49,6 @@ def main() -> None:
             sys.stdout.flush()
     except (UserError, ConfigError) as error:
         _fail(str(error))
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
     except BrokenPipeError:
         _discard_output()
         sys.exit(BROKEN_PIPE)
