@@ -1,6 +1,7 @@
-"""Names for the arrays that kernels take, and growth for tables."""
+"""Names for the arrays that kernels take."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,19 +11,14 @@ Ints: TypeAlias = NDArray[np.int64]
 Table: TypeAlias = NDArray[Any]  # a structured array
 Row: TypeAlias = Any  # one element of a Table, which a kernel changes in place
 
+# Kernels widen every field before arithmetic, or compiled and interpreted results would differ.
+wide = cast(Callable[[Any], int], np.int64)
+real = cast(Callable[[Any], float], np.float64)
+
 
 def layout(*fields: tuple[Any, ...]) -> np.dtype[Any]:
     """The aligned, native-endian dtype of a table."""
     return np.dtype(list(fields), align=True)
-
-
-def grown(table: Table, size: int) -> Table:
-    """The table itself if it has that many rows, or else a copy that is at least twice as long, padded with zeros."""
-    if size <= len(table):
-        return table
-    larger = np.zeros(max(size, 2 * len(table)), table.dtype)
-    larger[: len(table)] = table
-    return larger
 
 
 def as_array(data: bytes) -> Bytes:

@@ -13,10 +13,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: list[Any] = []
+
+# Kernels allocate nothing, so they do without numba's reference counting, which costs more than their work.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
 @cache
@@ -50,11 +54,11 @@ def is_cached() -> bool:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Give it the same argument types every time."""
     numba.config.CACHE_DIR = str(cache_folder())
-    compiled = numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     KERNELS.append(compiled)
     return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
     """Let kernels call a function. Called from Python, it stays an ordinary function."""
-    return cast(Function, numba.extending.register_jitable(error_model="numpy")(function))
+    return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))

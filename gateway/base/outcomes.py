@@ -23,6 +23,7 @@ class Fate(IntEnum):
     LOST = 4  # voice that the WAN dropped
     RESTART = 5  # in flight when the peer restarted
     NO_CHANNEL = 6  # the other side has no LAN on its channel
+    SUPERSEDED = 7  # a status report, such as a Transmitter, that was still waiting when a newer one came
 
 
 class Traffic(IntEnum):

@@ -1,0 +1,1 @@
+"""A LAN port: intake, timeouts, heartbeats, stamps and pacing."""

@@ -1,0 +1,1 @@
+"""What every port reads and writes: the entity table, the messages of one pass, and the physics."""

@@ -1,0 +1,30 @@
+"""All that is not entity state passes between ports as messages."""
+
+import zlib
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Kind(Enum):
+    EVENT = auto()
+    VOICE = auto()
+    STATUS = auto()  # has a subject, and replaces the last report on it
+    BULK = auto()
+    DATAGRAM = auto()  # a whole datagram from a peer in exact fidelity
+    SILENCE = auto()  # no PDU: the subject's heartbeat has stopped
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    origin: int  # the number of the port that it came in on
+    channel: int
+    kind: Kind
+    time_ns: int
+    data: bytes  # a PDU, with any that are coupled to it
+    subject: bytes = b""
+    repeat_ns: int = 0  # a status report that is to be regenerated at this interval
+
+
+def channel_id(name: str) -> int:
+    """Channels are known by a hash of their name, so that sites need not agree on a list of them."""
+    return zlib.crc32(name.encode())

@@ -1,0 +1,161 @@
+"""An entity's motion in common units, and the nine dead-reckoning algorithms of DIS.
+
+Reckoning twice in a row gives what reckoning once over both times gives. So a state that we have advanced is drawn
+by every receiver on the same track as the report that it came from.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gateway.base.arrays import Row, Table, layout, wide
+from gateway.base.kernel import helper, kernel
+from gateway.world.rotation import (
+    ZERO,
+    Quaternion,
+    Vector,
+    cross,
+    from_euler,
+    length,
+    plus,
+    product,
+    quaternion,
+    rotated,
+    scaled,
+    store,
+    turn,
+    vector,
+)
+
+JOINTS = 8  # moving parts beyond these cross exactly, in the descriptor
+LAST_ALGORITHM = 9
+MAX_SPEED = 20_000.0  # and the largest acceleration, and the largest value of a moving part
+MAX_SPIN = 200.0
+
+MOTION = layout(
+    ("time_ns", "i8"),  # when the state held, on this gateway's clock
+    ("location", "f8", 3),
+    ("velocity", "f4", 3),
+    ("attitude", "f4", 4),
+    ("acceleration", "f4", 3),
+    ("spin", "f4", 3),
+    ("joints", "f4", JOINTS),
+    ("stamp", "u4"),  # the same moment, as a DIS timestamp on its simulator's clock
+    ("appearance", "u4"),
+    ("algorithm", "u1"),
+    ("joint_count", "u1"),
+    ("flags", "u1"),
+)
+
+UNTIMED = 1  # its simulator does not keep to the wall clock, so neither state nor stamp is advanced
+PAUSED = 2  # held by Stop/Freeze
+_FROZEN = 1 << 21  # in the appearance
+
+
+@helper
+def uses_acceleration(algorithm: int) -> bool:
+    return algorithm == 4 or algorithm == 5 or algorithm >= 8
+
+
+@helper
+def turns(algorithm: int) -> bool:
+    return algorithm == 3 or algorithm == 4 or algorithm == 7 or algorithm == 8
+
+
+@helper
+def in_body_axes(algorithm: int) -> bool:
+    return algorithm >= 6
+
+
+@helper
+def is_reckoned(algorithm: int, flags: int, appearance: int) -> bool:
+    return 2 <= algorithm <= LAST_ALGORITHM and flags == 0 and appearance & _FROZEN == 0
+
+
+@helper
+def moves(motion: Row) -> bool:
+    return is_reckoned(wide(motion["algorithm"]), wide(motion["flags"]), wide(motion["appearance"]))
+
+
+@helper
+def _swept(spin: Vector, v: Vector, plain: float, across: float, inward: float) -> Vector:
+    sideways = cross(spin, v)
+    return plus(plus(scaled(v, plain), sideways, across), cross(spin, sideways), inward)
+
+
+@helper
+def _path_in_body_axes(velocity: Vector, acceleration: Vector, spin: Vector, t: float) -> Vector:
+    """The integral of velocity plus acceleration times time, both fixed in a body that turns steadily."""
+    rate = length(spin)
+    angle = rate * t
+    if abs(angle) < 1e-2:  # the closed forms divide by the rate, and cancel badly near zero
+        a, b, c, d = t**2 / 2, t**3 / 6, t**3 / 3, t**4 / 8
+    else:
+        sin, cos = math.sin(angle), math.cos(angle)
+        a, b = (1 - cos) / rate**2, (angle - sin) / rate**3
+        c, d = (sin - angle * cos) / rate**3, (angle**2 / 2 + 1 - cos - angle * sin) / rate**4
+    return plus(_swept(spin, velocity, t, a, b), _swept(spin, acceleration, t**2 / 2, c, d), 1.0)
+
+
+@helper
+def reckoned(motion: Row, seconds: float) -> tuple[Vector, Quaternion]:
+    """Where a receiver draws an entity some time after its state."""
+    location, attitude = vector(motion["location"]), quaternion(motion["attitude"])
+    if not moves(motion):
+        return location, attitude
+    algorithm, velocity, spin = wide(motion["algorithm"]), vector(motion["velocity"]), vector(motion["spin"])
+    acceleration = vector(motion["acceleration"]) if uses_acceleration(algorithm) else ZERO
+    if in_body_axes(algorithm):
+        location = plus(location, rotated(attitude, _path_in_body_axes(velocity, acceleration, spin, seconds)), 1.0)
+    else:
+        location = plus(plus(location, velocity, seconds), acceleration, seconds * seconds / 2)
+    return location, product(attitude, turn(spin, seconds)) if turns(algorithm) else attitude
+
+
+@helper
+def advance(motion: Row, to_ns: int) -> None:
+    """Move a state along its track. Its stamp is the caller's business."""
+    seconds = (to_ns - wide(motion["time_ns"])) * 1e-9
+    motion["time_ns"] = to_ns
+    if not moves(motion):
+        return
+    location, attitude = reckoned(motion, seconds)
+    store(motion["location"], location)
+    store(motion["attitude"], attitude)
+    algorithm = wide(motion["algorithm"])
+    if uses_acceleration(algorithm):
+        store(motion["velocity"], plus(vector(motion["velocity"]), vector(motion["acceleration"]), seconds))
+    if in_body_axes(algorithm) and not turns(algorithm):  # the track bends, though the body keeps its attitude
+        bend = turn(vector(motion["spin"]), seconds)
+        store(motion["velocity"], rotated(bend, vector(motion["velocity"])))
+        store(motion["acceleration"], rotated(bend, vector(motion["acceleration"])))
+
+
+@helper
+def halt(motion: Row) -> None:
+    store(motion["velocity"], ZERO)
+    store(motion["acceleration"], ZERO)
+    store(motion["spin"], ZERO)
+
+
+@kernel
+def _reckon_all(motions: Table, seconds: NDArray[Any], locations: NDArray[Any], attitudes: NDArray[Any]) -> None:
+    for index in range(len(motions)):
+        motion = motions[index]
+        store(motion["attitude"], from_euler(vector(motion["attitude"])))
+        location, attitude = reckoned(motion, seconds[index])
+        store(locations[index], location)
+        store(attitudes[index], attitude)
+
+
+def reckon_states(states: Table, elapsed_s: NDArray[Any] | float) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Locations and attitudes, for an array of Entity State PDUs and the time since each."""
+    motions = np.zeros(len(states), MOTION)
+    for name in ("location", "velocity", "acceleration", "spin", "appearance", "algorithm"):
+        motions[name] = states[name]
+    motions["attitude"][:, :3] = states["euler"]
+    locations, attitudes = np.zeros((len(states), 3)), np.zeros((len(states), 4))
+    _reckon_all(motions, np.zeros(len(states)) + elapsed_s, locations, attitudes)
+    return locations, attitudes

@@ -1,0 +1,243 @@
+"""The entity table.
+
+A row belongs to the port that made it, and only that port writes it. Two ports may each have a row for one entity
+id, as when an entity changes hands; such twins share a hash chain. A row that has ended stays for a while, so that
+late state cannot revive it. Each change is listed once, and every port reads the list before it is cleared.
+
+The arrays have their full size from the start. The operating system backs a page only when it is first written.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
+from gateway.base.clock import NEVER, SECOND
+from gateway.base.kernel import helper, kernel
+from gateway.world.reckoning import MOTION
+
+MAX_ENTITIES = 2**18
+DESCRIPTOR_BYTES = 2**29
+REMEMBER_NS = 180 * SECOND
+NONE = -1
+
+FREE, LIVE, DEACTIVATED, RELEASED = range(4)  # a released entity ends with nothing said
+MOVED, DESCRIBED, BORN, ENDED = 1, 2, 4, 8
+
+ENTITY = layout(
+    ("key", "i8"),  # exercise, site, application and entity number
+    ("heard_ns", "i8"),  # when its port last wrote it
+    ("hold_ns", "i8"),  # when it stops coasting and stands still
+    ("channel", "u4"),
+    ("next", "i4"),  # in its hash chain or in the free list, plus one
+    ("start", "i4"),  # of its descriptor in the arena
+    ("size", "i4"),
+    ("path_us", "i4"),  # the path delay by which its state is late
+    ("origin", "i2"),
+    ("life", "u1"),
+    ("changes", "u1"),
+    ("pinned", "?"),  # its port may yet revive it
+)
+_SMALLEST_BLOCK, _BLOCK_SIZES = 256, 9
+LEDGER = layout(
+    ("used", "i8"),  # no row from here on has ever held an entity
+    ("live", "i8"),
+    ("changed", "i8"),
+    ("free_row", "i8"),
+    ("arena_used", "i8"),
+    ("free_blocks", "i8", _BLOCK_SIZES),
+)
+
+
+class Entities(NamedTuple):
+    rows: Table
+    motion: Table
+    arena: Bytes  # descriptors: all of an entity's state that is not motion, in its native form
+    next_block: Ints
+    chains: Ints
+    changed: Ints
+    ledger: Table
+
+
+def new_entities() -> Entities:
+    return Entities(
+        np.zeros(MAX_ENTITIES, ENTITY),
+        np.zeros(MAX_ENTITIES, MOTION),
+        np.zeros(DESCRIPTOR_BYTES, np.uint8),
+        np.zeros(DESCRIPTOR_BYTES // _SMALLEST_BLOCK, np.int64),
+        np.zeros(MAX_ENTITIES, np.int64),
+        np.zeros(MAX_ENTITIES, np.int64),
+        np.zeros(1, LEDGER),
+    )
+
+
+@helper
+def _chain_of(key: int) -> int:
+    mixed = (key & 0xFFFF) + (key >> 16 & 0xFFFF) * 40_503 + (key >> 32) * 2_654_435_761
+    return mixed % MAX_ENTITIES
+
+
+@helper
+def find(entities: Entities, origin: int, channel: int, key: int) -> int:
+    index = wide(entities.chains[_chain_of(key)]) - 1
+    while index != NONE:
+        row = entities.rows[index]
+        if row["key"] == key and row["channel"] == channel and row["origin"] == origin:
+            break
+        index = wide(row["next"]) - 1
+    return index
+
+
+@helper
+def has_fresher_twin(entities: Entities, row: Row) -> bool:
+    """Whether another port speaks for this entity now. Any live twin outranks a row that has ended."""
+    index = wide(entities.chains[_chain_of(wide(row["key"]))]) - 1
+    while index != NONE:
+        other = entities.rows[index]
+        twin = other["key"] == row["key"] and other["channel"] == row["channel"] and other["life"] == LIVE
+        if twin and (row["life"] != LIVE or other["heard_ns"] > row["heard_ns"]):
+            return True
+        index = wide(other["next"]) - 1
+    return False
+
+
+@helper
+def add(entities: Entities, origin: int, channel: int, key: int, now_ns: int) -> int:
+    """A new row, not yet live and with no descriptor; or NONE if the table is full."""
+    ledger = entities.ledger[0]
+    if ledger["free_row"]:
+        index = wide(ledger["free_row"]) - 1
+        ledger["free_row"] = entities.rows[index]["next"]
+    elif ledger["used"] < MAX_ENTITIES:
+        index = wide(ledger["used"])
+        ledger["used"] += 1
+    else:
+        return NONE
+    row, chain = entities.rows[index], _chain_of(key)
+    row["key"], row["channel"], row["origin"], row["heard_ns"] = key, channel, origin, now_ns
+    row["life"], row["size"], row["path_us"], row["pinned"] = RELEASED, 0, 0, False
+    row["next"] = entities.chains[chain]
+    entities.chains[chain] = index + 1
+    return index
+
+
+@helper
+def mark(entities: Entities, index: int, changes: int) -> None:
+    row, ledger = entities.rows[index], entities.ledger[0]
+    if row["changes"] == 0:
+        entities.changed[ledger["changed"]] = index
+        ledger["changed"] += 1
+    row["changes"] = wide(row["changes"]) | changes
+
+
+@helper
+def refresh(entities: Entities, index: int, now_ns: int) -> None:
+    """The row's motion has just been written, which brings it to life."""
+    row = entities.rows[index]
+    row["heard_ns"], row["hold_ns"] = now_ns, NEVER
+    mark(entities, index, MOVED)
+    if row["life"] != LIVE:
+        row["life"] = LIVE
+        entities.ledger[0]["live"] += 1
+        mark(entities, index, BORN)
+
+
+@helper
+def end(entities: Entities, index: int, now_ns: int, life: int) -> None:
+    row = entities.rows[index]
+    if row["life"] == LIVE:
+        row["life"], row["heard_ns"] = life, now_ns
+        entities.ledger[0]["live"] -= 1
+        mark(entities, index, ENDED)
+
+
+@helper
+def _block_class(size: int) -> int:
+    block = 0
+    while _SMALLEST_BLOCK << block < size:
+        block += 1
+    return block
+
+
+@helper
+def _free_block(entities: Entities, row: Row) -> None:
+    if row["size"]:
+        free, block = entities.ledger[0]["free_blocks"], _block_class(wide(row["size"]))
+        entities.next_block[row["start"] // _SMALLEST_BLOCK] = free[block]
+        free[block] = wide(row["start"]) + 1
+        row["size"] = 0
+
+
+@helper
+def _resize(entities: Entities, row: Row, size: int) -> bool:
+    ledger, block = entities.ledger[0], _block_class(size)
+    if row["size"] == 0 or block != _block_class(wide(row["size"])):
+        if ledger["free_blocks"][block]:
+            start = wide(ledger["free_blocks"][block]) - 1
+            ledger["free_blocks"][block] = entities.next_block[start // _SMALLEST_BLOCK]
+        elif ledger["arena_used"] + (_SMALLEST_BLOCK << block) <= DESCRIPTOR_BYTES:
+            start = wide(ledger["arena_used"])
+            ledger["arena_used"] += _SMALLEST_BLOCK << block
+        else:
+            return False
+        _free_block(entities, row)
+        row["start"] = start
+    row["size"] = size
+    return True
+
+
+@helper
+def describe(entities: Entities, index: int, descriptor: Bytes, size: int) -> bool:
+    """Set a row's descriptor, of at most 64 KiB. False if there is no room for it."""
+    row, arena = entities.rows[index], entities.arena
+    differences = wide(row["size"]) ^ size
+    if differences and not _resize(entities, row, size):
+        return False
+    start = wide(row["start"])
+    for offset in range(size):
+        at = np.uint64(start + offset)
+        differences |= wide(arena[at] ^ descriptor[offset])
+        arena[at] = descriptor[offset]
+    if differences:
+        mark(entities, index, DESCRIBED)
+    return True
+
+
+@helper
+def _remove(entities: Entities, index: int) -> None:
+    row, ledger = entities.rows[index], entities.ledger[0]
+    chain = _chain_of(wide(row["key"]))
+    before = wide(entities.chains[chain]) - 1
+    if before == index:
+        entities.chains[chain] = row["next"]
+    else:
+        while entities.rows[before]["next"] != index + 1:
+            before = wide(entities.rows[before]["next"]) - 1
+        entities.rows[before]["next"] = row["next"]
+    _free_block(entities, row)
+    row["life"], row["next"] = FREE, ledger["free_row"]
+    ledger["free_row"] = index + 1
+
+
+@kernel
+def forget_ended(entities: Entities, now_ns: int) -> None:
+    """Free the rows that ended long ago, or a few seconds ago when the table is nearly full."""
+    ledger = entities.ledger[0]
+    crowded = ledger["used"] > MAX_ENTITIES * 0.9 and ledger["free_row"] == 0
+    before_ns = now_ns - (5 * SECOND if crowded else REMEMBER_NS)
+    for index in range(ledger["used"]):
+        row = entities.rows[index]
+        if row["life"] > LIVE and row["heard_ns"] < before_ns and not row["pinned"] and row["changes"] == 0:
+            _remove(entities, index)
+
+
+@kernel
+def clear_changes(entities: Entities) -> None:
+    for place in range(entities.ledger[0]["changed"]):
+        entities.rows[entities.changed[place]]["changes"] = 0
+    entities.ledger[0]["changed"] = 0
+
+
+@kernel
+def look_up(entities: Entities, origin: int, channel: int, key: int) -> int:
+    return find(entities, origin, channel, key)
