@@ -8,8 +8,14 @@ import typer
 
 from gateway.base.errors import UserError
 from gateway.base.journal import printable
+from gateway.cli.check import check
 from gateway.cli.errors import explain
+from gateway.cli.generate import generate
+from gateway.cli.init import init
 from gateway.cli.keygen import keygen
+from gateway.cli.plan import plan
+from gateway.cli.record import record
+from gateway.cli.replay import replay
 from gateway.config.errors import ConfigError
 
 MISTAKE = 2
@@ -18,7 +24,13 @@ BROKEN_PIPE = 1  # as typer and rich exit when they notice it first
 # Without markup, "[[peer]]" in a help text or a file name stays as it is.
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
+app.command()(init)
 app.command()(keygen)
+app.command()(check)
+app.command()(plan)
+app.command()(record)
+app.command()(replay)
+app.command()(generate)
 
 
 def _show_version(wanted: bool) -> None:

@@ -12,7 +12,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import dpkt
 from dpkt import pcap, pcapng
@@ -51,7 +51,7 @@ class _Broken(Exception):
 class _Gunzip(io.RawIOBase):
     """Ends quietly where the compressed data breaks off, so that all that came before is still read."""
 
-    def __init__(self, file: io.BufferedReader) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self._source = gzip.GzipFile(fileobj=file)
         self.fault: str | None = None
 
@@ -84,7 +84,7 @@ def read_frames(path: AnyPath, warn: Tell = log_warning) -> Iterator[Frame]:
         raise UserError(f"{name}: cannot read the capture: {error.strerror}. Check the path and its rights.") from None
 
 
-def _frames(file: io.BufferedReader, name: str) -> Iterator[Frame]:
+def _frames(file: IO[bytes], name: str) -> Iterator[Frame]:
     magic = file.read(4)
     if magic == _SECTION_MAGIC:
         return _pcapng_frames(file)
@@ -98,14 +98,14 @@ def _frames(file: io.BufferedReader, name: str) -> Iterator[Frame]:
     )
 
 
-def _exactly(file: io.BufferedReader, size: int) -> bytes:
+def _exactly(file: IO[bytes], size: int) -> bytes:
     data = file.read(size)
     if len(data) < size:
         raise _Broken(_CUT_OFF)
     return data
 
 
-def _pcap_frames(file: io.BufferedReader, magic: bytes) -> Iterator[Frame]:
+def _pcap_frames(file: IO[bytes], magic: bytes) -> Iterator[Frame]:
     order, header_type = (">", pcap.FileHdr) if magic[0] == 0xA1 else ("<", pcap.LEFileHdr)
     header = header_type(magic + _exactly(file, header_type.__hdr_len__ - len(magic)))
     link_type = header.linktype & 0xFFFF  # the upper bits say whether frames end in a check sequence
@@ -140,7 +140,7 @@ def _interface(order: str, kind: int, body: bytes) -> _Interface:
     return _Interface(block.linktype, (2 if resolution & 0x80 else 10) ** (resolution & 0x7F), offset_s * SECOND)
 
 
-def _blocks(file: io.BufferedReader) -> Iterator[tuple[str, int, bytes]]:
+def _blocks(file: IO[bytes]) -> Iterator[tuple[str, int, bytes]]:
     """The byte order, type and body of each block. A body ends with the second copy of the block's length."""
     order = "<"
     head = _SECTION_MAGIC + file.read(4)
@@ -163,7 +163,7 @@ def _blocks(file: io.BufferedReader) -> Iterator[tuple[str, int, bytes]]:
         head = file.read(8)
 
 
-def _pcapng_frames(file: io.BufferedReader) -> Iterator[Frame]:
+def _pcapng_frames(file: IO[bytes]) -> Iterator[Frame]:
     timed = {pcapng.PCAPNG_BT_EPB: "IIII", pcapng.PCAPNG_BT_PB: "HxxIII"}  # interface, time (two halves), size
     interfaces: list[_Interface] = []
     time_ns = 0

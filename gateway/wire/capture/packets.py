@@ -1,10 +1,10 @@
 """From link-layer frames to UDP datagrams. Checksums are ignored, because offloading leaves them wrong in captures."""
 
-import socket
 import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from ipaddress import ip_address
 from typing import NamedTuple
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
@@ -50,11 +50,16 @@ def link_payload(link_type: int, frame: bytes) -> tuple[int, bytes] | None:
 
 
 @lru_cache(maxsize=4096)
+def _host(address: bytes) -> str:
+    return str(ip_address(address))
+
+
+@lru_cache(maxsize=4096)
 def _endpoints(flow: bytes) -> tuple[tuple[str, int], tuple[str, int]]:
     """`flow` is two addresses and then two ports, as they stand in a packet."""
-    family, size = (socket.AF_INET, 4) if len(flow) == 12 else (socket.AF_INET6, 16)
+    size = (len(flow) - 4) // 2
     source_port, destination_port = struct.unpack(">HH", flow[-4:])
-    source, destination = socket.inet_ntop(family, flow[:size]), socket.inet_ntop(family, flow[size:-4])
+    source, destination = _host(flow[:size]), _host(flow[size:-4])
     return (source, source_port), (destination, destination_port)
 
 

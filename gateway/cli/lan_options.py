@@ -1,0 +1,111 @@
+"""How `record`, `replay` and `generate` are told which LAN to use. There is no default, so nothing is sent unasked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from gateway.base.errors import UserError
+
+if TYPE_CHECKING:
+    from gateway.config.model import Lan
+
+Value = TypeVar("Value")
+Number = TypeVar("Number", int, float)
+
+MAX_SECONDS = 30 * 86_400
+MAX_SEED = 2**63 - 1
+
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Stand in for a simulator on this gateway's LAN.")
+]
+LanOption = Annotated[str | None, typer.Option("--lan", metavar="NAME", help="Which LAN, if the config has several.")]
+InterfaceOption = Annotated[str | None, typer.Option("--interface", metavar="NAME", help="Use this interface.")]
+LanPortOption = Annotated[
+    int | None, typer.Option("--lan-port", metavar="PORT", help="The UDP port on the interface.  [default: 3000]")
+]
+MulticastOption = Annotated[
+    str | None, typer.Option("--multicast", metavar="GROUP", help="Use this group on the interface, not broadcast.")
+]
+ToOption = Annotated[str | None, typer.Option("--to", metavar="HOST:PORT", help="Send to this one IPv4 address.")]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")]
+
+
+def refuse_existing(file: Path, overwrite: bool) -> None:
+    """A recording cannot be made again, and FILE is easily taken to mean the config."""
+    if not overwrite and file.is_file() and file.stat().st_size:
+        raise UserError(f"{file} already exists. Choose another name, or add --overwrite.")
+
+
+def read_flag(flag: str, parse: Callable[[object], Value], value: object) -> Value:
+    try:
+        return parse(value)
+    except ValueError as error:
+        raise UserError(f"{flag} {error}") from None
+
+
+def in_range(flag: str, value: Number, least: float, most: float) -> Number:
+    if not least <= value <= most:  # which also refuses NaN
+        raise UserError(f"{flag} {value} is out of range. Write a number from {least} to {most}.")
+    return value
+
+
+@dataclass(frozen=True, slots=True)
+class LanChoice:
+    config: Path | None
+    name: str | None
+    interface: str | None
+    port: int | None
+    multicast: str | None
+    address: str | None
+    sending: bool
+
+    @property
+    def is_given(self) -> bool:
+        flags = (self.config, self.name, self.interface, self.port, self.multicast, self.address)
+        return any(each is not None for each in flags)
+
+    def lan(self) -> "Lan":
+        from gateway.config import values
+        from gateway.config.model import Lan
+
+        flag = "--to" if self.sending else "--listen"
+        if sum(each is not None for each in (self.config, self.interface, self.address)) != 1:
+            raise UserError(f"Name the LAN in exactly one way: --interface eth1, {flag} HOST:PORT, or --config FILE.")
+        if self.interface is None and (self.port is not None or self.multicast is not None):
+            raise UserError("--lan-port and --multicast go only with --interface. Use that, or leave them out.")
+        if self.config is None and self.name is not None:
+            raise UserError("--lan chooses among the LANs of a config. Use --config FILE, or leave --lan out.")
+        if self.config is not None:
+            return self._from_config(self.config)
+        if self.address is not None:
+            if self.sending:
+                (address,) = read_flag(flag, values.lan_destinations, self.address)
+            else:
+                address = read_flag(flag, values.lan_address, self.address)
+            return Lan.model_construct(name=str(address), listen=address, send_to=(address,))
+        settings: dict[str, Any] = {"interface": read_flag("--interface", values.interface, self.interface)}
+        if self.port is not None:
+            settings["port"] = read_flag("--lan-port", values.whole(1, 65535), self.port)
+        if self.multicast is not None:
+            settings["multicast"] = read_flag("--multicast", values.multicast_group, self.multicast)
+        return Lan.model_construct(name=settings["interface"], **settings)
+
+    def _from_config(self, path: Path) -> "Lan":
+        from gateway.config.load import load
+
+        lans = load(path).lans
+        if not lans:
+            raise UserError(f"{path} has no [[lan]]. Add one, or name the LAN with --interface.")
+        matches = [lan for lan in lans if self.name in (None, lan.name)]
+        if len(matches) != 1:
+            raise UserError(f"{path}: choose a LAN with --lan. It has: {', '.join(lan.name for lan in lans)}.")
+        (lan,) = matches
+        if lan.listen is None:
+            return lan
+        # A simulator sends to where the gateway listens, and listens where the gateway sends.
+        gateway = lan.listen._replace(host="127.0.0.1") if lan.listen.host == "0.0.0.0" else lan.listen
+        address = gateway if self.sending else lan.send_to[0]
+        return lan.model_copy(update={"listen": address, "send_to": (address,)})

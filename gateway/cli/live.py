@@ -1,0 +1,50 @@
+"""What `record`, `replay` and `generate` show and do while they are on a LAN."""
+
+import sys
+from collections.abc import Iterable
+
+import typer
+
+from gateway.base.clock import SECOND
+from gateway.base.errors import UserError
+from gateway.base.journal import Journal, printable
+from gateway.config.model import Lan
+from gateway.host.lan import LanSocket
+from gateway.lab.playback import play, stop_on_signals
+
+INTERRUPTED = 130
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def say(text: str) -> None:
+    print((_CLEAR_LINE if sys.stderr.isatty() else "") + printable(text), file=sys.stderr)
+
+
+def show_progress(progress: object) -> None:
+    if sys.stderr.isatty():
+        print(f"{_CLEAR_LINE}{progress}", end="", file=sys.stderr, flush=True)
+
+
+def open_lan(lan: Lan, sending: bool) -> LanSocket:
+    return LanSocket(lan, Journal(lambda note: say(note.text)), hear=not sending, speak=sending)
+
+
+def send(lan: Lan, traffic: Iterable[tuple[int, bytes]], what: str) -> None:
+    with open_lan(lan, sending=True) as sockets, stop_on_signals() as stop:
+        host, port = sockets.destinations[0]
+        if not sockets.counters.up:
+            raise UserError("Nothing was sent. Bring that LAN up, or name another.")
+        say(f"Sending {what} to {host}:{port}. Ctrl-C stops.")
+        tally = play(sockets, traffic, stop, show_progress)
+    if tally.worst_lag_ns > SECOND:
+        say(f"This host or its LAN could not keep the pace, and fell {tally.worst_lag_ns / SECOND:.1f} s behind.")
+    if unsent := sum(sockets.counters.unsent.values()):
+        raise UserError(f"Of {tally}, {unsent:,} could not be sent. Check the interface and its routes.")
+    finish(f"Sent {tally}.", stop.requested)
+
+
+def finish(summary: str, interrupted: bool = False) -> None:
+    show_progress("")
+    print(printable(summary))
+    if interrupted:
+        raise typer.Exit(INTERRUPTED)

@@ -1,0 +1,48 @@
+"""`longhaul record`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway.base.clock import NEVER, to_ns
+from gateway.cli import lan_options as options
+from gateway.cli.errors import refuse_overwrite
+
+
+def record(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The pcap file to write.")],
+    interface: options.InterfaceOption = None,
+    lan_port: options.LanPortOption = None,
+    multicast: options.MulticastOption = None,
+    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Listen on this IPv4 address.")] = None,
+    config: options.ConfigOption = None,
+    lan: options.LanOption = None,
+    seconds: Annotated[float | None, typer.Option(metavar="N", help="Stop after this long, not at Ctrl-C.")] = None,
+    overwrite: options.OverwriteOption = False,
+) -> None:
+    """Record a LAN's traffic to a capture file.
+
+    It needs no root, and shares a broadcast or multicast port with simulators and a gateway on the same host.
+    """
+    from gateway.cli import live
+    from gateway.config.load import load
+    from gateway.lab import playback
+    from gateway.wire.capture import CaptureWriter
+
+    limit_ns = NEVER if seconds is None else to_ns(options.in_range("--seconds", seconds, 0.1, options.MAX_SECONDS))
+    chosen = options.LanChoice(config, lan, interface, lan_port, multicast, listen, sending=False).lan()
+    refuse_overwrite(file, config, config and load(config).site.key)
+    options.refuse_existing(file, overwrite)
+    with (
+        live.open_lan(chosen, sending=False) as sockets,
+        playback.stop_on_signals() as stop,
+        CaptureWriter(file) as writer,
+    ):
+        host, port = sockets.local
+        writer.flush()
+        live.say(f"Recording {host}:{port}{f' on {chosen.interface}' if chosen.interface else ''}. Ctrl-C stops.")
+        tally = playback.record(sockets, writer, limit_ns, stop, live.show_progress)
+    if not tally.datagrams:
+        live.say("Nothing was heard. Check the interface, the port, any multicast group, and the firewall.")
+    live.finish(f"Recorded {tally} to {file}.")

@@ -1,0 +1,47 @@
+"""`longhaul replay`."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway.base.errors import UserError
+from gateway.cli import lan_options as options
+
+MAX_PASSES = 1_000_000
+
+
+def replay(
+    capture: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A pcap or pcapng file, plain or gzipped.")],
+    interface: options.InterfaceOption = None,
+    lan_port: options.LanPortOption = None,
+    multicast: options.MulticastOption = None,
+    to: options.ToOption = None,
+    config: options.ConfigOption = None,
+    lan: options.LanOption = None,
+    speed: Annotated[float, typer.Option(metavar="FACTOR", help="How many times faster than it was recorded.")] = 1.0,
+    loop: Annotated[int, typer.Option(metavar="COUNT", help="Play it this many times, with rising timestamps.")] = 1,
+    port: Annotated[
+        int | None, typer.Option("--port", metavar="PORT", help="Take only this UDP port of the capture.")
+    ] = None,
+) -> None:
+    """Play a capture's DIS traffic onto a LAN.
+
+    Datagrams keep their bytes and their timing. They go to the LAN that you name, never to the capture's addresses.
+    """
+    from gateway.cli import live
+    from gateway.lab.looping import looped
+    from gateway.wire.capture import read_datagrams
+
+    options.in_range("--speed", speed, 0.01, 1000)
+    options.in_range("--loop", loop, 1, MAX_PASSES)
+    if port is not None:
+        options.in_range("--port", port, 1, 65535)
+    chosen = options.LanChoice(config, lan, interface, lan_port, multicast, to, sending=True).lan()
+    if loop > 1 and capture.is_fifo():
+        raise UserError(f"{capture} is a pipe, which can be read only once. Save it to a file, or leave --loop out.")
+    first_pass = read_datagrams(capture, port, warn=live.say, note=live.say)
+    first = next(first_pass)  # a bad file is explained before anything is sent
+    later_passes = (read_datagrams(capture, port, warn=lambda text: None) for _ in range(loop - 1))
+    live.send(chosen, looped(chain([chain([first], first_pass)], later_passes), speed), str(capture))

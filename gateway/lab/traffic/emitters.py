@@ -1,0 +1,111 @@
+"""Radios that take turns to speak on their nets, and radars that search."""
+
+import math
+
+import numpy as np
+
+from gateway.base.clock import MILLISECOND, SECOND, to_ns
+from gateway.lab.traffic import pdus
+from gateway.lab.traffic.forces import FRAME_NS, UNIT, Forces
+from gateway.lab.traffic.ground import Ground
+from gateway.lab.traffic.motion import DESTROYED, Motion
+from gateway.lab.traffic.reports import HEARTBEAT_FRAMES, JOINING_FRAMES
+from gateway.lab.traffic.rotations import Floats
+from gateway.wire import dis
+
+SAMPLE_HZ = 8000
+SAMPLES = 320
+SIGNAL_NS = SAMPLES * SECOND // SAMPLE_HZ
+LISTENING, SPEAKING = 1, 2
+
+_MU_LAW = 1
+_RADIO = pdus.packed_type("7.1.225.1.0.0.0")
+_FM = (0, 3, 1, 1)  # no spread spectrum, angle modulation, by frequency, a generic system
+_PILOT = 1
+_ANTENNA_M = (0.0, 0.0, -2.5)
+_MOVING_HEARTBEAT_NS = 2 * SECOND
+_STILL_HEARTBEAT_NS = 5 * SECOND
+_SEARCH_RADAR = (0, 2, 1)  # the emitter's name (other), its function (early warning), and its number
+_SEARCH_BEAM = 1
+
+
+def _mu_law(sound: Floats) -> bytes:
+    """G.711 to within a step: the continuous law, with the sign on top and all bits inverted."""
+    level = (127 * np.log1p(255 * np.minimum(np.abs(sound), 1)) / math.log(256)).astype(np.uint8)
+    return bytes(~(level | (sound < 0).astype(np.uint8) << 7))
+
+
+class Net:
+    """The radios of one unit. One speaks for a few seconds, and after a pause another answers."""
+
+    def __init__(
+        self, number: int, forces: Forces, ground: Ground, motion: Motion, random: np.random.Generator
+    ) -> None:
+        self._forces, self._ground, self._motion, self._random = forces, ground, motion, random
+        self._frequency_hz = 30_000_000 + 525_000 * number
+        members = range(UNIT * number, min(UNIT * (number + 1), forces.count))
+        self._heartbeat_ns = {who: SECOND + int(random.integers(SECOND)) for who in members}
+        self._speaker: int | None = None
+        self._next_ns = to_ns(random.uniform(2, 5))
+        self._signals_left = 0
+
+    def step(self, frame: int) -> list[pdus.Timed]:
+        sent: list[pdus.Timed] = []
+        while True:
+            who = min(self._heartbeat_ns, key=self._heartbeat_ns.__getitem__)
+            time_ns = min(self._heartbeat_ns[who], self._next_ns)
+            if time_ns >= (frame + 1) * FRAME_NS:
+                return sent
+            sent.append(self._talk(time_ns) if time_ns == self._next_ns else self._transmitter(who, time_ns))
+
+    def _talk(self, time_ns: int) -> pdus.Timed:
+        who = self._speaker
+        if who is None:
+            who = self._speaker = int(self._random.choice(list(self._heartbeat_ns)))
+            self._signals_left = to_ns(self._random.uniform(1.5, 5)) // SIGNAL_NS
+            self._next_ns += SIGNAL_NS
+        elif self._signals_left:
+            self._signals_left -= 1
+            self._next_ns += SIGNAL_NS if self._signals_left else MILLISECOND
+            fields = (1, _MU_LAW, SAMPLE_HZ, 8 * SAMPLES, SAMPLES, self._speech(who, time_ns))
+            return pdus.build(self._forces, who, time_ns, dis.SIGNAL_TYPE, fields)
+        else:
+            self._speaker = None
+            self._next_ns += to_ns(self._random.uniform(1, 8))
+        return self._transmitter(who, time_ns)
+
+    def _speech(self, who: int, time_ns: int) -> bytes:
+        """A gliding pitch with harmonics, in syllables, over cabin noise. It compresses as poorly as a real voice."""
+        time_s = time_ns / SECOND + np.arange(SAMPLES) / SAMPLE_HZ
+        phase = 2 * math.pi * (105 + 17 * (who % UNIT)) * time_s + 25 * np.sin(4.3 * time_s)
+        vowel = sum(np.sin(harmonic * phase) / harmonic for harmonic in (1, 2, 3, 5, 8))
+        return _mu_law(0.2 * np.sin(11 * time_s) ** 2 * vowel + self._random.normal(0, 0.01, SAMPLES))
+
+    def _transmitter(self, who: int, time_ns: int) -> pdus.Timed:
+        motion = self._motion
+        self._heartbeat_ns[who] = time_ns + (_MOVING_HEARTBEAT_NS if motion.speed_mps[who] else _STILL_HEARTBEAT_NS)
+        antenna = self._ground.locations(motion.position[who] + motion.attitude[who] @ _ANTENNA_M)
+        state = SPEAKING if who == self._speaker else LISTENING
+        fields = (1, _RADIO, state, _PILOT, *antenna, *_ANTENNA_M, self._frequency_hz, 25_000, 47, *_FM)
+        return pdus.build(self._forces, who, time_ns, dis.TRANSMITTER_TYPE, fields)
+
+
+class Radars:
+    def __init__(self, forces: Forces, motion: Motion, random: np.random.Generator) -> None:
+        self._forces, self._motion = forces, motion
+        self._owners = np.flatnonzero(forces.column(lambda kind: kind.has_radar) & ~forces.is_parked)
+        self._beats = random.integers(0, HEARTBEAT_FRAMES, len(self._owners))
+
+    def step(self, frame: int) -> list[pdus.Timed]:
+        if frame < JOINING_FRAMES:
+            return []
+        due = self._owners[self._beats == frame % HEARTBEAT_FRAMES].tolist()
+        return [self._emission(who, frame) for who in due if self._motion.damage[who] < DESTROYED]
+
+    def _emission(self, who: int, frame: int) -> pdus.Timed:
+        forces = self._forces
+        system = (18, 1, *_SEARCH_RADAR, *_ANTENNA_M)  # its length in 32-bit words, and one beam
+        pulses = (9.2e9 + 1e7 * (who % 50), 2e6, 85, 3000, 1.5)  # Hz, Hz wide, dBm, pulses a second, microseconds
+        sweep = (0, math.pi / 3 if forces.flies[who] else math.pi, 0.1, 0.2, 0)
+        fields = (*forces.ids[who, :2], 0, 0, 1, *system, 13, 1, 0, *pulses, *sweep, _SEARCH_BEAM)
+        return pdus.build(forces, who, frame * FRAME_NS + int(forces.send_ns[who]), dis.EMISSION_TYPE, fields)
