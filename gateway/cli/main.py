@@ -1,5 +1,7 @@
 """The `longhaul` command: its verbs, and the one place where a failure becomes a message and an exit status."""
 
+import contextlib
+import io
 import os
 import sys
 from typing import Annotated, NoReturn
@@ -16,6 +18,7 @@ from gateway.cli.keygen import keygen
 from gateway.cli.plan import plan
 from gateway.cli.record import record
 from gateway.cli.replay import replay
+from gateway.cli.run import run
 from gateway.config.errors import ConfigError
 
 MISTAKE = 2
@@ -27,6 +30,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 app.command()(init)
 app.command()(keygen)
 app.command()(check)
+app.command()(run)
 app.command()(plan)
 app.command()(record)
 app.command()(replay)
@@ -54,26 +58,31 @@ def longhaul(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may have letters that the terminal lacks
     try:
         try:
             app(prog_name="longhaul")
         finally:
-            sys.stdout.flush()
+            _flush()
     except (UserError, ConfigError) as error:
         _fail(str(error))
     except BrokenPipeError:
-        _discard_output()
         sys.exit(BROKEN_PIPE)
     except OSError as error:
-        _discard_output()
         _fail(explain(error))
 
 
 def _fail(message: str) -> NoReturn:
-    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    with contextlib.suppress(OSError):
+        print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
     sys.exit(MISTAKE)
 
 
-def _discard_output() -> None:
-    """Python flushes once more as it exits, and would complain again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+def _flush() -> None:
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes once more as it exits, and would complain again
+        error.filename = "standard output"
+        raise

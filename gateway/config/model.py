@@ -78,7 +78,7 @@ class Lan(Table):
     multicast: Annotated[str | None, Read(values.multicast_group)] = None
     ttl: Annotated[int, Read(whole(1, 255))] = 1
     listen: Annotated[Endpoint | None, Read(values.lan_address)] = None
-    send_to: Annotated[tuple[Endpoint, ...], Read(one_or_more(values.lan_destination, 64))] = ()
+    send_to: Annotated[tuple[Endpoint, ...], Read(values.lan_destinations)] = ()
     ending: Annotated[Literal["deactivate", "silent"], Read(one_of("deactivate", "silent"))] = "deactivate"
     timeout_s: Annotated[float, Read(read_timeout)] = Field(12.0, alias="timeout")
     timeouts_s: Annotated[dict[tuple[int, int], float], Read(_read_timeouts)] = Field({}, alias="timeouts")

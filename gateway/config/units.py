@@ -78,7 +78,7 @@ def parse_rate_bps(value: object) -> float:
             f"{shown(value)} looks like bytes a second, and rates are in bits. "
             'Spell out "bit", as in "56kbit", and multiply by 8 if you did mean bytes.'
         )
-    rate_bps = _scale(value, number, unit, RATES, examples)
+    rate_bps = _scale(value, number, unit, RATES, ("bit", "kbit") if not unit and float(number) >= 4800 else examples)
     if rate_bps < 1:
         raise ValueError(f'{shown(value)} would carry nothing. Write the line\'s rate, such as "56kbit".')
     return rate_bps
@@ -90,7 +90,7 @@ def parse_size_bytes(value: object) -> int:
     number, unit = _split(value, "size", examples)
     if re.fullmatch(r"[KMG]i?b|(?i:.*bits?)", unit):
         raise ValueError(f'{shown(value)} looks like bits, and sizes are in bytes. Write a capital B, as in "16MB".')
-    return round(_scale(value, number, unit, SIZES, examples))
+    return round(_scale(value, number, unit, SIZES, ("B",) if not unit and float(number) >= 1e5 else examples))
 
 
 def parse_duration_s(value: object) -> float:

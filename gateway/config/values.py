@@ -15,6 +15,7 @@ WAN_PORT = 7400
 DIS_PORT = 3000
 METRICS_PORT = 9470
 MAX_NAME_BYTES = 32
+MAX_DESTINATIONS = 64
 ENTITY_TYPE_LIMITS = (255, 255, 65535, 255, 255, 255, 255)
 FORCES = {"other": 0, "friendly": 1, "opposing": 2, "neutral": 3}
 DSCP_NAMES = (
@@ -116,8 +117,8 @@ def listen_address(default_port: int) -> Callable[[object], Endpoint]:
     return check
 
 
-def peer_address(value: object) -> Endpoint:
-    endpoint = parse_endpoint(value, WAN_PORT)
+def peer_address(value: object, default_port: int = WAN_PORT) -> Endpoint:
+    endpoint = parse_endpoint(value, default_port)
     address = numeric(endpoint.host)
     if address and (address.is_unspecified or address.is_multicast or endpoint.host == "255.255.255.255"):
         raise ValueError(
@@ -138,7 +139,11 @@ def lan_address(value: object) -> Endpoint:
     return Endpoint(str(address), port)
 
 
-def lan_destination(value: object) -> Endpoint:
+def lan_destinations(value: object) -> tuple[Endpoint, ...]:
+    return one_or_more(_lan_destination, MAX_DESTINATIONS)(value)
+
+
+def _lan_destination(value: object) -> Endpoint:
     endpoint = lan_address(value)
     if endpoint.host == "0.0.0.0":
         raise ValueError(f"{shown(value)} is not a destination. Write the simulator's own address.")

@@ -1,5 +1,6 @@
 """A site's identity: one PEM file with a private key and a self-signed certificate, known by its fingerprint."""
 
+import codecs
 import datetime
 import os
 from dataclasses import dataclass
@@ -94,10 +95,12 @@ def _suits_dtls(key: PrivateKey) -> bool:
 def _read(path: Path) -> bytes:
     try:
         with open(path, "rb") as file:
-            return file.read(MAX_FILE_BYTES)
+            content = file.read(MAX_FILE_BYTES)
     except FileNotFoundError:
         raise UserError(f"{path}: there is no such key file. Make one with `longhaul keygen {path}`.") from None
     except OSError as error:
         raise UserError(
             f"{path}: cannot read the key: {error.strerror}. It must be a file that the gateway's user can read."
         ) from None
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves it
+    return content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").encode()

@@ -1,0 +1,115 @@
+"""What a gateway would do with a config, in plain words."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from gateway.base.journal import printable
+from gateway.config.addresses import numeric
+from gateway.config.model import Config, Lan, Peer, Priority
+from gateway.config.units import format_distance, format_duration, format_rate, format_size
+from gateway.host.interfaces import Interface
+
+WIDTH = 100
+
+
+def report(path: Path, config: Config, interfaces: Mapping[str, Interface]) -> str:
+    sections = [
+        _section(f'Site "{config.site.name}"', _site(config)),
+        *(_section(f'LAN "{lan.name}"', _lan(lan, interfaces)) for lan in config.lans),
+        *(_section(f'Peer "{peer.name}"', _peer(peer)) for peer in config.peers),
+        _section("Priorities", map(_priority, config.priorities)),
+        _section("Warnings", _warnings(config, interfaces)),
+    ]
+    closing = "Other sites need this block in their configs:"
+    return "\n\n".join([printable(f"{path} is valid."), *filter(None, sections), closing])
+
+
+def _section(title: str, sentences: Iterator[str]) -> str:
+    wrapper = textwrap.TextWrapper(WIDTH, "  ", "    ", break_long_words=False, break_on_hyphens=False)
+    lines = [wrapper.fill(printable(sentence)) for sentence in sentences]
+    return "\n".join([title, *lines]) if lines else ""
+
+
+def _site(config: Config) -> Iterator[str]:
+    yield f"Listens for peers on UDP {config.site.listen}, and lets in only those named here."
+    if config.site.uplink_bps is not None:
+        yield f"Sends at most {format_rate(config.site.uplink_bps)}/s to all peers together."
+    yield f"Serves metrics at http://{config.metrics.listen}/metrics"
+
+
+def _lan(lan: Lan, interfaces: Mapping[str, Interface]) -> Iterator[str]:
+    if lan.interface is None:
+        yield f"Hears DIS on {lan.listen}, and sends to {', '.join(map(str, lan.send_to))}."
+    elif lan.multicast:
+        yield f"Hears and sends DIS in group {lan.multicast}:{lan.port} on {lan.interface}, with a TTL of {lan.ttl}."
+    else:
+        broadcast = interfaces[lan.interface].broadcast
+        yield f"Hears DIS on {lan.interface}, port {lan.port}, and broadcasts to {broadcast}:{lan.port}."
+    yield f'Trades traffic with the other LANs on channel "{lan.channel}", here and at peers.'
+    yield f"Takes an entity as ended after {format_duration(lan.timeout_s)} of silence."
+    for (site, application), timeout_s in lan.timeouts_s.items():
+        yield f"Waits {format_duration(timeout_s)} instead for those of simulator {site}:{application}."
+    if lan.ending == "silent":
+        yield "Only stops the heartbeats of a far entity that ends, and sends no deactivation."
+    if lan.forward_reckoning:
+        yield "Advances far entities over the path delay."
+    yield f"Takes at most {lan.flood_limit:,} PDUs a second from any one simulator."
+    if lan.output_limit is not None:
+        yield f"Puts at most {lan.output_limit:,} datagrams a second on the LAN."
+
+
+def _peer(peer: Peer) -> Iterator[str]:
+    yield f"Dials {peer.address}, and answers if dialled." if peer.address else "Waits for it to dial in."
+    yield f"Accepts only the key {peer.fingerprint}"
+    pace = "and less if the line turns out slower" if peer.adapt else "and trusts the line to carry that"
+    yield f"Sends at most {format_rate(peer.rate_bps)}/s with all headers, {pace}."
+    overhead = f", of which an encryptor adds {peer.overhead}" if peer.overhead else ""
+    yield f"Keeps packets within {peer.mtu} bytes{overhead}" + (f", marked DSCP {peer.dscp}." if peer.dscp else ".")
+    queue = f"{format_duration(peer.queue_age_s)} or {format_size(peer.queue_bytes)}"
+    if peer.fidelity == "exact":
+        yield f"Carries every datagram byte for byte and in order, and drops the oldest past a queue of {queue}."
+        return
+    tolerance = f"{format_distance(peer.tolerance_m)} and {peer.tolerance_deg:.3g} degrees"
+    yield f"Replicates entities to within {tolerance} when there is room, and as well as fits when there is not."
+    yield (
+        f"Carries events unchanged. Gives up on a shot after {format_duration(peer.shot_expiry_s)}, on voice after "
+        f"{format_duration(peer.voice_deadline_s)}, and on bulk data past a queue of {queue}."
+    )
+
+
+def _priority(priority: Priority) -> str:
+    if priority.pdu_types:
+        return f"PDUs of type {', '.join(map(str, priority.pdu_types))} rank {priority.rank}."
+    words = ["Entities"]
+    if priority.entity_type is not None:
+        words.append("of type " + ".".join("*" if field is None else str(field) for field in priority.entity_type))
+    if priority.force is not None:
+        words.append(f"in force {priority.force}")
+    return f"{' '.join(words)} rank {priority.rank}."
+
+
+def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[str]:
+    if len(config.lans) + len(config.peers) < 2:
+        wanted = "Add a [[lan]], or a second [[peer]]." if config.peers else "Paste in another site's [[peer]] block."
+        wanted = wanted if config.lans or config.peers else "Add a [[lan]] and a [[peer]]."
+        yield f"Nothing would be carried yet: a gateway joins at least two LANs or peers. {wanted}"
+    elif not config.peers:
+        channels = Counter(lan.channel for lan in config.lans)
+        for lan in config.lans:
+            if channels[lan.channel] == 1:
+                yield f'LAN "{lan.name}" is alone on channel "{lan.channel}", so nothing would reach it or leave it.'
+    for name in dict.fromkeys(lan.interface for lan in config.lans if lan.interface):
+        if not interfaces[name].up or not interfaces[name].address:
+            yield f"{name} {'has no IPv4 address' if interfaces[name].up else 'is down'} just now."
+    if config.priorities and config.peers and all(peer.fidelity == "exact" for peer in config.peers):
+        yield 'The priorities have no effect, because every peer has fidelity = "exact".'
+    if _is_open_to_others(config.site.key):
+        yield f"Other users can read or change the key. Run: chmod 600 {config.site.key}"
+    if (address := numeric(config.metrics.listen.host)) and not address.is_loopback:
+        yield "Other hosts can read the metrics, which have no password and no encryption."
+
+
+def _is_open_to_others(path: Path) -> bool:
+    return bool(path.stat().st_mode & 0o007)

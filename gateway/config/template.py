@@ -1,0 +1,81 @@
+"""The text that `init` writes, and the block that one site gives to another."""
+
+import json
+from collections.abc import Mapping
+
+from gateway.config.addresses import Endpoint
+from gateway.config.units import format_rate
+
+Setting = str | int | list[str]
+
+STARTING_RATE_BPS = 1e6  # for a block that is printed before anyone has said what the line can carry
+COMMENT_COLUMN = 34
+LAN_COMMENTS = {
+    "interface": "the network that the simulators are on",
+    "port": "their UDP port",
+    "multicast": "their group, in place of broadcast",
+    "listen": "where the simulators send",
+    "send_to": "where they listen: one address, or a list",
+}
+PEERS = """\
+# The other sites. At the end of this file, paste the [[peer]] block that `longhaul init` printed at each one.
+# Its rate is the most that this site may send there, with all headers. These may be added to a block:
+# fidelity = "exact"                # every datagram byte for byte, for loggers; needs a much faster line
+# overhead = 60                     # bytes that an inline encryptor adds to each datagram
+# adapt = false                     # trust rate, on a satellite link whose delay only looks like congestion
+"""
+
+
+def starting_config(name: str, key: str, listen: Endpoint, lan: Mapping[str, Setting], metrics: Endpoint) -> str:
+    lines = [
+        f"# Longhaul at {name}. As written, it filters nothing. After an edit, run `longhaul check` on this file.",
+        "",
+        "[site]",
+        _line("name", name),
+        _line("key", key, "secret, and relative to this file"),
+        _line("listen", str(listen), "the tunnel: let this UDP port in through the firewall"),
+        "",
+        "[[lan]]",
+        _line("protocol", "dis"),
+        *(_line(key, value, LAN_COMMENTS[key]) for key, value in lan.items()),
+        *_lan_options(lan),
+        "",
+        "[metrics]",
+        _line("listen", str(metrics), "HTTP, for Prometheus: /metrics"),
+        "",
+        PEERS,
+    ]
+    return "\n".join(lines)
+
+
+def _lan_options(lan: Mapping[str, Setting]) -> list[str]:
+    options = [
+        _line("# channel", "main", "traffic leaves only on LANs of the channel that it came in on"),
+        _line("# timeout", "12s", "an entity that is silent for this long has ended"),
+    ]
+    if "interface" in lan and "multicast" not in lan:
+        options.insert(0, _line("# multicast", "239.1.2.3", LAN_COMMENTS["multicast"]))
+    return options
+
+
+def peer_block(name: str, fingerprint: str, address: Endpoint | None, is_guess: bool, rate_bps: float) -> str:
+    """It opens with a blank line, so that it can be appended to a file whose last line has no end."""
+    if address is None:
+        reach = _line("# address", "gw.example.org:7400", "give this in at least one of the two configs")
+    else:
+        advice = "a guess: correct it, or remove it if that site is behind a NAT" if is_guess else ""
+        reach = _line("address", str(address), advice)
+    lines = [
+        "",
+        "[[peer]]",
+        _line("name", name),
+        reach,
+        _line("fingerprint", fingerprint),
+        _line("rate", format_rate(rate_bps), "the most that may be sent to that site"),
+    ]
+    return "\n".join(lines)
+
+
+def _line(key: str, value: Setting, comment: str = "") -> str:
+    setting = f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    return f"{setting:<{COMMENT_COLUMN}}  # {comment}" if comment else setting

@@ -1,0 +1,90 @@
+import socket
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.cli.in_process import refuses, succeeds
+from tests.config.samples import FINGERPRINT, KNOX, changed, with_lan
+
+EXAMPLES = sorted((Path(__file__).parents[2] / "deploy/examples").glob("*.toml"))
+
+
+@pytest.fixture(autouse=True)
+def own_fingerprint(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return succeeds("keygen knox.pem").strip()
+
+
+def check(text: str) -> str:
+    Path("site.toml").write_text(text)
+    return "check site.toml"
+
+
+def words(text: str) -> str:
+    return " ".join(succeeds(check(text)).split())
+
+
+def test_check_says_what_the_gateway_would_do(own_fingerprint):
+    said = words(KNOX + 'fidelity = "exact"\nadapt = false')
+    for part in ("Dials 203.0.113.7:7400", "at most 56kbit/s", "trusts the line", "byte for byte", own_fingerprint):
+        assert part in said
+
+
+def test_the_peer_block_alone_is_toml(own_fingerprint):
+    block = tomllib.loads(succeeds(check(changed("[site]", '[site]\nlisten = "127.0.0.1"')) + " --peer-block"))
+    peer = {"name": "knox", "address": "127.0.0.1:7400", "fingerprint": own_fingerprint, "rate": "56kbit"}
+    assert block == {"peer": [peer]}
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (KNOX.partition("[[peer]]")[0], "Nothing would be carried yet"),
+        (changed('[[lan]]\ninterface = "lo"', ""), "Add a [[lan]]"),
+        (KNOX.partition("[[peer]]")[0] + '[[lan]]\ninterface = "lo"\nport = 1\nchannel = "radio"', "alone on channel"),
+        (KNOX + '[metrics]\nlisten = "0.0.0.0"', "Other hosts can read the metrics"),
+        (KNOX + 'fidelity = "exact"\n[[priority]]\nrank = "low"\npdu_type = 20', "priorities have no effect"),
+    ],
+    ids=range(5),
+)
+def test_a_doubtful_config_passes_with_a_warning(text, warning):
+    assert warning in words(text).partition("Warnings")[2]
+
+
+def test_a_key_that_anyone_can_read_gets_a_warning():
+    Path("knox.pem").chmod(0o644)
+    assert "chmod 600 knox.pem" in words(KNOX)
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "advice"),
+    [
+        (changed("knox.pem", "lost.pem"), "site.toml:3: site: ", "longhaul keygen lost.pem"),
+        (with_lan('interface = "nonesuch0"'), "site.toml:6: lan 1: ", "lo (127.0.0.1)"),
+        (with_lan('listen = "203.0.113.9"\nsend_to = "127.0.0.1:1"'), "site.toml:6: ", "not an address of this host"),
+        (KNOX + "mtu = 1", "site.toml:13: ", "out of range"),
+    ],
+    ids=["key", "interface", "address", "value"],
+)
+def test_what_would_stop_the_gateway_stops_check_at_its_line(text, place, advice):
+    message = refuses(check(text))
+    assert message.startswith(place) and advice in message
+
+
+def test_pasting_the_sites_own_block_is_caught(own_fingerprint):
+    message = refuses(check(changed(FINGERPRINT, own_fingerprint.upper())))
+    assert message.startswith('site.toml:11: peer "rucker": the fingerprint is this site\'s own')
+
+
+def test_check_works_beside_a_gateway_that_holds_the_port():
+    with socket.socket(type=socket.SOCK_DGRAM) as gateway:
+        gateway.bind(("127.0.0.1", 0))
+        assert "is valid" in words(changed("[site]", f'[site]\nlisten = "127.0.0.1:{gateway.getsockname()[1]}"'))
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
+def test_an_example_passes_once_it_has_a_key_and_an_interface(example):
+    Path("knox.pem").rename(f"{example.stem}.pem")
+    said = words(example.read_text().replace('"eth1"', '"lo"'))
+    assert "is valid" in said and "Warnings" not in said
