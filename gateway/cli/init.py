@@ -23,7 +23,7 @@ def init(
     multicast: Annotated[str | None, _flag("GROUP", "The simulators' group, if they do not broadcast.")] = None,
     lan_listen: Annotated[str | None, _flag("HOST:PORT", "For unicast: where the simulators send.")] = None,
     send_to: Annotated[list[str] | None, _flag("HOST:PORT", "For unicast: where they listen. May be repeated.")] = None,
-    listen: Annotated[str, _flag("HOST:PORT", "Where the tunnel listens. By default, 0.0.0.0:7400.")] = "0.0.0.0:7400",
+    listen: Annotated[str | None, _flag("HOST:PORT", "Where the tunnel listens. By default, on port 7400.")] = None,
     address: Annotated[str | None, _flag("HOST[:PORT]", "How other sites reach this one. By default, a guess.")] = None,
     rate: Annotated[str | None, _flag("BITS", "The most they may send here, like 56kbit. By default, 1Mbit.")] = None,
     metrics: Annotated[str, _flag("HOST:PORT", "Where to serve /metrics. By default, 127.0.0.1:9470.")] = "127.0.0.1",

@@ -59,7 +59,8 @@ def longhaul(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name may have letters that the terminal lacks
+        # A name may have letters that the locale lacks. ASCII only ever means that no locale was chosen.
+        sys.stdout.reconfigure(encoding="utf-8" if sys.stdout.encoding == "ascii" else None, errors="backslashreplace")
     try:
         try:
             app(prog_name="longhaul")

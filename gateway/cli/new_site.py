@@ -35,10 +35,12 @@ class LanFlags:
     send_to: list[str]
 
 
-def create(site: str | None, flags: LanFlags, listen: str, address: str | None, rate: str | None, metrics: str) -> None:
+def create(
+    site: str | None, flags: LanFlags, listen: str | None, address: str | None, rate: str | None, metrics: str
+) -> None:
     path = _config_path(site)
     name, key_path = _read("The site's name", values.name, path.stem), path.with_suffix(".pem")
-    tunnel = _own_address("--listen", values.listen_address(values.WAN_PORT), listen)
+    tunnel = _tunnel(listen, address)
     served = _own_address("--metrics", values.listen_address(values.METRICS_PORT), metrics)
     rate_bps = template.STARTING_RATE_BPS if rate is None else _read("--rate", model.read_rate, rate)
     reach, is_guess = _address_for_peers(address, tunnel)
@@ -87,6 +89,13 @@ def _own_address(flag: str, parse: Callable[[object], Endpoint], value: str) -> 
     if this_host.lacks_address(endpoint):
         raise UserError(f"{flag} {this_host.not_ours(endpoint)}")
     return endpoint
+
+
+def _tunnel(listen: str | None, address: str | None) -> Endpoint:
+    if listen is None:
+        is_ipv6 = address is not None and ":" in _read("--address", values.peer_address, address).host
+        listen = "::" if is_ipv6 else "0.0.0.0"
+    return _own_address("--listen", values.listen_address(values.WAN_PORT), listen)
 
 
 def _address_for_peers(address: str | None, tunnel: Endpoint) -> tuple[Endpoint | None, bool]:

@@ -43,16 +43,27 @@ def _refuse_loop(config: Config, index: int, lan: Lan) -> None:
 
 
 def _refuse_misdialling(config: Config) -> None:
+    listen = config.site.listen
     for index, peer in enumerate(config.peers):
         if peer.address is None:
             continue
-        if _reaches(peer.address, config.site.listen):
+        if _reaches(peer.address, listen):
             fault = "is where this gateway itself listens. Write the other site's address"
+        elif not _can_dial(listen, peer.address):
+            fault = (
+                f'cannot be reached from listen = "{listen}". '
+                f'Write listen = "[::]:{listen.port}" under [site], which serves both IPv4 and IPv6'
+            )
         elif peer.address in [other.address for other in config.peers[:index]]:
             fault = "is an earlier peer's too. Give each its own host or port"
         else:
             continue
         raise Conflict(f'address = "{peer.address}" {fault}.', "peer", index, "address")
+
+
+def _can_dial(listen: Endpoint, destination: Endpoint) -> bool:
+    ours, theirs = numeric(listen.host), numeric(destination.host)
+    return ours is None or theirs is None or listen.host == "::" or ours.version == theirs.version
 
 
 def _overlap(one: Endpoint, other: Endpoint) -> bool:

@@ -20,6 +20,7 @@ STRING = r""""{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\[^\n]|[^"\\\n])*"|'[^
 DOUBLE = '"\u201c\u201d\u201e\u00ab\u00bb'
 SINGLE = "'\u2018\u2019\u201a"
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
+CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 TYPESET = re.compile(
     rf"{COMMENT}|{STRING}"
     rf"|[{DOUBLE}](?P<double>[^{DOUBLE}\n]*)[{DOUBLE}]|[{SINGLE}](?P<single>[^{SINGLE}\n]*)[{SINGLE}]"
@@ -65,9 +66,10 @@ def _encoding(content: bytes) -> str:
 
 
 def _tidy(text: str) -> str:
-    """Undo what word processors do. Lines keep their numbers, and proper strings and comments their quotes."""
+    """Undo what word processors and chat add. Lines keep their numbers, and proper strings their contents."""
     text = re.sub(r"\r{0,2}\n|\r", "\n", text)
-    return TYPESET.sub(_as_typed, text.translate(INVISIBLE).rstrip("\x1a\0"))
+    text = CODE_FENCE.sub("", text.translate(INVISIBLE).rstrip("\x1a\0"))
+    return TYPESET.sub(_as_typed, text)
 
 
 def _as_typed(match: re.Match[str]) -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -89,8 +90,9 @@ def name(value: object) -> str:
     """Names go into logs, metric labels and file names, so they are short and plain."""
     if not isinstance(value, str):
         raise ValueError(f'{shown(value)} is not text. Write a name in quotes, such as "knox".')
-    text = value.strip()
-    if not re.fullmatch(r"\w[\w .-]*", text) or len(text.encode()) > MAX_NAME_BYTES:
+    text = unicodedata.normalize("NFKC", value).strip()  # so that a channel typed at two sites is one channel
+    is_plain = all(each in " .-_" or unicodedata.category(each)[0] in "LMN" for each in text)
+    if not is_plain or not text[:1].isalnum() or len(text.encode()) > MAX_NAME_BYTES:
         raise ValueError(
             f"{shown(value)} cannot be a name. Begin with a letter or digit, and use at most {MAX_NAME_BYTES} bytes "
             'of letters, digits, spaces, ".", "-" and "_".'

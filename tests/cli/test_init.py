@@ -60,6 +60,13 @@ def test_every_setting_that_is_commented_out_works_once_it_is_let_in():
     assert (config.lans[0].multicast, config.peers[0].fidelity, config.peers[0].adapt) == ("239.1.2.3", "exact", False)
 
 
+def test_two_sites_on_ipv6_need_nothing_but_their_addresses(monkeypatch):
+    monkeypatch.setattr("gateway.cli.this_host.lacks_address", lambda _: False)  # this host may have IPv6 turned off
+    succeeds("init knox --interface lo --address 2001:db8::7")
+    paste(succeeds("init rucker --interface lo --address 2001:db8::20"), "knox.toml")
+    assert "Dials [2001:db8::20]:7400" in succeeds("check knox.toml")
+
+
 def test_a_path_puts_both_files_in_its_folder():
     Path("etc").mkdir()
     succeeds("init 'etc/Fort Knox.toml' --interface lo")

@@ -46,6 +46,7 @@ SAVED = {
     "curly quotes": '# it\'s "fine"\n' + re.sub(r'"(.*)"', "\u201c\\1\u201d", KNOX),
     "curly quotes in windows": re.sub(r'"(.*)"', "\u2018\\1\u2019", KNOX).encode("cp1252"),
     "one curly quote": changed('"rucker"', '"rucker\u201d'),
+    "code fence": changed("[[peer]]", "```toml\n[[peer]]") + "```\n",
     "odd spaces": KNOX.replace(" = ", "\u00a0=\u200b\u2009"),
 }
 
@@ -53,6 +54,11 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_a_config_means_the_same_however_it_was_saved(tmp_path, way):
     assert loaded(tmp_path, SAVED[way]) == loaded(tmp_path, KNOX)
+
+
+@pytest.mark.parametrize(("typed", "name"), [("Mu\u0308nster", "M\u00fcnster"), ("\u092a\u0941\u0923\u0947",) * 2])
+def test_a_name_in_any_script_has_one_spelling(tmp_path, typed, name):
+    assert loaded(tmp_path, changed("rucker", typed)).peers[0].name == name
 
 
 def test_curly_quotes_inside_a_proper_string_are_kept(tmp_path):
@@ -129,6 +135,7 @@ MISTAKES = [
     (KNOX + SECOND_PEER.replace("hood", "rucker"), 14, "its own name"),
     (KNOX + SECOND_PEER.replace("cd", "AB"), 15, "its own key"),
     (KNOX + SECOND_PEER + 'address = "203.0.113.7:7400"', 17, "an earlier peer's"),
+    (changed("203.0.113.7", "2001:db8::7"), 10, 'listen = "[::]:7400"'),
     (changed("203.0.113.7", "127.0.0.1"), 10, "this gateway itself"),
 ]
 
