@@ -11,6 +11,7 @@ import typer
 from gateway.base.errors import UserError
 from gateway.base.journal import printable
 from gateway.cli.check import check
+from gateway.cli.demo import demo
 from gateway.cli.errors import explain
 from gateway.cli.generate import generate
 from gateway.cli.init import init
@@ -35,6 +36,7 @@ app.command()(plan)
 app.command()(record)
 app.command()(replay)
 app.command()(generate)
+app.command()(demo)
 
 
 def _show_version(wanted: bool) -> None:

@@ -64,7 +64,9 @@ class Inlet:
             heapq.heappush(self._heads, (first[0], next(self._order), first[1], source))
 
     def take(self, now_ns: int) -> tuple[list[bytes], list[int]]:
-        heads, payloads, times_ns = self._heads, [], []
+        heads = self._heads
+        payloads: list[bytes] = []
+        times_ns: list[int] = []
         while heads and heads[0][0] <= now_ns and len(payloads) < MAX_BATCH:
             time_ns, order, payload, source = heads[0]
             payloads.append(payload)

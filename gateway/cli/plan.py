@@ -1,0 +1,187 @@
+"""`longhaul plan`: will my exercise fit this line?"""
+
+import errno
+import json
+import os
+import re
+from collections.abc import Callable, Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Argument, Option
+
+from gateway.base.errors import UserError
+from gateway.cli.errors import refuse_overwrite
+
+if TYPE_CHECKING:
+    from gateway.config.model import Config
+    from gateway.lab.plan.question import Question
+
+Value = TypeVar("Value")
+
+MAX_RATES = 12
+MAX_FAULTS = 100
+
+
+class Fidelity(StrEnum):
+    standard = "standard"
+    exact = "exact"
+
+
+def plan(
+    capture: Annotated[Path, Argument(metavar="CAPTURE", help="The near LAN's traffic: pcap or pcapng, or gzipped.")],
+    rate: Annotated[
+        list[str] | None,
+        Option(
+            "--rate",
+            metavar="RATE",
+            help="The line's rate, such as 56kbit. Give several to compare them: 56kbit,128kbit.",
+        ),
+    ] = None,
+    delay: Annotated[str, Option(metavar="TIME", help="The path's delay, one way.")] = "50ms",
+    jitter: Annotated[str, Option(metavar="TIME", help="The most extra delay. It is uniform, so it reorders.")] = "0ms",
+    loss: Annotated[str, Option(metavar="SHARE", help="Datagrams that the line loses at random.")] = "0%",
+    outage: Annotated[
+        list[str] | None, Option(metavar="SPAN", help="The line is dead for a time, such as 30s-40s. May be repeated.")
+    ] = None,
+    bottleneck: Annotated[
+        list[str] | None,
+        Option(
+            metavar="RATE[@SPAN]", help="A real rate below --rate, such as 56kbit or 56kbit@30s-60s. May be repeated."
+        ),
+    ] = None,
+    buffer: Annotated[str, Option(metavar="TIME", help="How long the line queues before it drops.")] = "250ms",
+    fidelity: Annotated[Fidelity | None, Option(help="[default: the config's, or standard]")] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Take the peer's, the first LAN's and the priority settings from it.")
+    ] = None,
+    peer: Annotated[str | None, Option(metavar="NAME", help="Which of the config's peers the line leads to.")] = None,
+    far_capture: Annotated[
+        Path | None, Option(metavar="FILE", help="The far LAN's own traffic, on the same clock.")
+    ] = None,
+    port: Annotated[
+        int | None,
+        Option("--port", metavar="PORT", min=1, max=65535, help="Read only this UDP port. [default: all with DIS]"),
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Decides the line's losses and jitter.")] = 1,
+    write: Annotated[Path | None, Option(metavar="FILE", help="Save what the far LAN receives, as a pcap.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write a report with plots, as one page.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object in place of the tables.")] = False,
+) -> None:
+    """Find out from a capture whether an exercise fits a line.
+
+    Two real gateways carry the capture in simulated time, and what the far LAN receives is compared with what was sent.
+    """
+    from gateway.config.units import parse_duration_s, parse_share
+    from gateway.config.values import within
+    from gateway.lab.plan.question import Bottleneck, Question, Span
+
+    settings = _settings(config, peer)
+    question = Question(
+        capture,
+        far_capture,
+        port,
+        delay_s=_read("--delay", within(parse_duration_s, "0ms", "5s"), delay),
+        jitter_s=_read("--jitter", within(parse_duration_s, "0ms", "5s"), jitter),
+        loss=_read("--loss", parse_share, loss),
+        buffer_s=_read("--buffer", within(parse_duration_s, "1ms", "60s"), buffer),
+        outages=_read_each("--outage", Span.parse, outage or (), MAX_FAULTS),
+        bottlenecks=_read_each("--bottleneck", Bottleneck.parse, bottleneck or (), MAX_FAULTS),
+        fidelity=str(fidelity or (settings.peers[0].fidelity if settings and settings.peers else "standard")),
+        seed=seed,
+        settings=settings,
+    )
+    rates_bps = _rates(rate or [], question)
+    _check_outputs([write, html], [capture, far_capture, config, settings.site.key if settings else None])
+    if write is not None and len(rates_bps) > 1:
+        raise UserError(
+            "--write saves one run, and there is a run for each rate. Give one --rate, or leave --write out."
+        )
+    _answer(question, rates_bps, write, html, as_json)
+
+
+def _answer(question: "Question", rates_bps: list[float], write: Path | None, html: Path | None, as_json: bool) -> None:
+    from gateway.lab.plan import figures, planner, terminal
+
+    with terminal.Progress() as progress:
+        answer = planner.answer(question, rates_bps, write, html is not None, progress.show, progress.say)
+    if html is not None:
+        from gateway.lab.plan.page import render
+
+        html.write_text(render(answer), "utf-8")
+    if as_json:
+        print(json.dumps(figures.as_json(answer), indent=2, allow_nan=False))
+    else:
+        terminal.show(answer)
+
+
+def _read(flag: str, parse: Callable[[str], Value], text: str) -> Value:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise UserError(f"{flag} {error}") from None
+
+
+def _read_each(flag: str, parse: Callable[[str], Value], texts: Iterable[str], most: int) -> tuple[Value, ...]:
+    values = tuple(_read(flag, parse, each) for text in texts for each in _listed(text))
+    if len(values) > most:
+        raise UserError(f"{flag} has {len(values)} values. Give at most {most}.")
+    return values
+
+
+def _listed(text: str) -> list[str]:
+    """A comma after a unit separates values. One after a digit, as in 1,544kbit, is left for the parser to explain."""
+    return [each for each in re.split(r"(?<!\d),", text) if each.strip()] or [text]
+
+
+def _rates(texts: list[str], question: "Question") -> list[float]:
+    from gateway.config.model import read_rate
+    from gateway.config.units import format_rate
+
+    configured = [each.rate_bps for each in question.settings.peers] if question.settings else []
+    rates_bps = sorted(set(_read_each("--rate", read_rate, texts, MAX_RATES))) or configured
+    if not rates_bps:
+        raise UserError("Nothing says how fast the line is. Add its rate, such as --rate 56kbit.")
+    for each in question.bottlenecks:
+        if each.rate_bps >= rates_bps[-1]:
+            raise UserError(
+                f"--bottleneck {format_rate(each.rate_bps)} is not below the rate of {format_rate(rates_bps[-1])}, "
+                "so it would change nothing. --rate is what the gateways are told, and --bottleneck what they get."
+            )
+    for path in question.capture, question.far_capture:
+        if len(rates_bps) > 1 and path is not None and (path.is_fifo() or path.is_char_device()):
+            raise UserError(f"{path} can be read only once, and each rate reads it anew. Save it to a file first.")
+    return rates_bps
+
+
+def _settings(path: Path | None, peer_name: str | None) -> "Config | None":
+    """The config with only the chosen peer and the first LAN."""
+    if path is None:
+        if peer_name is not None:
+            raise UserError("--peer chooses among the peers of a config. Add --config, or leave --peer out.")
+        return None
+    from gateway.config.load import load
+
+    config = load(path)
+    peers = tuple(each for each in config.peers if peer_name in (None, each.name))
+    names = ", ".join(each.name for each in config.peers) or "none"
+    if len(peers) > 1:
+        raise UserError(f"{path} has several peers: {names}. Choose one with --peer.")
+    if not peers and peer_name is not None:
+        raise UserError(f'--peer "{peer_name}" is not in {path}. Choose one of its peers: {names}.')
+    return config.model_copy(update={"peers": peers, "lans": config.lans[:1]})
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Before the run, which may be long."""
+    for index, output in enumerate(outputs):
+        if output is None or output == Path(os.devnull):
+            continue
+        refuse_overwrite(output, *inputs, *outputs[:index], Path("/dev/stdout"))
+        if output.is_dir():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(output))
+        if not output.parent.is_dir():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(output))
+        if not os.access(output if output.exists() else output.parent, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(output))

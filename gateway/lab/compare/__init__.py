@@ -1,0 +1,1 @@
+"""What one LAN sent against what the far LAN received, as simulators would see it."""

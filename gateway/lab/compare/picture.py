@@ -1,0 +1,123 @@
+"""Looks at random entities at random moments, on both LANs, and measures how far apart receivers draw them.
+
+The cost is bounded twice. Only entities whose hash is low enough are followed, and the bar drops as their number grows.
+And only so many looks are taken in a second. Each look has a weight that makes up for both.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gateway.base.clock import SECOND
+from gateway.lab.compare.reports import Keys, Reports
+from gateway.lab.compare.tallies import Floats, Times
+from gateway.lab.compare.viewer import TIMEOUT_NS, Viewer, as_states
+from gateway.world.reckoning import reckon_states
+
+MAX_FOLLOWED = 2_000
+MAX_COUNTED = 1_000_000
+LOOKS_A_SECOND = 600
+LOOKS_AT_ONE_ENTITY = 20  # in a second
+GRACE_NS = SECOND  # for a new entity to appear
+MOVING_MPS = 0.1
+MAX_ERROR_M = 2e7  # across the Earth
+
+
+def scrambled(keys: Keys) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser, so that a sample follows no pattern in the ids."""
+    bits = keys.astype(np.uint64)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> np.uint64(31)
+
+
+@dataclass(frozen=True, slots=True)
+class Samples:
+    """Looks at entities that the near LAN showed. The errors are zero where the far LAN did not."""
+
+    weight: float  # the entity-seconds that each stands for
+    times_ns: Times
+    missing: NDArray[np.bool_]
+    moving: NDArray[np.bool_]
+    error_m: Floats
+    error_deg: Floats
+
+
+class Picture:
+    def __init__(self) -> None:
+        self.near, self.far = Viewer(), Viewer()
+        self._counted: Keys = np.zeros(0, np.int64)
+        self._halvings = 0
+        self._freezes_ns: Times = np.zeros(0, np.int64)
+        self._random = np.random.default_rng(0)
+
+    @property
+    def entities(self) -> int:
+        """How many different ones the near LAN has reported."""
+        return len(self._counted)
+
+    def hear(self, near: Reports, far: Reports, freezes_ns: Times) -> None:
+        heard = np.unique(near.keys)
+        self._count(heard)
+        self._freezes_ns = np.concatenate([self._freezes_ns, freezes_ns])
+        candidates = np.union1d(self.near.keys, heard[self._follows(heard)])
+        while self._follows(candidates).sum() > MAX_FOLLOWED:
+            self._halvings += 1
+            for viewer in self.near, self.far:
+                viewer.keep(self._follows(viewer.keys))
+        for viewer, reports in (self.near, near), (self.far, far):
+            chosen = self._follows(reports.keys)
+            viewer.hear(reports.keys[chosen], reports.times_ns[chosen], reports.first_bytes(chosen))
+
+    def look(self, from_ns: int, to_ns: int) -> Samples:
+        """Judge a span for which both LANs' reports have all been heard, and forget what only it needed."""
+        keys, times_ns, weight = self._choose_looks(from_ns, to_ns)
+        here, earlier = np.split(self.near.shown(np.tile(keys, 2), np.r_[times_ns, times_ns - GRACE_NS]), 2)
+        there = self.far.shown(keys, times_ns)
+        judged = np.flatnonzero((here >= 0) & ((there >= 0) | (earlier >= 0)))
+        judged = judged[~self._may_be_frozen(self.near.times_ns[here[judged]], times_ns[judged])]
+        samples = self._measure(weight, times_ns[judged], here[judged], there[judged])
+        for viewer in self.near, self.far:
+            viewer.forget(to_ns - GRACE_NS)
+        self._freezes_ns = self._freezes_ns[self._freezes_ns > to_ns - TIMEOUT_NS]
+        return samples
+
+    def _follows(self, keys: Keys) -> NDArray[np.bool_]:
+        return scrambled(keys) <= np.uint64(2**64 - 1 >> self._halvings)
+
+    def _count(self, heard: Keys) -> None:
+        counted = self._counted
+        places = np.searchsorted(counted, heard)
+        new = counted.take(places, mode="clip") != heard if len(counted) else np.ones(len(heard), bool)
+        if new.any() and len(counted) < MAX_COUNTED:
+            self._counted = np.insert(counted, places[new], heard[new])
+
+    def _choose_looks(self, from_ns: int, to_ns: int) -> tuple[Keys, Times, float]:
+        entities, seconds = np.unique(self.near.keys), (to_ns - from_ns) / SECOND
+        looks = int(np.ceil(seconds * min(LOOKS_A_SECOND, LOOKS_AT_ONE_ENTITY * len(entities))))
+        if looks <= 0:
+            return entities[:0], np.zeros(0, np.int64), 0.0
+        keys = np.sort(self._random.choice(entities, looks))  # sorted keys are found faster
+        return keys, self._random.integers(from_ns, to_ns, looks), seconds * len(entities) * 2**self._halvings / looks
+
+    def _may_be_frozen(self, reported_ns: Times, times_ns: Times) -> NDArray[np.bool_]:
+        """After a Stop/Freeze, receivers differ in what they draw until the next report, so no picture is wrong."""
+        return np.asarray(np.searchsorted(self._freezes_ns, reported_ns) != np.searchsorted(self._freezes_ns, times_ns))
+
+    def _measure(self, weight: float, times_ns: Times, here: Times, there: Times) -> Samples:
+        shown = there >= 0
+        error_m, error_deg = np.zeros((2, len(here)))
+        with np.errstate(all="ignore"):
+            near_m, near_turn = _drawn(self.near, here[shown], times_ns[shown])
+            far_m, far_turn = _drawn(self.far, there[shown], times_ns[shown])
+            error_m[shown] = np.linalg.norm(near_m - far_m, axis=1)
+            error_deg[shown] = np.degrees(2 * np.arccos(np.abs((near_turn * far_turn).sum(axis=1)).clip(0, 1)))
+            velocities = as_states(self.near.rows)["velocity"][here].astype(float)
+            moving = np.linalg.norm(velocities, axis=1) > MOVING_MPS
+            sane = (error_m < MAX_ERROR_M) & np.isfinite(error_deg)  # a report full of NaNs is drawn nowhere
+        return Samples(weight, times_ns[sane], ~shown[sane], moving[sane], error_m[sane], error_deg[sane])
+
+
+def _drawn(viewer: Viewer, rows: Times, times_ns: Times) -> tuple[Floats, Floats]:
+    return reckon_states(as_states(viewer.rows.take(rows, axis=0)), (times_ns - viewer.times_ns[rows]) / SECOND)

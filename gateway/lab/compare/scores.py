@@ -1,0 +1,140 @@
+"""From single measurements to the figures of a whole run, and their course over time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gateway.base.clock import SECOND
+from gateway.lab.compare.messages import Matches
+from gateway.lab.compare.picture import Samples
+from gateway.lab.compare.tallies import Distribution, Series, Spread, Times
+
+Spans = Sequence[tuple[int, int]]  # from and to, in nanoseconds
+
+FULL = 0.99  # the share of entities that a full picture shows
+STAYS_FULL_S = 5  # one heartbeat, by which every entity has been heard at home
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    sent: int
+    delivered: int
+    latency_s: Spread | None  # beyond the path's delay
+
+    @property
+    def lost(self) -> int:
+        """While traffic flows, this includes what is on its way."""
+        return self.sent - self.delivered
+
+
+@dataclass(frozen=True, slots=True)
+class Fidelity:
+    """The far picture from the time that it first filled, or over the whole run if it never did."""
+
+    filled_after_s: float | None
+    missing: float  # the share of entities that the far LAN did not show
+    moving_error_m: Spread | None
+    still_error_m: Spread | None
+    angle_error_deg: Spread | None  # of moving entities
+
+
+def _outside(times_ns: Times, spans: Spans) -> NDArray[np.bool_]:
+    outside = np.ones(len(times_ns), bool)
+    for from_ns, to_ns in spans:
+        outside &= (times_ns < from_ns) | (times_ns >= to_ns)
+    return outside
+
+
+class DeliveryScore:
+    """Of the messages that were sent outside some spans of time."""
+
+    def __init__(self, ignored: Spans = ()) -> None:
+        self._ignored = ignored
+        self._sent = self._delivered = 0
+        self._latency_s = Distribution()
+
+    def add(self, matches: Matches) -> None:
+        latencies_s = matches.latencies_s[_outside(matches.delivered_ns, self._ignored)]
+        self._sent += int(_outside(matches.sent_ns, self._ignored).sum())
+        self._delivered += len(latencies_s)
+        self._latency_s.add(latencies_s)
+
+    def result(self) -> Delivery:
+        return Delivery(self._sent, self._delivered, self._latency_s.spread())
+
+
+class _Errors:
+    def __init__(self) -> None:
+        self.looked = self.missing = 0.0
+        self.moving_m, self.still_m, self.angle_deg = Distribution(), Distribution(), Distribution()
+
+    def add(self, samples: Samples, chosen: NDArray[np.bool_]) -> None:
+        self.looked += samples.weight * int(chosen.sum())
+        self.missing += samples.weight * int((chosen & samples.missing).sum())
+        shown = chosen & ~samples.missing
+        self.moving_m.add(samples.error_m[shown & samples.moving], samples.weight)
+        self.still_m.add(samples.error_m[shown & ~samples.moving], samples.weight)
+        self.angle_deg.add(samples.error_deg[shown & samples.moving], samples.weight)
+
+
+class PictureScore:
+    """A capture begins with every entity at once, which a thin line needs a while to introduce.
+
+    That while is a figure of its own. It is kept out of the others, or they would depend on the capture's length.
+    """
+
+    def __init__(self, ignored: Spans = ()) -> None:
+        self._ignored = ignored
+        self._whole, self._since_full = _Errors(), _Errors()
+        self._first_s: int | None = None
+        self._full_from_s = 0
+        self._settled = False
+
+    def add(self, samples: Samples) -> None:
+        chosen, seconds = _outside(samples.times_ns, self._ignored), samples.times_ns // SECOND
+        if not self._settled:
+            self._watch_filling(seconds[chosen], samples.missing[chosen])
+        if not self._settled:
+            self._whole.add(samples, chosen)
+        self._since_full.add(samples, chosen & (seconds >= self._full_from_s))
+
+    def _watch_filling(self, seconds: Times, missing: NDArray[np.bool_]) -> None:
+        for second in np.unique(seconds).tolist():
+            if self._first_s is None:
+                self._first_s = self._full_from_s = second
+            if missing[seconds == second].mean() > 1 - FULL:
+                self._full_from_s, self._since_full = second + 1, _Errors()
+            elif second + 1 >= self._full_from_s + STAYS_FULL_S:
+                self._settled = True
+                return
+
+    def result(self) -> Fidelity | None:
+        if self._first_s is None:
+            return None
+        errors = self._since_full if self._since_full.looked else self._whole
+        filled_after_s = float(self._full_from_s - self._first_s) if self._since_full.looked else None
+        spreads = errors.moving_m.spread(), errors.still_m.spread(), errors.angle_deg.spread()
+        return Fidelity(filled_after_s, errors.missing / errors.looked, *spreads)
+
+
+class DeliveryHistory:
+    """By the time of sending."""
+
+    def __init__(self) -> None:
+        self.sent, self.latency_s = Series(), Series()
+
+    def add(self, matches: Matches) -> None:
+        self.sent.add(matches.sent_ns, np.ones(len(matches.sent_ns)))
+        self.latency_s.add(matches.delivered_ns, matches.latencies_s)
+
+
+class PictureHistory:
+    def __init__(self) -> None:
+        self.missing, self.moving_error_m = Series(), Series()
+
+    def add(self, samples: Samples) -> None:
+        moving = samples.moving & ~samples.missing
+        self.missing.add(samples.times_ns, samples.missing, samples.weight)
+        self.moving_error_m.add(samples.times_ns[moving], samples.error_m[moving], samples.weight)

@@ -1,0 +1,71 @@
+"""What the line carried and what the gateways said, read off once a second."""
+
+import logging
+from dataclasses import dataclass
+from enum import IntEnum
+
+from gateway.base.clock import SECOND
+from gateway.base.journal import Note
+from gateway.base.outcomes import Fate, Intake, Level, Traffic
+from gateway.base.snapshot import PeerSnapshot, Snapshot
+from gateway.lab.compare.tallies import Series
+
+MAX_WARNINGS = 50
+
+
+class Column(IntEnum):
+    """Of `Meter.series`, after one for the rate of each kind of `Traffic`."""
+
+    RELAY_BPS = len(Traffic)
+    ESTIMATE_BPS = len(Traffic) + 1
+    LEVEL = len(Traffic) + 2
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    time_s: float
+    site: str
+    text: str
+
+
+class Meter:
+    def __init__(self, first: PeerSnapshot) -> None:
+        self.series = Series(len(Traffic) + len(Column))
+        self.level_s = dict.fromkeys(Level, 0.0)
+        self.sent_bytes = dict.fromkeys(Traffic, 0)
+        self.peak_bps = self.relay_peak_bps = 0.0
+        self.warnings: list[Alert] = []
+        self.more_warnings = 0
+        self._last = first
+
+    def read(self, from_ns: int, to_ns: int, peer: PeerSnapshot, relay_bytes: int) -> None:
+        """Account for a slice of time, from the near site's counters at its end."""
+        seconds = (to_ns - from_ns) / SECOND
+        sent = [peer.sent_bytes.get(kind, 0) - self._last.sent_bytes.get(kind, 0) for kind in Traffic]
+        self._last = peer
+        for kind, size in zip(Traffic, sent, strict=True):
+            self.sent_bytes[kind] += size
+        self.level_s[peer.level] += seconds
+        self.peak_bps = max(self.peak_bps, 8 * sum(sent) / max(seconds, 1))
+        self.relay_peak_bps = max(self.relay_peak_bps, 8 * relay_bytes / max(seconds, 1))
+        rates_bps = [8 * size / max(seconds, 1) for size in (*sent, relay_bytes)]
+        self.series.add(from_ns, [*rates_bps, peer.link.estimated_rate_bps, peer.level])
+
+    def note(self, site: str, time_ns: int, note: Note) -> None:
+        if note.level < logging.WARNING:
+            return
+        if len(self.warnings) < MAX_WARNINGS:
+            self.warnings.append(Alert(time_ns / SECOND, site, note.text))
+        else:
+            self.more_warnings += 1
+
+
+def drops(near: Snapshot, far: Snapshot) -> dict[str, int]:
+    """What the gateways counted as not getting from the near LAN to the far one, by reason."""
+    peer, lan = near.peers[0], far.lans[0]
+    counts = {fate.name.lower(): peer.fates.get(fate, 0) + lan.fates.get(fate, 0) for fate in Fate if fate}
+    return counts | {
+        "flood": near.lans[0].intake.get(Intake.FLOOD, 0),
+        "refused": sum(far.peers[0].refused.values()),
+        "still_waiting": peer.waiting + lan.waiting,
+    }

@@ -1,0 +1,74 @@
+"""Plays the captures once for each rate, and gathers the verdicts."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from gateway.base.kernel import is_cached
+from gateway.lab.plan import words
+from gateway.lab.plan.question import Question
+from gateway.lab.plan.tape import Tape
+from gateway.lab.plan.trial import Trial
+from gateway.lab.plan.verdict import Answer, judge
+from gateway.site.site import prepare
+from gateway.wire.capture import CaptureWriter
+from gateway.wire.capture.writer import DESTINATION, SOURCE
+
+Tell = Callable[[str], None]
+
+FRAME_BYTES = 58  # that a classic pcap of Ethernet adds to each payload
+GZIP = b"\x1f\x8b"
+
+
+def answer(
+    question: Question,
+    rates_bps: Sequence[float],
+    write: Path | None = None,
+    with_tracks: bool = False,
+    show: Tell = lambda text: None,
+    say: Tell = lambda text: None,
+) -> Answer:
+    """`show` is told of progress many times a second, and `say` of what should stay on the screen."""
+    warnings: list[str] = []
+
+    def warn(text: str) -> None:
+        if text not in warnings:  # each rate reads the captures anew
+            warnings.append(text)
+            say(f"Warning: {text}")
+
+    verdicts = []
+    for rate_bps in rates_bps:
+        tape = Tape(question, warn)
+        with ExitStack() as stack:
+            writer = None if write is None else _writing(stack.enter_context(CaptureWriter(write)), tape)
+            if not is_cached():
+                say("Compiling the engine. This takes about a minute, the first time only.")
+            prepare()
+            title = f"Planning at {words.line_rate(rate_bps)}"
+            progress = partial(_show_progress, show, title, tape, _plain_size(question.capture))
+            result = Trial(question, rate_bps, tape, writer, with_tracks).run(progress)
+        verdicts.append(judge(question, result))
+        for remark in tape.remarks():
+            warn(remark)
+    return Answer(question, tuple(verdicts), tuple(warnings))
+
+
+def _writing(writer: CaptureWriter, tape: Tape) -> Callable[[int, bytes], None]:
+    """To the port that the capture used, so that the same filter reads both files."""
+    port = tape.near.first.destination[1] if tape.near.first else DESTINATION[1]
+    return partial(writer.write, source=(SOURCE[0], port), destination=(DESTINATION[0], port))
+
+
+def _plain_size(path: Path) -> int:
+    """The size of a file from which progress can be estimated, or zero."""
+    if not path.is_file():
+        return 0
+    with path.open("rb") as file:
+        return 0 if file.read(len(GZIP)) == GZIP else path.stat().st_size
+
+
+def _show_progress(show: Tell, title: str, tape: Tape, file_bytes: int, played_s: float) -> None:
+    read_bytes = tape.near.payload_bytes + FRAME_BYTES * tape.near.count
+    done = f" (about {min(read_bytes / file_bytes, 1):.0%})" if file_bytes else ""
+    show(f"{title}: played {words.duration(played_s)}, {words.counted(tape.near.count, 'datagram')}{done}")

@@ -1,0 +1,154 @@
+"""The plots of the page. Each is None where the run has nothing to show in it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gateway.base.clock import to_ns
+from gateway.base.outcomes import Level, Traffic
+from gateway.lab.compare.scores import DeliveryHistory
+from gateway.lab.compare.tallies import Bins, Floats, Series
+from gateway.lab.plan import words
+from gateway.lab.plan.charts import Axis, Chart, Worded
+from gateway.lab.plan.meter import Column
+from gateway.lab.plan.question import Question
+from gateway.lab.plan.trial import Result
+from gateway.lab.plan.verdict import Answer, Grade
+
+WIDE_RANGE = 30  # values that differ by more than this many times get a logarithmic axis
+LINE_IN_VIEW = 5  # the line's rate is drawn if it is no more than this many times the peak
+LEAST_SHOWN = 1e-3  # a millimetre, or a millisecond
+
+
+def _steps(bins: Bins) -> Floats:
+    """Both edges of each bin, to go with values that are repeated."""
+    return np.asarray(np.repeat(np.arange(len(bins.weights) + 1) * bins.width_s, 2)[1:-1])
+
+
+def _axis_for(values: Floats, worded: Worded) -> Axis:
+    known = values[~np.isnan(values)].clip(LEAST_SHOWN, None)
+    if known.max() > WIDE_RANGE * np.percentile(known, 25):
+        return Axis.of_decades(float(np.percentile(known, 2)), float(known.max()), worded)
+    return Axis.from_zero(max(float(known.max()), 5 * LEAST_SHOWN), worded)
+
+
+class Plots:
+    """Of one run. They share a time axis, on which the faults are marked."""
+
+    def __init__(self, question: Question, result: Result) -> None:
+        self._question, self._result = question, result
+        self._end_s = max(result.run_s, 1.0)
+        self._meter = self._bins(result.meter.series)
+
+    def bandwidth(self) -> Chart:
+        bins, rate_bps = self._meter, self._result.rate_bps
+        rates_bps = np.nan_to_num(bins.means[:, : len(Traffic)])
+        tops = np.repeat(np.c_[np.zeros(len(rates_bps)), rates_bps].cumsum(axis=1), 2, axis=0)
+        real_bps = np.array([self._question.real_rate_bps(rate_bps, time_s) for time_s in bins.middles_s])
+        peak_bps = max(float(tops.max()), 1000.0)
+        in_view = real_bps <= LINE_IN_VIEW * peak_bps
+        title = "Sent on the line, by kind of traffic"
+        title += "" if in_view.all() else f" (the line's {words.line_rate(rate_bps)} is above this scale)"
+        chart = self._chart(title, Axis.from_zero(real_bps[in_view].max(initial=peak_bps), words.rate), 250)
+        for kind in Traffic:
+            chart.area(_steps(bins), tops[:, kind], tops[:, kind + 1], kind.name.lower(), words.TRAFFIC[kind])
+        estimate_bps = bins.means[:, Column.ESTIMATE_BPS]
+        if (estimate_bps < 0.95 * rate_bps).any():
+            shown_bps = np.where(estimate_bps <= chart.y.most, estimate_bps, np.nan)
+            chart.line(bins.middles_s, shown_bps, "estimate", "the gateway's estimate")
+        chart.line(_steps(bins), np.repeat(np.where(in_view, real_bps, np.nan), 2), "ink", "the line's rate", "dashes")
+        return chart
+
+    def error(self) -> Chart | None:
+        bins = self._bins(self._result.comparer.history.moving_error_m)
+        if not bins.weights.any():
+            return None
+        chart = self._chart(
+            "Position error of moving entities", _axis_for(np.c_[bins.means, bins.peaks], words.distance)
+        )
+        chart.line(bins.middles_s, bins.peaks[:, 0], "faint", "worst seen")
+        chart.line(bins.middles_s, bins.means[:, 0], "state", "mean")
+        return chart
+
+    def missing(self) -> Chart | None:
+        bins = self._bins(self._result.comparer.history.missing)
+        missing = np.repeat(np.nan_to_num(bins.means[:, 0]), 2)
+        if not missing.any():
+            return None
+        axis = Axis(0, 1, [(0, "0"), (0.5, "50%"), (1, "100%")])
+        axis = axis if missing.max() > 0.5 else Axis.from_zero(max(float(missing.max()), 0.01), words.share)
+        chart = self._chart("Entities that the far LAN does not show", axis, 130)
+        chart.area(_steps(bins), np.zeros_like(missing), missing, "overloaded")
+        return chart
+
+    def latencies(self) -> list[Chart]:
+        comparer = self._result.comparer
+        flows = [("Datagram", comparer.datagrams), ("Event", comparer.events), ("Voice", comparer.voice)]
+        return [chart for name, flow in flows if flow and (chart := self._latency(name, flow.history))]
+
+    def ladder(self) -> Chart:
+        levels = np.repeat(np.nan_to_num(self._meter.peaks[:, Column.LEVEL], nan=-1), 2)
+        axis = Axis(-0.5, len(Level) - 0.5, [(level, level.name.lower()) for level in Level])
+        chart = self._chart("Overload level", axis, 140)
+        for level in Level:
+            on_rung = np.where(levels == level, float(level), np.nan)
+            chart.line(_steps(self._meter), on_rung, level.name.lower(), shape="bar")
+        return chart
+
+    def _latency(self, name: str, history: DeliveryHistory) -> Chart | None:
+        bins, sent = self._bins(history.latency_s), self._bins(history.sent)
+        if not sent.weights.any():
+            return None
+        values = np.c_[bins.means, bins.peaks] if bins.weights.any() else np.ones(1)
+        chart = self._chart(
+            f"{name} latency on top of the path's delay, by time of sending", _axis_for(values, words.duration)
+        )
+        shape = "line" if (bins.weights > 0).mean() > 0.8 else "points"
+        draw = chart.line if shape == "line" else chart.dots
+        if (bins.peaks > bins.means).any():
+            draw(bins.middles_s, bins.peaks[:, 0], "faint", "worst", shape)
+        draw(bins.middles_s, bins.means[:, 0], {"Event": "event", "Voice": "voice"}.get(name, "bulk"), "mean", shape)
+        lost_s = bins.middles_s[sent.weights > bins.weights]
+        chart.dots(lost_s, np.full(len(lost_s), chart.y.most), "overloaded", "some were lost", "points")
+        return chart
+
+    def _bins(self, series: Series) -> Bins:
+        return series.bins(to_ns(self._end_s))
+
+    def _chart(self, title: str, axis: Axis, height: int = 200) -> Chart:
+        chart = Chart(title, Axis.of_time(self._end_s), axis, height=height)
+        for each in self._question.bottlenecks:
+            if each.span.to_s < math.inf:
+                chart.band(each.span.from_s, each.span.to_s, "tight", "bottleneck")
+        for span in self._question.outages:
+            chart.band(span.from_s, span.to_s, "overloaded", "outage")
+        return chart
+
+
+def against_rate(answer: Answer) -> list[Chart]:
+    wholes = [verdict.result.whole for verdict in answer.verdicts]
+    errors = [each.picture and each.picture.moving_error_m for each in wholes]
+    latencies = [(each.datagrams or each.events).latency_s for each in wholes]
+    errors_m = [each.mean if each else math.nan for each in errors]
+    latencies_s = [each.p99 if each else math.nan for each in latencies]
+    noun = "Datagram" if wholes[0].datagrams else "Event"
+    charts = [
+        _rate_chart(answer, "Mean position error", errors_m, words.distance),
+        _rate_chart(answer, f"{noun} latency, 99th percentile", latencies_s, words.duration),
+    ]
+    return [chart for chart in charts if chart]
+
+
+def _rate_chart(answer: Answer, title: str, figures: Sequence[float], worded: Worded) -> Chart | None:
+    values = np.array(figures)
+    if np.isnan(values).all():
+        return None
+    places, every = np.arange(len(values)), 1 + (len(values) - 1) // 5
+    ticks = [(float(n), words.line_rate(each.result.rate_bps)) for n, each in enumerate(answer.verdicts)]
+    chart = Chart(title, Axis(-0.4, len(values) - 0.6, ticks[::every]), _axis_for(values, worded), 450, 210)
+    chart.line(places, values, "faint")
+    for grade in Grade:
+        graded = np.array([each.grade == grade for each in answer.verdicts])
+        chart.dots(places[graded], values[graded], grade.name.lower(), grade.name.lower())
+    return chart

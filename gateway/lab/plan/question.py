@@ -1,0 +1,124 @@
+"""What `plan` is asked: the traffic, the line and its faults, and the gateways' settings."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gateway.config.errors import shown
+from gateway.config.model import Config, Endpoint, read_rate
+from gateway.config.units import parse_duration_s
+from gateway.lab.line import LineSettings
+from gateway.lab.simulation import address_of, fingerprint_of
+
+MAX_FAULT_TIME_S = 24 * 3600
+SITES = "near", "far"
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Seconds after the first packet."""
+
+    from_s: float
+    to_s: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Span":
+        """From "30s-40s", or from "30s+10s"."""
+        match = re.fullmatch("([^-+\u2013]+)([-+\u2013])([^-+\u2013]+)", text.strip())
+        if match is None:
+            raise ValueError(f'{shown(text)} is not a span of time. Write "30s-40s", or "30s+10s" for the same.')
+        from_s, second_s = parse_duration_s(match[1]), parse_duration_s(match[3])
+        to_s = from_s + second_s if match[2] == "+" else second_s
+        if to_s <= from_s:
+            raise ValueError(f'{shown(text)} does not end after it begins. Write "30s-40s", or "30s+10s" for the same.')
+        if to_s > MAX_FAULT_TIME_S:
+            raise ValueError(f"{shown(text)} ends more than 24 hours after the first packet. Write an earlier span.")
+        return cls(from_s, to_s)
+
+
+@dataclass(frozen=True, slots=True)
+class Bottleneck:
+    """A real rate below the one that the gateways are told."""
+
+    rate_bps: float
+    span: Span = Span(0, math.inf)
+
+    @classmethod
+    def parse(cls, text: str) -> "Bottleneck":
+        """From "56kbit", or from "56kbit@30s-60s"."""
+        rate, at, span = text.partition("@")
+        return cls(read_rate(rate), Span.parse(span)) if at else cls(read_rate(rate))
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """All but the rate, of which there may be several. The line is the same in both directions."""
+
+    capture: Path
+    far_capture: Path | None = None
+    port: int | None = None
+    delay_s: float = 0.05
+    jitter_s: float = 0.0
+    loss: float = 0.0
+    buffer_s: float = 0.25
+    outages: tuple[Span, ...] = ()
+    bottlenecks: tuple[Bottleneck, ...] = ()
+    fidelity: str = "standard"
+    seed: int = 1
+    settings: Config | None = None  # a real config, cut down to the one peer and the one LAN that are planned for
+
+    @property
+    def last_change_s(self) -> float:
+        """When the last fault has begun or ended."""
+        spans = (*self.outages, *(each.span for each in self.bottlenecks))
+        return max((span.to_s if span.to_s < math.inf else span.from_s for span in spans), default=0.0)
+
+    def real_rate_bps(self, rate_bps: float, time_s: float) -> float:
+        return min(
+            [rate_bps, *(each.rate_bps for each in self.bottlenecks if each.span.from_s <= time_s < each.span.to_s)]
+        )
+
+    def clean_line(self, rate_bps: float) -> LineSettings:
+        """The line on which the gateways meet, before the first packet."""
+        return LineSettings(rate_bps, self.delay_s, self.jitter_s)
+
+    def line(self, rate_bps: float) -> LineSettings:
+        changes_s = sorted({time_s for each in self.bottlenecks for time_s in (each.span.from_s, each.span.to_s)})
+        return LineSettings(
+            rate_bps,
+            self.delay_s,
+            self.jitter_s,
+            self.loss,
+            buffer_s=self.buffer_s,
+            outages=tuple((span.from_s, span.to_s) for span in self.outages),
+            rates=tuple((time_s, self.real_rate_bps(rate_bps, time_s)) for time_s in changes_s if time_s < math.inf),
+        )
+
+    def config(self, index: int, rate_bps: float) -> Config:
+        """Of the near site (0), which dials, or of the far site (1). Both have the same settings."""
+        base, other = self.settings or _default_settings(), SITES[1 - index]
+        peer: dict[str, Any] = {"name": other, "fingerprint": fingerprint_of(other)}
+        peer |= {
+            "address": None if index else Endpoint(*address_of(1)),
+            "rate_bps": rate_bps,
+            "fidelity": self.fidelity,
+        }
+        return base.model_copy(
+            update={
+                "site": base.site.model_copy(update={"name": SITES[index]}),
+                "lans": base.lans or _default_settings().lans,
+                "peers": ((base.peers or _default_settings().peers)[0].model_copy(update=peer),),
+            }
+        )
+
+
+def _default_settings() -> Config:
+    return Config.model_validate(
+        {
+            "site": {"name": "near", "key": "unused.pem"},
+            "lan": [{"name": "lan", "listen": "127.0.0.1:3000", "send_to": "127.0.0.1:3001"}],
+            "peer": [{"name": "far", "fingerprint": fingerprint_of("far"), "rate": "56kbit"}],
+        }
+    )

@@ -1,0 +1,168 @@
+"""Whether an exercise fits a line, by what the far LAN received, and which of several rates to choose."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from gateway.lab.compare.scores import Delivery, Fidelity
+from gateway.lab.plan import words
+from gateway.lab.plan.question import Question
+from gateway.lab.plan.trial import Result
+
+
+class Grade(IntEnum):
+    FITS = 0
+    TIGHT = 1
+    OVERLOADED = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """A figure above the first is tight, and above the second overloaded."""
+
+    tight: float
+    overloaded: float
+
+    def grade(self, value: float) -> Grade:
+        return Grade((value > self.tight) + (value > self.overloaded))
+
+
+ERROR_M = Limits(0.25, 1.0)  # the mean for moving entities, unless the configured tolerance is wider
+MISSING = Limits(0.002, 0.01)
+FILL_S = Limits(30, math.inf)
+LATENCY_S = Limits(0.2, 1.0)  # the 99th percentile, beyond what the path itself imposes
+VOICE_LOST = Limits(0.01, 0.05)  # beyond what the line itself loses
+BACKLOG_S = Limits(10, math.inf)
+
+Finding = tuple[Grade, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    result: Result
+    grade: Grade
+    reasons: tuple[str, ...]  # sentences, the gravest first
+
+    @property
+    def headline(self) -> str:
+        rate = words.line_rate(self.result.rate_bps)
+        return {
+            Grade.FITS: f"The exercise fits {rate}.",
+            Grade.TIGHT: f"The exercise fits {rate}, but only with a loss of quality.",
+            Grade.OVERLOADED: f"The exercise does not fit {rate}.",
+        }[self.grade]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    question: Question
+    verdicts: tuple[Verdict, ...]  # by rising rate
+    input_warnings: tuple[str, ...]
+
+    @property
+    def recommended(self) -> Verdict | None:
+        """The lowest rate that fits, or else the highest that is only tight."""
+        fitting = [each for each in self.verdicts if each.grade == Grade.FITS]
+        tight = [each for each in self.verdicts if each.grade == Grade.TIGHT]
+        return fitting[0] if fitting else tight[-1] if tight else None
+
+    @property
+    def featured(self) -> Verdict:
+        return self.recommended or self.verdicts[-1]
+
+    @property
+    def advice(self) -> str:
+        chosen = self.recommended
+        if chosen is None:
+            return "None of these rates carries the exercise. Try a higher one."
+        rate = words.line_rate(chosen.result.rate_bps)
+        if chosen.grade == Grade.FITS:
+            return f"Recommended: {rate}, the lowest of these rates that fits."
+        return f"Recommended: {rate} or more. None of these rates fits without a loss of quality."
+
+
+def judge(question: Question, result: Result) -> Verdict:
+    findings = sorted(_findings(question, result), key=lambda finding: -finding[0])
+    grade = findings[0][0] if findings else Grade.FITS
+    reasons: Sequence[str] = [text for each, text in findings if each or not grade]
+    return Verdict(result, grade, (*reasons, *_fault_remarks(question, result)))
+
+
+def _findings(question: Question, result: Result) -> Iterator[Finding]:
+    """No rate makes up for an outage, so the grade leaves outages out."""
+    calm = result.calm
+    if calm.datagrams is not None:
+        yield from _reliable(question, calm.datagrams, "datagram")
+    else:
+        if calm.picture is not None:
+            yield from _picture(calm.picture, question.config(0, result.rate_bps).peers[0].tolerance_m)
+        yield from _reliable(question, calm.events, "event")
+        yield from _voice(question, calm.voice)
+        yield from _other_messages(question, result)
+    if not result.drained:
+        yield (
+            Grade.OVERLOADED,
+            f"The queues were still not empty {words.duration(result.drain_s)} after the last packet.",
+        )
+    elif not question.outages and (grade := BACKLOG_S.grade(result.drain_s - _path_s(question))):
+        yield grade, f"The queues took {words.duration(result.drain_s)} to empty after the last packet."
+
+
+def _picture(picture: Fidelity, tolerance_m: float) -> Iterator[Finding]:
+    if error := picture.moving_error_m:
+        limits = Limits(max(ERROR_M.tight, tolerance_m), max(ERROR_M.overloaded, 4 * tolerance_m))
+        yield (
+            limits.grade(error.mean),
+            f"Moving entities are drawn {words.distance(error.mean)} out of place on average.",
+        )
+    if grade := MISSING.grade(picture.missing):
+        never = ", and it never fills" if picture.filled_after_s is None else ""
+        yield grade, f"The far picture lacks {words.share(picture.missing)} of the entities{never}."
+    elif not error:
+        yield Grade.FITS, "The far LAN shows the entities, none of which moves."
+    if picture.filled_after_s:
+        text = f"The far picture takes {words.duration(picture.filled_after_s)} to fill at the start."
+        yield FILL_S.grade(picture.filled_after_s), text
+
+
+def _reliable(question: Question, delivery: Delivery, noun: str) -> Iterator[Finding]:
+    if delivery.lost:
+        yield Grade.OVERLOADED, f"{delivery.lost:,} of {words.counted(delivery.sent, noun)} did not arrive."
+    if latency := delivery.latency_s:
+        opening = f"Of the {noun}s that arrive, 99% do so" if delivery.lost else f"Every {noun} arrives, and 99% do so"
+        text = f"{opening} within {words.duration(latency.p99)} on top of the path's delay."
+        yield LATENCY_S.grade(latency.p99 - _path_s(question)), text
+
+
+def _path_s(question: Question) -> float:
+    """What no rate removes: jitter, and a round trip for each resending that one message in a hundred needs."""
+    resendings = math.floor(math.log(0.001) / math.log(min(question.loss, 0.3))) if question.loss else 0
+    return question.jitter_s + resendings * 2 * (question.delay_s + question.jitter_s)
+
+
+def _voice(question: Question, voice: Delivery) -> Iterator[Finding]:
+    if voice.sent:
+        lost = voice.lost / voice.sent
+        chance = 3 * math.sqrt(question.loss / voice.sent)
+        text = f"{words.share(lost)} of the voice is lost." if lost else "All the voice arrives."
+        yield VOICE_LOST.grade(lost - question.loss - chance), text
+
+
+def _other_messages(question: Question, result: Result) -> Iterator[Finding]:
+    dropped = sum(result.dropped[reason] for reason in ("expired", "queue_full", "flood"))
+    others = dropped - result.whole.events.lost - result.whole.voice.lost
+    if others > 0 and not question.outages:
+        yield Grade.OVERLOADED, f"The gateways dropped at least {words.counted(others, 'other PDU')}."
+
+
+def _fault_remarks(question: Question, result: Result) -> Iterator[str]:
+    if any(span.from_s < result.run_s for span in question.outages):
+        whole, calm = result.whole.datagrams or result.whole.events, result.calm.datagrams or result.calm.events
+        noun = "datagram" if result.whole.datagrams else "event"
+        wait = f", and the slowest one took {words.duration(whole.latency_s.max)}" if whole.latency_s else ""
+        cost = f" It cost {words.counted(whole.lost - calm.lost, noun)}{wait}." if whole.sent else ""
+        yield f"This leaves out the time of each outage and the recovery from it.{cost}"
+    spans = (*question.outages, *(each.span for each in question.bottlenecks))
+    if late := [span.from_s for span in spans if span.from_s >= result.run_s > 0]:
+        yield f"The fault at {words.duration(min(late))} had no effect, because the run was over by then."
