@@ -1,0 +1,38 @@
+"""Finding and binding the addresses that a config names, with a remedy for each way that it can fail."""
+
+import errno
+import socket
+from typing import Any
+
+from gateway.base.errors import UserError
+from gateway.host.interfaces import choices
+
+
+def spelled(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def look_up(what: str, host: str, port: int, family: int = socket.AF_UNSPEC) -> tuple[socket.AddressFamily, Any]:
+    """The family and socket address of one of our own endpoints. It may block, so it is for start-up."""
+    try:
+        found = socket.getaddrinfo(host, port, family, socket.SOCK_DGRAM)
+    except (OSError, UnicodeError) as error:
+        kind = "an IPv4 address" if family == socket.AF_INET else "an address"
+        raise UserError(f'{what}: cannot find {kind} for "{host}". Check the name, or write the address.') from error
+    chosen = min(found, key=lambda each: each[0] != socket.AF_INET)
+    return chosen[0], chosen[4]
+
+
+def refusal(what: str, setting: str, address: Any, error: OSError, protocol: str = "UDP") -> UserError:
+    """Why a socket could not be bound. `setting` is the key that would change the address."""
+    host, port = address[:2]
+    if error.errno == errno.EADDRINUSE:
+        finder = f"ss -{protocol[0].lower()}lpn sport = :{port}"
+        why = f"another program holds that port. Stop it (`{finder}` names it), or choose another port with `{setting}`"
+    elif error.errno == errno.EADDRNOTAVAIL:
+        why = f"this host has no such address. Set `{setting}` to 0.0.0.0, or to the address of one of: {choices()}"
+    elif error.errno == errno.EACCES:
+        why = f"that port needs privilege. Choose one above 1023 with `{setting}`"
+    else:
+        why = f"{error.strerror}. Check `{setting}`"
+    return UserError(f"{what}: cannot listen on {protocol} {spelled(host, port)}: {why}.")

@@ -1,0 +1,145 @@
+"""Moves datagrams between the sockets and a site: wait once, drain, advance, flush.
+
+Every turn is bounded, and serves every socket that is ready. So a process that falls behind takes larger batches, which
+cost less for each PDU, and neither a LAN nor the WAN can starve the rest.
+"""
+
+import select
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
+from gateway.host.lan import RETRY_S, LanSocket
+from gateway.host.wan import WanSocket
+from gateway.link.cipher import Address
+from gateway.link.switchboard import Lookup
+from gateway.observe.counters import HostCounters, Lag
+from gateway.site.site import Site
+
+MAX_BATCHES = 4  # from one LAN in one turn
+MAX_LAST_BATCHES = 128  # on closing: more than a full receive buffer holds
+REFRESH_NS = SECOND
+_RETRY_NS = to_ns(RETRY_S)
+
+
+class Pump:
+    def __init__(self, site: Site, wan: WanSocket, lans: Sequence[LanSocket], dscps: Mapping[str, int]) -> None:
+        self.site, self.wan = site, wan
+        self.look_up: Callable[[Lookup], None] = lambda _: None
+        self._lans, self._dscps = lans, dscps
+        self._lag = Lag()
+        self._poll = select.poll()
+        self._poll.register(wan, select.POLLIN)
+        self._wan_descriptor = wan.fileno()
+        # A LAN is either watched, or resting after a batch so that the next one is worth the cost of waking.
+        self._watched: dict[int, int] = {}  # descriptor to index
+        self._resting: dict[int, int] = dict.fromkeys(range(len(lans)), 0)  # index to the end of its rest
+        self._deadline_ns = self._refresh_ns = time.monotonic_ns()
+        self._retry_ns = NEVER
+
+    def wake_on(self, descriptor: int) -> None:
+        """Let a turn end early when another descriptor is readable."""
+        self._poll.register(descriptor, select.POLLIN)
+
+    def turn(self) -> None:
+        wake_ns = min(self._deadline_ns, self._refresh_ns, self._retry_ns, *self._resting.values())
+        events = self._poll.poll(max(wake_ns - time.monotonic_ns(), 0) / MILLISECOND)
+        heard = False
+        for descriptor, event in events:
+            if descriptor == self._wan_descriptor:
+                heard |= self._receive(event)
+            elif descriptor in self._watched:
+                self._unwatch(descriptor)
+        now_ns = time.monotonic_ns()
+        for index in [index for index, until_ns in self._resting.items() if until_ns <= now_ns]:
+            heard |= self._serve(now_ns, index)
+        if heard or now_ns >= self._deadline_ns:
+            self._advance()
+        if self._retry_ns != NEVER:
+            self._flush()
+        if now_ns >= self._refresh_ns:
+            self._refresh(now_ns)
+
+    def _receive(self, event: int) -> bool:
+        if event & select.POLLERR:
+            self.wan.take_errors()
+        heard = False
+        for arrived_ns, datagram, address in self.wan.receive():
+            self.site.receive(arrived_ns, datagram, address)
+            heard = True
+        return heard
+
+    def _serve(self, now_ns: int, index: int) -> bool:
+        lan = self._lans[index]
+        echoes = lan.counters.echoes
+        heard = self._hear(index, MAX_BATCHES)
+        if heard or lan.counters.echoes != echoes:
+            self._resting[index] = now_ns if lan.more else now_ns + self.site.intake_interval_ns
+        else:
+            del self._resting[index]
+            self._watched[lan.fileno()] = index
+            self._poll.register(lan, select.POLLIN)
+        return heard
+
+    def _hear(self, index: int, most_batches: int) -> bool:
+        lan, heard = self._lans[index], False
+        for _ in range(most_batches):
+            if len(batch := lan.receive()):
+                self.site.hear(time.monotonic_ns(), index, batch)
+                heard = True
+            if not lan.more:
+                break
+        return heard
+
+    def _unwatch(self, descriptor: int) -> None:
+        self._poll.unregister(descriptor)
+        self._resting[self._watched.pop(descriptor)] = 0
+
+    def _advance(self) -> None:
+        now_ns = time.monotonic_ns()
+        if now_ns >= self._deadline_ns:
+            self._lag.add((now_ns - self._deadline_ns) / SECOND)
+        out = self.site.advance(now_ns)
+        self._deadline_ns = max(out.deadline_ns, now_ns)
+        for payload, address, peer in out.wan:
+            if payload:
+                self.wan.send(payload, address, self._dscps[peer] if peer else 0)
+        for index, batch in out.lan:
+            self._lans[index].send(batch)
+            self._retry_ns = now_ns
+        for lookup in out.lookups:
+            self.look_up(lookup)
+
+    def _flush(self) -> None:
+        backlogs = [lan for lan in self._lans if not lan.flush()]
+        self._retry_ns = time.monotonic_ns() + _RETRY_NS if backlogs else NEVER
+
+    def _refresh(self, now_ns: int) -> None:
+        self._refresh_ns = now_ns + REFRESH_NS
+        self.wan.refresh()
+        for lan in self._lans:
+            lan.refresh()
+        for descriptor, index in list(self._watched.items()):
+            if self._lans[index].fileno() != descriptor:
+                self._unwatch(descriptor)
+
+    def resolved(self, peer: str, address: Address | None) -> None:
+        self.site.resolved(time.monotonic_ns(), peer, address)
+        self._advance()
+
+    def close(self) -> None:
+        """Take in what the LANs have already said, and no more. Keep turning until `closed`."""
+        for descriptor in list(self._watched):
+            self._unwatch(descriptor)
+        for index in range(len(self._lans)):
+            self._hear(index, MAX_LAST_BATCHES)
+        self._resting.clear()
+        self.site.close(time.monotonic_ns())
+        self._advance()
+
+    @property
+    def closed(self) -> bool:
+        return self.site.closed and self._retry_ns == NEVER
+
+    def counters(self) -> HostCounters:
+        return HostCounters(tuple(lan.counters for lan in self._lans), self.wan.counters, self._lag)

@@ -1,0 +1,198 @@
+"""The one UDP socket that all peers share. No error of the network stops it: each is counted, and the link resends."""
+
+import contextlib
+import errno
+import os
+import socket
+import struct
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from gateway.base.clock import SECOND
+from gateway.base.errors import UserError
+from gateway.base.journal import Journal
+from gateway.host.binding import look_up, refusal, spelled
+from gateway.host.stamps import SO_TIMESTAMPNS, ArrivalClock, DropCounter, prepare_receiver
+from gateway.link.cipher import Address
+from gateway.observe.counters import Unsent, WanCounters
+
+BUFFER_BYTES = 4 << 20
+MAX_READS = 256  # in one turn, so that a flood cannot starve the LANs
+MAX_CALLERS = 1024  # whose dialled address is remembered
+
+_IP_PKTINFO, _IP_MTU_DISCOVER, _IP_RECVERR, _IPV6_RECVERR = 8, 10, 11, 25
+_FROM_ICMP = (2, 3)  # the origins in a sock_extended_err
+_MAPPED = "::ffff:"
+_TIMESPEC = struct.Struct("ll")
+_ERROR = struct.Struct("IB")
+_CONTROL_BYTES = 256
+
+Control = tuple[int, int, bytes]
+
+
+class WanSocket:
+    """Listening on "::" serves both IPv6 and IPv4. Either way, an IPv4 peer has a plain IPv4 address."""
+
+    def __init__(self, listen: Address, journal: Journal) -> None:
+        self.counters = WanCounters()
+        self._journal = journal
+        self._clock = ArrivalClock()
+        self._dialled: dict[Address, Control] = {}
+        family, local = look_up("[site]", *listen)
+        try:
+            self._socket = _bound(family, local, journal)
+        except OSError as error:
+            raise refusal("[site]", "listen", local, error) from error
+        self._is_ipv6 = family == socket.AF_INET6
+        self.family = socket.AF_UNSPEC if local[0] == "::" else family  # of the peers that it can reach
+        self.local: Address = self._socket.getsockname()[:2]
+        self._drops = DropCounter(self._socket)
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def require_reach(self, peer: str, host: str) -> None:
+        """Refuse a numeric address of the other family, which could never be dialled."""
+        try:
+            family = socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)[0][0]
+        except (OSError, UnicodeError):
+            return
+        if self.family not in (family, socket.AF_UNSPEC):
+            raise UserError(
+                f'peer "{peer}": {host} cannot be reached from listen = "{spelled(*self.local)}". '
+                f'Write listen = "[::]:{self.local[1]}", which serves both IPv4 and IPv6.'
+            )
+
+    def receive(self) -> Iterator[tuple[int, bytes, Address]]:
+        """The arrival time, payload and sender of each datagram that is waiting, up to MAX_READS."""
+        messages = []
+        for _ in range(MAX_READS):
+            try:
+                messages.append(self._socket.recvmsg(65_535, _CONTROL_BYTES))
+            except BlockingIOError:
+                break
+            except OSError:
+                self.take_errors()
+        lead_ns, now_ns = self._clock.lead_ns(emptied=len(messages) < MAX_READS), time.monotonic_ns()
+        for payload, controls, _, sender in messages:
+            address, arrived_ns = _plain(sender), now_ns
+            for control in controls:
+                if control[:2] != (socket.SOL_SOCKET, SO_TIMESTAMPNS):
+                    self._remember(address, control)
+                elif lead_ns is not None:
+                    seconds, nanoseconds = _TIMESPEC.unpack(control[2])
+                    arrived_ns = min(seconds * SECOND + nanoseconds - lead_ns, now_ns)
+            yield arrived_ns, payload, address
+
+    def _remember(self, caller: Address, control: Control) -> None:
+        """A host with several addresses must answer from the one that was dialled, or the caller will not know it."""
+        level, kind, info = control
+        if len(self._dialled) >= MAX_CALLERS and caller not in self._dialled:
+            del self._dialled[next(iter(self._dialled))]
+        # The interface index is cleared, because the way back is for the routing table to choose.
+        self._dialled[caller] = level, kind, info[:16] + bytes(4) if self._is_ipv6 else bytes(4) + info[4:]
+
+    def send(self, payload: bytes, address: Address, dscp: int = 0) -> None:
+        controls = [_marking(dscp, ":" in address[0])] if dscp else []
+        source = self._dialled.get(address)
+        try:
+            try:
+                self._socket.sendmsg([payload], [*controls, source] if source else controls, 0, self._target(address))
+            except OSError as error:
+                # An ICMP error about any earlier datagram fails the next call. So does a source that we no longer have.
+                if error.errno in (errno.EAGAIN, errno.ENOBUFS):
+                    raise
+                if not self.take_errors():
+                    self._dialled.pop(address, None)
+                    source = None
+                self._socket.sendmsg([payload], [*controls, source] if source else controls, 0, self._target(address))
+        except OSError as error:
+            self.counters.unsent[Unsent.of(error)] += 1
+            self._warn(f"cannot send to {spelled(*address)}: {error.strerror}", f"send {Unsent.of(error).name}")
+
+    def _target(self, address: Address) -> Any:
+        return _as_ipv6(address) if self._is_ipv6 else address
+
+    def take_errors(self) -> int:
+        """Empty the queue of errors that the network reported, and say how many there were."""
+        before = self.counters.icmp_errors
+        for _ in range(MAX_READS):
+            try:
+                _, controls, _, target = self._socket.recvmsg(0, _CONTROL_BYTES, socket.MSG_ERRQUEUE)
+            except OSError:
+                break
+            for level, kind, report in controls:
+                if (level, kind) in ((socket.IPPROTO_IP, _IP_RECVERR), (socket.IPPROTO_IPV6, _IPV6_RECVERR)):
+                    self._count_error(report, target)
+        self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)  # one that found no room in the queue
+        return self.counters.icmp_errors - before
+
+    def _count_error(self, report: bytes, target: Any) -> None:
+        number, origin = _ERROR.unpack_from(report)
+        if origin in _FROM_ICMP and target:
+            self.counters.icmp_errors += 1
+            meanings = {
+                errno.ECONNREFUSED: "nothing listens on that port, or a firewall rejects it",
+                errno.EMSGSIZE: "our datagrams are too big for the path, so lower that peer's mtu",
+            }
+            meaning = meanings.get(number) or os.strerror(number).lower()
+            self._warn(f"the network answers for {spelled(*_plain(target))}: {meaning}", "icmp")
+
+    def refresh(self) -> None:
+        if drops := self._drops.take():
+            self.counters.kernel_drops += drops
+            self._warn(f"the kernel dropped {drops} datagrams, because this process did not read them in time", "drops")
+
+    def discard(self) -> None:
+        """Forget what piled up while nobody was reading."""
+        began_ns = time.monotonic_ns()
+        while len(stale := list(self.receive())) == MAX_READS and stale[-1][0] < began_ns:
+            pass
+        self._drops.take()
+
+    def _warn(self, text: str, topic: str) -> None:
+        self._journal.warn(time.monotonic_ns(), f"WAN: {text}", f"WAN {topic}")
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def _bound(family: int, local: Any, journal: Journal) -> socket.socket:
+    with contextlib.ExitStack() as on_error:
+        sock = on_error.enter_context(socket.socket(family, socket.SOCK_DGRAM))
+        prepare_receiver(sock, BUFFER_BYTES, "WAN", journal)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BUFFER_BYTES)
+        sock.setsockopt(socket.IPPROTO_IP, _IP_RECVERR, 1)
+        sock.setsockopt(socket.IPPROTO_IP, _IP_MTU_DISCOVER, 0)  # a narrow hop may fragment, which beats a black hole
+        if family == socket.AF_INET6:
+            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+            sock.setsockopt(socket.IPPROTO_IPV6, _IPV6_RECVERR, 1)
+            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_RECVPKTINFO, local[0] == "::")
+        else:
+            sock.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, local[0] == "0.0.0.0")
+        sock.bind(local)
+        on_error.pop_all()
+    return sock
+
+
+def _marking(dscp: int, ipv6: bool) -> Control:
+    level, kind = (socket.IPPROTO_IPV6, socket.IPV6_TCLASS) if ipv6 else (socket.IPPROTO_IP, socket.IP_TOS)
+    return level, kind, struct.pack("i", dscp << 2)
+
+
+def _plain(address: Any) -> Address:
+    host, port = address[:2]
+    if host.startswith(_MAPPED) and "." in host:
+        return host.removeprefix(_MAPPED), port
+    if len(address) == 4 and address[3]:  # link-local, so it has meaning only with its interface
+        with contextlib.suppress(OSError):
+            return f"{host}%{socket.if_indextoname(address[3])}", port
+    return host, port
+
+
+def _as_ipv6(address: Address) -> Any:
+    host, port = address
+    if "%" in host:
+        return socket.getaddrinfo(host, port, socket.AF_INET6, flags=socket.AI_NUMERICHOST)[0][4]
+    return address if ":" in host else (_MAPPED + host, port)

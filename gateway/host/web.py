@@ -1,0 +1,96 @@
+"""A read-only HTTP listener: one bounded request for each connection, and a bounded number of connections."""
+
+import contextlib
+import socket
+from collections.abc import Awaitable, Callable, Mapping
+from http import HTTPStatus
+from typing import NamedTuple
+
+import h11
+import trio
+
+from gateway.host.binding import look_up, refusal
+from gateway.link.cipher import Address
+
+MAX_CONNECTIONS = 16
+MAX_REQUEST_BYTES = 8192
+MAX_SECONDS = 5
+
+
+class Reply(NamedTuple):
+    status: HTTPStatus
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+
+
+Pages = Mapping[str, Callable[[], Awaitable[Reply]]]
+
+
+def open_listener(listen: Address) -> socket.socket:
+    family, local = look_up("[metrics]", *listen)
+    sock = None
+    try:
+        sock = socket.socket(family, socket.SOCK_STREAM)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        sock.bind(local)
+        sock.listen(64)
+    except OSError as error:
+        if sock is not None:
+            sock.close()
+        raise refusal("[metrics]", "listen", local, error, "TCP") from error
+    return sock
+
+
+async def serve(listener: socket.socket, pages: Pages) -> None:
+    """At the limit the oldest connection is dropped, so idle callers cannot lock out a scrape."""
+    accepting = trio.SocketListener(trio.socket.from_stdlib_socket(listener))
+    scopes: dict[trio.CancelScope, None] = {}
+
+    async def converse(stream: trio.SocketStream, scope: trio.CancelScope) -> None:
+        with stream.socket, scope, contextlib.suppress(trio.BrokenResourceError, OSError):
+            await _converse(stream, pages)
+        scopes.pop(scope, None)
+
+    async with trio.open_nursery() as nursery:
+        while True:
+            try:
+                stream = await accepting.accept()
+            except OSError:  # out of descriptors or memory, which may pass
+                await trio.sleep(0.1)
+                continue
+            if len(scopes) >= MAX_CONNECTIONS:
+                oldest = next(iter(scopes))
+                oldest.cancel()
+                del scopes[oldest]
+            scope = trio.move_on_after(MAX_SECONDS)
+            scopes[scope] = None
+            nursery.start_soon(converse, stream, scope)
+
+
+async def _converse(stream: trio.SocketStream, pages: Pages) -> None:
+    connection = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_REQUEST_BYTES)
+    try:
+        while (request := connection.next_event()) is h11.NEED_DATA:
+            connection.receive_data(await stream.receive_some(1024))
+    except h11.RemoteProtocolError as error:
+        reply, method = Reply(HTTPStatus(error.error_status_hint), b"That request is malformed, or too long.\n"), b""
+    else:
+        if not isinstance(request, h11.Request):
+            return
+        reply, method = await _reply(request, pages), request.method
+    headers = [
+        ("Content-Type", reply.content_type),
+        ("Content-Length", str(len(reply.body))),
+        ("X-Content-Type-Options", "nosniff"),
+        ("Allow", "GET, HEAD"),
+        ("Connection", "close"),
+    ]
+    head = connection.send(h11.Response(status_code=reply.status.value, reason=reply.status.phrase, headers=headers))
+    await stream.send_all(head if method == b"HEAD" else head + reply.body)
+
+
+async def _reply(request: h11.Request, pages: Pages) -> Reply:
+    if request.method not in (b"GET", b"HEAD"):
+        return Reply(HTTPStatus.METHOD_NOT_ALLOWED, b"This listener is read-only.\n")
+    page = pages.get(request.target.partition(b"?")[0].decode("latin-1"))
+    return await page() if page else Reply(HTTPStatus.NOT_FOUND, f"The pages are {' and '.join(pages)}.\n".encode())

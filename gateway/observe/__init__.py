@@ -1,0 +1,1 @@
+"""Metrics and health, from the snapshot of a site and the counters of its host."""

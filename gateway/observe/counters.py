@@ -1,0 +1,68 @@
+"""What the host counts, beside the engine's own snapshot. Counts run from the start of the process."""
+
+import errno
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+LAG_BOUNDS_S = (0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0)
+
+
+class Unsent(IntEnum):
+    """Why the kernel did not take a datagram. A member's name in lower case is its metric label."""
+
+    UNREACHABLE = 0  # the interface is down, or there is no route
+    NO_ROOM = 1  # the interface is slower than the traffic
+    TOO_BIG = 2
+    FORBIDDEN = 3  # by this host's firewall
+    OTHER = 4
+
+    @staticmethod
+    def of(error: OSError) -> "Unsent":
+        return _REASONS.get(error.errno or 0, Unsent.OTHER)
+
+
+_REASONS = {
+    **dict.fromkeys(
+        (errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ENODEV, errno.ENXIO, errno.EADDRNOTAVAIL),
+        Unsent.UNREACHABLE,
+    ),
+    **dict.fromkeys((errno.EAGAIN, errno.ENOBUFS, errno.ENOMEM), Unsent.NO_ROOM),
+    **dict.fromkeys((errno.EPERM, errno.EACCES), Unsent.FORBIDDEN),
+    errno.EMSGSIZE: Unsent.TOO_BIG,
+}
+
+
+@dataclass(slots=True)
+class LanCounters:
+    name: str
+    up: bool = False
+    echoes: int = 0
+    kernel_drops: int = 0
+    unsent: dict[Unsent, int] = field(default_factory=lambda: dict.fromkeys(Unsent, 0))
+
+
+@dataclass(slots=True)
+class WanCounters:
+    kernel_drops: int = 0
+    icmp_errors: int = 0
+    unsent: dict[Unsent, int] = field(default_factory=lambda: dict.fromkeys(Unsent, 0))
+
+
+@dataclass(slots=True)
+class Lag:
+    """How long after its deadline the engine ran. `counts` has one more place than there are bounds."""
+
+    counts: list[int] = field(default_factory=lambda: [0] * (len(LAG_BOUNDS_S) + 1))
+    total_s: float = 0.0
+
+    def add(self, lag_s: float) -> None:
+        self.counts[bisect_left(LAG_BOUNDS_S, lag_s)] += 1
+        self.total_s += lag_s
+
+
+@dataclass(frozen=True, slots=True)
+class HostCounters:
+    lans: tuple[LanCounters, ...]
+    wan: WanCounters
+    lag: Lag
