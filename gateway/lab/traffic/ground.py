@@ -43,7 +43,7 @@ class Ground:
         return down_m
 
     def locations(self, positions: Floats) -> Floats:
-        return self._centre + self.directions(positions)
+        return np.asarray(self._centre + self.directions(positions))
 
     def directions(self, vectors: Floats) -> Floats:
         return np.asarray(vectors @ self.axes.T)

@@ -1,0 +1,144 @@
+"""Setting the demo up: kernels, keys, configs, the line, two gateways and their LANs. All of it is on loopback."""
+
+import http.client
+import socket
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gateway.base import kernel
+from gateway.base.journal import Journal
+from gateway.config.model import Endpoint, Lan
+from gateway.host import keys
+from gateway.host.lan import LanSocket
+from gateway.lab.demo.children import Child
+from gateway.lab.demo.relay import Relay
+from gateway.lab.line import LineSettings
+from gateway.lab.playback import Stop
+
+HOST = "127.0.0.1"
+
+_MAX_START_S = 300  # where no folder can keep the kernels, each gateway compiles its own
+_POLL_S = 0.1
+_COMPILE = "from gateway.site.site import prepare; prepare(); from gateway.lab.demo.gauges import prepare; prepare()"
+_CONFIG = """\
+[site]
+name = "{site.name}"
+key = "{site.name}.pem"
+listen = "{host}:{site.wan}"
+
+[[lan]]
+listen = "{host}:{site.lan_in}"
+send_to = "{host}:{site.lan_out}"
+
+[metrics]
+listen = "{host}:{site.metrics}"
+
+[[peer]]
+name = "{peer.name}"
+fingerprint = "{peer.fingerprint}"
+rate = "{rate_bps:.0f}bit"
+"""
+
+
+class Stopped(Exception):
+    """The user asked to stop before the battle began."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Site:
+    name: str
+    fingerprint: str
+    wan: int
+    lan_in: int
+    lan_out: int
+    metrics: int
+
+
+@dataclass(frozen=True, slots=True)
+class Rig:
+    near_lan: LanSocket  # to play into
+    far_lan: LanSocket  # to listen on
+    relay: Relay
+    gateways: tuple[Child, ...]
+
+
+@contextmanager
+def set_up(line: LineSettings, seed: int, stop: Stop, say: Callable[[str], object]) -> Iterator[Rig]:
+    """A rig whose link is up. However the block ends, the children are stopped and the folder is removed."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="longhaul-demo-")))
+        _compile(folder, stop, say)
+        say("Starting two gateways on loopback.")
+        relay = stack.enter_context(closing(Relay(line, seed)))
+        with ExitStack() as reservations:
+            near, far = (_new_site(name, folder, reservations) for name in ("near", "far"))
+        dialling = f'address = "{HOST}:{relay.address[1]}"\n'
+        gateways = (
+            stack.enter_context(closing(_start(near, far, line, folder, dialling))),
+            stack.enter_context(closing(_start(far, near, line, folder))),
+        )
+        far_lan = stack.enter_context(_lan(far.lan_out, hear=True))
+        near_lan = stack.enter_context(_lan(near.lan_in, hear=False))
+        relay.join((HOST, near.wan), (HOST, far.wan))
+        _await_link(gateways, (near, far), stop)
+        yield Rig(near_lan, far_lan, relay, gateways)
+
+
+def _compile(folder: Path, stop: Stop, say: Callable[[str], object]) -> None:
+    """Once, for both gateways. It is done in a child because the compiler cannot be interrupted."""
+    if not kernel.is_cached():
+        say("Compiling for this machine. This takes about a minute, the first time only.")
+    with closing(Child("the compiler", ["-c", _COMPILE], folder / "compile.log")) as compiler:
+        while not compiler.has_succeeded():
+            _pause(stop)
+
+
+def _pause(stop: Stop) -> None:
+    time.sleep(_POLL_S)
+    if stop.requested:
+        raise Stopped
+
+
+def _new_site(name: str, folder: Path, reservations: ExitStack) -> _Site:
+    def free_port(kind: socket.SocketKind = socket.SOCK_DGRAM) -> int:
+        held = reservations.enter_context(socket.socket(socket.AF_INET, kind))
+        held.bind((HOST, 0))
+        return int(held.getsockname()[1])
+
+    fingerprint = keys.generate(folder / f"{name}.pem")
+    return _Site(name, fingerprint, free_port(), free_port(), free_port(), free_port(socket.SOCK_STREAM))
+
+
+def _start(site: _Site, peer: _Site, line: LineSettings, folder: Path, dialling: str = "") -> Child:
+    config = folder / f"{site.name}.toml"
+    config.write_text(_CONFIG.format(host=HOST, site=site, peer=peer, rate_bps=line.rate_bps) + dialling)
+    return Child(f"the {site.name} gateway", ["-m", "gateway", "run", str(config)], folder / f"{site.name}.log")
+
+
+def _lan(port: int, hear: bool) -> LanSocket:
+    address = Endpoint(HOST, port)
+    return LanSocket(Lan.model_construct(name="demo", listen=address, send_to=(address,)), Journal(), hear, not hear)
+
+
+def _await_link(gateways: tuple[Child, ...], sites: tuple[_Site, ...], stop: Stop) -> None:
+    give_up_s = time.monotonic() + _MAX_START_S
+    while not all(map(_sees_its_peer, sites)):
+        for each in gateways:
+            each.require_running()
+        if time.monotonic() > give_up_s:
+            raise gateways[0].failure(f"did not reach its peer in {_MAX_START_S} s")
+        _pause(stop)
+
+
+def _sees_its_peer(site: _Site) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(HOST, site.metrics, timeout=1)) as connection:
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().splitlines()
+    except (OSError, http.client.HTTPException):
+        return False
+    return any(line.startswith(b"longhaul_peer_up{") and float(line.split()[-1]) == 1 for line in lines)
