@@ -15,10 +15,11 @@ import trio
 from gateway.base import kernel
 from gateway.base.journal import Journal
 from gateway.config.model import Config
-from gateway.host import keys, web
+from gateway.host import web
 from gateway.host.binding import spelled
 from gateway.host.dtls import DtlsCipher
 from gateway.host.guest import run_with_trio
+from gateway.host.keys import Identity
 from gateway.host.lan import LanSocket
 from gateway.host.process import STOP_SIGNALS
 from gateway.host.pump import Pump
@@ -30,16 +31,13 @@ from gateway.site.site import Site, prepare
 MAX_CLOSING_S = 10  # the site and the LAN backlogs have shorter limits of their own
 
 
-def run(config: Config) -> None:
+def run(config: Config, identity: Identity) -> None:
     """Whatever the operator may have to mend fails first, before the slow compile."""
     journal = Journal()
-    cipher = DtlsCipher(keys.load(config.site.key))
+    cipher = DtlsCipher(identity)
     _warn_if_exposed(config.site.key, journal)
     with ExitStack() as stack:
         wan = stack.enter_context(closing(WanSocket(config.site.listen, journal)))
-        for peer in config.peers:
-            if peer.address is not None:
-                wan.require_reach(peer.name, peer.address.host)
         lans = [stack.enter_context(LanSocket(lan, journal)) for lan in config.lans]
         listener = stack.enter_context(web.open_listener(config.metrics.listen))
         _compile(journal)

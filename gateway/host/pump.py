@@ -7,14 +7,16 @@ cost less for each PDU, and neither a LAN nor the WAN can starve the rest.
 import select
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.host.lan import RETRY_S, LanSocket
 from gateway.host.wan import WanSocket
 from gateway.link.cipher import Address
-from gateway.link.switchboard import Lookup
 from gateway.observe.counters import HostCounters, Lag
-from gateway.site.site import Site
+
+if TYPE_CHECKING:
+    from gateway.site.site import Site
 
 MAX_BATCHES = 4  # from one LAN in one turn
 MAX_LAST_BATCHES = 128  # on closing: more than a full receive buffer holds
@@ -23,9 +25,9 @@ _RETRY_NS = to_ns(RETRY_S)
 
 
 class Pump:
-    def __init__(self, site: Site, wan: WanSocket, lans: Sequence[LanSocket], dscps: Mapping[str, int]) -> None:
+    def __init__(self, site: "Site", wan: WanSocket, lans: Sequence[LanSocket], dscps: Mapping[str, int]) -> None:
         self.site, self.wan = site, wan
-        self.look_up: Callable[[Lookup], None] = lambda _: None
+        self.look_up: Callable[[str, str, int], None] = lambda peer, host, port: None
         self._lans, self._dscps = lans, dscps
         self._lag = Lag()
         self._poll = select.poll()
@@ -108,7 +110,7 @@ class Pump:
             self._lans[index].send(batch)
             self._retry_ns = now_ns
         for lookup in out.lookups:
-            self.look_up(lookup)
+            self.look_up(lookup.peer, lookup.host, lookup.port)
 
     def _flush(self) -> None:
         backlogs = [lan for lan in self._lans if not lan.flush()]

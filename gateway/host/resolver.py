@@ -1,5 +1,6 @@
 """Looks up peers' host names in threads, so that a slow name server never holds up forwarding."""
 
+import math
 import socket
 import time
 from collections import Counter
@@ -8,8 +9,10 @@ from collections.abc import Callable
 import trio
 
 from gateway.base.journal import Journal
+from gateway.host.wan import plain
 from gateway.link.cipher import Address
-from gateway.link.switchboard import Lookup
+
+_KINDS: dict[int, str] = {socket.AF_INET: "an IPv4 address", socket.AF_INET6: "an IPv6 address"}
 
 
 class Resolver:
@@ -17,39 +20,33 @@ class Resolver:
 
     def __init__(self, family: int, journal: Journal, report: Callable[[str, Address | None], None]) -> None:
         self._family, self._journal, self._report = family, journal, report
-        self._asked: dict[str, Lookup] = {}
+        self._busy: set[str] = set()
         self._turns: Counter[str] = Counter()
-        self._nursery: trio.Nursery | None = None
+        self._questions, self._unanswered = trio.open_memory_channel[tuple[str, str, int]](math.inf)
 
-    def ask(self, lookup: Lookup) -> None:
+    def ask(self, peer: str, host: str, port: int) -> None:
         """May be called from outside a task."""
-        if lookup.peer not in self._asked:
-            self._asked[lookup.peer] = lookup
-            if self._nursery is not None:
-                self._nursery.start_soon(self._answer, lookup)
+        if peer not in self._busy:
+            self._busy.add(peer)
+            self._questions.send_nowait((peer, host, port))
 
     async def serve(self) -> None:
-        async with trio.open_nursery() as self._nursery:
-            try:
-                for lookup in self._asked.values():
-                    self._nursery.start_soon(self._answer, lookup)
-                await trio.sleep_forever()
-            finally:
-                self._nursery = None
+        async with trio.open_nursery() as nursery:
+            async for question in self._unanswered:
+                nursery.start_soon(self._answer, *question)
 
-    async def _answer(self, lookup: Lookup) -> None:
-        address = await self._find(lookup)
-        del self._asked[lookup.peer]
-        self._report(lookup.peer, address)
+    async def _answer(self, peer: str, host: str, port: int) -> None:
+        hosts = await self._find(peer, host)
+        turn = self._turns[peer]
+        self._turns[peer] += 1
+        self._busy.remove(peer)
+        self._report(peer, (hosts[turn % len(hosts)], port) if hosts else None)
 
-    async def _find(self, lookup: Lookup) -> Address | None:
+    async def _find(self, peer: str, host: str) -> list[str]:
         try:
-            found = await trio.socket.getaddrinfo(lookup.host, lookup.port, self._family, socket.SOCK_DGRAM)
+            found = await trio.socket.getaddrinfo(host, None, self._family, socket.SOCK_DGRAM)
         except (OSError, UnicodeError) as error:
-            kinds: dict[int, str] = {socket.AF_INET: "an IPv4 address", socket.AF_INET6: "an IPv6 address"}
-            text = f'peer "{lookup.peer}": cannot find {kinds.get(self._family, "an address")} for "{lookup.host}"'
-            self._journal.warn(time.monotonic_ns(), f"{text}: {error}", f"lookup {lookup.peer}")
-            return None
-        hosts = list(dict.fromkeys(str(each[4][0]) for each in found))
-        self._turns[lookup.peer] += 1
-        return hosts[(self._turns[lookup.peer] - 1) % len(hosts)], lookup.port
+            text = f'peer "{peer}": cannot find {_KINDS.get(self._family, "an address")} for "{host}": {error}'
+            self._journal.warn(time.monotonic_ns(), text, f"lookup {peer}")
+            return []
+        return list(dict.fromkeys(plain(each[4])[0] for each in found))

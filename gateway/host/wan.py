@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from gateway.base.clock import SECOND
-from gateway.base.errors import UserError
 from gateway.base.journal import Journal
 from gateway.host.binding import look_up, refusal, spelled
 from gateway.host.stamps import SO_TIMESTAMPNS, ArrivalClock, DropCounter, prepare_receiver
@@ -52,18 +51,6 @@ class WanSocket:
     def fileno(self) -> int:
         return self._socket.fileno()
 
-    def require_reach(self, peer: str, host: str) -> None:
-        """Refuse a numeric address of the other family, which could never be dialled."""
-        try:
-            family = socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)[0][0]
-        except (OSError, UnicodeError):
-            return
-        if self.family not in (family, socket.AF_UNSPEC):
-            raise UserError(
-                f'peer "{peer}": {host} cannot be reached from listen = "{spelled(*self.local)}". '
-                f'Write listen = "[::]:{self.local[1]}", which serves both IPv4 and IPv6.'
-            )
-
     def receive(self) -> Iterator[tuple[int, bytes, Address]]:
         """The arrival time, payload and sender of each datagram that is waiting, up to MAX_READS."""
         messages = []
@@ -76,7 +63,7 @@ class WanSocket:
                 self.take_errors()
         lead_ns, now_ns = self._clock.lead_ns(emptied=len(messages) < MAX_READS), time.monotonic_ns()
         for payload, controls, _, sender in messages:
-            address, arrived_ns = _plain(sender), now_ns
+            address, arrived_ns = plain(sender), now_ns
             for control in controls:
                 if control[:2] != (socket.SOL_SOCKET, SO_TIMESTAMPNS):
                     self._remember(address, control)
@@ -137,7 +124,7 @@ class WanSocket:
                 errno.EMSGSIZE: "our datagrams are too big for the path, so lower that peer's mtu",
             }
             meaning = meanings.get(number) or os.strerror(number).lower()
-            self._warn(f"the network answers for {spelled(*_plain(target))}: {meaning}", "icmp")
+            self._warn(f"the network answers for {spelled(*plain(target))}: {meaning}", "icmp")
 
     def refresh(self) -> None:
         if drops := self._drops.take():
@@ -181,7 +168,8 @@ def _marking(dscp: int, ipv6: bool) -> Control:
     return level, kind, struct.pack("i", dscp << 2)
 
 
-def _plain(address: Any) -> Address:
+def plain(address: Any) -> Address:
+    """A socket address as the link knows it."""
     host, port = address[:2]
     if host.startswith(_MAPPED) and "." in host:
         return host.removeprefix(_MAPPED), port

@@ -111,8 +111,3 @@ def test_a_busy_port_is_named(stack):
     address = stack.enter_context(udp()).getsockname()
     with pytest.raises(UserError, match=f"UDP 127.0.0.1:{address[1]}: another program holds that port"):
         WanSocket(address, Notes())
-
-
-def test_an_ipv6_peer_of_an_ipv4_site_is_refused_with_the_remedy(stack):
-    with pytest.raises(UserError, match=r'Write listen = "\[::\]:\d+"'):
-        open_wan(stack).require_reach("rucker", "::1")

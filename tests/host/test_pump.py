@@ -1,0 +1,104 @@
+"""The pump on real sockets, with a site that only writes down what it is told."""
+
+import time
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+import trio
+
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.host import mmsg
+from gateway.host import pump as pump_module
+from gateway.host.guest import run_with_trio
+from gateway.host.pump import Pump
+from gateway.host.wan import WanSocket
+from tests.host.lans import Notes, open_lan
+from tests.sockets import free_port, udp
+
+
+class Diary:
+    intake_interval_ns = 50 * MILLISECOND
+
+    def __init__(self):
+        self.batches, self.datagrams, self.advances, self.deadline_ns, self.heard_at_close = [], [], [], NEVER, None
+
+    def hear(self, now_ns, lan_index, batch):
+        self.batches.append([payload for _, payload in batch])
+
+    def receive(self, now_ns, datagram, address):
+        self.datagrams.append(datagram)
+
+    def advance(self, now_ns):
+        self.advances.append(now_ns)
+        deadline_ns, self.deadline_ns = self.deadline_ns, NEVER
+        return SimpleNamespace(lan=[], wan=[], lookups=[], deadline_ns=deadline_ns)
+
+    def close(self, now_ns):
+        self.heard_at_close = sum(map(len, self.batches))
+
+
+@pytest.fixture
+def rig(stack):
+    lan = open_lan(stack, listen=f"127.0.0.1:{free_port()}", send_to=f"127.0.0.1:{free_port()}")
+    wan, site, sock = stack.enter_context(closing(WanSocket(("127.0.0.1", 0), Notes()))), Diary(), udp()
+    stack.enter_context(sock)
+    return SimpleNamespace(
+        site=site,
+        pump=Pump(site, wan, [lan], {}),
+        on_lan=lambda payload: sock.sendto(payload, lan.local),
+        on_wan=lambda payload: sock.sendto(payload, wan.local),
+    )
+
+
+def test_the_first_datagram_is_taken_at_once_and_the_next_wait_to_be_a_batch(rig):
+    rig.pump.turn()
+    began_ns = time.monotonic_ns()
+    rig.on_lan(b"first")
+    rig.pump.turn()
+    assert rig.site.batches == [[b"first"]]
+    rig.on_lan(b"second")
+    rig.on_lan(b"third")
+    rig.pump.turn()
+    assert rig.site.batches[1:] == [[b"second", b"third"]]
+    assert rig.site.advances[-1] - began_ns >= Diary.intake_interval_ns
+
+
+def test_the_site_is_advanced_at_its_deadline_and_not_before(rig):
+    rig.site.deadline_ns = deadline_ns = time.monotonic_ns() + SECOND // 10
+    while len(rig.site.advances) < 2:
+        rig.pump.turn()
+    assert rig.site.advances[1] >= deadline_ns
+
+
+def test_a_lan_that_has_run_ahead_does_not_starve_the_wan(rig, monkeypatch):
+    monkeypatch.setattr(pump_module, "MAX_BATCHES", 1)
+    for _ in range(2 * mmsg.SLOTS + 1):
+        rig.on_lan(b"flood")
+    rig.on_wan(b"from the peer")
+    rig.pump.turn()
+    assert rig.site.datagrams == [b"from the peer"] and len(rig.site.batches) == 1
+    rig.pump.turn()
+    rig.pump.turn()
+    assert list(map(len, rig.site.batches)) == [mmsg.SLOTS, mmsg.SLOTS, 1]
+
+
+def test_closing_takes_in_what_was_said_before_and_nothing_after(rig):
+    rig.pump.turn()
+    rig.on_lan(b"before")
+    rig.pump.close()
+    rig.on_lan(b"after")
+    rig.on_wan(b"acknowledgement")
+    rig.pump.turn()
+    assert (rig.site.heard_at_close, rig.site.batches) == (1, [[b"before"]])
+
+
+def test_trio_tasks_and_forwarding_take_turns_and_a_bug_is_raised(rig):
+    async def main():
+        rig.on_lan(b"while trio sleeps")
+        while not rig.site.batches:
+            await trio.sleep(0.01)
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        run_with_trio(rig.pump, main)
