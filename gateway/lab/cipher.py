@@ -17,6 +17,7 @@ FRAGMENT_HEADER = struct.Struct(">BBBBII")  # type, flight, index, count, the ca
 # The caller sends the even flights: hello, cookie, hello again, certificate, certificate, acknowledgement.
 FLIGHT_BYTES = (300, 150, 380, 1700, 1400, 40)
 HELLO, COOKIE, SECOND_HELLO, ANSWERER_PROOF, CALLER_PROOF, DONE = range(len(FLIGHT_BYTES))
+OPENINGS = (HELLO, SECOND_HELLO)
 FIRST_WAIT_NS = SECOND
 MAX_TRIES = 12
 REPLAY_WINDOW = 64
@@ -30,7 +31,7 @@ class StandInCipher:
         self._sessions = 0
 
     def is_opening(self, datagram: bytes) -> bool:
-        return len(datagram) > FRAGMENT_HEADER.size and datagram[0] == HANDSHAKE and datagram[1] == HELLO
+        return len(datagram) > FRAGMENT_HEADER.size and datagram[0] == HANDSHAKE and datagram[1] in OPENINGS
 
     def dial(self, now_ns: int, accepted: Collection[str], max_bytes: int) -> "StandInSession":
         return StandInSession(now_ns, self.fingerprint, self._nonce(now_ns), accepted, max_bytes, calling=True)
@@ -109,8 +110,9 @@ class StandInSession:
 
     def _take_fragment(self, now_ns: int, datagram: bytes) -> None:
         _, flight, index, count, caller, answerer = FRAGMENT_HEADER.unpack_from(datagram)
-        if flight == self._awaited == HELLO:
-            self._nonces = caller, self._nonces[1]
+        if flight == HELLO and not self._calling and self.peer_fingerprint is None and caller != self._nonces[0]:
+            # The caller has dialled for the first time, or given up and dialled again from the same port.
+            self._nonces, self._awaited, self._fragments = (caller, self._nonces[1]), HELLO, {}
         elif flight == self._awaited == COOKIE and caller == self._nonces[0]:
             self._nonces = caller, answerer
         elif (caller, answerer) != self._nonces:

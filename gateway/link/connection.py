@@ -1,0 +1,258 @@
+"""The life of the link to one peer: hellos, restarts, redialling, and the goodbye.
+
+Streams belong to a pair of processes and a generation, never to a session. The port is told `restarted` when that
+triple changes, and data is sent only on a session whose hellos have shown that both ends agree on it.
+"""
+
+from collections import deque
+
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.journal import Journal
+from gateway.link.cipher import Address, Cipher
+from gateway.link.contract import TICK_NS, Port
+from gateway.link.dialler import Dialler
+from gateway.link.exchange import Exchange
+from gateway.link.handshakes import HandshakeQueue
+from gateway.link.hello import GOODBYE, HELLO, Hello, NoCommonVersion, read_hello
+from gateway.link.layout import CONTROL, GENERATION_MASK, Malformed
+from gateway.link.path import Path
+from gateway.link.peer_clock import PeerClock
+from gateway.link.tunnel import Tunnel, spell
+from gateway.link.tunnels import Tunnels
+
+REDIAL_AFTER_NS = 2 * SECOND
+DOWN_AFTER_NS = 5 * SECOND
+NEVER_CALLED_NS = 30 * SECOND
+HELLO_GAP_NS = 300 * MILLISECOND
+RESET_GAP_NS = 250 * MILLISECOND  # generations then cannot wrap while a packet of an old one is still on its way
+MAX_FORMER_IDS = 16
+
+
+class Connection:
+    def __init__(self, now_ns: int, link_id: int, cipher: Cipher, journal: Journal, path: Path, port: Port) -> None:
+        self.up = False
+        self.heard_ns = 0
+        self.sessions = 0
+        self.chores_ns = now_ns  # when `tend` next has work
+        self.clock = PeerClock(path.wrapping_bytes)
+        self.exchange = Exchange(now_ns, 0, path, port, self.clock)
+        self.exchange.is_over = True  # it only holds what the port writes before there is a peer
+        self.tunnels = Tunnels(path, leads=cipher.fingerprint < path.settings.fingerprint)
+        self.dialler = Dialler(cipher, journal, path)
+        self.handshakes = HandshakeQueue(path)
+        self.last_address: Address | None = None
+        self.hello_ns = NEVER
+        self._journal, self._path, self._port = journal, path, port
+        self._name = f'peer "{path.settings.name}"'
+        self._id, self._peer_id, self._generation = link_id, 0, 0
+        self._former_ids: deque[int] = deque(maxlen=MAX_FORMER_IDS)
+        self._met_ns = self._reset_ns = 0
+        self._uncalled_ns = now_ns + NEVER_CALLED_NS if path.settings.address is None else NEVER
+
+    def carrier(self) -> Tunnel | None:
+        """The session that data may be sent on."""
+        current = self.tunnels.current
+        return current if current is not None and current.is_confirmed else None
+
+    def is_flowing(self) -> bool:
+        return self.carrier() is not None and not self.exchange.sender.watchdog.is_stalled
+
+    def adopt(self, now_ns: int, tunnel: Tunnel) -> None:
+        """Take a session whose handshake is complete."""
+        tunnel.progress_ns = tunnel.heard_ns = now_ns
+        self.sessions += 1
+        self.tunnels.add(tunnel)
+        self.handshakes.add(tunnel, is_trusted=True)
+        self._plan_hello(now_ns, tunnel)
+        self.chores_ns = now_ns
+
+    def fail(self, now_ns: int, tunnel: Tunnel) -> None:
+        text = f"{self._name} at {spell(tunnel.address)}: {tunnel.session.failure}."
+        self._journal.warn(now_ns, text, f"failed {self._name}")
+        if tunnel.dialled and not tunnel.is_confirmed:
+            self.dialler.rest(now_ns)
+        if tunnel in self.tunnels.all:
+            self.tunnels.drop(tunnel)
+        self.chores_ns = now_ns
+
+    def take(self, now_ns: int, tunnel: Tunnel, plaintext: bytes, address: Address) -> None:
+        self.heard_ns = tunnel.heard_ns = now_ns
+        tunnel.packets += 1
+        try:
+            if not plaintext:
+                raise Malformed("it is empty")
+            if plaintext[0] & CONTROL:
+                self._take_control(now_ns, tunnel, plaintext)
+            elif self._is_of_exchange(tunnel, plaintext[0]):
+                if not tunnel.is_confirmed:
+                    self._confirm(now_ns, tunnel)
+                if self.exchange.take(now_ns, plaintext):
+                    self._note_newest(now_ns, tunnel, address)
+        except Malformed as error:
+            self._path.malformed += 1
+            self._journal.warn(now_ns, f"{self._name} sent a malformed packet: {error}.", f"malformed {self._name}")
+
+    def reset(self, now_ns: int, reason: str) -> None:
+        if not self.exchange.is_over:
+            self._journal.warn(now_ns, f"{self._name}: {reason}. Starting the link afresh.", f"reset {self._name}")
+            self.exchange.is_over = True
+            self._generation += 1
+            self._reset_ns = max(now_ns, self._reset_ns + RESET_GAP_NS)
+            self._unconfirm(now_ns)
+
+    def hello(self, now_ns: int) -> tuple[bytes, Tunnel] | None:
+        """The hello that is due, if any. It waits for the last flight of its own handshake."""
+        due = next((each for each in self.tunnels.all if each.hello_ns <= now_ns), None)
+        plaintext = b""
+        if due is not None and due.outbox:
+            due.hello_ns = now_ns + self._path.time_ns(len(due.outbox[0])) + MILLISECOND
+        elif due is not None:
+            tick, greeting = now_ns // TICK_NS, self._port.greeting()
+            plaintext = Hello(self._id, self._generation, due.peer_id, not due.is_confirmed, tick, greeting).encode()
+            gap_ns = max(HELLO_GAP_NS, 6 * self._path.time_ns(len(plaintext) + self._path.wrapping_bytes))
+            due.hello_ns = NEVER if due.is_confirmed else now_ns + gap_ns
+        self.hello_ns = min((each.hello_ns for each in self.tunnels.all), default=NEVER)
+        return (plaintext, due) if due is not None and plaintext else None
+
+    def tend(self, now_ns: int) -> None:
+        next_ns = min(self.tunnels.tend(now_ns), self._watch(now_ns), self._dial(now_ns))
+        for tunnel in [*self.tunnels.all, self.dialler.attempt]:
+            if tunnel is not None:
+                self.handshakes.add(tunnel, is_trusted=True)
+        self.chores_ns = next_ns
+
+    def fall(self, now_ns: int, why: str) -> None:
+        if self.up:
+            self.up = False
+            self._journal.warn(now_ns, f"{self._name} is down: {why}")
+
+    def _watch(self, now_ns: int) -> int:
+        if now_ns >= self._uncalled_ns:
+            self._uncalled_ns = NEVER
+            self._journal.warn(
+                now_ns,
+                f"{self._name} has not dialled in. Check that its gateway is running, that its [[peer]] block has "
+                "this site's address, and that firewalls pass UDP to the port that this site listens on.",
+            )
+        if not self.up:
+            return self._uncalled_ns
+        sender = self.exchange.sender
+        if self.tunnels.current is None and not sender.watchdog.is_stalled:
+            sender.give_up(now_ns)
+        down_ns = sender.watchdog.answered_ns + max(DOWN_AFTER_NS, 3 * self._path.round_trip.smoothed_ns)
+        if now_ns < down_ns:
+            return down_ns
+        if now_ns - self.heard_ns < REDIAL_AFTER_NS:
+            self.fall(now_ns, "we hear it, but it does not hear us. Check the route and the firewalls towards it.")
+        else:
+            self.fall(now_ns, f"it has been silent for {(now_ns - self.heard_ns) / SECOND:.0f} s.")
+        return NEVER
+
+    def _dial(self, now_ns: int) -> int:
+        if any(not each.is_confirmed for each in self.tunnels.all) and self.dialler.attempt is None:
+            return NEVER  # its confirmation or its expiry will bring us back
+        watchdog = self.exchange.sender.watchdog
+        redial_ns = watchdog.answered_ns + REDIAL_AFTER_NS + self._path.round_trip.smoothed_ns
+        if self.carrier() is None or (watchdog.is_stalled and now_ns >= redial_ns):
+            return self.dialler.tend(now_ns)
+        attempt = self.dialler.attempt
+        if self.tunnels.wants_renewal(now_ns) or (attempt is not None and attempt.is_answered and self.tunnels.leads):
+            return self.dialler.tend(now_ns)
+        if attempt is not None:
+            attempt.is_closed = True
+        self.dialler.stop()
+        return redial_ns if redial_ns > now_ns else now_ns + HELLO_GAP_NS
+
+    def _is_of_exchange(self, tunnel: Tunnel, flags: int) -> bool:
+        is_current = flags & GENERATION_MASK == self._generation & GENERATION_MASK
+        return is_current and tunnel.peer_id == self._peer_id and not self.exchange.is_over
+
+    def _note_newest(self, now_ns: int, tunnel: Tunnel, address: Address) -> None:
+        """Only the newest packet may move the address, so neither a replay nor a straggler can."""
+        if address != tunnel.address:
+            text = f"{self._name} has moved from {spell(tunnel.address)} to {spell(address)}."
+            self._journal.info(now_ns, text, f"moved {self._name}")
+            tunnel.address = self.last_address = address
+            self._path.lead_to(address)
+        if tunnel is not self.tunnels.current and tunnel.is_confirmed:
+            self.tunnels.follow(now_ns, tunnel, self.exchange.sender.watchdog.is_stalled)
+        if not self.up and self.is_flowing() and now_ns - self.exchange.sender.watchdog.answered_ns < SECOND:
+            self._rise(now_ns, tunnel)
+
+    def _take_control(self, now_ns: int, tunnel: Tunnel, plaintext: bytes) -> None:
+        if plaintext[0] == HELLO:
+            try:
+                self._take_hello(now_ns, tunnel, read_hello(plaintext), len(plaintext))
+            except NoCommonVersion as error:
+                self._journal.warn(now_ns, f"{self._name} cannot join: {error}.", f"version {self._name}")
+        elif plaintext[0] != GOODBYE:
+            raise Malformed("it is of an unknown kind")
+        elif tunnel.peer_id == self._peer_id:
+            if self.up:
+                self.up = False
+                self._journal.info(now_ns, f"{self._name} is down: it said goodbye.")
+            self.tunnels.drop_all()
+            self.exchange.sender.give_up(now_ns)
+            self.dialler.rest(now_ns, SECOND // 2)
+            self.chores_ns = now_ns
+
+    def _take_hello(self, now_ns: int, tunnel: Tunnel, hello: Hello, size_bytes: int) -> None:
+        is_new = hello.link_id != self._peer_id
+        if is_new and (tunnel.peer_id or tunnel.begun_ns < self._met_ns):
+            # Only a session that began after we met the present process can be sure to come from a later one.
+            self.tunnels.drop(tunnel)
+            self.chores_ns = now_ns
+            return
+        is_first, tunnel.peer_id = not tunnel.peer_id, hello.link_id
+        if is_new:
+            self._meet(now_ns, tunnel, hello)
+        elif hello.generation > self._generation or (hello.generation == self._generation and self.exchange.is_over):
+            self._generation = hello.generation
+            self._restart(now_ns, hello)
+        self.clock.observe(now_ns, hello.tick * TICK_NS, size_bytes)
+        if hello.echo == self._id and hello.generation == self._generation and not tunnel.is_confirmed:
+            self._confirm(now_ns, tunnel)
+        if hello.wants_reply and (tunnel.is_confirmed or is_first):
+            self._plan_hello(now_ns, tunnel)
+
+    def _meet(self, now_ns: int, tunnel: Tunnel, hello: Hello) -> None:
+        if self._peer_id:
+            self._journal.info(now_ns, f"{self._name} has restarted.", f"restarted {self._name}")
+            self._former_ids.append(self._peer_id)
+            self.tunnels.drop_all(keep=tunnel)
+        # A process that we have met before still has its old streams, and must be made to drop them.
+        self._generation = max(self._generation, hello.generation) + (hello.link_id in self._former_ids)
+        self._peer_id, self._met_ns = hello.link_id, now_ns
+        self._path.lead_to(tunnel.address)
+        self._path.estimate.forget_clock()
+        self.clock = PeerClock(self._path.wrapping_bytes)
+        self._restart(now_ns, hello)
+
+    def _restart(self, now_ns: int, hello: Hello) -> None:
+        self.exchange = Exchange(now_ns, self._generation, self._path, self._port, self.clock)
+        self._unconfirm(now_ns)
+        self._port.restarted(now_ns, hello.greeting)
+
+    def _unconfirm(self, now_ns: int) -> None:
+        for tunnel in self.tunnels.all:
+            tunnel.is_confirmed, tunnel.progress_ns = False, now_ns
+            self._plan_hello(now_ns, tunnel)
+        self.chores_ns = now_ns
+
+    def _plan_hello(self, now_ns: int, tunnel: Tunnel) -> None:
+        tunnel.hello_ns = max(now_ns, self._reset_ns)
+        self.hello_ns = min(self.hello_ns, tunnel.hello_ns)
+
+    def _confirm(self, now_ns: int, tunnel: Tunnel) -> None:
+        tunnel.is_confirmed, tunnel.hello_ns = True, NEVER
+        self.hello_ns = min(each.hello_ns for each in self.tunnels.all)
+        self.tunnels.offer(now_ns, tunnel)
+        self.exchange.sender.resume(now_ns)
+        self.chores_ns = now_ns
+        self._rise(now_ns, tunnel)
+
+    def _rise(self, now_ns: int, tunnel: Tunnel) -> None:
+        self.last_address = tunnel.address
+        if not self.up:
+            self.up, self._uncalled_ns, self.chores_ns = True, NEVER, now_ns
+            self._journal.info(now_ns, f"{self._name} is up, at {spell(tunnel.address)}.")

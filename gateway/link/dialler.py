@@ -1,0 +1,125 @@
+"""Dials one peer: looks its name up, makes one attempt at a time, and says so when nobody answers."""
+
+import ipaddress
+from typing import NamedTuple
+
+from gateway.base.clock import NEVER, SECOND
+from gateway.base.journal import Journal
+from gateway.link.cipher import Address, Cipher
+from gateway.link.path import Path
+from gateway.link.tunnel import Tunnel, spell
+
+LOOKUP_WAIT_NS = 10 * SECOND
+UNRESOLVED_REST_NS = 2 * SECOND
+UNANSWERED_NS = 4 * SECOND  # DTLS doubles its timer, so a fresh dial finds a returning peer sooner
+REFUSED_REST_NS = 5 * SECOND
+COMPLAIN_EVERY_NS = 60 * SECOND
+HANDSHAKE_BYTES = 16_000  # generously, with repeats
+LEAST_FRAGMENT_BYTES = 500
+
+
+class Lookup(NamedTuple):
+    peer: str
+    host: str
+    port: int
+
+
+def patience_ns(path: Path) -> int:
+    """How long a handshake may go without progress."""
+    return UNANSWERED_NS + path.time_ns(HANDSHAKE_BYTES)
+
+
+def fragment_bytes(path: Path, address: Address) -> int:
+    """The largest UDP payload of a handshake, which should not hold a thin line for long either."""
+    most_bytes = min(path.settings.mtu, max(path.suited_bytes + path.wrapping_bytes, LEAST_FRAGMENT_BYTES))
+    return most_bytes - path.outer_bytes(address)
+
+
+def _numeric(address: Address | None) -> Address | None:
+    try:
+        return None if address is None else (str(ipaddress.ip_address(address[0])), address[1])
+    except ValueError:
+        return None
+
+
+class Dialler:
+    def __init__(self, cipher: Cipher, journal: Journal, path: Path) -> None:
+        self.attempt: Tunnel | None = None
+        self.lookup: Lookup | None = None  # for the driver to take
+        self.address = _numeric(path.settings.address)  # the last that is known
+        self._cipher, self._journal, self._path = cipher, journal, path
+        self._is_named = self.address is None
+        self._is_looking = self._is_resolved = False
+        self._next_ns = self._complain_ns = 0
+
+    def tend(self, now_ns: int) -> int:
+        """Keep dialling. Returns when to call again."""
+        settings = self._path.settings
+        if settings.address is None:
+            return NEVER
+        if self.attempt is not None and now_ns >= self._expiry_ns(self.attempt):
+            self._complain(now_ns, self.attempt)
+            self.attempt = None
+        if self.attempt is None and now_ns >= self._next_ns:
+            if self._is_looking:
+                self.resolved(now_ns, None)
+            if self._is_named and not self._is_resolved:
+                self._look_up(now_ns, settings.address)
+            elif self.address is not None:
+                self._dial(now_ns, self.address)
+        if self.attempt is None:
+            return self._next_ns
+        self.attempt.retry(now_ns)
+        return min(self.attempt.retry_ns(), self._expiry_ns(self.attempt))
+
+    def resolved(self, now_ns: int, address: Address | None) -> None:
+        """A name that no longer resolves is dialled where it last did, since an outage often takes DNS with it."""
+        settings = self._path.settings
+        if not self._is_looking or settings.address is None:
+            return
+        self._is_looking = False
+        self.address = address or self.address
+        self._is_resolved = self.address is not None
+        self._next_ns = now_ns if self._is_resolved else now_ns + UNRESOLVED_REST_NS
+        if address is None:
+            text = f'peer "{settings.name}": cannot resolve {settings.address[0]}. Check its address, and DNS.'
+            self._journal.warn(now_ns, text, f"resolve {settings.name}")
+
+    def stop(self) -> None:
+        self.attempt, self._is_looking, self._is_resolved = None, False, False
+        self._complain_ns = 0
+
+    def rest(self, now_ns: int, rest_ns: int = REFUSED_REST_NS) -> None:
+        self.attempt, self._next_ns = None, now_ns + rest_ns
+
+    def _look_up(self, now_ns: int, address: Address) -> None:
+        if now_ns >= self._next_ns:
+            self.lookup, self._is_looking = Lookup(self._path.settings.name, *address), True
+            self._next_ns = now_ns + (LOOKUP_WAIT_NS)
+
+    def _dial(self, now_ns: int, address: Address) -> None:
+        accepted = (self._path.settings.fingerprint,)
+        session = self._cipher.dial(now_ns, accepted, fragment_bytes(self._path, address))
+        self.attempt, self._is_resolved = Tunnel(now_ns, session, address, dialled=True), False
+
+    def _expiry_ns(self, attempt: Tunnel) -> int:
+        if attempt.is_answered:
+            return attempt.progress_ns + patience_ns(self._path)
+        return attempt.begun_ns + max(UNANSWERED_NS, self._path.time_ns(HANDSHAKE_BYTES // 4))
+
+    def _complain(self, now_ns: int, attempt: Tunnel) -> None:
+        if now_ns < self._complain_ns:
+            return
+        self._complain_ns = now_ns + COMPLAIN_EVERY_NS
+        where = f'peer "{self._path.settings.name}" at {spell(attempt.address)}'
+        if attempt.is_answered:
+            text = (
+                f"{where} answers, but the handshake does not finish. Check that its [[peer]] block has this site's "
+                f"fingerprint, {self._cipher.fingerprint}, and that mtu is not more than the path carries."
+            )
+        else:
+            text = (
+                f"{where} does not answer. Check that its gateway is running and listens there, "
+                f"and that firewalls pass UDP port {attempt.address[1]}. Still trying."
+            )
+        self._journal.warn(now_ns, text)

@@ -1,0 +1,55 @@
+"""All that two processes share: packet numbers, streams and acknowledgements. It outlives their sessions."""
+
+from gateway.link import layout
+from gateway.link.acks import Receipts
+from gateway.link.contract import STREAMS, TICK_NS, Arrival, Port
+from gateway.link.layout import Item
+from gateway.link.path import Path
+from gateway.link.peer_clock import PeerClock
+from gateway.link.sender import Sender
+from gateway.link.streams import Inflow
+
+
+class Exchange:
+    def __init__(self, now_ns: int, generation: int, path: Path, port: Port, clock: PeerClock) -> None:
+        self.receipts = Receipts()
+        self.sender = Sender(now_ns, generation, path, port, self.receipts)
+        self.inflows = [Inflow() for _ in range(STREAMS)]
+        self.is_over = False  # the port has reset the link, perhaps in the middle of a packet
+        self._port, self._clock = port, clock
+
+    def take(self, now_ns: int, plaintext: bytes) -> bool:
+        """Returns whether the packet is the newest so far. One that raises `Malformed` has changed nothing."""
+        receipts, flags = self.receipts, plaintext[0]
+        number, tick, at = layout.read_header(plaintext, receipts.newest, receipts.newest_tick)
+        if not receipts.is_fresh(number):
+            return False
+        ack = None
+        if flags & layout.HAS_ACK:
+            ack, at = layout.read_ack(plaintext, at, self.sender.last_number)
+        items = self._locate(layout.read_items(plaintext, at)) if at < len(plaintext) else None
+        offset_ns = self._clock.observe(now_ns, tick * TICK_NS, len(plaintext))
+        if ack is not None:
+            self.sender.take_ack(now_ns, ack, tick, bool(flags & layout.REFUSING))
+        accepted = not items or self._deliver(Arrival(now_ns, number, tick, offset_ns), items)
+        receipts.note(now_ns, number, tick, accepted, bool(flags & layout.WANTS_ACK))
+        return number == receipts.newest
+
+    def _locate(self, items: list[Item]) -> list[Item]:
+        return [
+            (index, span, self.inflows[index].locate(low_bits, span, len(data)) if span else 0, data)
+            for index, span, low_bits, data in items
+        ]
+
+    def _deliver(self, arrival: Arrival, items: list[Item]) -> bool:
+        accepted = True
+        for index, is_chunk, offset, data in items:
+            if self.is_over:
+                break
+            if not is_chunk:
+                accepted &= self._port.take_frame(arrival, index, data)
+            elif (in_order := self.inflows[index].take(offset, data)) is None:
+                accepted = False
+            elif in_order:
+                self._port.take_stream(arrival, index, in_order)
+        return accepted

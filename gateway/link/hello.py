@@ -1,0 +1,61 @@
+"""The two control packets. A hello opens every session, and a goodbye ends the link."""
+
+import struct
+from typing import NamedTuple
+
+from gateway.link.layout import CONTROL, MAX_COUNT, Malformed
+
+VERSIONS = (1, 1)  # the oldest and the newest that this release speaks
+FEATURES = 0  # one bit each, in force when both hellos set it. None is defined yet
+MAX_GREETING_BYTES = 256
+
+HELLO, GOODBYE = CONTROL, CONTROL + 1
+WANTS_REPLY = 0x01
+_PREFIX = struct.Struct(">BBB")  # HELLO and the range of versions: the same in every version, for ever
+_FIELDS = struct.Struct(">BIQQIQH")  # flags, features, link id, echo, generation, tick, the greeting's length
+
+
+class NoCommonVersion(Exception):
+    def __init__(self, oldest: int, newest: int) -> None:
+        older = "the peer" if newest < VERSIONS[0] else "this site"
+        super().__init__(
+            f"it speaks link protocol {_spell(oldest, newest)}, and this site speaks {_spell(*VERSIONS)}. "
+            f"Upgrade Longhaul at {older}"
+        )
+
+
+def _spell(oldest: int, newest: int) -> str:
+    return f"version {oldest}" if oldest == newest else f"versions {oldest} to {newest}"
+
+
+class Hello(NamedTuple):
+    link_id: int
+    generation: int  # how many times the two processes have started their streams afresh
+    echo: int  # the link id in the last hello that came on this session, or 0
+    wants_reply: bool
+    tick: int
+    greeting: bytes
+    features: int = FEATURES
+
+    def encode(self) -> bytes:
+        if len(self.greeting) > MAX_GREETING_BYTES:
+            raise ValueError(f"a greeting of {len(self.greeting)} bytes is over the limit of {MAX_GREETING_BYTES}")
+        flags = WANTS_REPLY if self.wants_reply else 0
+        generation = self.generation & 0xFFFFFFFF
+        fields = _FIELDS.pack(flags, self.features, self.link_id, self.echo, generation, self.tick, len(self.greeting))
+        return _PREFIX.pack(HELLO, *VERSIONS) + fields + self.greeting
+
+
+def read_hello(data: bytes) -> Hello:
+    """Whatever follows the greeting belongs to a later release, and is ignored."""
+    if len(data) >= _PREFIX.size:
+        _, oldest, newest = _PREFIX.unpack_from(data)
+        if oldest > VERSIONS[1] or newest < VERSIONS[0]:
+            raise NoCommonVersion(oldest, newest)
+    start = _PREFIX.size + _FIELDS.size
+    if len(data) < start:
+        raise Malformed("a hello is cut short")
+    flags, features, link_id, echo, generation, tick, length = _FIELDS.unpack_from(data, _PREFIX.size)
+    if length > min(MAX_GREETING_BYTES, len(data) - start) or not link_id or tick >= MAX_COUNT:
+        raise Malformed("a hello has a field out of range")
+    return Hello(link_id, generation, echo, bool(flags & WANTS_REPLY), tick, data[start : start + length], features)

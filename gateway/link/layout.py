@@ -1,0 +1,151 @@
+"""The bytes of a data packet, as docs/link-protocol.md states them: a header, perhaps an acknowledgement, and items."""
+
+import struct
+from typing import NamedTuple
+
+MAX_PLAINTEXT_BYTES = 8192
+REORDER_PACKETS = 64  # a packet that this many have overtaken is dropped, as DTLS would drop it
+
+# The first byte of a packet.
+GENERATION_MASK = 0x07
+WIDE = 0x08  # the number and the tick are in full
+HAS_ACK = 0x10
+REFUSING = 0x20  # a gap in the acknowledgement may be a packet that arrived and was refused
+WANTS_ACK = 0x40
+CONTROL = 0x80  # not a data packet: see hello.py
+
+SHORT_HEADER = struct.Struct(">BHBH")  # flags, the number's low 16 bits, the tick's low 24
+WIDE_HEADER = struct.Struct(">BQQ")
+NUMBER_SPAN, TICK_SPAN = 1 << 16, 1 << 24
+MAX_COUNT = 1 << 49  # of packets or ticks: no real one comes near, and nanoseconds would overflow far beyond it
+
+# The first byte of an item.
+HAS_LENGTH = 0x80  # only the last item goes without
+NEAR_CHUNK = 0x40  # plus the stream times 16, plus the top four of the offset's 20 bits
+FRAME, FAR_CHUNK, PADDING = 0x00, 0x08, 0x0C  # plus the kind; plus the stream; alone
+NEAR_SPAN, NEAR_AHEAD = 1 << 20, 1 << 18
+FAR_SPAN, FAR_AHEAD = 1 << 32, 1 << 31
+NEAR_CHUNK_BYTES, FAR_CHUNK_BYTES, FRAME_BYTES = 3, 5, 1
+
+# A frame's kind or a chunk's stream; the span of a chunk's offset, or 0 for a frame; that offset; the payload.
+Item = tuple[int, int, int, bytes]
+
+
+class Malformed(Exception):
+    """An authentic packet that breaks the protocol."""
+
+
+class Ack(NamedTuple):
+    newest: int  # the highest number that arrived, accepted or not
+    delay_ticks: int  # from its arrival to this packet's tick
+    edges: list[int]  # the accepted runs, as in `Ranges`. It says nothing of what lies below the first
+
+
+def unwrap(low_bits: int, span: int, highest: int) -> int:
+    """The largest number, up to `highest`, that ends in those bits."""
+    return highest - (highest - low_bits) % span
+
+
+def varint(value: int) -> bytes:
+    """Seven bits a byte, lowest first. The top bit says that more follow."""
+    encoded = bytearray()
+    while value > 0x7F:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    encoded.append(value)
+    return bytes(encoded)
+
+
+def read_varint(data: bytes, at: int) -> tuple[int, int]:
+    """A value, and where it ends."""
+    value = shift = 0
+    while at < len(data) and shift < 56:
+        byte = data[at]
+        value |= (byte & 0x7F) << shift
+        at += 1
+        if byte < 0x80:
+            return value, at
+        shift += 7
+    raise Malformed("a number is cut short or too long")
+
+
+def header(flags: int, number: int, tick: int) -> bytes:
+    if flags & WIDE:
+        return WIDE_HEADER.pack(flags, number, tick)
+    return SHORT_HEADER.pack(flags, number & 0xFFFF, tick >> 16 & 0xFF, tick & 0xFFFF)
+
+
+def read_header(data: bytes, newest_number: int, newest_tick: int) -> tuple[int, int, int]:
+    """A packet's number and tick, given those of the newest so far, and where the header ends."""
+    layout = WIDE_HEADER if data[0] & WIDE else SHORT_HEADER
+    if len(data) < layout.size:
+        raise Malformed("the header is cut short")
+    if layout is WIDE_HEADER:
+        _, number, tick = layout.unpack_from(data)
+    else:
+        _, number, tick_top, tick = layout.unpack_from(data)
+        number = unwrap(number, NUMBER_SPAN, newest_number + NUMBER_SPAN // 2)
+        tick = unwrap(tick_top << 16 | tick, TICK_SPAN, newest_tick + TICK_SPAN // 2)
+    if not (0 < number < MAX_COUNT and 0 <= tick < MAX_COUNT):
+        raise Malformed("the number or the tick is out of range")
+    return number, tick, layout.size
+
+
+def ack_bytes(newest: int, delay_ticks: int, edges: list[int]) -> bytes:
+    """Lengths run downwards from the newest: accepted, missing, accepted. Only the first may be zero."""
+    if not edges or edges[-1] <= newest:
+        edges = [*edges, newest + 1, newest + 1]
+    encoded = (newest & 0xFFFF).to_bytes(2, "big") + varint(delay_ticks)
+    for end in range(len(edges) - 1, 1, -2):
+        encoded += varint((edges[end] - edges[end - 1]) << 1 | 1) + varint(edges[end - 1] - edges[end - 2])
+    return encoded + varint((edges[1] - edges[0]) << 1)
+
+
+def read_ack(data: bytes, at: int, last_sent: int) -> tuple[Ack, int]:
+    newest = unwrap(int.from_bytes(data[at : at + 2], "big"), NUMBER_SPAN, last_sent)
+    delay_ticks, at = read_varint(data, at + 2)
+    edges = [newest + 1]
+    while True:
+        run, at = read_varint(data, at)
+        edges.append(edges[-1] - (run >> 1))
+        if not run & 1:
+            break
+        gap, at = read_varint(data, at)
+        edges.append(edges[-1] - gap)
+    if newest < 1 or edges[-1] < 1:
+        raise Malformed("it acknowledges a packet that was never sent")
+    edges.reverse()
+    return Ack(newest, delay_ticks, edges), at
+
+
+def chunk_head(stream: int, offset: int, near: bool) -> tuple[int, bytes]:
+    """The first byte of a chunk, and the rest of its offset."""
+    if near:
+        return NEAR_CHUNK | stream << 4 | offset >> 16 & 0x0F, (offset & 0xFFFF).to_bytes(2, "big")
+    return FAR_CHUNK | stream, (offset % FAR_SPAN).to_bytes(4, "big")
+
+
+def read_items(data: bytes, at: int) -> list[Item]:
+    items: list[Item] = []
+    size = len(data)
+    while at < size:
+        first = data[at]
+        code = first & ~HAS_LENGTH
+        at += 1
+        end = size
+        if first & HAS_LENGTH:
+            length, at = read_varint(data, at)
+            end = at + length
+        if code < FAR_CHUNK:
+            items.append((code, 0, 0, data[at:end]))
+        elif code & NEAR_CHUNK and at + 2 < end <= size:
+            low_bits = (code & 0x0F) << 16 | data[at] << 8 | data[at + 1]
+            items.append((code >> 4 & 3, NEAR_SPAN, low_bits, data[at + 2 : end]))
+        elif code < PADDING and at + 4 < end:
+            items.append((code & 3, FAR_SPAN, int.from_bytes(data[at : at + 4], "big"), data[at + 4 : end]))
+        elif code != PADDING:
+            raise Malformed("an item is empty or of an unknown kind")
+        at = end
+    if at > size:
+        raise Malformed("an item is longer than its packet")
+    return items
