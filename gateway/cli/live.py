@@ -1,7 +1,8 @@
 """What `record`, `replay` and `generate` show and do while they are on a LAN."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import chain
 
 import typer
 
@@ -29,13 +30,15 @@ def open_lan(lan: Lan, sending: bool) -> LanSocket:
     return LanSocket(lan, Journal(lambda note: say(note.text)), hear=not sending, speak=sending)
 
 
-def send(lan: Lan, traffic: Iterable[tuple[int, bytes]], what: str) -> None:
-    with open_lan(lan, sending=True) as sockets, stop_on_signals() as stop:
+def send(lan: Lan, traffic: Iterator[tuple[int, bytes]], what: str) -> None:
+    with open_lan(lan, sending=True) as sockets:
         host, port = sockets.destinations[0]
         if not sockets.counters.up:
             raise UserError("Nothing was sent. Bring that LAN up, or name another.")
+        first = next(traffic)  # so that a bad file is explained, and slow set-up is over, before the clock starts
         say(f"Sending {what} to {host}:{port}. Ctrl-C stops.")
-        tally = play(sockets, traffic, stop, show_progress)
+        with stop_on_signals() as stop:
+            tally = play(sockets, chain([first], traffic), stop, show_progress)
     if tally.worst_lag_ns > SECOND:
         say(f"This host or its LAN could not keep the pace, and fell {tally.worst_lag_ns / SECOND:.1f} s behind.")
     if unsent := sum(sockets.counters.unsent.values()):

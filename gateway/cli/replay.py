@@ -42,6 +42,5 @@ def replay(
     if loop > 1 and capture.is_fifo():
         raise UserError(f"{capture} is a pipe, which can be read only once. Save it to a file, or leave --loop out.")
     first_pass = read_datagrams(capture, port, warn=live.say, note=live.say)
-    first = next(first_pass)  # a bad file is explained before anything is sent
     later_passes = (read_datagrams(capture, port, warn=lambda text: None) for _ in range(loop - 1))
-    live.send(chosen, looped(chain([chain([first], first_pass)], later_passes), speed), str(capture))
+    live.send(chosen, looped(chain([first_pass], later_passes), speed), str(capture))

@@ -40,11 +40,18 @@ class Stop:
 
 @contextmanager
 def stop_on_signals() -> Iterator[Stop]:
-    """Turn Ctrl-C, SIGTERM and a hang-up into a request, so that work ends between datagrams and files are whole."""
-    stop = Stop()
+    """Turn Ctrl-C, SIGTERM and a hang-up into a request, so that work ends between datagrams and files are whole.
+
+    Work that is stuck, such as on a silent pipe, is interrupted by another signal a second or more later.
+    """
+    stop, asked_s = Stop(), 0.0
 
     def request(*_: object) -> None:
-        stop.requested = True
+        nonlocal asked_s
+        if not stop.requested:
+            stop.requested, asked_s = True, time.monotonic()
+        elif time.monotonic() > asked_s + 1:
+            raise KeyboardInterrupt
 
     wanted = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     # Under nohup, a hang-up is ignored on purpose.

@@ -1,6 +1,7 @@
 """The demo's child processes, none of which outlives it."""
 
 import ctypes
+import os
 import signal
 import subprocess
 import sys
@@ -13,6 +14,15 @@ from gateway.base.errors import UserError
 _PR_SET_PDEATHSIG = 1
 _GOODBYE_S = 5
 _LINES_SHOWN = 8
+_prctl = ctypes.CDLL(None).prctl
+
+
+def _end_with(parent: int) -> None:
+    """Runs in the child. It covers what no cleaning up can: a demo that is killed outright."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 class Child:
@@ -26,7 +36,7 @@ class Child:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,  # Ctrl-C is for the demo, which then stops its children in order
-                preexec_fn=partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM)),
+                preexec_fn=partial(_end_with, os.getpid()),
             )
 
     def has_succeeded(self) -> bool:
