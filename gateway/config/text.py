@@ -21,10 +21,12 @@ DOUBLE = '"\u201c\u201d\u201e\u00ab\u00bb'
 SINGLE = "'\u2018\u2019\u201a"
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
 CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
+# An unclosed string ends the search. Trying again from each later quote would take quadratic time.
+UNCLOSED = r"""["'].*"""
 TYPESET = re.compile(
     rf"{COMMENT}|{STRING}"
-    rf"|[{DOUBLE}](?P<double>[^{DOUBLE}\n]*)[{DOUBLE}]|[{SINGLE}](?P<single>[^{SINGLE}\n]*)[{SINGLE}]"
-    r"|(?P<space>[^\S \t\n])|(?P<unclosed>[\"'].*)",
+    rf'|(?!"[^"\n]*")[{DOUBLE}](?P<double>[^{DOUBLE}\n]*)[{DOUBLE}]'
+    rf"|[{SINGLE}](?P<single>[^{SINGLE}\n]*)[{SINGLE}]|(?P<space>[^\S \t\n])|{UNCLOSED}",
     re.DOTALL,
 )
 
@@ -90,7 +92,7 @@ def _refuse_other_files(path: Path, text: str) -> None:
 
 def _refuse_uncertain_letters(path: Path, text: str) -> None:
     """Nothing says which code page a file is in. That is harmless in a comment, but not in a name."""
-    settings = re.sub(rf"{COMMENT}|({STRING})", lambda match: match[1] or "", text, flags=re.DOTALL)
+    settings = re.sub(rf"{COMMENT}|({STRING}|{UNCLOSED})", lambda match: match[1] or "", text, flags=re.DOTALL)
     if letter := re.search(r"[^\0-\x7f\xa0\xb0]", settings):
         line = settings.count("\n", 0, letter.start()) + 1
         raise ConfigError(f"{path}:{line}: this line has a character that is not UTF-8. Save the file as UTF-8.")

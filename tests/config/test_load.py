@@ -152,6 +152,7 @@ OTHER_FILES = {
     "not plain text": bytes.fromhex("d4c3b2a1020004000000000000000000ffff000001000000e1"),
     "holds a key": b"-----BEGIN PRIVATE KEY-----\nMIGHAgEA\n",
     "too deeply nested": b"a = " + b"[" * 5000,
+    "not UTF-8": b'"\\' * 400_000 + b"\x93",
     "too long": b"a = " + b"9" * 5000,
 }
 
