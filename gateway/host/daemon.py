@@ -4,6 +4,7 @@ import gc
 import secrets
 import socket
 import stat
+import threading
 import time
 from contextlib import ExitStack, closing
 from functools import partial
@@ -28,19 +29,20 @@ from gateway.host.wan import WanSocket
 from gateway.observe import health, metrics
 from gateway.site.site import Site, prepare
 
+SLOW_START_S = 3
 MAX_CLOSING_S = 10  # the site and the LAN backlogs have shorter limits of their own
 
 
 def run(config: Config, identity: Identity) -> None:
     """Whatever the operator may have to mend fails first, before the slow compile."""
-    journal = Journal()
+    journal, cold = Journal(), not kernel.is_cached()
     cipher = DtlsCipher(identity)
     _warn_if_exposed(config.site.key, journal)
     with ExitStack() as stack:
         wan = stack.enter_context(closing(WanSocket(config.site.listen, journal)))
-        lans = [stack.enter_context(LanSocket(lan, journal)) for lan in config.lans]
         listener = stack.enter_context(web.open_listener(config.metrics.listen))
-        _compile(journal)
+        lans = [stack.enter_context(LanSocket(lan, journal)) for lan in config.lans]
+        _compile(journal, cold)
         site = Site(config, cipher, journal, time.monotonic_ns(), secrets.randbits(63))
         # Start-up leaves so many objects that one full collection would stall forwarding for tens of milliseconds.
         gc.freeze()
@@ -65,11 +67,16 @@ def _warn_if_exposed(key: Path, journal: Journal) -> None:
         journal.warn(time.monotonic_ns(), text)
 
 
-def _compile(journal: Journal) -> None:
-    if not kernel.is_cached():
-        text = f"compiling for this machine, which takes about a minute. The result is kept in {kernel.cache_folder()}"
-        journal.info(time.monotonic_ns(), text)
-    prepare()
+def _compile(journal: Journal, cold: bool) -> None:
+    """A cache may be only part full, so a slow start is explained whatever it looked like."""
+    text = f"compiling for this machine, which takes about a minute. The result is kept in {kernel.cache_folder()}"
+    notice = threading.Timer(0 if cold else SLOW_START_S, lambda: journal.info(time.monotonic_ns(), text))
+    notice.start()
+    try:
+        prepare()
+    finally:
+        notice.cancel()
+        notice.join()
 
 
 async def _serve(pump: Pump, resolver: Resolver, listener: socket.socket, journal: Journal, ready: str) -> None:

@@ -97,16 +97,9 @@ class LanSocket:
     def receive(self) -> Batch:
         """What has arrived, less our own echo, with times by `time.monotonic_ns`. It is lent until the next call."""
         assert self._reader is not None
-        batch = self._reader.read(self.fileno())
-        spans = batch.spans
-        for own in LanSender.own_sources if len(spans) else ():
-            foreign = spans["source"] != own
-            if not foreign.all():
-                spans = spans[foreign]
-        if spans is batch.spans:
-            return batch
-        self.counters.echoes += len(batch) - len(spans)
-        return Batch(batch.data, spans)
+        batch = self._reader.read(self.fileno(), LanSender.own_sources)
+        self.counters.echoes += self._reader.ignored
+        return batch
 
     def discard(self) -> None:
         """Forget what piled up while nobody was reading."""

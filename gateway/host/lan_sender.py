@@ -3,11 +3,12 @@
 import errno
 import socket
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gateway.base.batch import IP_UDP_BYTES, Batch
 from gateway.base.clock import SECOND
@@ -27,7 +28,8 @@ _NO_GROUPING = (errno.EINVAL, errno.EIO, errno.EMSGSIZE, errno.EOPNOTSUPP)
 class LanSender:
     """Each has its own source address and port, which no other program shares. That is how an echo is known."""
 
-    own_sources: ClassVar[set[int]] = set()  # of the whole process, since one LAN may overhear another's sender
+    # Of the whole process, since one LAN may overhear another's sender.
+    own_sources: ClassVar[NDArray[np.int64]] = np.zeros(0, np.int64)
 
     def __init__(self, destination: Address, lose: Callable[[Unsent, int, str], None]) -> None:
         self.destination = destination
@@ -36,7 +38,7 @@ class LanSender:
         self._lose = lose
         self._writer = Writer(*destination)
         self._socket: socket.socket | None = None
-        self._sources: deque[int] = deque()
+        self._sources: list[int] = []
         self._segment_bytes = 0
         self._failed = False
 
@@ -58,10 +60,12 @@ class LanSender:
             raise
         self.destination, self._writer, self._socket = destination, Writer(*destination), sock
         self._segment_bytes, self._failed = mtu - IP_UDP_BYTES if _can_group(sock) else 0, False
-        self._sources.append(source_number(*sock.getsockname()))
-        self.own_sources.add(self._sources[-1])
-        if len(self._sources) > 2:  # echoes from the socket before this one may still be waiting
-            self.own_sources.discard(self._sources.popleft())
+        # Echoes from the socket before this one may still be waiting.
+        self._own([*self._sources[-1:], source_number(*sock.getsockname())])
+
+    def _own(self, sources: list[int]) -> None:
+        everyones = Counter(LanSender.own_sources.tolist()) - Counter(self._sources) + Counter(sources)
+        LanSender.own_sources, self._sources = np.array(list(everyones.elements()), np.int64), sources
 
     def shut(self) -> None:
         if self._socket is not None:
@@ -71,7 +75,7 @@ class LanSender:
     def close(self) -> None:
         self.shut()
         self.flush()
-        self.own_sources.difference_update(self._sources)
+        self._own([])
 
     def send(self, batch: Batch) -> None:
         self.flush()

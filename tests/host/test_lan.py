@@ -33,7 +33,7 @@ def test_datagrams_of_every_size_cross_in_both_directions(stack):
 def test_grouped_sending_keeps_boundaries_and_order(stack, seed):
     lan, simulator = unicast(stack)
     chance = random.Random(seed)
-    runs = [(0, 3), (144, 200), (143, 1), (1400, 50), (1, 70), (40_000, 2), (65_507, 2), (176, 2)]
+    runs = [(0, 3), (144, 200), (143, 1), (1400, 50), (1, 70), (40_000, 2), (65_507, 2), (176, 2), (0, 1), (100, 3)]
     payloads = [chance.randbytes(size) for size, count in chance.sample(runs, len(runs)) for _ in range(count)]
     lan.send(Batch.of(payloads))
     assert take(simulator, len(payloads)) == payloads
