@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.base.clock import SECOND
+from gateway.base.clock import NEVER, SECOND
 from gateway.lab.compare.reports import Keys, Reports
 from gateway.lab.compare.tallies import Floats, Times
 from gateway.lab.compare.viewer import TIMEOUT_NS, Viewer, as_states
@@ -37,6 +37,7 @@ class Samples:
     """Looks at entities that the near LAN showed. The errors are zero where the far LAN did not."""
 
     weight: float  # the entity-seconds that each stands for
+    first_report_ns: int  # of the whole run
     times_ns: Times
     missing: NDArray[np.bool_]
     moving: NDArray[np.bool_]
@@ -49,6 +50,7 @@ class Picture:
         self.near, self.far = Viewer(), Viewer()
         self._counted: Keys = np.zeros(0, np.int64)
         self._halvings = 0
+        self._first_report_ns = NEVER
         self._freezes_ns: Times = np.zeros(0, np.int64)
         self._random = np.random.default_rng(0)
 
@@ -60,6 +62,7 @@ class Picture:
     def hear(self, near: Reports, far: Reports, freezes_ns: Times) -> None:
         heard = np.unique(near.keys)
         self._count(heard)
+        self._first_report_ns = int(near.times_ns.min(initial=self._first_report_ns))
         self._freezes_ns = np.concatenate([self._freezes_ns, freezes_ns])
         candidates = np.union1d(self.near.keys, heard[self._follows(heard)])
         while self._follows(candidates).sum() > MAX_FOLLOWED:
@@ -116,7 +119,8 @@ class Picture:
             velocities = as_states(self.near.rows)["velocity"][here].astype(float)
             moving = np.linalg.norm(velocities, axis=1) > MOVING_MPS
             sane = (error_m < MAX_ERROR_M) & np.isfinite(error_deg)  # a report full of NaNs is drawn nowhere
-        return Samples(weight, times_ns[sane], ~shown[sane], moving[sane], error_m[sane], error_deg[sane])
+        looks = (each[sane] for each in (times_ns, ~shown, moving, error_m, error_deg))
+        return Samples(weight, self._first_report_ns, *looks)
 
 
 def _drawn(viewer: Viewer, rows: Times, times_ns: Times) -> tuple[Floats, Floats]:

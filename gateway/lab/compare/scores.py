@@ -94,16 +94,15 @@ class PictureScore:
 
     def add(self, samples: Samples) -> None:
         chosen, seconds = _outside(samples.times_ns, self._ignored), samples.times_ns // SECOND
+        if self._first_s is None and chosen.any():
+            self._first_s = self._full_from_s = samples.first_report_ns // SECOND
         if not self._settled:
             self._watch_filling(seconds[chosen], samples.missing[chosen])
-        if not self._settled:
             self._whole.add(samples, chosen)
         self._since_full.add(samples, chosen & (seconds >= self._full_from_s))
 
     def _watch_filling(self, seconds: Times, missing: NDArray[np.bool_]) -> None:
         for second in np.unique(seconds).tolist():
-            if self._first_s is None:
-                self._first_s = self._full_from_s = second
             if missing[seconds == second].mean() > 1 - FULL:
                 self._full_from_s, self._since_full = second + 1, _Errors()
             elif second + 1 >= self._full_from_s + STAYS_FULL_S:

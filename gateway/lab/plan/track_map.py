@@ -1,4 +1,4 @@
-"""A map of the tracks. Its projection is azimuthal and equidistant about their middle, so it serves at the poles too."""
+"""A map of the tracks. It is azimuthal and equidistant about their middle, so it serves at the poles too."""
 
 import math
 from collections.abc import Sequence

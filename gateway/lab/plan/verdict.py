@@ -136,7 +136,7 @@ def _reliable(question: Question, delivery: Delivery, noun: str) -> Iterator[Fin
 
 
 def _path_s(question: Question) -> float:
-    """What no rate removes: jitter, and a round trip for each resending that one message in a hundred needs."""
+    """What no rate removes: jitter, and a round trip for each resending that one message in a thousand needs."""
     resendings = math.floor(math.log(0.001) / math.log(min(question.loss, 0.3))) if question.loss else 0
     return question.jitter_s + resendings * 2 * (question.delay_s + question.jitter_s)
 
