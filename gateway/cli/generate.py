@@ -12,7 +12,7 @@ from gateway.cli import lan_options as options
 
 
 def generate(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The pcap file to write.")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="The pcap file to write.")] = None,
     entities: Annotated[int, typer.Option(metavar="N", help="How many entities.")] = 100,
     seconds: Annotated[float, typer.Option(metavar="N", help="How long the battle lasts.")] = 60,
     mix: Annotated[str, typer.Option(metavar="NAME", help="ground, tanks, infantry, air or combined.")] = "ground",
