@@ -20,6 +20,7 @@ from gateway.link.cipher import Address
 DTLS_1_3 = 0xFEFC
 OVERHEAD_BYTES = 22  # a header of 5, a content type, and a tag of 16
 MAX_PLAINTEXT_BYTES = 16_384
+MAX_RECORDS = 16  # read from one datagram: twice the longest flight, yet a stranger cannot buy much work with it
 _LEAST_MTU_BYTES = 256  # OpenSSL refuses less
 _FLIGHT_BYTES = 65_536
 _CERTIFICATE_ALERTS = ("alert unknown ca", "alert bad certificate", "alert certificate", "alert handshake failure")
@@ -36,7 +37,7 @@ class DtlsCipher:
         self._cookie_secret = secrets.token_bytes(32)
 
     def is_opening(self, datagram: bytes) -> bool:
-        return records.hello_type(datagram) == records.CLIENT_HELLO and bool(records.cut(datagram))
+        return records.hello_type(datagram) == records.CLIENT_HELLO and bool(records.cut(datagram, 1))
 
     def dial(self, now_ns: int, accepted: Collection[str], max_bytes: int) -> "DtlsSession":
         return DtlsSession(self, now_ns, accepted, max_bytes, cookie=None)
@@ -119,7 +120,7 @@ class DtlsSession:
 
     def receive(self, now_ns: int, datagram: bytes) -> list[bytes]:
         plaintexts = []
-        for record in records.cut(datagram):
+        for record in records.cut(datagram, MAX_RECORDS):
             if self.failure is None and len(record) <= MAX_PLAINTEXT_BYTES + OVERHEAD_BYTES and self._admit(record):
                 self._connection.bio_write(record)
                 opened = self._read()
@@ -186,7 +187,7 @@ class DtlsSession:
     def _collect(self) -> None:
         try:
             while True:
-                self._unsent += records.cut(self._connection.bio_read(_FLIGHT_BYTES))
+                self._unsent += records.cut(self._connection.bio_read(_FLIGHT_BYTES), _FLIGHT_BYTES)
         except SSL.WantReadError:
             pass
 

@@ -13,10 +13,10 @@ def is_encrypted(record: bytes) -> bool:
     return record[0] & 0xE0 == 0x20
 
 
-def cut(data: bytes) -> list[bytes]:
-    """The whole records at the front of some bytes."""
-    records = []
-    while size := _first_size(data):
+def cut(data: bytes, most: int) -> list[bytes]:
+    """Up to `most` whole records from the front of some bytes."""
+    records: list[bytes] = []
+    while len(records) < most and (size := _first_size(data)):
         records.append(data[:size])
         data = data[size:]
     return records

@@ -10,7 +10,7 @@ from OpenSSL import SSL
 
 from gateway.base.clock import NEVER
 from gateway.host import keys, records
-from gateway.host.dtls import DtlsCipher, DtlsSession
+from gateway.host.dtls import MAX_RECORDS, DtlsCipher, DtlsSession
 
 CALLER = ("192.0.2.1", 7400)
 
@@ -131,6 +131,11 @@ def test_a_replay_gives_nothing_and_a_late_record_still_opens():
 def test_records_that_share_a_datagram_all_open():
     dial, answer = established()
     assert answer.receive(0, dial.seal(b"one") + dial.seal(b"two") + b"rubbish") == [b"one", b"two"]
+
+
+def test_only_so_many_records_of_one_datagram_are_tried():
+    dial, answer = established()
+    assert len(answer.receive(0, b"".join(dial.seal(b"x") for _ in range(2000)))) == MAX_RECORDS
 
 
 def test_garbage_never_harms_an_established_session():
