@@ -1,6 +1,6 @@
 """A stand-in for DTLS in simulated time, where OpenSSL's timers cannot follow. It hides and proves nothing.
 
-It has DTLS's sizes and habits: 22 bytes a record, a cookie round, a handshake of about 4 kB whose flights are sent
+It has DTLS's sizes and habits: 22 bytes a record, a cookie round, a handshake of about 5.5 kB whose flights are sent
 again until they are answered, and records that only their own session accepts, once.
 """
 
@@ -15,7 +15,7 @@ HANDSHAKE, RECORD = 22, 47
 RECORD_HEADER = struct.Struct(">BQQIx")  # type, key, sequence, checksum
 FRAGMENT_HEADER = struct.Struct(">BBBBII")  # type, flight, index, count, the caller's and the answerer's nonces
 # The caller sends the even flights: hello, cookie, hello again, certificate, certificate, acknowledgement.
-FLIGHT_BYTES = (300, 150, 380, 1700, 1400, 40)
+FLIGHT_BYTES = (1460, 180, 1580, 1860, 490, 60)
 HELLO, COOKIE, SECOND_HELLO, ANSWERER_PROOF, CALLER_PROOF, DONE = range(len(FLIGHT_BYTES))
 OPENINGS = (HELLO, SECOND_HELLO)
 FIRST_WAIT_NS = SECOND
@@ -113,9 +113,10 @@ class StandInSession:
         if flight == HELLO and not self._calling and self.peer_fingerprint is None and caller != self._nonces[0]:
             # The caller has dialled for the first time, or given up and dialled again from the same port.
             self._nonces, self._awaited, self._fragments = (caller, self._nonces[1]), HELLO, {}
+            self.deadline_ns = NEVER
         elif flight == self._awaited == COOKIE and caller == self._nonces[0]:
             self._nonces = caller, answerer
-        elif (caller, answerer) != self._nonces:
+        elif caller != self._nonces[0] or (flight != HELLO and answerer != self._nonces[1]):
             return
         if flight == CALLER_PROOF and self._awaited > DONE and not self._calling and index == 0:
             self.deadline_ns = now_ns  # the acknowledgement has no timer, so a repeat is the only sign of its loss

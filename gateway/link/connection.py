@@ -34,7 +34,7 @@ class Connection:
         self.heard_ns = 0
         self.sessions = 0
         self.chores_ns = now_ns  # when `tend` next has work
-        self.clock = PeerClock(path.wrapping_bytes)
+        self.clock = PeerClock(path.wrapping_bytes, 0)
         self.exchange = Exchange(now_ns, 0, path, port, self.clock)
         self.exchange.is_over = True  # it only holds what the port writes before there is a peer
         self.tunnels = Tunnels(path, leads=cipher.fingerprint < path.settings.fingerprint)
@@ -104,11 +104,19 @@ class Connection:
         """The hello that is due, if any. It waits for the last flight of its own handshake."""
         due = next((each for each in self.tunnels.all if each.hello_ns <= now_ns), None)
         plaintext = b""
-        if due is not None and due.outbox:
-            due.hello_ns = now_ns + self._path.time_ns(len(due.outbox[0])) + MILLISECOND
+        if due is not None and due.outbox and due.ready_ns <= now_ns:
+            due.hello_ns = now_ns + MILLISECOND + self._path.time_ns(len(due.outbox[0]))
         elif due is not None:
-            tick, greeting = now_ns // TICK_NS, self._port.greeting()
-            plaintext = Hello(self._id, self._generation, due.peer_id, not due.is_confirmed, tick, greeting).encode()
+            hello = Hello(
+                link_id=self._id,
+                generation=self._generation,
+                echo=due.peer_id,
+                wants_reply=not due.is_confirmed,
+                tick=now_ns // TICK_NS,
+                rate_bps=int(self._path.settings.rate_bps),
+                greeting=self._port.greeting(),
+            )
+            plaintext = hello.encode()
             gap_ns = max(HELLO_GAP_NS, 6 * self._path.time_ns(len(plaintext) + self._path.wrapping_bytes))
             due.hello_ns = NEVER if due.is_confirmed else now_ns + gap_ns
         self.hello_ns = min((each.hello_ns for each in self.tunnels.all), default=NEVER)
@@ -225,7 +233,7 @@ class Connection:
         self._peer_id, self._met_ns = hello.link_id, now_ns
         self._path.lead_to(tunnel.address)
         self._path.estimate.forget_clock()
-        self.clock = PeerClock(self._path.wrapping_bytes)
+        self.clock = PeerClock(self._path.wrapping_bytes, hello.rate_bps)
         self._restart(now_ns, hello)
 
     def _restart(self, now_ns: int, hello: Hello) -> None:

@@ -105,7 +105,7 @@ class Dialler:
     def _expiry_ns(self, attempt: Tunnel) -> int:
         if attempt.is_answered:
             return attempt.progress_ns + patience_ns(self._path)
-        return attempt.begun_ns + max(UNANSWERED_NS, self._path.time_ns(HANDSHAKE_BYTES // 4))
+        return attempt.begun_ns + max(UNANSWERED_NS, self._path.time_ns(HANDSHAKE_BYTES // 2))
 
     def _complain(self, now_ns: int, attempt: Tunnel) -> None:
         if now_ns < self._complain_ns:

@@ -108,9 +108,11 @@ class Flight:
     def _advance(self, now_ns: int, ack: Ack, tick: int, refusing: bool) -> None:
         ahead, edges, path = self.ahead, ack.edges, self._path
         packet = oldest_awaited = None
+        passed_bytes = 0
         while ahead and ahead[0].number <= ack.newest:
             packet = ahead.popleft()
             self.awaited -= packet.wants_ack
+            passed_bytes += packet.size_bytes
             place = bisect_right(edges, packet.number)
             if place & 1:
                 if oldest_awaited is None and packet.wants_ack:
@@ -126,6 +128,7 @@ class Flight:
             self.newest_answered_ns = packet.sent_ns
             self._wait_ns = max(0, now_ns - packet.sent_ns - ack.delay_ticks * TICK_NS)
             path.round_trip.add_sample(now_ns, self._wait_ns)
+            path.estimate.add_passed(passed_bytes)
             path.note_delay(now_ns, packet.sent_ns, (tick - ack.delay_ticks) * TICK_NS, packet.size_bytes)
 
     def _review_overtaken(self, now_ns: int, edges: list[int], refusing: bool) -> None:

@@ -24,23 +24,20 @@ class HandshakeQueue:
     def due_ns(self, is_flowing: bool) -> int:
         for tunnel in [each for each in self.waiting if each.is_closed or not each.outbox]:
             del self.waiting[tunnel]
-        if not self.waiting:
-            return NEVER
-        return min(self._free_ns[is_trusted] for is_trusted in set(self.waiting.values())) if is_flowing else 0
+        return min((self._ready_ns(each, is_flowing) for each in self.waiting), default=NEVER)
 
     def pop(self, now_ns: int, is_flowing: bool) -> tuple[bytes, Tunnel]:
         """The trusted go first, then those that have come furthest, then those from the least crowded host."""
         crowds = Counter(tunnel.address[0] for tunnel in self.waiting)
         tunnel = min(
-            (
-                each
-                for each, is_trusted in self.waiting.items()
-                if not is_flowing or now_ns >= self._free_ns[is_trusted]
-            ),
+            (each for each in self.waiting if now_ns >= self._ready_ns(each, is_flowing)),
             key=lambda each: (not self.waiting[each], not each.is_answered, crowds[each.address[0]], each.begun_ns),
         )
-        is_trusted, datagram = self.waiting[tunnel], tunnel.pop(now_ns)
+        is_trusted, datagram = self.waiting[tunnel], tunnel.pop(now_ns, self._path.pacer.ns_per_byte)
         time_ns = self._path.time_ns(len(datagram) + self._path.outer_bytes(tunnel.address))
         if is_flowing:
             self._free_ns[is_trusted] = now_ns + int(time_ns / (TRUSTED_SHARE if is_trusted else STRANGERS_SHARE))
         return datagram, tunnel
+
+    def _ready_ns(self, tunnel: Tunnel, is_flowing: bool) -> int:
+        return max(tunnel.ready_ns, self._free_ns[self.waiting[tunnel]] if is_flowing else 0)

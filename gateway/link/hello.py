@@ -11,8 +11,9 @@ MAX_GREETING_BYTES = 256
 
 HELLO, GOODBYE = CONTROL, CONTROL + 1
 WANTS_REPLY = 0x01
+_U32 = 0xFFFFFFFF
 _PREFIX = struct.Struct(">BBB")  # HELLO and the range of versions: the same in every version, for ever
-_FIELDS = struct.Struct(">BIQQIQH")  # flags, features, link id, echo, generation, tick, the greeting's length
+_FIELDS = struct.Struct(">BIQQIQIH")  # flags, features, link id, echo, generation, tick, rate, greeting's length
 
 
 class NoCommonVersion(Exception):
@@ -34,6 +35,7 @@ class Hello(NamedTuple):
     echo: int  # the link id in the last hello that came on this session, or 0
     wants_reply: bool
     tick: int
+    rate_bps: int  # the sender's ceiling
     greeting: bytes
     features: int = FEATURES
 
@@ -41,8 +43,10 @@ class Hello(NamedTuple):
         if len(self.greeting) > MAX_GREETING_BYTES:
             raise ValueError(f"a greeting of {len(self.greeting)} bytes is over the limit of {MAX_GREETING_BYTES}")
         flags = WANTS_REPLY if self.wants_reply else 0
-        generation = self.generation & 0xFFFFFFFF
-        fields = _FIELDS.pack(flags, self.features, self.link_id, self.echo, generation, self.tick, len(self.greeting))
+        generation, rate_bps = self.generation & _U32, min(self.rate_bps, _U32)
+        fields = _FIELDS.pack(
+            flags, self.features, self.link_id, self.echo, generation, self.tick, rate_bps, len(self.greeting)
+        )
         return _PREFIX.pack(HELLO, *VERSIONS) + fields + self.greeting
 
 
@@ -55,7 +59,8 @@ def read_hello(data: bytes) -> Hello:
     start = _PREFIX.size + _FIELDS.size
     if len(data) < start:
         raise Malformed("a hello is cut short")
-    flags, features, link_id, echo, generation, tick, length = _FIELDS.unpack_from(data, _PREFIX.size)
+    flags, features, link_id, echo, generation, tick, rate_bps, length = _FIELDS.unpack_from(data, _PREFIX.size)
     if length > min(MAX_GREETING_BYTES, len(data) - start) or not link_id or tick >= MAX_COUNT:
         raise Malformed("a hello has a field out of range")
-    return Hello(link_id, generation, echo, bool(flags & WANTS_REPLY), tick, data[start : start + length], features)
+    greeting = data[start : start + length]
+    return Hello(link_id, generation, echo, bool(flags & WANTS_REPLY), tick, rate_bps, greeting, features)

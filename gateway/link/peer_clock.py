@@ -2,9 +2,10 @@
 
 A packet's delay is offset + drift x time + slope x size + waiting, and waiting is never negative. So each second keeps
 only its quickest packet of each size, and a plane is fitted beneath a minute of those. The slope is measured, because
-the real line may be slower or far faster than its configured rate.
+the real line may be slower or far faster than its configured rate. That rate is believed only where it fits the evidence.
 """
 
+from bisect import bisect_left
 from collections import deque
 from itertools import pairwise
 from statistics import median
@@ -14,13 +15,16 @@ from gateway.base.clock import MILLISECOND, SECOND
 from gateway.link.contract import TICK_NS
 from gateway.link.soundings import TINY_BYTES
 
-MIDDLING_BYTES = 200
+CLASS_LIMITS = (TINY_BYTES, 100, 200)  # of plaintext
+CLASSES = len(CLASS_LIMITS) + 1
 MEMORY_NS = 64 * SECOND
 MAX_DRIFT = 250e-6
-LEAST_DRIFT_SPAN_NS = 1500 * MILLISECOND
+MAX_DRIFT_ERROR = 150e-6  # a drift that is known less well than this does more harm than good
 OPENING_NS = 3 * SECOND  # at first the plane is fitted often, and the offset goes straight to it
 OPENING_PACKETS = 32
-SLOPE_AGEING = 1.02  # with each fit, so that one lucky measurement does not stand for ever
+SLOPE_AGEING = 1.005  # with each fit, so that one lucky measurement does not stand for ever
+LEAST_SPAN_BYTES = 40
+DOUBT = 6  # times its likely error, by which a measurement may be wrong
 MAX_SLEW = 0.02
 LEAP_NS = 250 * MILLISECOND  # a change this large is a clock that stepped, and is followed at once
 RISE_SECONDS = 8  # how long delay must stay high, if it is not flat, to be a new route rather than a queue
@@ -32,25 +36,42 @@ class Point(NamedTuple):
     delay_ns: int
 
 
+class SizeClass(NamedTuple):
+    points: list[Point]  # the quickest of each second
+    packets: int
+    error_ns: float  # how far above the true floor the quickest of all is likely to be
+
+
+class Slope(NamedTuple):
+    """Nanoseconds a byte, from the quickest packets of two sizes."""
+
+    high: float
+    low: float
+    measured: float
+    error: float
+    packets: int  # of the rarer size
+
+
 class Second:
     __slots__ = ("counts", "least", "points", "start_ns")
 
     def __init__(self, start_ns: int) -> None:
         self.start_ns = start_ns
         self.points: dict[int, Point] = {}  # by class of size
-        self.least = [0.0, 0.0, 0.0]
-        self.counts = [0, 0, 0]
+        self.least = [0.0] * CLASSES
+        self.counts = [0] * CLASSES
 
 
 class PeerClock:
-    def __init__(self, wrapping_bytes: int) -> None:
+    def __init__(self, wrapping_bytes: int, told_bps: int) -> None:
         self.jitter_ns = 0.0  # the mean change of delay from one packet to the next
         self._wrapping_bytes = wrapping_bytes
         self._seconds: deque[Second] = deque()
-        self._packets = 0
+        self._packets = self._previous_ns = self._previous_bytes = 0
         # Delays are kept relative to the first, since a float cannot hold nanoseconds since an arbitrary epoch.
         self._origin_ns = self._first_ns = self._fitted_ns = self._last_ns = 0
-        self._floor_ns = self._offset_ns = self._previous_ns = self._drift = self._ns_per_byte = 0.0
+        self._floor_ns = self._offset_ns = self._drift = self._ns_per_byte = 0.0
+        self._told_ns_per_byte = 8 * SECOND / told_bps if told_bps else 0.0
         self._slope_error = float("inf")
 
     def observe(self, now_ns: int, peer_ns: int, plaintext_bytes: int) -> int:
@@ -62,7 +83,7 @@ class PeerClock:
         if not self._seconds or now_ns - self._seconds[-1].start_ns >= SECOND:
             self._begin_second(now_ns)
         net_ns = delay_ns - self._ns_per_byte * size_bytes
-        second, size_class = self._seconds[-1], (plaintext_bytes > TINY_BYTES) + (plaintext_bytes > MIDDLING_BYTES)
+        second, size_class = self._seconds[-1], bisect_left(CLASS_LIMITS, plaintext_bytes)
         is_opening = now_ns - self._first_ns < OPENING_NS
         if not second.counts[size_class] or net_ns < second.least[size_class]:
             second.points[size_class], second.least[size_class] = Point(now_ns, size_bytes, delay_ns), net_ns
@@ -70,9 +91,10 @@ class PeerClock:
                 self._fit(now_ns)
                 net_ns = delay_ns - self._ns_per_byte * size_bytes
         second.counts[size_class] += 1
-        change_ns = min(abs(net_ns - self._previous_ns), 4 * self.jitter_ns + 10 * MILLISECOND)
-        self.jitter_ns += (change_ns - self.jitter_ns) / 16
-        self._previous_ns = net_ns
+        if self._packets > 1:
+            change_ns = abs(net_ns - self._previous_ns + self._ns_per_byte * self._previous_bytes)
+            self.jitter_ns += (min(change_ns, 4 * self.jitter_ns + 10 * MILLISECOND) - self.jitter_ns) / 16
+        self._previous_ns, self._previous_bytes = delay_ns, size_bytes
         return self._follow(now_ns, net_ns, is_opening)
 
     def _follow(self, now_ns: int, net_ns: float, is_opening: bool) -> int:
@@ -93,10 +115,19 @@ class PeerClock:
         while len(seconds) > 1 and now_ns - seconds[0].start_ns > MEMORY_NS:
             seconds.popleft()
         if seconds:
-            for _ in range(self._seconds_before_step()):
-                seconds.popleft()
+            if count := self._seconds_before_step():
+                self._forget(count)
             self._fit(now_ns)
         seconds.append(Second(now_ns))
+
+    def _forget(self, count: int) -> None:
+        for _ in range(count):
+            self._seconds.popleft()
+        if len(self._seconds) == 1:
+            # Delay fell within this second, so what came before its quickest packet may be from before the fall.
+            second = self._seconds[0]
+            since_ns = min(second.points.values(), key=self._level_ns).time_ns
+            second.points = {key: point for key, point in second.points.items() if point.time_ns >= since_ns}
 
     def _level_ns(self, point: Point) -> float:
         return point.delay_ns - self._ns_per_byte * point.size_bytes - self._drift * (point.time_ns - self._fitted_ns)
@@ -110,44 +141,60 @@ class PeerClock:
         if levels[-1] < min(levels[:-1]) - noise_ns:
             return len(levels) - 1
         floor_ns = min(levels)
-        is_sudden = levels[-3] < floor_ns + noise_ns and levels[-2] > floor_ns + 3 * noise_ns
-        if is_sudden and abs(levels[-1] - levels[-2]) < noise_ns:
-            return len(levels) - 2
+        for count in (2, 3):
+            raised = levels[-count:]
+            is_sudden = levels[-count - 1] < floor_ns + noise_ns < min(raised) - (LEAP_NS if count == 2 else noise_ns)
+            if is_sudden and max(raised) - min(raised) < noise_ns:
+                return len(levels) - count
         if len(levels) > RISE_SECONDS and min(levels[-RISE_SECONDS:]) > floor_ns + noise_ns:
             return len(levels) - RISE_SECONDS
         return 0
 
     def _fit(self, now_ns: int) -> None:
-        self._fit_slope()
-        points = sorted(point for second in self._seconds for point in second.points.values())
-        nets = [(point.time_ns - now_ns, point.delay_ns - self._ns_per_byte * point.size_bytes) for point in points]
-        if nets[-1][0] - nets[0][0] >= LEAST_DRIFT_SPAN_NS:
-            self._drift = max(-MAX_DRIFT, min(_slope_beneath(nets), MAX_DRIFT))
-        self._floor_ns = min(net_ns - self._drift * time_ns for time_ns, net_ns in nets)
+        classes = [self._gather(size_class) for size_class in range(CLASSES)]
+        classes = [each for each in classes if each.points]
         self._fitted_ns = now_ns
+        self._fit_drift(max(classes, key=lambda each: (len(each.points), each.packets)))
+        self._fit_slope(classes)
+        self._floor_ns = min(self._level_ns(point) for each in classes for point in each.points)
         last = self._seconds[-1]
         for size_class, point in last.points.items():
             last.least[size_class] = point.delay_ns - self._ns_per_byte * point.size_bytes
 
-    def _fit_slope(self) -> None:
-        """Compare the quickest packets of two sizes. A better measurement stands until this one contradicts it."""
-        quickest = []
-        for size_class in range(3):
-            if points := [second.points[size_class] for second in self._seconds if size_class in second.points]:
-                count = sum(second.counts[size_class] for second in self._seconds)
-                # The least of n uniform delays is 1/(n + 1) of their range, which is three times `jitter_ns`.
-                quickest.append((min(points, key=self._level_ns), TICK_NS + 3 * self.jitter_ns / (count + 1)))
-        measured = [
-            ((small_ns + large_ns) / span, (self._level_ns(large) - self._level_ns(small)) / span)
-            for index, (small, small_ns) in enumerate(quickest)
-            for large, large_ns in quickest[index + 1 :]
-            if (span := large.size_bytes - small.size_bytes)
-        ]
-        if measured:
-            error, correction = min(measured)
-            self._slope_error *= SLOPE_AGEING
-            if error <= 2 * self._slope_error or abs(correction) > 4 * error:
-                self._ns_per_byte, self._slope_error = max(0.0, self._ns_per_byte + correction), error
+    def _gather(self, size_class: int) -> SizeClass:
+        points = [second.points[size_class] for second in self._seconds if size_class in second.points]
+        count = max(len(points), sum(second.counts[size_class] for second in self._seconds))
+        # The least of n uniform delays is 1/(n + 1) of their range, which is three times `jitter_ns`.
+        return SizeClass(points, count, TICK_NS / 2 + 3 * self.jitter_ns / (count + 1))
+
+    def _fit_drift(self, commonest: SizeClass) -> None:
+        """One size is used alone, or an error in the slope would pass for drift when the traffic changed."""
+        points = commonest.points
+        if (points[-1].time_ns - points[0].time_ns) * MAX_DRIFT_ERROR > 3 * commonest.error_ns:
+            nets = [(time_ns - self._fitted_ns, delay - self._ns_per_byte * size) for time_ns, size, delay in points]
+            self._drift = max(-MAX_DRIFT, min(_slope_beneath(sorted(nets)), MAX_DRIFT))
+
+    def _fit_slope(self, classes: list[SizeClass]) -> None:
+        """Keep the likeliest slope that the measurements do not contradict."""
+        measurements = [each for larger in classes[1:] if (each := self._measure(classes[0], larger))]
+        if not measurements:
+            return
+        # A size that has only been seen behind a queue gives too steep a slope, so the tightest bound is believed.
+        high, low, measured, error, count = min(measurements)
+        self._slope_error *= SLOPE_AGEING
+        if error < self._slope_error or (count > 1 and not low <= self._ns_per_byte <= high):
+            self._ns_per_byte = self._told_ns_per_byte if low <= self._told_ns_per_byte <= high else max(0.0, measured)
+            self._slope_error = error
+
+    def _measure(self, small: SizeClass, large: SizeClass) -> Slope | None:
+        first, second = min(small.points, key=self._level_ns), min(large.points, key=self._level_ns)
+        span = second.size_bytes - first.size_bytes
+        if span < LEAST_SPAN_BYTES:
+            return None
+        measured = self._ns_per_byte + (self._level_ns(second) - self._level_ns(first)) / span
+        over, under = (min(DOUBT * each.error_ns, 3 * self.jitter_ns + 2 * TICK_NS) / span for each in (small, large))
+        error = (small.error_ns + large.error_ns) / span
+        return Slope(measured + over, measured - under, measured, error, min(small.packets, large.packets))
 
 
 def _slope_beneath(points: list[tuple[int, float]]) -> float:

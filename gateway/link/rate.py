@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from math import exp, sqrt
 
 from gateway.base.clock import MILLISECOND, SECOND
-from gateway.link.rounds import Round, Rounds, delivery_bps, loss_share, sending_bps
+from gateway.link.rounds import Round, Rounds, delivery_bps, loss_share, passage_bps, sending_bps
 
 LEAST_RATE_BPS = 4800.0
-QUEUE_NS = 15 * MILLISECOND  # beyond jitter, what counts as a queue
+QUEUE_NS = 10 * MILLISECOND  # beyond jitter, what counts as a queue
 GROWTH_NS = 8 * MILLISECOND
 FLAT_BUSY_NS, FLAT_IDLE_NS = 2 * SECOND, 6 * SECOND  # how long a queue may stand without growing
 DRAIN_NS = SECOND  # the time in which a cut aims to empty the queue
@@ -21,7 +21,7 @@ MAX_QUEUED_ROUNDS = 64
 
 CRUISE = 0.97  # of the capacity that was measured
 CRUISE_NS = 1500 * MILLISECOND
-FIRST_CLIMB, MAX_CLIMB, UNTESTED_CLIMB = 0.015, 0.6, 0.06  # per second
+FIRST_CLIMB, MAX_CLIMB, UNTESTED_CLIMB = 0.012, 0.6, 0.1  # per second
 CLIMB_DOUBLING_NS = 1200 * MILLISECOND
 
 RANDOM_LOSS = 0.1  # up to this share is never taken for congestion
@@ -62,18 +62,20 @@ class RateEstimate:
         self.interrupt()
         self._rounds.forget_floor()
 
+    def add_passed(self, size_bytes: int) -> None:
+        """Packets that the peer has now reached, whatever their fate."""
+        self._rounds.open.sent_bytes += size_bytes
+
     def add_fate(self, size_bytes: int, lost: bool) -> None:
         current = self._rounds.open
         if lost:
             current.lost += 1
-            current.lost_bytes += size_bytes
         else:
             current.delivered += 1
             current.delivered_bytes += size_bytes
 
     def add_found(self, size_bytes: int) -> None:
         self._rounds.open.lost -= 1
-        self._rounds.open.lost_bytes -= size_bytes
         self.add_fate(size_bytes, lost=False)
 
     def add_delay(self, now_ns: int, sent_ns: int, peer_ns: int, size_bytes: int) -> bool:
@@ -137,7 +139,11 @@ class RateEstimate:
             return False
         if self._change_ns(queued) > self._margin_ns() and self._change_ns(queued[:-1]) > self._margin_ns() / 2:
             return True
-        if all(self._overflows([each]) for each in queued[-3:]) and sum(each.lost for each in queued) >= 12:
+        if (
+            all(each.lost > 0 for each in queued[-3:])
+            and self._overflows(queued[1:])
+            and _packets(queued) >= BLOCK_PACKETS
+        ):
             return True
         return is_busy and sum(each.sending_ns for each in queued) > FLAT_BUSY_NS
 
@@ -156,7 +162,8 @@ class RateEstimate:
         return rounds[-1].queue_ns - rounds[0].queue_ns
 
     def _overflows(self, rounds: list[Round]) -> bool:
-        return loss_share(rounds) > max(self._usual_loss, RANDOM_LOSS) + 0.1
+        usual = max(self._usual_loss, RANDOM_LOSS)
+        return loss_share(rounds) > usual + 0.05 and _exceeds(rounds, usual, 3)
 
     def _guess(self) -> float:
         """The capacity, when a queue has only just appeared: the last one measured, unless we have climbed far."""
@@ -166,8 +173,9 @@ class RateEstimate:
         """While a queue stands, the line delivers all that it can. The first round may hold the start of it."""
         rounds = self._queued[1:][-4:]
         # Packets that were lost at random used the line. Those that overflowed did not.
-        used_share = 1 - min(max(loss_share(rounds), 0.0), self._usual_loss if self._overflows(rounds) else 1.0)
-        return min(max(delivery_bps(rounds) / used_share, LEAST_RATE_BPS), self._ceiling_bps)
+        is_full = self._overflows(rounds)
+        capacity_bps = delivery_bps(rounds) / (1 - self._usual_loss) if is_full else passage_bps(rounds)
+        return min(max(capacity_bps, LEAST_RATE_BPS), self._ceiling_bps)
 
     def _weigh_loss(self, now_ns: int, latest: Round) -> None:
         """Look for a policer or a shallow buffer, which drops without delaying."""

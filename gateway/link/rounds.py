@@ -16,10 +16,10 @@ class Round:
     arriving_ns: int = 0  # and to arrive
     queue_ns: float = float("inf")
     samples: int = 0
+    sent_bytes: int = 0
     delivered: int = 0
     delivered_bytes: int = 0
     lost: int = 0
-    lost_bytes: int = 0
 
 
 class Rounds:
@@ -69,12 +69,16 @@ class Rounds:
 
 
 def sending_bps(rounds: list[Round]) -> float:
-    sent_bytes = sum(each.delivered_bytes + each.lost_bytes for each in rounds)
-    return 8 * SECOND * sent_bytes / sum(each.sending_ns for each in rounds)
+    return 8 * SECOND * sum(each.sent_bytes for each in rounds) / sum(each.sending_ns for each in rounds)
 
 
 def delivery_bps(rounds: list[Round]) -> float:
     return 8 * SECOND * sum(each.delivered_bytes for each in rounds) / sum(each.arriving_ns for each in rounds)
+
+
+def passage_bps(rounds: list[Round]) -> float:
+    """Delivery, had nothing been lost."""
+    return 8 * SECOND * sum(each.sent_bytes for each in rounds) / sum(each.arriving_ns for each in rounds)
 
 
 def loss_share(rounds: list[Round]) -> float:

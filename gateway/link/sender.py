@@ -22,6 +22,7 @@ LEAST_RIDE_NS, MAX_RIDE_NS = 3 * MILLISECOND, 20 * MILLISECOND  # an acknowledge
 ACK_ECHOES = 1  # data packets that carry an acknowledgement again, in case it was lost
 UNASKED_ACK_NS = 250 * MILLISECOND  # bare packets ask for none, but their sender needs to hear of them too
 KEEPALIVE_NS = SECOND
+MAX_PROBES_REMEMBERED = 1024
 EMPTY_FILL_REST_NS = 2 * MILLISECOND
 
 REPEAT_BYTES = 256
@@ -39,7 +40,7 @@ class Sender:
         self.streams_stirred = False  # false only if no stream has anything that could go
         self._flags = generation & layout.GENERATION_MASK
         self._path, self._port, self._receipts = path, port, receipts
-        self._soundings = Soundings(now_ns)
+        self._soundings = Soundings(now_ns, path)
         self._repeats: list[Chunk] = []
         self._repeat_ns = NEVER
         self._keepalive_ns = now_ns
@@ -54,7 +55,8 @@ class Sender:
         if now_ns >= self.flight.loss_ns:
             self.flight.find_losses(now_ns)
         if now_ns >= self.watchdog.due_ns:
-            if self.watchdog.bark(now_ns):
+            is_hoarding = self.watchdog.is_stalled and len(self.flight.ahead) > MAX_PROBES_REMEMBERED
+            if self.watchdog.bark(now_ns) or is_hoarding:
                 self.give_up(now_ns)
             if self.watchdog.is_stalled or not self.flight.resend_oldest():
                 self._ping_ns = now_ns
@@ -139,8 +141,9 @@ class Sender:
         used = len(ack) + (WIDE_HEADER.size if flags & layout.WIDE else SHORT_HEADER.size)
         number, tick = self.last_number + 1, now_ns // TICK_NS
         draft = Draft(number, tick, self.outflows, path.suited_bytes - used, path.most_bytes - used)
-        repeated_to = self._add_repeats(draft) if self._repeats else 0
-        if not repeated_to or now_ns >= self._port_ns():
+        has_repeats = bool(self._repeats)
+        repeated_to = self._add_repeats(draft) if has_repeats else 0
+        if not has_repeats or now_ns >= self._port_ns():
             self._port.fill(now_ns, draft)
         items = draft.items()
         if not items:

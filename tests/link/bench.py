@@ -11,12 +11,13 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.journal import Journal, Note
 from gateway.lab.cipher import StandInCipher
 from gateway.lab.line import Line, LineSettings
-from gateway.link.cipher import Address
-from gateway.link.contract import STREAMS, Arrival, LinkSettings, Packet
+from gateway.link.cipher import Address, Cipher
+from gateway.link.contract import STREAMS, TICK_NS, Arrival, LinkSettings, Packet
 from gateway.link.link import Link
 from gateway.link.switchboard import Switchboard
 
 START_NS = 1000 * SECOND
+FLOOD = 1e12  # as `Talker.wants_bps`: all that the link will take
 
 
 class Talker:
@@ -31,6 +32,7 @@ class Talker:
         self.frames: list[bytes] = []
         self.greetings: list[bytes] = []
         self.fills: list[int] = []
+        self.waits_ns: list[int] = []  # from each packet with frames to its fate
         self._filler_ns = 0
         self._forget()
 
@@ -75,6 +77,7 @@ class Talker:
     def settled(self, now_ns: int, number: int, acknowledged: bool) -> None:
         assert number in self.ticks and number not in self.fates
         self.fates[number] = acknowledged
+        self.waits_ns.append(now_ns - self.ticks[number] * TICK_NS)
 
 
 class Station:
@@ -83,6 +86,7 @@ class Station:
     def __init__(self, bench: "Bench", name: str, address: Address, uplink_bps: float | None) -> None:
         self.bench, self.name, self.address, self.uplink_bps = bench, name, address, uplink_bps
         self.fingerprint = f"sha256:{name}"
+        self.make_cipher: Callable[[str], Cipher] = StandInCipher
         self.peers: list[LinkSettings] = []
         self.notes: list[Note] = []
         self.skew_ns, self.drift = 0, 0.0
@@ -95,9 +99,8 @@ class Station:
         return self.bench.now_ns + self.skew_ns + int(self.drift * (self.bench.now_ns - START_NS))
 
     def start(self) -> None:
-        self.cipher = StandInCipher(self.fingerprint)
         seed = self.bench.random.getrandbits(32)
-        self.board = Switchboard(self.cipher, Journal(self.notes.append), seed, self.uplink_bps)
+        self.board = Switchboard(self.make_cipher(self.fingerprint), Journal(self.notes.append), seed, self.uplink_bps)
         self.ports = {settings.name: Talker(self.name) for settings in self.peers}
         for settings in self.peers:
             self.ports[settings.name].link = self.board.add(self.clock_ns(), settings, self.ports[settings.name])
@@ -242,6 +245,11 @@ class Bench:
             self.run(0.01)
         return (self.now_ns - began_ns) / SECOND
 
+    def measure_bps(self, route: Route, seconds: float) -> float:
+        began_ns = self.now_ns
+        self.run(seconds)
+        return route.sent_bps(began_ns, self.now_ns)
+
     def _wanted_ns(self, station: Station) -> int:
         return self.now_ns + station.board.deadline_ns - station.clock_ns() + station.lateness_ns()
 
@@ -253,6 +261,7 @@ def pair(
     seed: int = 1,
     both_dial: bool = False,
     line: dict | None = None,
+    back_bps: float | None = None,
     **settings,
 ) -> Bench:
     """Two stations that have yet to start. `near` dials, and `settings` are those of both links."""
@@ -260,4 +269,7 @@ def pair(
     bench.near, bench.far = bench.station("near", "192.0.2.1"), bench.station("far", "192.0.2.2")
     bench.join(bench.near, bench.far, LineSettings(line_bps, delay_s, **(line or {})), both_dial, **settings)
     bench.out, bench.back = bench.routes["near", "far"], bench.routes["far", "near"]
+    if back_bps is not None:
+        bench.far.peers[0] = replace(bench.far.peers[0], rate_bps=back_bps)
+        bench.back.change(rate_bps=back_bps)
     return bench

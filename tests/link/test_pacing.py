@@ -1,0 +1,115 @@
+import pytest
+
+from gateway.base.clock import MILLISECOND, SECOND
+from gateway.lab.line import LineSettings
+from gateway.link.pacer import CATCH_UP_NS
+from tests.link.bench import FLOOD, Bench, pair
+
+
+@pytest.mark.parametrize(("rate_bps", "seconds"), [(9600, 60), (56e3, 20), (1544e3, 4), (100e6, 0.5)])
+def test_a_driver_that_wakes_late_uses_the_whole_rate_and_no_more(rate_bps, seconds):
+    bench = pair(rate_bps).connect()
+    bench.near.lateness_ns = lambda: bench.random.randrange(MILLISECOND, 2 * MILLISECOND)
+    bench.near.port.wants_bps = FLOOD
+    assert 0.985 <= bench.measure_bps(bench.out, seconds) / rate_bps <= 1.01
+    assert bench.out.longest_burst_s(rate_bps) <= CATCH_UP_NS / SECOND
+
+
+def test_ipv6_headers_an_encryptor_and_the_handshake_are_all_counted():
+    bench = Bench()
+    near, far = bench.station("near", "2001:db8::1"), bench.station("far", "2001:db8::2")
+    bench.join(near, far, LineSettings(256e3, 0.01), overhead=70, mtu=900)
+    bench.connect()
+    near.port.wants_bps = FLOOD
+    bench.run(3)
+    for station, route in ((near, bench.routes["near", "far"]), (far, bench.routes["far", "near"])):
+        assert station.link.snapshot().sent_bytes == sum(size for _, size in route.sent)
+        assert route.longest_burst_s(256e3) <= CATCH_UP_NS / SECOND
+        assert max(size for _, size in route.sent) <= 900
+    assert near.link.overhead_bytes == 48 + 70 + 22 + 6
+
+
+@pytest.mark.parametrize(("rate_bps", "datagram_bytes"), [(9600, 189), (56e3, 350), (1544e3, 1228)])
+def test_room_suits_the_rate(rate_bps, datagram_bytes):
+    link = pair(rate_bps).connect().near.link
+    assert link.packet_bytes + link.overhead_bytes + 5 == datagram_bytes
+
+
+def test_a_frame_costs_seven_bytes_beyond_the_cipher():
+    bench = pair(1544e3).connect()
+    bench.run(20)
+    for _ in range(2):  # the first carries an acknowledgement
+        bench.near.port.frames.append(bytes(100))
+        bench.run(0.01)
+    assert bench.out.sent[-1][1] == 28 + 22 + 7 + 100
+
+
+def test_an_idle_link_is_cheap_and_wakes_seldom():
+    bench = pair(56e3).connect()
+    bench.run(15)
+    wakes = bench.near.wakes
+    assert bench.measure_bps(bench.out, 60) < 550
+    assert bench.measure_bps(bench.back, 60) < 550
+    assert bench.near.wakes - wakes <= 2.1 * 120  # once to send, and once to hear
+    assert bench.near.link.up and bench.near.port.fills == []
+
+
+@pytest.mark.parametrize(("rate_bps", "within_ms"), [(56e3, 10), (10e6, 8)])
+def test_acknowledgements_are_prompt(rate_bps, within_ms):
+    bench = pair(rate_bps).connect()
+    bench.run(10)
+    bench.near.port.wants_bps = rate_bps / 2
+    bench.run(2)
+    waits_ms = sorted(wait_ns / MILLISECOND for wait_ns in bench.near.port.waits_ns)
+    serialisation_ms = 8e3 * (bench.near.link.packet_bytes + 120) / rate_bps
+    assert waits_ms[len(waits_ms) * 9 // 10] <= 100 + serialisation_ms + within_ms
+
+
+def test_a_thin_way_back_spends_little_on_acknowledgements_and_still_serves_a_fast_sender():
+    bench = pair(10e6, back_bps=19_200).connect()
+    bench.run(10)
+    bench.near.port.wants_bps = FLOOD
+    assert bench.measure_bps(bench.back, 3) <= 0.15 * 19_200 + 200
+    assert bench.measure_bps(bench.out, 1) >= 0.98 * 10e6
+    assert all(bench.near.port.fates.values())
+
+
+def test_with_both_ways_full_acknowledgements_ride_on_data():
+    bench = pair(56e3).connect()
+    bench.near.port.wants_bps = bench.far.port.wants_bps = FLOOD
+    bench.run(30)
+    sizes = [size for _, size in bench.out.sent[-300:]]
+    assert sum(size for size in sizes if size < 100) < 0.01 * sum(sizes)
+    assert len(bench.near.port.fates) > 550 and all(bench.near.port.fates.values())
+
+
+def test_a_port_that_is_always_due_and_never_fills_neither_spins_nor_silences_the_link():
+    bench = pair(56e3).connect()
+    bench.near.port.due_ns, bench.near.port.fill = lambda: 0, lambda now_ns, packet: None
+    bench.run(10)
+    assert bench.far.link.up and bench.near.wakes < 2000
+
+
+def hub_of_three(uplink_bps: float) -> Bench:
+    bench = Bench()
+    hub = bench.station("hub", "192.0.2.1", uplink_bps=uplink_bps)
+    for index, name in enumerate("abc"):
+        bench.join(bench.station(name, f"192.0.2.{10 + index}"), hub, LineSettings(1544e3, 0.02))
+    return bench.connect()
+
+
+@pytest.mark.parametrize(
+    ("wants_bps", "gets_bps"),
+    [((FLOOD, FLOOD, FLOOD), (200e3, 200e3, 200e3)), ((FLOOD, FLOOD, 60e3), (270e3, 270e3, 60e3))],
+)
+def test_an_uplink_is_shared_fairly_and_none_of_it_is_wasted(wants_bps, gets_bps):
+    bench = hub_of_three(600e3)
+    hub, routes = bench.stations[0], [bench.routes["hub", name] for name in "abc"]
+    for name, wanted_bps in zip("abc", wants_bps, strict=True):
+        hub.ports[name].wants_bps = wanted_bps
+    bench.run(8)
+    sent_bps = [route.sent_bps(bench.now_ns - 5 * SECOND, bench.now_ns) for route in routes]
+    assert sent_bps == pytest.approx(gets_bps, rel=0.05)
+    assert hub.ports["a"].link.rate_bps == pytest.approx(gets_bps[0], rel=0.12)
+    routes[0].sent = sorted(each for route in routes for each in route.sent)
+    assert routes[0].longest_burst_s(600e3) <= CATCH_UP_NS / SECOND

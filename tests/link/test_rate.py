@@ -1,0 +1,122 @@
+import pytest
+
+from gateway.base.clock import MILLISECOND, SECOND
+from tests.link.bench import FLOOD, Bench, pair
+
+
+def sending(wants_bps: float, real_bps: float, told_bps: float, seed: int = 1, adapt: bool = True, **line) -> Bench:
+    bench = pair(real_bps, line=line, rate_bps=told_bps, seed=seed, adapt=adapt).connect()
+    bench.near.port.wants_bps = wants_bps
+    return bench
+
+
+def lowest_rate_bps(bench: Bench, seconds: float, disturb=lambda: None) -> float:
+    rates_bps = []
+    for _ in range(round(seconds * 5)):
+        disturb()
+        bench.run(0.2)
+        rates_bps.append(bench.near.link.rate_bps)
+    return min(rates_bps)
+
+
+class Policer:
+    def __init__(self, rate_bps: float) -> None:
+        self.rate_bps, self.tokens, self.last_ns = rate_bps, 0.0, 0
+
+    def __call__(self, now_ns: int, payload: bytes) -> bool:
+        self.tokens = min(5000, self.tokens + (now_ns - self.last_ns) * self.rate_bps / (8 * SECOND))
+        self.last_ns, drops = now_ns, self.tokens < len(payload) + 28
+        self.tokens -= 0 if drops else len(payload) + 28
+        return drops
+
+
+@pytest.mark.parametrize("wants_bps", [100e3, 300e3, FLOOD])
+def test_a_slower_line_behind_a_deep_buffer_is_found_and_kept_full_with_a_short_queue(wants_bps):
+    bench = sending(wants_bps, 56e3, 1544e3, buffer_s=2)
+    bench.run(15)
+    settled_ns = bench.now_ns
+    assert bench.measure_bps(bench.out, 40) > 0.93 * 56e3
+    assert max(wait_ns for at_ns, wait_ns in bench.out.queues if at_ns > settled_ns) < 60 * MILLISECOND
+    assert bench.near.link.packet_bytes < 350
+
+
+def test_the_rate_climbs_back_when_the_bottleneck_clears():
+    bench = sending(FLOOD, 56e3, 1544e3, buffer_s=2)
+    bench.run(20)
+    bench.out.change(rate_bps=1544e3)
+    bench.run_until(lambda: bench.near.link.rate_bps == 1544e3, within_s=16)
+
+
+def test_a_line_that_slows_later_is_followed():
+    bench = sending(FLOOD, 512e3, 512e3, buffer_s=1)
+    bench.run(5)
+    bench.out.change(rate_bps=128e3)
+    bench.run(12)
+    assert bench.near.link.rate_bps == pytest.approx(128e3, rel=0.12)
+    assert bench.out.queues[-1][1] < 100 * MILLISECOND
+
+
+def test_a_policer_is_found_by_its_losses():
+    bench = sending(FLOOD, 1544e3, 1544e3)
+    bench.out.drops = Policer(256e3)
+    bench.run(5)
+    carried_bytes = bench.out.line.carried_bytes
+    assert bench.measure_bps(bench.out, 30) < 1.1 * 256e3
+    assert 8 * (bench.out.line.carried_bytes - carried_bytes) / 30 > 0.9 * 256e3
+
+
+def test_a_shallow_buffer_lets_the_handshake_through_and_is_found():
+    bench = sending(FLOOD, 256e3, 1544e3, buffer_s=0.01)
+    bench.run(5)
+    assert 0.8 * 256e3 < bench.measure_bps(bench.out, 30) < 1.05 * 256e3
+
+
+@pytest.mark.parametrize(("wants_bps", "rate_bps"), [(FLOOD, 9600), (FLOOD, 56e3), (FLOOD, 512e3), (80e3, 1544e3)])
+@pytest.mark.parametrize("line", [{"loss": 0.1}, {"jitter_s": 0.03}, {"loss": 0.1, "jitter_s": 0.03}])
+def test_random_loss_and_jitter_do_not_lower_the_rate(wants_bps, rate_bps, line):
+    assert lowest_rate_bps(sending(wants_bps, rate_bps, rate_bps, **line), 60) == rate_bps
+
+
+def test_hiccups_of_either_process_do_not_lower_the_rate():
+    bench = sending(FLOOD, 256e3, 256e3)
+
+    def hiccup() -> None:
+        bench.random.choice(bench.stations).asleep_until_ns = bench.now_ns + bench.random.randrange(80 * MILLISECOND)
+
+    assert lowest_rate_bps(bench, 40, hiccup) == 256e3
+
+
+def test_a_queue_on_the_way_back_does_not_lower_the_rate():
+    bench = sending(FLOOD, 256e3, 256e3, buffer_s=1)
+    bench.back.change(rate_bps=56e3)
+    bench.far.port.wants_bps = FLOOD
+    assert lowest_rate_bps(bench, 20) == 256e3
+    assert bench.far.link.rate_bps < 70e3
+
+
+@pytest.mark.parametrize("outage_s", [0.3, 0.9, 3])
+def test_outages_do_not_lower_the_rate(outage_s):
+    bench = sending(FLOOD, 256e3, 256e3)
+    for _ in range(4):
+        bench.cut(outage_s)
+        assert lowest_rate_bps(bench, outage_s + 3) == 256e3
+
+
+def test_a_longer_route_does_not_lower_the_rate_of_a_light_sender():
+    bench = sending(50e3, 1544e3, 1544e3)
+    bench.run(5)
+    bench.out.change(delay_s=0.25)
+    assert lowest_rate_bps(bench, 20) == 1544e3
+
+
+@pytest.mark.parametrize("change", [{"delay_s": 0.25}, {"loss": 0.3}])
+def test_a_cut_that_does_no_good_is_undone(change):
+    bench = sending(FLOOD, 256e3, 256e3)
+    bench.run(5)
+    bench.out.change(**change)
+    bench.run(15)
+    assert lowest_rate_bps(bench, 10) == 256e3
+
+
+def test_without_adapt_the_rate_is_trusted():
+    assert lowest_rate_bps(sending(FLOOD, 200e3, 256e3, adapt=False, buffer_s=2), 10) == 256e3
