@@ -39,9 +39,9 @@ class Display:
     def introduce(self) -> None:
         programme, line = self._programme, self._programme.line
         self.say(
-            f"{words.counted(programme.entities, 'vehicle')} for {programme.seconds:g} s, over an emulated "
-            f"{words.line_rate(line.rate_bps)} line with {line.delay_s * 1000:g} ms of delay and "
-            f"{line.loss * 100:g}% loss."
+            f"{words.counted(programme.entities, 'vehicle')} for {programme.seconds:g} s, on an emulated "
+            f"{words.line_rate(line.rate_bps)} line ({line.delay_s * 1000:g} ms delay, "
+            f"{line.loss * 100:g}% loss)."
         )
         self.say("The battle is synthetic. The gateways, sockets and encryption are real.")
 
@@ -147,7 +147,7 @@ def _bandwidth(reading: Reading, line: LineSettings) -> Rows:
         "A plain relay would need",
         f"{words.rate(relay_bps)}, {words.number(relay_bps / line.rate_bps)} times the line",
     )
-    each = f", {reading.line_bytes / reading.pdus:.1f} bytes a PDU with all headers" if reading.pdus else ""
+    each = f", {reading.line_bytes / reading.pdus:.1f} bytes a PDU, all told" if reading.pdus else ""
     yield "Longhaul sent", words.rate(line_bps) + each
 
 
