@@ -67,8 +67,9 @@ class Plots:
         chart = self._chart(
             "Position error of moving entities", _axis_for(np.c_[bins.means, bins.peaks], words.distance)
         )
-        chart.line(bins.middles_s, bins.peaks[:, 0], "faint", "worst seen")
-        chart.line(bins.middles_s, bins.means[:, 0], "state", "mean")
+        whole = bins.middles_s < self._end_s  # the last bin may hold only a few looks
+        chart.line(bins.middles_s[whole], bins.peaks[whole, 0], "faint", "worst seen")
+        chart.line(bins.middles_s[whole], bins.means[whole, 0], "state", "mean")
         return chart
 
     def missing(self) -> Chart | None:

@@ -1,5 +1,6 @@
 """Progress on stderr, and the answer on stdout. Both hold file names, so nothing is read as markup."""
 
+import textwrap
 import time
 from typing import Self
 
@@ -15,7 +16,7 @@ from gateway.lab.plan.verdict import Answer, Grade
 
 COLOURS = {Grade.FITS: "green", Grade.TIGHT: "yellow", Grade.OVERLOADED: "red"}
 LOG_EVERY_S = 5.0
-LABEL_WIDTH = 20
+LABEL_WIDTH = 21
 PIPED_WIDTH = 120
 
 
@@ -61,28 +62,26 @@ def show(answer: Answer) -> None:
     for title, rows in (parts | {"Gateway warnings": summary.warnings(verdict.result)}).items():
         if rows:
             console.print(title, style="bold")
-            console.print(_pairs(rows))
+            for label, text in rows:
+                _hanging(console, label, text, LABEL_WIDTH)
             console.print()
     if len(answer.verdicts) > 1:
         console.print("Fidelity against rate", style="bold")
         console.print(_rates(answer))
-        console.print(answer.advice + "\n", style="bold")
-    console.print(verdict.headline, style=f"bold {COLOURS[verdict.grade]}")
+        console.print(f"\n{answer.advice}\n", style="bold")
+    console.print(answer.headline, style=f"bold {COLOURS[verdict.grade]}")
     for reason in verdict.reasons:
-        console.print(f"  {reason}", soft_wrap=True)
+        _hanging(console, "-", reason, 4)
 
 
-def _pairs(rows: summary.Rows) -> Table:
-    table = Table.grid()
-    table.add_column(min_width=LABEL_WIDTH, no_wrap=True)
-    table.add_column(overflow="fold")
-    for label, text in rows:
-        table.add_row(f"  {label} ", text)
-    return table
+def _hanging(console: Console, label: str, text: str, indent: int) -> None:
+    first = f"  {label}".ljust(indent - 1) + " "
+    lines = textwrap.wrap(text, max(console.width, 40), initial_indent=first, subsequent_indent=" " * indent)
+    console.print("\n".join(lines), soft_wrap=True)
 
 
 def _rates(answer: Answer) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, show_edge=False)
     for heading in summary.RATE_HEADINGS:
         table.add_column(heading, justify="right", overflow="fold")
     for verdict in answer.verdicts:

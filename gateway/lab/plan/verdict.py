@@ -1,7 +1,7 @@
 """Whether an exercise fits a line, by what the far LAN received, and which of several rates to choose."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -44,15 +44,6 @@ class Verdict:
     grade: Grade
     reasons: tuple[str, ...]  # sentences, the gravest first
 
-    @property
-    def headline(self) -> str:
-        rate = words.line_rate(self.result.rate_bps)
-        return {
-            Grade.FITS: f"The exercise fits {rate}.",
-            Grade.TIGHT: f"The exercise fits {rate}, but only with a loss of quality.",
-            Grade.OVERLOADED: f"The exercise does not fit {rate}.",
-        }[self.grade]
-
 
 @dataclass(frozen=True, slots=True)
 class Answer:
@@ -72,10 +63,21 @@ class Answer:
         return self.recommended or self.verdicts[-1]
 
     @property
+    def headline(self) -> str:
+        line = words.line_rate(self.featured.result.rate_bps)
+        if self.question.bottlenecks:
+            line += f" with a bottleneck of {words.line_rate(min(each.rate_bps for each in self.question.bottlenecks))}"
+        return {
+            Grade.FITS: f"The exercise fits {line}.",
+            Grade.TIGHT: f"The exercise fits {line}, but only with a loss of quality.",
+            Grade.OVERLOADED: f"The exercise does not fit {line}.",
+        }[self.featured.grade]
+
+    @property
     def advice(self) -> str:
         chosen = self.recommended
         if chosen is None:
-            return "None of these rates carries the exercise. Try a higher one."
+            return "None of these rates carries the exercise over this path."
         rate = words.line_rate(chosen.result.rate_bps)
         if chosen.grade == Grade.FITS:
             return f"Recommended: {rate}, the lowest of these rates that fits."
@@ -85,7 +87,7 @@ class Answer:
 def judge(question: Question, result: Result) -> Verdict:
     findings = sorted(_findings(question, result), key=lambda finding: -finding[0])
     grade = findings[0][0] if findings else Grade.FITS
-    reasons: Sequence[str] = [text for each, text in findings if each or not grade]
+    reasons = [text for each, text in findings if each or grade != Grade.OVERLOADED]
     return Verdict(result, grade, (*reasons, *_fault_remarks(question, result)))
 
 
@@ -158,11 +160,14 @@ def _other_messages(question: Question, result: Result) -> Iterator[Finding]:
 
 def _fault_remarks(question: Question, result: Result) -> Iterator[str]:
     if any(span.from_s < result.run_s for span in question.outages):
-        whole, calm = result.whole.datagrams or result.whole.events, result.calm.datagrams or result.calm.events
-        noun = "datagram" if result.whole.datagrams else "event"
-        wait = f", and the slowest one took {words.duration(whole.latency_s.max)}" if whole.latency_s else ""
-        cost = f" It cost {words.counted(whole.lost - calm.lost, noun)}{wait}." if whole.sent else ""
-        yield f"This leaves out the time of each outage and the recovery from it.{cost}"
+        yield "This leaves out each outage and the recovery from it." + _with_outages(result)
     spans = (*question.outages, *(each.span for each in question.bottlenecks))
     if late := [span.from_s for span in spans if span.from_s >= result.run_s > 0]:
         yield f"The fault at {words.duration(min(late))} had no effect, because the run was over by then."
+
+
+def _with_outages(result: Result) -> str:
+    flow, noun = (result.whole.datagrams, "datagram") if result.whole.datagrams else (result.whole.events, "event")
+    lost = f"{flow.lost:,} of {words.counted(flow.sent, noun)} did not arrive" if flow.lost else f"no {noun} is lost"
+    wait = f", and the slowest takes {words.duration(flow.latency_s.max)}" if flow.latency_s else ""
+    return f" Over the whole run, {lost}{wait}." if flow.sent else ""
