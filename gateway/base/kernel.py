@@ -6,6 +6,7 @@ goes to a writable folder that is named by a hash of every source file that hold
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -23,13 +24,22 @@ KERNELS: list[Any] = []
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
+def _kernel_sources() -> set[Path]:
+    """The modules that hold kernels, and those that they import, whose constants are compiled in."""
+    root, sources = Path(__file__).parents[2], set()
+    for path in root.glob("gateway/**/*.py"):
+        imports = re.findall(r"^from (gateway[\w.]*) import (\w*)", path.read_text("utf-8"), re.MULTILINE)
+        if any(module == __name__ for module, _ in imports):
+            names = [name for module, first in imports for name in (module, f"{module}.{first}")]
+            sources |= {path, *(root / f"{name.replace('.', '/')}.py" for name in names)}
+    return {path for path in sources if path.is_file()}
+
+
 @cache
 def cache_folder() -> Path:
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source = path.read_bytes()
-        if b"gateway.base.kernel" in source or b"gateway.base.arrays" in source:
-            digest.update(source)
+    for path in sorted(_kernel_sources()):
+        digest.update(path.read_bytes())
     name = digest.hexdigest()[:16]
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     for parent in (os.environ.get("LONGHAUL_CACHE"), os.path.join(user_cache, "longhaul")):

@@ -7,6 +7,7 @@ import numpy as np
 from gateway.base.arrays import Bytes, as_array, wide
 from gateway.base.kernel import helper
 from gateway.wire.fields import get_u16, get_u32, is_filled, put_u32
+from gateway.wire.stamps import stamp_after
 
 ENTITY_STATE_TYPE = 1
 FIRE_TYPE = 2
@@ -152,6 +153,11 @@ def restamped(pdus: bytes, stamp: int) -> bytes:
 
 def stamp_of(pdu: bytes) -> int:
     return int.from_bytes(pdu[STAMP_AT : STAMP_AT + 4])
+
+
+def stamped_later(pdus: bytes, elapsed_ns: int) -> bytes:
+    """The same PDUs, as their source would stamp them some time later."""
+    return restamped(pdus, stamp_after(stamp_of(pdus), max(0, elapsed_ns)))
 
 
 def key_at(pdu: bytes, at: int = ID_AT) -> int:

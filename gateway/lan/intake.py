@@ -1,0 +1,168 @@
+"""Datagrams from a DIS LAN become entity state in the world, and spans of everything else.
+
+A PDU is interpreted only if it validates. Bytes that do not frame stay with the PDU before them, since a wrong
+length field is the likeliest reason for them.
+"""
+
+from gateway.base.arrays import Bytes, Row, Table, wide
+from gateway.base.batch import MAX_DATAGRAM_BYTES
+from gateway.base.clock import SECOND
+from gateway.base.kernel import helper, kernel
+from gateway.base.outcomes import Intake
+from gateway.lan.hearing import RUNNING, Hearing
+from gateway.lan.lifetimes import stays_paused
+from gateway.lan.simulators import (
+    ERRATIC,
+    admit,
+    keeps_time,
+    simulator_at,
+    watch_clock,
+    watch_heartbeat,
+    watch_travel,
+)
+from gateway.lan.states import can_model, joint_signature, take_motion
+from gateway.lan.updates import expand_update
+from gateway.wire import dis
+from gateway.wire.fields import copy, get_3f32, get_3f64, get_u32, is_filled
+from gateway.wire.stamps import SECOND_TICKS, stamp_after, ticks_apart
+from gateway.world import table
+from gateway.world.reckoning import PAUSED, UNTIMED, is_reckoned, reckoned
+from gateway.world.rotation import distance, length, plus, vector
+from gateway.world.table import LIVE, NONE, Entities
+
+STATE, MESSAGE, STALE, FLOOD = (int(each) for each in (Intake.STATE, Intake.MESSAGE, Intake.STALE, Intake.FLOOD))
+MOST_PDUS = MAX_DATAGRAM_BYTES // dis.HEADER_BYTES + 1
+
+
+@kernel
+def take_in(entities: Entities, hearing: Hearing, data: Bytes, spans: Table, first: int) -> int:
+    """Take datagrams from the first on, while `found` has room. Returns the index of the next."""
+    hearing.port[0]["found"] = 0
+    for index in range(first, len(spans)):
+        if hearing.port[0]["found"] + MOST_PDUS > len(hearing.found):
+            return index
+        span = spans[index]
+        at, end = wide(span["start"]), wide(span["start"] + span["size"])
+        while True:
+            at = _take_pdu(entities, hearing, data, at, end, wide(span["time_ns"]))
+            if at >= end:
+                break
+    return len(spans)
+
+
+@helper
+def _take_pdu(entities: Entities, hearing: Hearing, data: Bytes, at: int, end: int, now_ns: int) -> int:
+    port, outcome, size = hearing.port[0], MESSAGE, dis.framed_size(data, at, end)
+    stop = dis.coupled_end(data, at, size, end) if size else end
+    following = dis.next_pdu(data, at, stop - at, end)
+    address = get_u32(data, at + dis.ID_AT) if end - at >= dis.ID_AT + 4 else 0
+    simulator = simulator_at(hearing.simulators, hearing.timeouts, address, now_ns)
+    if not admit(simulator, now_ns, port["flood_limit"], size > 0 and dis.IS_EVENT[data[at + dis.TYPE_AT]]):
+        outcome = FLOOD
+    elif size:
+        outcome = _take_state(entities, hearing, simulator, data, at, size, stop, now_ns)
+    if outcome == MESSAGE:
+        if not dis.framed_size(data, following, end):
+            stop = following = end
+        found = hearing.found[port["found"]]
+        found["start"], found["size"], found["time_ns"] = at, stop - at, now_ns
+        port["found"] += 1
+    elif following < end and data[following] == 0 and is_filled(data, following, end - following, 0):
+        following = end
+    port["pdus"] += 1
+    port["news"] |= simulator["news"]
+    hearing.outcomes[outcome] += 1
+    return following
+
+
+@helper
+def _take_state(
+    entities: Entities, hearing: Hearing, simulator: Row, data: Bytes, at: int, size: int, stop: int, now_ns: int
+) -> int:
+    """Take a framed PDU into the world, if it is entity state that we can model. Returns its outcome."""
+    pdu_type, port = data[at + dis.TYPE_AT], hearing.port[0]
+    if (pdu_type != dis.ENTITY_STATE_TYPE and pdu_type != dis.UPDATE_TYPE) or size < dis.UPDATE_BYTES:
+        return MESSAGE
+    key = dis.entity_key(data, at)
+    index, whole_size = table.find(entities, port["origin"], port["channel"], key), 0
+    if dis.has_layout(data, at, size, dis.ENTITY_STATE_TYPE, dis.STATE_BYTES):
+        whole_size = stop - at
+        copy(hearing.pdu, 0, data, at, whole_size)
+    elif dis.has_layout(data, at, size, dis.UPDATE_TYPE, dis.UPDATE_BYTES):
+        if index == NONE or entities.rows[index]["size"] == 0:
+            return MESSAGE
+        whole_size = expand_update(entities, index, data, at, hearing.pdu)
+    if whole_size == 0 or not can_model(hearing.pdu):
+        if index != NONE:  # or our heartbeats would contradict the PDUs that now cross unchanged
+            table.end(entities, index, now_ns, table.RELEASED)
+        return MESSAGE
+    is_new = index == NONE
+    if is_new:
+        index = table.add(entities, port["origin"], port["channel"], key, now_ns)
+    outcome = MESSAGE if index == NONE else _report(entities, hearing, simulator, index, is_new, whole_size, now_ns)
+    port["table_full"] += outcome == MESSAGE
+    # An update's own Attribute PDUs are no part of the descriptor, and must stay coupled to it.
+    return MESSAGE if pdu_type == dis.UPDATE_TYPE and stop > at + size else outcome
+
+
+@helper
+def _report(
+    entities: Entities, hearing: Hearing, simulator: Row, index: int, is_new: bool, size: int, now_ns: int
+) -> int:
+    pdu, row, motion, report = hearing.pdu, entities.rows[index], entities.motion[index], hearing.reports[index]
+    stamp = get_u32(pdu, dis.STAMP_AT)
+    deactivated = get_u32(pdu, dis.APPEARANCE_AT) & dis.DEACTIVATED != 0
+    new_stamp, paused = stamp, False
+    if not is_new:
+        gap_ns, step = now_ns - wide(report["heard_ns"]), ticks_apart(stamp >> 1, wide(report["stamp"]) >> 1)
+        if _is_late(row, simulator, stamp, step, gap_ns):
+            return STALE
+        if step == 0 or stamp == 0 or simulator["stamps"][0] == ERRATIC:
+            new_stamp = stamp_after(wide(motion["stamp"]), max(0, now_ns - wide(motion["time_ns"])))
+        paused = row["life"] == LIVE and stays_paused(report, motion, get_3f64(pdu, dis.LOCATION_AT), now_ns)
+        if motion["flags"] & PAUSED == 0 and (row["life"] == LIVE or report["timed_out"]):
+            _watch(simulator, motion, pdu, now_ns, gap_ns, wide(hearing.port[0]["listening_ns"]))
+    if not paused:
+        watch_clock(simulator, now_ns, stamp >> 1)
+        report["pause"] = RUNNING
+    signature = joint_signature(pdu)
+    take_motion(pdu, size, motion)
+    motion["time_ns"], motion["stamp"] = now_ns, new_stamp
+    motion["flags"] = (PAUSED if paused else 0) | (0 if keeps_time(simulator) else UNTIMED)
+    report["heard_ns"], report["stamp"], report["timed_out"] = now_ns, stamp, False
+    if not table.describe(entities, index, pdu, size):
+        table.end(entities, index, now_ns, table.RELEASED)
+        return MESSAGE
+    if deactivated:
+        table.end(entities, index, now_ns, table.DEACTIVATED)
+        return STATE
+    table.refresh(entities, index, now_ns)
+    if signature != report["joint_signature"]:
+        report["joint_signature"] = signature
+        table.mark(entities, index, table.BORN)
+    return STATE
+
+
+@helper
+def _is_late(row: Row, simulator: Row, stamp: int, step: int, gap_ns: int) -> bool:
+    """Whether a report was overtaken on the LAN. A stamp that goes back further than that is a rewind."""
+    seconds = 1 if row["life"] == LIVE else 5
+    if stamp == 0 or simulator["stamps"][0] == ERRATIC or gap_ns > seconds * SECOND:
+        return False
+    return -seconds * SECOND_TICKS < step < 0
+
+
+@helper
+def _watch(simulator: Row, before: Row, pdu: Bytes, now_ns: int, gap_ns: int, listening_ns: int) -> None:
+    """Learn the simulator's pace and heartbeat from two reports of one entity."""
+    if now_ns - gap_ns < listening_ns:
+        return
+    location, velocity = get_3f64(pdu, dis.LOCATION_AT), get_3f32(pdu, dis.VELOCITY_AT)
+    if gap_ns > 5 * SECOND and distance(location, reckoned(before, gap_ns * 1e-9)[0]) < 10:
+        watch_heartbeat(simulator, now_ns, gap_ns)
+    appearances = wide(before["appearance"]) | get_u32(pdu, dis.APPEARANCE_AT)
+    if is_reckoned(wide(before["algorithm"]), 0, appearances) and gap_ns < 12 * SECOND:
+        speed = length(plus(vector(before["velocity"]), velocity, 1.0)) / 2
+        is_steady = distance(vector(before["velocity"]), velocity) < speed / 2
+        if speed > 0.5 and is_steady:
+            watch_travel(simulator, speed * gap_ns * 1e-9, distance(location, vector(before["location"])))

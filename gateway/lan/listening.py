@@ -1,0 +1,112 @@
+"""The inward half of a LAN port: what is heard goes into the world, and what falls silent leaves it."""
+
+import numpy as np
+
+from gateway.base.batch import Batch
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.journal import Journal
+from gateway.base.outcomes import Intake
+from gateway.lan import simulators
+from gateway.lan.hearing import new_hearing
+from gateway.lan.heartbeats import Listener
+from gateway.lan.intake import take_in
+from gateway.lan.lifetimes import obey, time_out
+from gateway.lan.settings import LanSettings
+from gateway.wire import dis, status
+from gateway.world.messages import Kind, Message
+from gateway.world.table import MAX_ENTITIES
+from gateway.world.world import World
+
+SCAN_NS = 250 * MILLISECOND
+STALL_NS = 2 * SECOND
+
+
+class Ear:
+    def __init__(self, world: World, origin: int, settings: LanSettings, journal: Journal) -> None:
+        self._world, self._origin, self._settings, self._journal = world, origin, settings, journal
+        self._hearing = new_hearing(origin, settings)
+        self._port = self._hearing.port[0]
+        self._heartbeats = Listener(world, origin, settings.channel)
+        self._scan_ns = NEVER
+        self.datagrams = self.payload_bytes = 0
+
+    @property
+    def pdus(self) -> int:
+        return int(self._port["pdus"])
+
+    @property
+    def outcomes(self) -> dict[Intake, int]:
+        return dict(zip(Intake, self._hearing.outcomes.tolist(), strict=True))
+
+    @property
+    def deadline_ns(self) -> int:
+        return min(self._scan_ns, self._heartbeats.deadline_ns)
+
+    def hear(self, now_ns: int, batch: Batch) -> None:
+        self._allow_for_stall(now_ns)
+        self._scan_ns = min(self._scan_ns, now_ns + SCAN_NS)
+        self.datagrams += len(batch)
+        self.payload_bytes += sum(batch.spans["size"].tolist())
+        taken = 0
+        while taken < len(batch):
+            taken = take_in(self._world.entities, self._hearing, batch.data, batch.spans, taken)
+            if found := self._port["found"]:
+                for time_ns, pdu in Batch(batch.data, self._hearing.found[:found]):
+                    self._post(time_ns, pdu)
+
+    def obey(self, now_ns: int, event: bytes) -> None:
+        """Heed an event that this LAN's simulators hear, wherever it came from."""
+        obey(self._world.entities, self._hearing, event, now_ns)
+
+    def expire(self, now_ns: int) -> None:
+        self._heartbeats.expire(now_ns)
+        if now_ns >= self._scan_ns:
+            self._allow_for_stall(now_ns)
+            time_out(self._world.entities, self._hearing, now_ns)
+            self._tell_news(now_ns)
+            self._scan_ns = now_ns + SCAN_NS if self._world.live else NEVER
+
+    def _allow_for_stall(self, now_ns: int) -> None:
+        """If this process stood still, its simulators did not fall silent."""
+        if now_ns - self._scan_ns > STALL_NS:
+            self._port["listening_ns"] = self._scan_ns = now_ns
+
+    def _post(self, time_ns: int, pdu: bytes) -> None:
+        kind = Kind.BULK
+        if dis.is_framed(pdu):
+            if pdu[dis.TYPE_AT] in dis.EVENT_TYPES:
+                kind = Kind.EVENT
+                self.obey(time_ns, pdu)
+            elif status.is_voice(pdu):
+                kind = Kind.VOICE
+            elif subject := status.subject_of(pdu):
+                if not self._heartbeats.hear(time_ns, subject, pdu):
+                    self._hearing.outcomes[Intake.MESSAGE] -= 1
+                    self._hearing.outcomes[Intake.HEARTBEAT] += 1
+                return
+        self._world.post(Message(self._origin, self._settings.channel, kind, time_ns, pdu))
+
+    def _tell_news(self, now_ns: int) -> None:
+        lan = f'LAN "{self._settings.name}"'
+        if self._port["table_full"]:
+            self._port["table_full"] = 0
+            text = f"{lan}: the table of {MAX_ENTITIES:,} entities is full, so further ones cross unchanged, as bulk"
+            self._journal.warn(now_ns, text, f"{lan} full")
+        if not self._port["news"]:
+            return
+        self._port["news"] = 0
+        known = self._hearing.simulators
+        for index in np.flatnonzero(known["news"]):
+            simulator = known[index]
+            name = f"{lan}: simulator {dis.simulator_name(int(simulator['address']) - 1)}"
+            if simulator["news"] & simulators.FLOODS:
+                text = f"{name} sends over {self._settings.flood_limit:,} PDUs a second, and the excess is dropped."
+                self._journal.warn(now_ns, f"{text} If that is meant, raise flood_limit.", f"{name} floods")
+            if simulator["news"] & simulators.CHANGED_PACE:
+                self._journal.warn(now_ns, f"{name} {simulators.pace_in_words(simulator)}", f"{name} pace")
+            if simulator["news"] & simulators.SLOW_HEARTBEAT and not simulator["timeout_ns"]:
+                heartbeat_s = simulator["heartbeat_ns"] / SECOND
+                timeout_s = simulators.HEARTBEATS_TO_TIMEOUT * heartbeat_s
+                text = f"{name} has a heartbeat of {heartbeat_s:.0f} s, so its timeout is now {timeout_s:.0f} s"
+                self._journal.info(now_ns, text, f"{name} heartbeat")
+            simulator["news"] = 0

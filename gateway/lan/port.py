@@ -1,0 +1,55 @@
+"""One DIS LAN, as a port of the world."""
+
+from gateway.base.batch import Batch
+from gateway.base.journal import Journal
+from gateway.base.snapshot import LanSnapshot
+from gateway.lan.listening import Ear
+from gateway.lan.settings import LanSettings
+from gateway.lan.speaking import Mouth
+from gateway.world.messages import Kind
+from gateway.world.world import World
+
+
+class LanPort:
+    def __init__(self, world: World, origin: int, settings: LanSettings, journal: Journal) -> None:
+        self._world, self._origin, self.settings = world, origin, settings
+        self._ear = Ear(world, origin, settings, journal)
+        self._mouth = Mouth(world, origin, settings, journal)
+
+    @property
+    def deadline_ns(self) -> int:
+        return min(self._ear.deadline_ns, self._mouth.deadline_ns)
+
+    @property
+    def is_idle(self) -> bool:
+        return self._mouth.is_idle
+
+    def hear(self, now_ns: int, batch: Batch) -> None:
+        self._ear.hear(now_ns, batch)
+
+    def write(self, now_ns: int) -> None:
+        """Take this pass's messages, and make the changes to the world that they and the time call for."""
+        for message in self._world.messages:
+            if message.origin != self._origin and message.channel == self.settings.channel:
+                self._mouth.offer(now_ns, message)
+                if message.kind is Kind.EVENT:
+                    self._ear.obey(now_ns, message.data)
+        self._ear.expire(now_ns)
+
+    def read(self, now_ns: int) -> list[Batch]:
+        """The datagrams to put on the LAN."""
+        return self._mouth.speak(now_ns)
+
+    def snapshot(self) -> LanSnapshot:
+        ear, mouth = self._ear, self._mouth
+        return LanSnapshot(
+            name=self.settings.name,
+            heard_datagrams=ear.datagrams,
+            heard_bytes=ear.payload_bytes,
+            heard_pdus=ear.pdus,
+            intake=ear.outcomes,
+            sent_datagrams=mouth.datagrams,
+            offered=mouth.offered,
+            fates=dict(mouth.fates),
+            waiting=mouth.waiting,
+        )

@@ -1,0 +1,205 @@
+"""Other ports' entities become Entity State PDUs, as a well-behaved simulator would send them.
+
+State does not queue: a row waits in line at most once, and is read from the world when its turn comes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
+from gateway.base.batch import MAX_DATAGRAM_BYTES, SPAN
+from gateway.base.clock import MILLISECOND, NEVER
+from gateway.base.kernel import helper, kernel
+from gateway.lan.settings import LanSettings
+from gateway.lan.states import put_motion
+from gateway.wire import dis
+from gateway.wire.fields import copy
+from gateway.wire.stamps import HOUR_TICKS, SECOND_TICKS, ticks_apart, to_ticks
+from gateway.world import table
+from gateway.world.reckoning import JOINTS, MOTION, PAUSED, UNTIMED, advance, halt
+from gateway.world.table import LIVE, MAX_ENTITIES, Entities
+
+HEARTBEAT_NS = 4_800 * MILLISECOND  # with room for the scan and the queue, within the 5 s that receivers expect
+MOST_DATAGRAMS = 4096
+BUFFER_BYTES = 2**21
+
+SHOWN = layout(
+    ("key", "i8"),
+    ("shown_ns", "i8"),
+    ("ticks", "i8"),  # of the last stamp
+    ("shift", "i8"),  # added to its simulator's stamps, since they went backwards
+    ("joints", "f4", JOINTS),
+    ("change_counts", "u1", JOINTS),
+    ("known", "?"),
+    ("visible", "?"),
+    ("queued", "?"),
+    ("wanted", "?"),  # false once it has gone ahead of its turn
+)
+_PORT = layout(
+    ("origin", "i8"),
+    ("channel", "i8"),
+    ("deactivates", "?"),
+    ("forward_reckoning", "?"),
+    ("head", "i8"),
+    ("tail", "i8"),
+    ("count", "i8"),  # datagrams in the buffer
+    ("filled", "i8"),
+)
+
+
+class Showing(NamedTuple):
+    port: Table  # one row
+    shown: Table
+    heartbeat_ns: Ints  # apart from `shown`, so that the scan reads little
+    queue: Ints  # a ring of rows
+    motion: Table  # room to advance one
+    data: Bytes
+    spans: Table
+
+
+def new_showing(origin: int, settings: LanSettings) -> Showing:
+    port = np.zeros(1, _PORT)
+    port[0] = origin, settings.channel, settings.deactivates, settings.forward_reckoning, 0, 0, 0, 0
+    return Showing(
+        port,
+        np.zeros(MAX_ENTITIES, SHOWN),
+        np.zeros(MAX_ENTITIES, np.int64),
+        np.zeros(MAX_ENTITIES, np.int64),
+        np.zeros(1, MOTION),
+        np.zeros(BUFFER_BYTES, np.uint8),
+        np.zeros(MOST_DATAGRAMS, SPAN),
+    )
+
+
+@helper
+def _enqueue(showing: Showing, index: int) -> None:
+    port, shown = showing.port[0], showing.shown[index]
+    shown["wanted"], showing.heartbeat_ns[index] = True, 0
+    if not shown["queued"]:
+        shown["queued"] = True
+        showing.queue[port["tail"] % MAX_ENTITIES] = index
+        port["tail"] += 1
+
+
+@helper
+def _is_guest(showing: Showing, row: Row) -> bool:
+    return bool(row["origin"] != showing.port[0]["origin"] and row["channel"] == showing.port[0]["channel"])
+
+
+@kernel
+def queue_changes(entities: Entities, showing: Showing) -> None:
+    for place in range(entities.ledger[0]["changed"]):
+        index = entities.changed[place]
+        if _is_guest(showing, entities.rows[index]):
+            _enqueue(showing, index)
+
+
+@kernel
+def queue_heartbeats(entities: Entities, showing: Showing, now_ns: int) -> int:
+    """Returns when the next is due."""
+    next_ns = NEVER
+    for index in range(entities.ledger[0]["used"]):
+        due_ns = showing.heartbeat_ns[index]
+        if due_ns > now_ns:
+            next_ns = min(next_ns, due_ns)
+        elif due_ns:
+            _enqueue(showing, index)
+    return next_ns
+
+
+@helper
+def _has_room(showing: Showing) -> bool:
+    port = showing.port[0]
+    return bool(port["count"] < MOST_DATAGRAMS and port["filled"] + MAX_DATAGRAM_BYTES <= BUFFER_BYTES)
+
+
+@kernel
+def show_queued(entities: Entities, showing: Showing, now_ns: int, most: int, may_end: bool) -> None:
+    """Fill the buffer up to `most` datagrams. Unless `may_end`, endings go back in line."""
+    port = showing.port[0]
+    for _ in range(port["tail"] - port["head"]):
+        if port["count"] >= most or not _has_room(showing):
+            return
+        index = showing.queue[port["head"] % MAX_ENTITIES]
+        port["head"] += 1
+        showing.shown[index]["queued"] = False
+        if entities.rows[index]["life"] != LIVE and not may_end:
+            _enqueue(showing, index)
+        else:
+            _show(entities, showing, index, now_ns)
+
+
+@kernel
+def show_named(entities: Entities, showing: Showing, origin: int, key: int, now_ns: int) -> None:
+    """Show an entity's news now, ahead of an event that names it."""
+    index = table.find(entities, origin, showing.port[0]["channel"], key)
+    if index != table.NONE and entities.rows[index]["life"] == LIVE and _has_room(showing):
+        _show(entities, showing, index, now_ns)
+
+
+@helper
+def _show(entities: Entities, showing: Showing, index: int, now_ns: int) -> None:
+    port, row, shown = showing.port[0], entities.rows[index], showing.shown[index]
+    if not shown["wanted"]:
+        return
+    shown["wanted"] = False
+    if shown["key"] != row["key"]:
+        shown["key"], shown["known"], shown["visible"] = row["key"], False, False
+    was_visible, shown["visible"] = shown["visible"], row["life"] == LIVE
+    if not _is_guest(showing, row):
+        return
+    if row["life"] == LIVE:
+        # The first interval differs between entities, so that those that came together do not stay together.
+        showing.heartbeat_ns[index] = now_ns + HEARTBEAT_NS - (0 if was_visible else index * 2_654_435_761 % 2**32)
+    elif not (row["life"] == table.DEACTIVATED and port["deactivates"]):
+        return
+    if table.has_fresher_twin(entities, row):
+        return
+    showing.motion[0] = entities.motion[index]
+    motion = showing.motion[0]
+    _bring_up_to_date(motion, row, shown, now_ns, 1000 * wide(row["path_us"]) if port["forward_reckoning"] else 0)
+    at, size = wide(port["filled"]), wide(row["size"])
+    copy(showing.data, at, entities.arena, wide(row["start"]), size)
+    put_motion(showing.data, at, size, motion, shown["change_counts"])
+    span = showing.spans[port["count"]]
+    span["start"], span["size"], span["time_ns"] = at, size, now_ns
+    port["count"] += 1
+    port["filled"] += size
+
+
+@helper
+def _bring_up_to_date(motion: Row, row: Row, shown: Row, now_ns: int, lead_ns: int) -> None:
+    """Advance state and stamp together, by the time that the state has spent on its way."""
+    stamp = wide(motion["stamp"])
+    ticks = stamp >> 1
+    if motion["flags"] & UNTIMED == 0:
+        ticks += to_ticks(now_ns + lead_ns - wide(motion["time_ns"]))
+    advance(motion, min(now_ns, wide(row["hold_ns"])) + lead_ns)
+    if now_ns >= row["hold_ns"] or motion["flags"] & PAUSED:
+        halt(motion)
+    if row["life"] != LIVE:
+        motion["appearance"] = wide(motion["appearance"]) | dis.DEACTIVATED
+    ticks = _next_ticks(shown, ticks, now_ns)
+    motion["stamp"] = ticks << 1 | (stamp & 1 if shown["shift"] == 0 else 0)
+    for joint in range(JOINTS):
+        if motion["joints"][joint] != shown["joints"][joint]:
+            shown["joints"][joint] = motion["joints"][joint]
+            shown["change_counts"][joint] = (wide(shown["change_counts"][joint]) + 1) & 0xFF
+
+
+@helper
+def _next_ticks(shown: Row, wanted: int, now_ns: int) -> int:
+    """Receivers discard a stamp that does not rise, so it always does, even when its simulator is rewound."""
+    last, elapsed_ns = wide(shown["ticks"]), now_ns - wide(shown["shown_ns"])
+    if not shown["known"] or elapsed_ns > table.REMEMBER_NS or ticks_apart(wanted, last) > 0:
+        shown["shift"] = 0
+    else:
+        step = ticks_apart(wanted + wide(shown["shift"]), last)
+        if -SECOND_TICKS // 4 < step <= 0:
+            wanted += 1 - step
+        elif step <= 0 or step > to_ticks(64 * elapsed_ns) + SECOND_TICKS:
+            shown["shift"] = last + to_ticks(elapsed_ns) + 1 - wanted
+    ticks = (wanted + wide(shown["shift"])) % HOUR_TICKS
+    shown["known"], shown["ticks"], shown["shown_ns"] = True, ticks, now_ns
+    return ticks

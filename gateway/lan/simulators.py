@@ -1,0 +1,150 @@
+"""What a LAN learns of each simulator, known by its simulation address: its volume, its clock and its heartbeat."""
+
+from gateway.base.arrays import Row, Table, layout, real, wide
+from gateway.base.clock import SECOND
+from gateway.base.kernel import helper
+from gateway.wire.stamps import SECOND_TICKS, ticks_apart
+
+MAX_SIMULATORS = 2**15  # beyond this, those heard least recently are forgotten
+PROBES = 16
+WINDOW_NS = SECOND
+USUAL_HEARTBEAT_NS = 7_500_000_000  # longer gaps than this are a slow heartbeat
+SLOWEST_HEARTBEAT_NS = 75 * SECOND
+HEARTBEATS_TO_TIMEOUT = 2.4
+
+# A verdict on a simulator's stamps or motion over one window. Two windows in a row settle it, so one jump does not.
+UNKNOWN, ON_TIME, OFF_PACE, ERRATIC = range(4)
+FLOODS, CHANGED_PACE, SLOW_HEARTBEAT = 1, 2, 4  # news for the log
+
+SIMULATOR = layout(
+    ("address", "i8"),  # plus one
+    ("heard_ns", "i8"),
+    ("allowance", "f8", 2),  # PDUs that it may yet send: events, and all others
+    ("timeout_ns", "i8"),  # set for this simulator by the operator, or 0
+    ("heartbeat_ns", "i8"),
+    ("heartbeat_seen_ns", "i8"),
+    ("window_ns", "i8"),
+    ("window_ticks", "i8"),
+    ("pace", "f8"),  # of its stamps against the wall clock
+    ("expected_m", "f8"),  # how far its entities should have gone in this window, and how far they went
+    ("travelled_m", "f8"),
+    ("stamps", "u1", 2),  # the settled verdict, and the last window's
+    ("motion", "u1", 2),
+    ("news", "u1"),
+)
+TIMEOUT = layout(("address", "i8"), ("timeout_ns", "i8"))
+
+
+@helper
+def simulator_at(simulators: Table, timeouts: Table, address: int, now_ns: int) -> Row:
+    first = ((address & 0xFFFF) * 7 + (address >> 16) * 4_099) % MAX_SIMULATORS
+    oldest = first
+    for probe in range(PROBES):
+        index = (first + probe) % MAX_SIMULATORS
+        if simulators[index]["address"] == address + 1:
+            return simulators[index]
+        if simulators[index]["address"] == 0:
+            oldest = index
+            break
+        if simulators[index]["heard_ns"] < simulators[oldest]["heard_ns"]:
+            oldest = index
+    simulator = simulators[oldest]
+    simulator["address"], simulator["heard_ns"] = address + 1, now_ns - SECOND
+    simulator["timeout_ns"] = simulator["heartbeat_ns"] = simulator["news"] = 0
+    simulator["expected_m"] = simulator["travelled_m"] = 0.0
+    simulator["window_ticks"] = -1
+    for each in range(2):
+        simulator["stamps"][each] = simulator["motion"][each] = UNKNOWN
+    for entry in range(len(timeouts)):
+        if timeouts[entry]["address"] == address:
+            simulator["timeout_ns"] = timeouts[entry]["timeout_ns"]
+    return simulator
+
+
+@helper
+def admit(simulator: Row, now_ns: int, limit: float, is_event: bool) -> bool:
+    """Events have an allowance of their own, so that a flood of state does not cost a simulator its shots."""
+    allowance, earned = simulator["allowance"], max(0, now_ns - wide(simulator["heard_ns"])) * 1e-9 * limit
+    simulator["heard_ns"] = max(now_ns, wide(simulator["heard_ns"]))
+    for each in range(2):
+        allowance[each] = min(limit, allowance[each] + earned)
+    which = 0 if is_event else 1
+    if allowance[which] < 1:
+        simulator["news"] |= FLOODS
+        return False
+    allowance[which] -= 1
+    return True
+
+
+@helper
+def _settle(simulator: Row, verdicts: Row, verdict: int) -> None:
+    if verdict == verdicts[1] and verdict != verdicts[0]:
+        if verdict != ON_TIME or verdicts[0] != UNKNOWN:
+            simulator["news"] |= CHANGED_PACE
+        verdicts[0] = verdict
+    verdicts[1] = verdict
+
+
+@helper
+def watch_clock(simulator: Row, now_ns: int, ticks: int) -> None:
+    elapsed_ns = now_ns - wide(simulator["window_ns"])
+    if simulator["window_ticks"] >= 0:
+        if elapsed_ns < WINDOW_NS:
+            return
+        pace = ticks_apart(ticks, wide(simulator["window_ticks"])) / SECOND_TICKS / (elapsed_ns * 1e-9)
+        verdict = ON_TIME if 0.75 < pace < 1.3 else OFF_PACE if 0.05 < pace < 64 else ERRATIC
+        simulator["pace"] = pace
+        _settle(simulator, simulator["stamps"], verdict)
+        if simulator["expected_m"] > 20:  # enough that a threshold of a metre cannot decide it
+            share = real(simulator["travelled_m"]) / real(simulator["expected_m"])
+            _settle(simulator, simulator["motion"], ON_TIME if 0.65 < share < 1.45 else OFF_PACE)
+            simulator["expected_m"] = simulator["travelled_m"] = 0.0
+    simulator["window_ns"], simulator["window_ticks"] = now_ns, ticks
+
+
+@helper
+def watch_travel(simulator: Row, expected_m: float, travelled_m: float) -> None:
+    """One entity's step between reports. A leap, as when it is placed by hand, counts for little."""
+    simulator["expected_m"] += expected_m
+    simulator["travelled_m"] += min(travelled_m, 8 * expected_m + 1)
+
+
+@helper
+def keeps_time(simulator: Row) -> bool:
+    return bool(simulator["stamps"][0] != OFF_PACE and simulator["motion"][0] != OFF_PACE)
+
+
+@helper
+def watch_heartbeat(simulator: Row, now_ns: int, gap_ns: int) -> None:
+    """An entity that has not changed course was heard again after this long."""
+    if not USUAL_HEARTBEAT_NS < gap_ns <= SLOWEST_HEARTBEAT_NS:
+        return
+    known_ns = heartbeat_of(simulator, now_ns)
+    if gap_ns > 1.2 * known_ns and gap_ns > 12 * SECOND:
+        simulator["news"] |= SLOW_HEARTBEAT
+    if gap_ns > 0.8 * known_ns:
+        simulator["heartbeat_ns"], simulator["heartbeat_seen_ns"] = max(gap_ns, known_ns), now_ns
+
+
+@helper
+def heartbeat_of(simulator: Row, now_ns: int) -> int:
+    """A slow heartbeat is forgotten when it is no longer seen, since one hiccup looks the same at first."""
+    heartbeat_ns = wide(simulator["heartbeat_ns"])
+    return heartbeat_ns if now_ns - wide(simulator["heartbeat_seen_ns"]) < 3 * heartbeat_ns else 0
+
+
+@helper
+def timeout_of(simulator: Row, now_ns: int, default_ns: int) -> int:
+    if simulator["timeout_ns"]:
+        return wide(simulator["timeout_ns"])
+    return max(default_ns, int(HEARTBEATS_TO_TIMEOUT * heartbeat_of(simulator, now_ns)))
+
+
+def pace_in_words(simulator: Row) -> str:
+    if simulator["stamps"][0] == OFF_PACE:
+        return f"stamps time at {simulator['pace']:.2g} times the wall clock, so its state crosses without re-timing"
+    if simulator["motion"][0] == OFF_PACE:
+        return "moves its entities at another pace than their velocities, so its state crosses without re-timing"
+    if simulator["stamps"][0] == ERRATIC:
+        return "has timestamps that do not tell the time, so its state is stamped as it arrives"
+    return "keeps to the wall clock again"

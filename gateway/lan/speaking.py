@@ -1,0 +1,110 @@
+"""The outward half of a LAN port: other ports' entities and messages become datagrams.
+
+In each pass, the entities that an event names go before it, and endings go after it.
+"""
+
+from collections import deque
+
+from gateway.base.batch import Batch
+from gateway.base.clock import MILLISECOND, NEVER
+from gateway.base.journal import Journal
+from gateway.base.outcomes import Fate
+from gateway.lan import showing
+from gateway.lan.heartbeats import Repeater
+from gateway.lan.pacing import OutputPacer
+from gateway.lan.settings import LanSettings
+from gateway.wire import dis
+from gateway.world.messages import Kind, Message
+from gateway.world.world import World
+
+SCAN_NS = 50 * MILLISECOND
+MAX_QUEUE_BYTES = 64 * 2**20
+ENTRY_BYTES = 200  # what a waiting message costs besides its data
+
+
+class Mouth:
+    def __init__(self, world: World, origin: int, settings: LanSettings, journal: Journal) -> None:
+        self._world, self._name, self._journal = world, settings.name, journal
+        self._showing = showing.new_showing(origin, settings)
+        self._port = self._showing.port[0]
+        self._repeater = Repeater(world)
+        self._pacer = OutputPacer(settings.output_limit)
+        self._messages: deque[Message] = deque()
+        self._queue_bytes = self._events_queued = 0
+        self._scan_ns = NEVER
+        self._is_behind = False
+        self.fates = dict.fromkeys(Fate, 0)
+        self.offered = self.datagrams = 0
+
+    @property
+    def waiting(self) -> int:
+        return len(self._messages)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._is_behind
+
+    @property
+    def deadline_ns(self) -> int:
+        if self._is_behind:
+            return self._pacer.ready_ns
+        return min(self._scan_ns, self._repeater.deadline_ns)
+
+    def offer(self, now_ns: int, message: Message) -> None:
+        if message.kind is Kind.SILENCE:
+            return
+        self.offered += 1
+        if message.repeat_ns:
+            self._repeater.start(now_ns, message)
+        if self._queue_bytes > MAX_QUEUE_BYTES:
+            self.fates[Fate.QUEUE_FULL] += 1
+            text = f'LAN "{self._name}": messages come faster than they may be put out, and are being dropped'
+            self._journal.warn(now_ns, text, f"{self._name} output")
+            return
+        self._messages.append(message)
+        self._queue_bytes += len(message.data) + ENTRY_BYTES
+        self._events_queued += message.kind is Kind.EVENT
+
+    def speak(self, now_ns: int) -> list[Batch]:
+        entities, port = self._world.entities, self._port
+        if self._world.has_changes:
+            showing.queue_changes(entities, self._showing)
+        if now_ns >= self._scan_ns:
+            self._scan_ns = max(now_ns + SCAN_NS, showing.queue_heartbeats(entities, self._showing, now_ns))
+        has_states = port["head"] < port["tail"]
+        if not (has_states or self._messages or now_ns >= self._repeater.deadline_ns):
+            self._is_behind = False
+            return []
+        allowance = self._pacer.allowance(now_ns, self._world.live)
+        port["count"] = port["filled"] = 0
+        # Neither messages nor states can take the whole allowance from the other.
+        payloads = self._take_messages(now_ns, (allowance + 1) // 2 if has_states else allowance, has_states)
+        named = int(port["count"])
+        if has_states:
+            showing.show_queued(entities, self._showing, now_ns, allowance - len(payloads), not self._events_queued)
+            self._scan_ns = min(self._scan_ns, now_ns + 10 * SCAN_NS)
+        data, spans = self._showing.data, self._showing.spans[: port["count"]]
+        batches = [Batch(data, spans[:named])] if named else []
+        if payloads:
+            batches.append(Batch.of(payloads, now_ns))
+        if len(spans) > named:
+            batches.append(Batch(data, spans[named:]))
+        self.datagrams += len(spans) + len(payloads)
+        self._pacer.spend(now_ns, len(spans) + len(payloads), self._is_behind)
+        self._is_behind = bool(self._messages or port["head"] < port["tail"] or now_ns >= self._repeater.deadline_ns)
+        return batches
+
+    def _take_messages(self, now_ns: int, most: int, has_states: bool) -> list[bytes]:
+        payloads: list[bytes] = []
+        while self._messages and len(payloads) < most:
+            message = self._messages.popleft()
+            self._queue_bytes -= len(message.data) + ENTRY_BYTES
+            self.fates[Fate.DELIVERED] += 1
+            if message.kind is Kind.EVENT:
+                self._events_queued -= 1
+                for key in dis.named_keys(message.data) if has_states else ():
+                    showing.show_named(self._world.entities, self._showing, message.origin, key, now_ns)
+            age_ns = now_ns - message.time_ns
+            is_old_heartbeat = 0 < message.repeat_ns < age_ns
+            payloads.append(dis.stamped_later(message.data, age_ns) if is_old_heartbeat else message.data)
+        return payloads + list(self._repeater.due(now_ns, most - len(payloads)))

@@ -1,0 +1,1 @@
+"""Entity motion as bits. Integer arithmetic throughout, so that both ends agree on any processor."""

@@ -1,0 +1,110 @@
+"""The coded body of a state frame: entities in rising order of slot, each against its baseline or else whole."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Table, layout, wide
+from gateway.base.kernel import helper, kernel
+from gateway.replica.coding import entropy, residuals
+from gateway.replica.coding.entropy import Coder, code_flag, code_size
+from gateway.replica.coding.fixed import ONE
+from gateway.replica.coding.residuals import bit_length, cells_of
+from gateway.replica.coding.state import STATE, checked
+from gateway.replica.coding.update import code_update, is_within_reach, start_afresh
+from gateway.world.table import MAX_ENTITIES
+
+MAX_UPDATES = 1024
+MAX_SLOTS = MAX_ENTITIES
+MOST_DECISIONS_AN_UPDATE = 2048
+
+FRAME = layout(
+    ("number", "i8"),
+    ("tick", "i8"),
+    ("scale", "i8"),
+    ("angle_scale", "i8"),
+    ("fine", "?"),  # rates are coded more finely, since the line has room
+    ("count", "i8"),
+    ("checksum", "i8"),
+    ("size", "i8"),
+    ("wholes", "i8"),  # how many of the updates had no baseline, and the bytes that they took
+    ("whole_bytes", "i8"),
+)
+
+
+class Body(NamedTuple):
+    frame: Table  # one row
+    slots: Ints
+    wanted: Table  # the truth, for the encoder. A `number` of 0 says that the baseline is not this entity's
+    states: Table  # as decoded
+    origin: Table  # one row: the neighbour of the first entity
+
+
+def new_body() -> Body:
+    origin = np.zeros(1, STATE)
+    origin["attitude"][0, 0] = ONE
+    wanted, states = np.zeros(MAX_UPDATES, STATE), np.zeros(MAX_UPDATES, STATE)
+    return Body(np.zeros(1, FRAME), np.zeros(MAX_UPDATES, np.int64), wanted, states, origin)
+
+
+@kernel
+def code_body(coder: Coder, body: Body, baselines: Table, size: int, decoding: bool) -> bool:
+    """Decode `count` updates from `size` bytes; or encode as many of them as fit, and set `count` and `size`.
+
+    Returns false if what is decoded makes no sense. Baselines may be empty, and then every update is whole.
+    """
+    frame = body.frame[0]
+    if decoding:
+        entropy.start_decoding(coder, size)
+    else:
+        entropy.start_encoding(coder)
+    count = checksum = frame["wholes"] = frame["whole_bytes"] = 0
+    slot, usual_gap, whole = -1, 0, False
+    while count < frame["count"] and coder.registers[0]["decisions"] < len(coder.trace) - MOST_DECISIONS_AN_UPDATE:
+        coder.registers[1] = coder.registers[0]
+        before = entropy.encoded_size(coder)
+        age = residuals.WHOLE_AGE if count == 0 else min(residuals.WHOLE_AGE - 1, bit_length(usual_gap >> 3))
+        gap = code_size(coder, cells_of(residuals.GAP, 0, age, 1 if whole else 0), body.slots[count] - slot)
+        slot, usual_gap = slot + gap, usual_gap + min(gap, 256) - (usual_gap >> 2)
+        if slot >= MAX_SLOTS:
+            return False
+        has_baseline = slot < len(baselines) and baselines[slot]["number"] != 0
+        whole = _code_entity(coder, body, count, baselines, slot if has_baseline else -1)
+        if not decoding and entropy.encoded_size(coder) > size:
+            coder.registers[0] = coder.registers[1]
+            break
+        if whole:
+            frame["wholes"] += 1
+            frame["whole_bytes"] += entropy.encoded_size(coder) - before
+        body.slots[count] = slot
+        checksum = checked(checksum, slot, body.states[count])
+        count += 1
+    checksum = (checksum ^ checksum >> 16) & 0xFFFF
+    if decoding:
+        return bool(count == frame["count"] and checksum == frame["checksum"])
+    frame["count"], frame["checksum"], frame["size"] = count, checksum, entropy.finish_encoding(coder)
+    return True
+
+
+@helper
+def _code_entity(coder: Coder, body: Body, place: int, baselines: Table, baseline: int) -> bool:
+    frame, wanted, whole = body.frame[0], body.wanted[place], True
+    if baseline >= 0:
+        is_usable = wanted["number"] != 0 and is_within_reach(baselines[baseline], wanted, wide(frame["tick"]))
+        whole = code_flag(coder, residuals.IS_WHOLE, not is_usable)
+    if whole:
+        body.states[place] = body.states[place - 1] if place else body.origin[0]
+        start_afresh(body.states[place])
+    else:
+        body.states[place] = baselines[baseline]
+    code_update(coder, body.states[place], wanted, frame, whole)
+    return whole
+
+
+@kernel
+def exchange(baselines: Table, slots: Ints, states: Table, spare: Table) -> None:
+    """Make a frame's states the baselines, and keep the old ones in their place. Doing it again undoes it."""
+    for place in range(len(slots)):
+        spare[0] = baselines[slots[place]]
+        baselines[slots[place]] = states[place]
+        states[place] = spare[0]

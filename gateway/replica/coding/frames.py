@@ -1,0 +1,126 @@
+"""State frames, and the shared knowledge that they are coded against.
+
+Both ends hold the same baselines and the same model: what results from committing, in order, every frame up to the
+horizon except the void ones. The sender moves its horizon only over frames whose fate it knows, and names the lost
+ones as void until it hears that this was understood. So a lost or late frame never spoils another.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Table
+from gateway.replica import varint
+from gateway.replica.coding import body, entropy
+from gateway.replica.coding.entropy import Cells
+from gateway.replica.coding.residuals import MODEL_CELLS
+from gateway.replica.coding.state import STATE
+from gateway.replica.varint import IncompleteError, MalformedError
+
+GENERATIONS = 4
+MAX_VOIDS = 32
+_HAS_VOIDS, _FINE = 0x80, 0x40
+
+
+class Scales(NamedTuple):
+    location: int
+    angle: int
+    fine: bool
+
+
+class Header(NamedTuple):
+    generation: int  # a new one begins with no baselines and an empty model
+    scales: Scales
+    horizon: int
+    voids: list[tuple[int, int]]  # rising runs of packet numbers, first and last
+
+    def pack(self, number: int) -> bytes:
+        flags = _HAS_VOIDS * bool(self.voids) | _FINE * self.scales.fine
+        packed = bytes((self.generation << 6 | self.scales.location, flags | self.scales.angle))
+        packed += varint.pack(number - self.horizon if self.horizon else 0)
+        if self.voids:
+            packed += varint.pack(len(self.voids))
+            above = self.horizon
+            for first, last in reversed(self.voids):
+                packed += varint.pack(above - last) + varint.pack(last - first)
+                above = first
+        return packed
+
+
+def unpack_header(payload: bytes, number: int) -> tuple[Header, int]:
+    distance, at = varint.unpack(payload, 2)
+    horizon = above = number - distance if distance else 0
+    voids: list[tuple[int, int]] = []
+    if payload[1] & _HAS_VOIDS:
+        count, at = varint.unpack(payload, at)
+        for _ in range(count):
+            below, at = varint.unpack(payload, at)
+            length, at = varint.unpack(payload, at)
+            voids.insert(0, (above - below - length, above - below))
+            above -= below + length
+    if above < 0 or len(voids) > MAX_VOIDS:
+        raise MalformedError("a state frame names packets that cannot be")
+    scales = Scales(payload[0] & 0x3F, payload[1] & 0x3F, bool(payload[1] & _FINE))
+    return Header(payload[0] >> 6, scales, horizon, voids), at
+
+
+@dataclass(slots=True)
+class Frame:
+    """What committing a frame takes. While it is committed, `states` holds the baselines that it replaced."""
+
+    number: int
+    slots: Ints
+    states: Table
+    trace: Cells
+    undo: Cells = field(init=False)
+
+
+class Codec:
+    """One end's baselines and model. With no room for baselines, it codes frames that stand alone."""
+
+    def __init__(self, slots: int = body.MAX_SLOTS) -> None:
+        self.baselines = np.zeros(slots, STATE)
+        self.body = body.new_body()
+        self._coder = entropy.new_coder(MODEL_CELLS)
+        self._frame = self.body.frame[0]
+
+    def forget(self) -> None:
+        self.baselines = np.zeros(len(self.baselines), STATE)
+        self._coder.model[:] = 0
+
+    def encode(self, number: int, tick: int, header: Header, count: int, most_bytes: int) -> bytes:
+        """As many as fit of the first `count` slots and wanted states in `body`."""
+        packed = header.pack(number)
+        self.body.frame[0] = number, tick, *header.scales, count, 0, 0, 0, 0
+        body.code_body(self._coder, self.body, self.baselines, most_bytes - len(packed) - 4, False)
+        *_, count, checksum, size, _, _ = self._frame.item()
+        return packed + varint.pack(count) + int.to_bytes(checksum, 2) + self._coder.data[:size].tobytes()
+
+    def decode(self, number: int, tick: int, header: Header, payload: bytes, at: int) -> bool:
+        """Decode the rest of a frame into `body`. False if the checksum shows that the two ends differ."""
+        count, at = varint.unpack(payload, at)
+        size = len(payload) - at - 2
+        if size < 0:
+            raise IncompleteError("a state frame is cut short")
+        if count > body.MAX_UPDATES or size > entropy.MAX_FRAME_BYTES:
+            raise MalformedError("a state frame is too large")
+        self.body.frame[0] = number, tick, *header.scales, count, int.from_bytes(payload[at : at + 2]), size, 0, 0
+        self._coder.data[:size] = np.frombuffer(payload, np.uint8, size, at + 2)
+        return body.code_body(self._coder, self.body, self.baselines, size, True)
+
+    def last_frame(self) -> Frame:
+        count, decisions = self._frame["count"], self._coder.registers[0]["decisions"]
+        slots, states = self.body.slots[:count].copy(), self.body.states[:count]
+        # Copied as bytes, since numpy copies a structured array field by field.
+        states = states.view(np.uint8).copy().view(STATE)
+        return Frame(int(self._frame["number"]), slots, states, self._coder.trace[:decisions].copy())
+
+    def commit(self, frame: Frame) -> None:
+        frame.undo = np.empty_like(frame.trace)
+        entropy.learn(self._coder.model, frame.trace, frame.undo)
+        body.exchange(self.baselines, frame.slots, frame.states, self.body.states)
+
+    def revert(self, frame: Frame) -> None:
+        entropy.unlearn(self._coder.model, frame.trace, frame.undo)
+        body.exchange(self.baselines, frame.slots, frame.states, self.body.states)

@@ -1,0 +1,84 @@
+"""Quantising and coding the difference between a field and its prediction, and the model's layout."""
+
+from gateway.base.arrays import Row, wide
+from gateway.base.kernel import helper
+from gateway.replica.coding.entropy import NUMBER_CELLS, Coder, code_flag, code_number
+from gateway.replica.coding.fixed import Triple, clamp
+from gateway.replica.coding.state import FIRST_JOINT
+
+# A number's context is its field, the size of that field's last residual, an age, and a hint from this update.
+JOINT_FIELDS = 3
+GAP, CLOCK, GRADE = (FIRST_JOINT + JOINT_FIELDS + each for each in range(3))
+FIELDS, SIZES, AGES, HINTS = GRADE + 1, 6, 8, 4
+WHOLE_AGE = AGES - 1
+
+# Single decisions come first in the model.
+IS_WHOLE, LOOKS_CHANGE, FORM_CHANGE, APPEARANCE_CHANGE, JOINT_RESTS = 0, 2, 10, 12, 14
+FORM_BITS_AT, APPEARANCE_BITS_AT, NUMBERS_AT = 32, 160, 288
+MODEL_CELLS = NUMBERS_AT + FIELDS * SIZES * AGES * HINTS * NUMBER_CELLS
+
+ROUNDING = 0.42  # below a half, since a smaller number is cheaper. The encoder alone decides this
+
+
+@helper
+def bit_length(value: int) -> int:
+    bits = 0
+    while value >> 4:
+        value, bits = value >> 4, bits + 4
+    return bits + (0x4444444433332210 >> 4 * value & 0xF)
+
+
+@helper
+def cells_of(field: int, size: int, age: int, hint: int) -> int:
+    return NUMBERS_AT + (((field * SIZES + size) * AGES + age) * HINTS + hint) * NUMBER_CELLS
+
+
+@helper
+def quantised(residual: int, step: int) -> int:
+    steps = int(abs(residual) / step + ROUNDING)
+    return steps if residual >= 0 else -steps
+
+
+@helper
+def code_residual(
+    coder: Coder, state: Row, field: int, age: int, hint: int, residual: int, step: int, limit: int
+) -> int:
+    """Returns the residual as the decoder has it. A sign is coded against the last, since motion tends to go on."""
+    last = wide(state["last"][field])
+    size = 0 if last == 0 else max(1, min(SIZES - 1, abs(last) - bit_length(step) + 1))
+    sign = -1 if last < 0 else 1
+    cells = cells_of(min(field, FIRST_JOINT + JOINT_FIELDS - 1), size, age, hint)
+    steps = sign * code_number(coder, cells, sign * quantised(residual, step))
+    coded = clamp(clamp(steps, limit // step + 1) * step, limit)
+    state["last"][field] = bit_length(coded) if coded >= 0 else -bit_length(-coded)
+    return coded
+
+
+@helper
+def hint_of(size: int, step: int) -> int:
+    """How large something is, in steps: under one, under three, under eight, or more."""
+    return 0 if size < step else 1 if size < 3 * step else 2 if size < 8 * step else 3
+
+
+@helper
+def code_triple(
+    coder: Coder, state: Row, field: int, age: int, hint: int, residual: Triple, step: int, limit: int
+) -> Triple:
+    """The z axis, then y, then x. Without a hint (-1), each takes the size of those before it."""
+    z = code_residual(coder, state, field + 2, age, max(hint, 0), residual[2], step, limit)
+    y = code_residual(
+        coder, state, field + 1, age, hint if hint >= 0 else hint_of(abs(z), step), residual[1], step, limit
+    )
+    hint = hint if hint >= 0 else hint_of(max(abs(z), abs(y)), step)
+    return code_residual(coder, state, field, age, hint, residual[0], step, limit), y, z
+
+
+@helper
+def code_bits(coder: Coder, cells: int, count: int, old: int, new: int) -> int:
+    """Which bits changed, each in the context of its old value and of whether the one below it changed."""
+    below = 0
+    for place in range(count):
+        flips = code_flag(coder, cells + 4 * place + 2 * (old >> place & 1) + below, (old ^ new) >> place & 1 == 1)
+        below = 1 if flips else 0
+        old ^= below << place
+    return old

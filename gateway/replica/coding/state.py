@@ -1,0 +1,124 @@
+"""An entity's motion in the integers that both ends hold, and the steps in which it is quantised."""
+
+import math
+
+import numpy as np
+
+from gateway.base.arrays import Row, layout, real, wide
+from gateway.base.kernel import helper
+from gateway.link.contract import TICK_NS
+from gateway.replica.coding.fixed import ONE
+from gateway.wire.stamps import HOUR_TICKS, to_ticks
+from gateway.world.reckoning import JOINTS, UNTIMED
+from gateway.world.rotation import length, vector
+
+PER_METRE = 4096  # and per metre a second, and per metre a second squared
+PER_RADIAN = 65536  # and per radian a second, and per unit of a moving part
+PER_SECOND = 1_000_000_000 // TICK_NS
+
+# Each scale's step, in those units: four scales to the octave, from a millimetre or 0.0035 degrees.
+SCALES = 64
+STEPS = np.array([(16, 19, 23, 27)[scale % 4] << scale // 4 >> 2 for scale in range(SCALES)])
+WIDEST_ANGLE_SCALE = 46
+
+# The bits of `form`.
+ALGORITHM_MASK, JOINTS_SHIFT, FLAGS_SHIFT = 0xF, 4, 8
+ABSOLUTE, HAS_VELOCITY, HAS_ACCELERATION, HAS_SPIN = (1 << bit for bit in range(10, 14))
+FORM_BITS = 14
+
+# Where each field's last residual is kept.
+TURN, VELOCITY, LOCATION, ACCELERATION, SPIN, FIRST_JOINT = 0, 3, 6, 9, 12, 15
+
+STATE = layout(
+    ("number", "i8"),  # of the packet that carried it; 0 if there is no state
+    ("tick", "i8"),
+    ("location", "i8", 3),
+    ("attitude", "i4", 4),
+    ("velocity", "i4", 3),
+    ("acceleration", "i4", 3),
+    ("spin", "i4", 3),
+    ("joints", "i4", JOINTS),
+    ("clock", "i4"),  # its stamp less the sender's clock, in DIS ticks
+    ("appearance", "u4"),
+    ("form", "u2"),
+    ("grade", "i1"),  # added to the frame's scales
+    ("last", "i1", FIRST_JOINT + JOINTS),  # the signed bit length of each field's last residual
+    ("follows", "u1", JOINTS),  # the turn of the hull that each moving part last made up for
+)
+
+
+@helper
+def _round_into(target: Row, source: Row, scale: float) -> None:
+    for index in range(len(source)):
+        target[index] = math.floor(max(-32_000.0, min(32_000.0, real(source[index]))) * scale + 0.5)
+
+
+@helper
+def _scale_into(target: Row, source: Row, scale: float) -> None:
+    for index in range(len(source)):
+        target[index] = real(source[index]) / scale
+
+
+@helper
+def form_of(motion: Row) -> int:
+    form = wide(motion["algorithm"]) | wide(motion["joint_count"]) << JOINTS_SHIFT
+    form |= wide(motion["flags"]) << FLAGS_SHIFT | ABSOLUTE * (wide(motion["stamp"]) & 1)
+    form |= HAS_VELOCITY if length(vector(motion["velocity"])) * PER_METRE >= 1 else 0
+    form |= HAS_ACCELERATION if length(vector(motion["acceleration"])) * PER_METRE >= 1 else 0
+    return form | (HAS_SPIN if length(vector(motion["spin"])) * PER_RADIAN >= 1 else 0)
+
+
+@helper
+def clock_of(motion: Row, now_ns: int) -> int:
+    """An untimed stamp stands still while the sender's clock runs on."""
+    time_ns = now_ns if motion["flags"] & UNTIMED else wide(motion["time_ns"])
+    return ((wide(motion["stamp"]) >> 1) - to_ticks(time_ns)) % HOUR_TICKS
+
+
+@helper
+def from_motion(state: Row, motion: Row) -> None:
+    """All but the clock, which must be read before the motion is advanced."""
+    for axis in range(3):
+        state["location"][axis] = math.floor(max(-1e8, min(1e8, real(motion["location"][axis]))) * PER_METRE + 0.5)
+    _round_into(state["attitude"], motion["attitude"], real(ONE))
+    _round_into(state["velocity"], motion["velocity"], real(PER_METRE))
+    _round_into(state["acceleration"], motion["acceleration"], real(PER_METRE))
+    _round_into(state["spin"], motion["spin"], real(PER_RADIAN))
+    _round_into(state["joints"], motion["joints"], real(PER_RADIAN))
+    state["appearance"], state["form"] = motion["appearance"], form_of(motion)
+
+
+@helper
+def to_motion(motion: Row, state: Row, offset_ns: int) -> None:
+    form, time_ns = wide(state["form"]), wide(state["tick"]) * TICK_NS
+    _scale_into(motion["location"], state["location"], real(PER_METRE))
+    _scale_into(motion["attitude"], state["attitude"], real(ONE))
+    _scale_into(motion["velocity"], state["velocity"], real(PER_METRE))
+    _scale_into(motion["acceleration"], state["acceleration"], real(PER_METRE))
+    _scale_into(motion["spin"], state["spin"], real(PER_RADIAN))
+    _scale_into(motion["joints"], state["joints"], real(PER_RADIAN))
+    motion["time_ns"], motion["appearance"] = time_ns + offset_ns, state["appearance"]
+    motion["stamp"] = (wide(state["clock"]) + to_ticks(time_ns)) % HOUR_TICKS << 1 | (1 if form & ABSOLUTE else 0)
+    motion["algorithm"], motion["flags"] = form & ALGORITHM_MASK, form >> FLAGS_SHIFT & 3
+    motion["joint_count"] = joints_in(form)
+
+
+@helper
+def joints_in(form: int) -> int:
+    return min(JOINTS, form >> JOINTS_SHIFT & 0xF)
+
+
+@helper
+def _mixed(checksum: int, values: Row) -> int:
+    for index in range(len(values)):
+        checksum = (checksum * 69_069 + wide(values[index])) & 0xFFFFFFFF
+    return checksum
+
+
+@helper
+def checked(checksum: int, slot: int, state: Row) -> int:
+    """A running checksum of decoded values."""
+    checksum = _mixed(checksum, (slot, wide(state["form"]), wide(state["appearance"]), wide(state["clock"])))
+    checksum = _mixed(_mixed(checksum, state["location"]), state["attitude"])
+    checksum = _mixed(_mixed(checksum, state["velocity"]), state["acceleration"])
+    return _mixed(_mixed(checksum, state["spin"]), state["joints"])

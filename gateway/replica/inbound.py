@@ -1,0 +1,161 @@
+"""What a peer sends becomes rows and messages of the world, and winds down in good order when the peer is lost."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from gateway.base.batch import MAX_DATAGRAM_BYTES
+from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
+from gateway.base.journal import Journal
+from gateway.link.contract import TICK_NS, Arrival
+from gateway.replica import varint
+from gateway.replica.picture.viewer import COAST_NS, STAND_NS, Viewer
+from gateway.replica.settings import PeerSettings
+from gateway.replica.traffic.events import is_shot
+from gateway.replica.traffic.playout import Playout
+from gateway.replica.traffic.records import Inlet, Record
+from gateway.replica.varint import MalformedError
+from gateway.wire import dis, status
+from gateway.world.messages import Kind, Message
+from gateway.world.world import World
+
+MAX_SUBJECTS = 2**17
+MAX_SUBJECT_BYTES = 64 * 2**20
+MAX_BURST_BYTES = 64 * 2**20  # of messages, between two passes
+SHORTEST_REPEAT_NS, LONGEST_REPEAT_NS = 100 * MILLISECOND, 3600 * SECOND
+
+_KINDS: dict[int, Kind] = {Record.EVENT: Kind.EVENT, Record.BULK: Kind.BULK, Record.DATAGRAM: Kind.DATAGRAM}
+
+
+class Inbound:
+    def __init__(self, world: World, origin: int, settings: PeerSettings, journal: Journal) -> None:
+        self._world, self._origin, self._settings, self._journal = world, origin, settings, journal
+        self.refused: Counter[str] = Counter()
+        self.viewer = Viewer(world, origin, self.refused)
+        self._playout = Playout(self.refused)
+        self._inlets: dict[int, Inlet] = {}
+        self._lasting: dict[tuple[int, bytes], Message] = {}  # reports that repeat, and those of keyed radios
+        self._lasting_bytes = self._burst_bytes = 0
+        self._is_lost, self._silence_ns = False, NEVER
+
+    @property
+    def deadline_ns(self) -> int:
+        return min(self.viewer.deadline_ns, self._playout.deadline_ns, self._silence_ns)
+
+    def restart(self, now_ns: int) -> None:
+        self._unkey(now_ns)
+        self._silence(now_ns)
+        self._lasting, self._lasting_bytes, self._inlets = {}, 0, {}
+        self._playout = Playout(self.refused)
+        self.viewer.restart(now_ns)
+        self._is_lost = False
+
+    def write(self, now_ns: int, heard_ns: int) -> None:
+        self._burst_bytes = 0
+        is_lost = now_ns - heard_ns >= COAST_NS and bool(self._inlets)
+        if is_lost and not self._is_lost:
+            self.viewer.lose(now_ns)
+            self._unkey(now_ns)
+            self._silence_ns = now_ns + STAND_NS
+        elif self._is_lost and not is_lost:
+            self.viewer.regain(now_ns)
+            self._resume()
+        self._is_lost = is_lost
+        if now_ns >= self.deadline_ns:
+            self.viewer.expire(now_ns)
+            for channel, signal in self._playout.play(now_ns):
+                self._world.post(Message(self._origin, channel, Kind.VOICE, now_ns, signal))
+            if now_ns >= self._silence_ns:
+                self._silence(now_ns)
+
+    def lost_at_ns(self, heard_ns: int) -> int:
+        return heard_ns + COAST_NS if self._inlets and not self._is_lost else NEVER
+
+    def take_voice(self, arrival: Arrival, payload: bytes, jitter_ns: int) -> None:
+        late_ns = arrival.now_ns - arrival.tick * TICK_NS - arrival.offset_ns
+        spare_ns = to_ns(self._settings.voice_deadline_s) - late_ns
+        self._playout.take_frame(arrival.now_ns, payload, 5 * MILLISECOND + 4 * jitter_ns, spare_ns)
+
+    def take_stream(self, arrival: Arrival, stream: int, data: bytes, repair: Callable[[int], None]) -> None:
+        if stream not in self._inlets:
+            self._inlets[stream] = Inlet()
+        inlet, now_ns = self._inlets[stream], arrival.now_ns
+        for record, time_ns, payload in inlet.records(data):
+            if record in _KINDS:
+                self._take_message(
+                    now_ns, Message(self._origin, inlet.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)
+                )
+            elif record == Record.DESCRIBE:
+                self.viewer.take_descriptor(now_ns, inlet.channel, payload)
+            elif record == Record.STATUS:
+                self._take_status(now_ns, inlet.channel, time_ns + arrival.offset_ns, payload)
+            elif record == Record.SILENCE:
+                self._forget(inlet.channel, payload)
+                self._world.silence(now_ns, self._origin, inlet.channel, payload)
+            elif record == Record.STATE:
+                self.viewer.take_state(arrival, time_ns, payload)
+            elif record == Record.END:
+                self.viewer.take_ending(now_ns, time_ns, payload)
+            elif record == Record.COMPLETE:
+                self.viewer.take_completion(now_ns)
+            elif record == Record.TALK:
+                self._playout.take_talk(now_ns, inlet.channel, payload)
+            elif record == Record.REPAIR:
+                repair(varint.unpack(payload, 0)[0])
+            else:
+                self.refused["unknown_record"] += 1
+
+    def _take_message(self, now_ns: int, message: Message) -> None:
+        if len(message.data) > MAX_DATAGRAM_BYTES or (message.kind is Kind.EVENT and not dis.is_framed(message.data)):
+            raise MalformedError("a message could not have come from a LAN")
+        self._burst_bytes += len(message.data) + 100
+        expiry_s = self._settings.shot_expiry_s
+        if self._burst_bytes > MAX_BURST_BYTES:
+            self.refused["burst"] += 1
+        elif message.kind is Kind.EVENT and is_shot(message) and now_ns - message.time_ns > to_ns(expiry_s):
+            self.refused["expired_shot"] += 1
+            text = f'peer "{self._settings.name}": dropped a shot that took over {expiry_s:g} s to arrive'
+            self._journal.warn(now_ns, text, f"{self._settings.name} late shot")
+        else:
+            self._world.post(message)
+
+    def _take_status(self, now_ns: int, channel: int, time_ns: int, payload: bytes) -> None:
+        repeat_ms, at = varint.unpack(payload, 0)
+        report, repeat_ns = payload[at:], repeat_ms * MILLISECOND
+        subject = status.subject_of(report) if dis.is_framed(report) else None
+        if subject is None:  # a later release may know more kinds of report than this one
+            self._take_message(now_ns, Message(self._origin, channel, Kind.BULK, time_ns, report))
+            return
+        self._forget(channel, subject)
+        has_room = len(self._lasting) < MAX_SUBJECTS and self._lasting_bytes < MAX_SUBJECT_BYTES
+        if repeat_ns and not (has_room and SHORTEST_REPEAT_NS <= repeat_ns <= LONGEST_REPEAT_NS):
+            self.refused["heartbeat"] += 1
+            repeat_ns = 0
+        message = Message(self._origin, channel, Kind.STATUS, time_ns, report, subject, repeat_ns)
+        self._take_message(now_ns, message)
+        if has_room and (repeat_ns or status.is_keyed(report)):
+            self._lasting[channel, subject] = message
+            self._lasting_bytes += len(report)
+
+    def _forget(self, channel: int, subject: bytes) -> None:
+        if report := self._lasting.pop((channel, subject), None):
+            self._lasting_bytes -= len(report.data)
+
+    def _unkey(self, now_ns: int) -> None:
+        """A radio that was left on the air would block its net."""
+        for report in self._lasting.values() if not self._is_lost else ():
+            if status.is_keyed(report.data):
+                unkeyed = status.unkeyed(dis.stamped_later(report.data, now_ns - report.time_ns))
+                self._world.post(replace(report, time_ns=now_ns, data=unkeyed))
+
+    def _silence(self, now_ns: int) -> None:
+        self._silence_ns = NEVER
+        for channel, subject in self._lasting:
+            self._world.silence(now_ns, self._origin, channel, subject)
+
+    def _resume(self) -> None:
+        """The peer goes on believing that we repeat what it told us, unless it has just said otherwise."""
+        self._silence_ns = NEVER
+        for (channel, subject), report in self._lasting.items():
+            if report.repeat_ns and self._world.heartbeats.get((self._origin, channel, subject)) is not report:
+                self._world.post(report)

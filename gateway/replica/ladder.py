@@ -1,0 +1,31 @@
+"""Names how hard one peer's line is pressed, and says so when that changes."""
+
+from gateway.base.clock import NEVER, SECOND
+from gateway.base.journal import Journal
+from gateway.base.outcomes import Level
+
+THINNED_FROM_M = 0.5  # half of the simulators' own threshold, from where their reports begin to be left out
+RISE_AFTER_NS, FALL_AFTER_NS = SECOND, 5 * SECOND
+
+
+class Ladder:
+    """A level is taken only once the evidence for leaving the last has held for a while."""
+
+    def __init__(self, peer: str, journal: Journal) -> None:
+        self._peer, self._journal = peer, journal
+        self.level = self._towards = Level.CLEAR
+        self.deadline_ns = NEVER
+
+    def observe(self, now_ns: int, seen: Level, cause: str) -> None:
+        if seen == self.level:
+            self._towards, self.deadline_ns = seen, NEVER
+            return
+        is_rising = seen > self.level
+        if self._towards == self.level or is_rising != (self._towards > self.level):
+            delay_ns = 0 if seen == Level.SHEDDING else RISE_AFTER_NS if is_rising else FALL_AFTER_NS
+            self.deadline_ns = now_ns + delay_ns
+        self._towards = seen
+        if now_ns >= self.deadline_ns:
+            text = f'peer "{self._peer}": overload level is now {seen.name.lower()}, from {self.level.name.lower()}: {cause}'
+            (self._journal.warn if is_rising and seen > Level.COARSE else self._journal.info)(now_ns, text)
+            self.level, self.deadline_ns = seen, NEVER

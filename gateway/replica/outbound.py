@@ -1,0 +1,198 @@
+"""Fills each packet for one peer process: control and events, then voice, then entity state, then bulk."""
+
+from collections.abc import Callable
+
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.outcomes import Fate, Traffic
+from gateway.link.contract import Packet
+from gateway.link.link import Link
+from gateway.replica import varint
+from gateway.replica.picture.painter import Painter
+from gateway.replica.settings import PeerSettings
+from gateway.replica.shares import LEAST_BYTES, Floor
+from gateway.replica.traffic.lane import Lane
+from gateway.replica.traffic.ledger import Ledger
+from gateway.replica.traffic.queues import Queues
+from gateway.replica.traffic.records import BULK_STREAM, URGENT_STREAM, Outlet, Record
+from gateway.world.messages import Kind, Message
+from gateway.world.world import World
+
+BUNDLE_NS = 20 * MILLISECOND
+HEADERS_A_BUNDLE = 4  # on a thin line, packets are this far apart in header times, unless they are full
+BULK_SHARE, LATE_BULK_SHARE = 0.1, 0.3  # state would fill any line, so bulk has a part of what state is left
+WRITE_AHEAD = 3  # uncompressed bytes for each byte of room
+
+_RECORDS = {Kind.EVENT: Record.EVENT, Kind.DATAGRAM: Record.DATAGRAM, Kind.BULK: Record.BULK, Kind.VOICE: Record.BULK}
+
+
+class Outbound:
+    def __init__(
+        self,
+        world: World,
+        link: Link,
+        settings: PeerSettings,
+        queues: Queues,
+        ledger: Ledger,
+        channels: frozenset[int],
+        now_ns: int,
+        complete_ns: int,
+    ) -> None:
+        self._link, self._queues, self._ledger, self._channels = link, queues, ledger, channels
+        self._urgent, self._bulk = Outlet(link, URGENT_STREAM, ledger), Outlet(link, BULK_STREAM, ledger)
+        shown = frozenset() if settings.exact else channels
+        self.painter = Painter(world, self._urgent, settings, shown, now_ns, complete_ns)
+        self._floor = Floor()
+        self._repair: int | None = None
+        self._filled_ns = now_ns - SECOND
+        self._is_behind = False
+
+    @property
+    def unacknowledged(self) -> int:
+        return self._urgent.unacknowledged + self._bulk.unacknowledged
+
+    @property
+    def is_idle(self) -> bool:
+        return self._urgent.is_idle and self._bulk.is_idle and self.painter.is_idle
+
+    @property
+    def has_flushed(self) -> bool:
+        """Whether every message and ending has arrived, whatever of entity state has not."""
+        return self._queues.is_empty and not (self.unacknowledged or self.painter.has_endings)
+
+    @property
+    def voice_bps(self) -> float:
+        return self._payload_bps * (1 - self._floor.share)
+
+    @property
+    def _payload_bps(self) -> float:
+        link = self._link
+        return link.rate_bps * link.packet_bytes / (link.packet_bytes + link.overhead_bytes)
+
+    def collect(self) -> None:
+        self._urgent.collect()
+        self._bulk.collect()
+
+    def ask_repair(self, number: int) -> None:
+        self._repair = number
+
+    def due_ns(self) -> int:
+        queues = self._queues
+        is_open = self._urgent.is_open
+        if is_open and (queues.events or queues.voice or self._repair is not None):
+            return 0
+        has_bulk = (queues.bulk or queues.datagrams) and self._bulk.is_open
+        if not (has_bulk or self.painter.backlog_bytes or (is_open and (queues.radios or self.painter.has_endings))):
+            return NEVER
+        headers_ns = round(HEADERS_A_BUNDLE * 8 * self._link.overhead_bytes * SECOND / self._link.rate_bps)
+        return 0 if self._is_behind else self._filled_ns + max(BUNDLE_NS, headers_ns)
+
+    def fill(self, now_ns: int, packet: Packet) -> None:
+        queues, painter, room = self._queues, self.painter, packet.room
+        owed = min(room, self._floor.owed_bytes) if painter.backlog_bytes else 0
+        is_crowded = self._fill_urgent(now_ns, packet, owed)
+        urgent_bytes, left = room - packet.room, packet.room
+        has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
+        if painter.backlog_bytes or painter.is_due_complete(now_ns):
+            share = min(owed, left) if is_crowded else left - (self._lesser_bytes(now_ns, left) if has_lesser else 0)
+            if share > 0 and (share >= LEAST_BYTES // 2 or not is_crowded):
+                self._ledger.sent_bytes[Traffic.STATE] += painter.paint(now_ns, packet, share)
+        state_bytes = left - packet.room
+        if has_lesser:
+            self._stream(
+                packet, self._urgent, Traffic.BULK, queues.radios.take, packet.room // 2 if queues.bulk else packet.room
+            )
+            self._stream(
+                packet,
+                self._bulk,
+                Traffic.BULK,
+                queues.datagrams.take if queues.datagrams else queues.bulk.take,
+                packet.room,
+            )
+        self._account(now_ns, room - packet.room, urgent_bytes, state_bytes)
+
+    def _fill_urgent(self, now_ns: int, packet: Packet, kept_bytes: int) -> bool:
+        """Returns whether any urgent traffic is left waiting."""
+        events, voice, outlet = self._queues.events, self._queues.voice, self._urgent
+        if self._repair is not None:
+            outlet.add(Record.REPAIR, now_ns, varint.pack(self._repair))
+            outlet.flush(Traffic.CONTROL)
+            self._repair = None
+        if events.prompt or outlet.waiting:
+            self._stream(
+                packet, outlet, Traffic.EVENT, self._events(now_ns, packet, events.prompt), packet.room - kept_bytes
+            )
+        if self.painter.has_endings and outlet.is_open and outlet.waiting < packet.room:
+            self.painter.write_endings(now_ns, events.named, packet.room // (8 if events.prompt else 1))
+            outlet.send(packet, packet.room - kept_bytes)
+        if voice and not events.prompt:
+            self._fill_voice(now_ns, packet, kept_bytes)
+        if events.slow and not (events.prompt or voice):
+            self._stream(
+                packet, outlet, Traffic.EVENT, self._events(now_ns, packet, events.slow), packet.room - kept_bytes
+            )
+        return bool(events or voice) and outlet.is_open
+
+    def _events(self, now_ns: int, packet: Packet, lane: Lane) -> Callable[[], Message | None]:
+        def take() -> Message | None:
+            event = self._queues.events.take(now_ns, lane)
+            if event is not None and event.kind is Kind.EVENT:
+                self.painter.escort(now_ns, packet, event)
+            return event
+
+        return take
+
+    def _fill_voice(self, now_ns: int, packet: Packet, kept_bytes: int) -> None:
+        voice, outlet = self._queues.voice, self._urgent
+        may_overrun = kept_bytes < packet.room // 2  # a Signal may be larger than a thin line's packets
+        while voice and outlet.is_open:
+            while report := voice.take_transmitter():
+                self._write(outlet, report)
+            voice.announce(now_ns, outlet)
+            outlet.flush(Traffic.VOICE)
+            outlet.send(packet, packet.room - kept_bytes)
+            if not voice or outlet.waiting or not voice.send(packet, packet.room - kept_bytes, may_overrun):
+                return
+            may_overrun = False
+
+    def _lesser_bytes(self, now_ns: int, room: int) -> int:
+        waited_ns = max(self._queues.radios.waited_ns(now_ns), self._queues.bulk.waited_ns(now_ns))
+        return min(
+            room // 2, max(LEAST_BYTES // 2, round(room * (LATE_BULK_SHARE if waited_ns > SECOND // 2 else BULK_SHARE)))
+        )
+
+    def _stream(
+        self, packet: Packet, outlet: Outlet, traffic: Traffic, take: Callable[[], Message | None], room: int
+    ) -> None:
+        """Compress only as many messages as the room calls for, and send what fits."""
+        has_more = outlet.is_open
+        while has_more and (short := room - outlet.waiting) > 0:
+            while (has_more := (message := take()) is not None) and message is not None:
+                self._write(outlet, message)
+                if outlet.unflushed_bytes >= WRITE_AHEAD * max(short, room // 2):
+                    break
+            outlet.flush(traffic)
+        outlet.send(packet, room)
+
+    def _write(self, outlet: Outlet, message: Message) -> None:
+        is_pdu = message.kind is not Kind.SILENCE
+        if message.channel not in self._channels:
+            self._ledger.drop(message.time_ns, Fate.NO_CHANNEL, "PDUs of a channel on which it has no LAN", int(is_pdu))
+        elif not is_pdu:
+            outlet.add(Record.SILENCE, message.time_ns, message.subject, message.channel)
+        elif message.kind is Kind.STATUS:
+            payload = varint.pack(message.repeat_ns // MILLISECOND) + message.data
+            outlet.add(Record.STATUS, message.time_ns, payload, message.channel, counted=True)
+        else:
+            outlet.add(_RECORDS[message.kind], message.time_ns, message.data, message.channel, counted=True)
+
+    def _account(self, now_ns: int, used_bytes: int, urgent_bytes: int, state_bytes: int) -> None:
+        painter, payload_bps = self.painter, self._payload_bps
+        could_bytes = max(1.0, payload_bps / 8 * (now_ns - self._filled_ns) / SECOND)
+        painter.adjust(
+            now_ns, payload_bps, 1 - used_bytes / max(could_bytes, min(self._link.packet_bytes, 4 * could_bytes))
+        )
+        is_waiting = bool(painter.backlog_bytes)
+        self._floor.account(now_ns, urgent_bytes, state_bytes, is_waiting, payload_bps)
+        queues = self._queues
+        self._is_behind = is_waiting or bool(queues.bulk or queues.datagrams or queues.radios)
+        self._filled_ns = now_ns

@@ -1,0 +1,197 @@
+"""The sending end of entity replication: spends its share of each packet on whatever is most wrong."""
+
+from collections.abc import Container
+
+import numpy as np
+
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.outcomes import Traffic
+from gateway.base.snapshot import PictureSnapshot
+from gateway.link.contract import Packet
+from gateway.replica.coding.body import MAX_UPDATES
+from gateway.replica.coding.ends import Encoder
+from gateway.replica.coding.state import PER_METRE, STEPS
+from gateway.replica.picture import shadow as shadows
+from gateway.replica.picture.pressure import Pressure
+from gateway.replica.picture.roster import Roster
+from gateway.replica.picture.tolerance import METRES
+from gateway.replica.settings import PeerSettings
+from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record
+from gateway.wire import dis
+from gateway.world.messages import Message
+from gateway.world.table import LIVE, NONE
+from gateway.world.world import World
+
+SWEEP_NS = 200 * MILLISECOND
+ENGAGED_NS = 5 * SECOND
+FRAME_BYTES = 7  # a frame's usual header
+OVERRUN = 1.25  # a frame may pass its share by this much, since its size is only known once it is coded
+
+
+class Painter:
+    """It lives for as long as the peer's process does."""
+
+    def __init__(
+        self,
+        world: World,
+        outlet: Outlet,
+        settings: PeerSettings,
+        channels: frozenset[int],
+        now_ns: int,
+        complete_ns: int,
+    ) -> None:
+        """By `complete_ns`, the site has been running for long enough to have heard every entity."""
+        self._world, self._outlet, self._channels = world, outlet, channels
+        self._shadow = shadows.new_shadow(settings.sources, channels)
+        self._port = self._shadow.port[0]
+        self._roster = Roster(world, self._shadow, outlet, settings.entity_ranks)
+        self._encoder = Encoder()
+        self.pressure = Pressure(settings.tolerance_m, settings.tolerance_deg, now_ns)
+        self._complete_ns, self._sweep_ns = complete_ns, now_ns
+        self._update_bytes, self._whole_bytes, self._descriptor_bytes = 6.0, 20.0, 16.0  # running means
+        self.updates = 0
+        self._publish_scales()
+        self._roster.notice(now_ns, np.flatnonzero(world.entities.rows["life"][: world.used] == LIVE))
+
+    @property
+    def has_endings(self) -> bool:
+        return self._roster.has_endings
+
+    @property
+    def backlog_bytes(self) -> float:
+        """Roughly what it would take to put the peer right."""
+        first_sights = max(1, self._roster.unseen) if self._roster.has_news and self._outlet.is_open else 0
+        return float(self._port["pending"] * self._update_bytes + first_sights * self._first_sight_bytes)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._port["pending"] or self._roster.has_news or self.has_endings) and self._encoder.is_idle
+
+    @property
+    def deadline_ns(self) -> int:
+        return self._sweep_ns if self._roster.entities or self.pressure.level else NEVER
+
+    @property
+    def threshold_m(self) -> float:
+        return float(METRES[self.pressure.scales.location])
+
+    @property
+    def _first_sight_bytes(self) -> float:
+        return self._whole_bytes + self._descriptor_bytes
+
+    def is_due_complete(self, now_ns: int) -> bool:
+        return now_ns >= self._complete_ns and self._outlet.is_open
+
+    def read(self, now_ns: int) -> None:
+        if self._world.has_changes:
+            self._roster.notice(now_ns, self._world.changed)
+        if now_ns >= self._sweep_ns:
+            self._sweep_ns = now_ns + SWEEP_NS
+            if not self._port["pending"] and self.pressure.elapsed_s(now_ns) > SWEEP_NS / SECOND / 2:
+                self.adjust(now_ns, 0.0, 1.0)
+            shadows.sweep(self._world.entities, self._shadow, 4000 + self._roster.entities // 50, now_ns)
+
+    def adjust(self, now_ns: int, rate_bps: float, spare: float) -> None:
+        """After a packet: let the steps follow what was left waiting."""
+        pending = self._port["pending"]
+        self.pressure.update(now_ns, 8 * pending * self._update_bytes / rate_bps if pending else 0.0, spare)
+        self._publish_scales()
+
+    def escort(self, now_ns: int, packet: Packet, event: Message) -> None:
+        """The entities that an event names go with it, or before it if the peer may not know them."""
+        for key in dis.named_keys(event.data) if event.channel in self._channels else ():
+            index = self._world.find(event.origin, event.channel, key)
+            if index == NONE or self._world.entities.rows[index]["life"] != LIVE:
+                continue
+            slot = self._roster.vouch(now_ns, packet, index, self.pressure.scales, self._encoder.codec.baselines)
+            if slot is not None:
+                self.engage(now_ns, event, slot)
+                shadows.hurry(self._world.entities, self._shadow, slot, now_ns)
+
+    def heed(self, now_ns: int, event: Message, sources: int) -> None:
+        """A shot from another site engages its target here."""
+        for origin in range(sources) if event.data[dis.TYPE_AT] in dis.SHOT_TYPES else ():
+            for key in dis.named_keys(event.data):
+                index = self._world.find(origin, event.channel, key)
+                if index != NONE and self._shadow.slot_of[index]:
+                    self.engage(now_ns, event, int(self._shadow.slot_of[index]) - 1)
+
+    def engage(self, now_ns: int, event: Message, slot: int) -> None:
+        if event.data[dis.TYPE_AT] in dis.SHOT_TYPES:
+            self._shadow.slots[slot]["engaged_until_ns"] = now_ns + ENGAGED_NS
+
+    def write_endings(self, now_ns: int, named: Container[int], most_bytes: int) -> None:
+        self._roster.write_endings(now_ns, self.pressure.scales, named, max(16, most_bytes // 2))
+
+    def paint(self, now_ns: int, packet: Packet, share_bytes: int) -> int:
+        """Returns the bytes that the frame took. First sights may have half of the share, and any that is spare."""
+        pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._update_bytes
+        end_room, news = packet.room - share_bytes, 0
+        if self._roster.has_news and self._outlet.is_open:
+            news = self._write_news(now_ns, packet, max(share_bytes / 2, share_bytes - pending_bytes))
+        elif self.is_due_complete(now_ns):
+            self._complete_ns = NEVER
+            self._outlet.add(Record.COMPLETE, now_ns, b"")
+            self._outlet.flush(Traffic.STATE)
+        self._outlet.send(packet, packet.room - end_room)
+        share_bytes = packet.room - end_room
+        fitting = news + (share_bytes - FRAME_BYTES - news * self._whole_bytes) / self._update_bytes
+        most_bytes = min(packet.limit, max(96, round(share_bytes * OVERRUN)))
+        return self._write_frame(now_ns, packet, max(1, news, round(fitting)), most_bytes) if share_bytes > 0 else 0
+
+    def settle(self, now_ns: int, number: int, acknowledged: bool) -> None:
+        frame = self._encoder.settle(number, acknowledged)
+        if frame is not None and not acknowledged:
+            baselines = self._encoder.codec.baselines
+            shadows.doubt(self._world.entities, self._shadow, frame.slots, number, baselines, now_ns)
+
+    def repair(self, number: int) -> None:
+        self._encoder.repair(number)
+
+    def snapshot(self, earlier_updates: int) -> PictureSnapshot:
+        count, total_m, worst_m = self._port["last_errors"].tolist() if self._roster.entities else (0, 0.0, 0.0)
+        step_m = int(STEPS[self.pressure.scales.location]) / PER_METRE
+        entities, unseen = self._roster.entities, self._roster.unseen
+        return PictureSnapshot(
+            entities, unseen, earlier_updates + self.updates, step_m, total_m / max(1, count), worst_m
+        )
+
+    def _publish_scales(self) -> None:
+        self._port["scale"], self._port["angle_scale"], _ = self.pressure.scales
+        self._port["pressure"] = self.pressure.level
+
+    def _write_news(self, now_ns: int, packet: Packet, share_bytes: float) -> int:
+        before = self._outlet.written
+        count = self._roster.write_news(
+            now_ns, packet, max(1, int(share_bytes / self._first_sight_bytes)), int(share_bytes)
+        )
+        self._outlet.flush(Traffic.STATE)
+        if count:
+            self._descriptor_bytes += ((self._outlet.written - before) / count - self._descriptor_bytes) / 4
+            shadows.prioritise(self._shadow, now_ns)
+        return count
+
+    def _write_frame(self, now_ns: int, packet: Packet, most: int, most_bytes: int) -> int:
+        shadow, codec, pending = self._shadow, self._encoder.codec, int(self._port["pending"])
+        count, chosen = min(pending, most, MAX_UPDATES), shadow.pending[:pending]
+        if not count:
+            return 0
+        if count < pending:
+            chosen = chosen[np.argsort(shadow.priorities[:pending], kind="stable")[-count:]]
+        codec.body.slots[:count] = np.sort(chosen)
+        shadows.want_current(self._world.entities, shadow, codec.body, codec.baselines, count, packet.tick)
+        payload = self._encoder.encode(packet.number, packet.tick, self.pressure.scales, count, most_bytes)
+        if payload:
+            packet.add_frame(STATE_FRAME, payload)
+            shadows.believe(shadow, codec.body)
+            shadows.prioritise(shadow, now_ns)
+            self._learn_sizes(*codec.body.frame[0].item()[5:])
+        return len(payload)
+
+    def _learn_sizes(self, count: int, _checksum: int, size: int, wholes: int, whole_bytes: int) -> None:
+        self.updates += count
+        if wholes:
+            self._whole_bytes += (whole_bytes / wholes - self._whole_bytes) * wholes / (wholes + 16)
+        if others := count - wholes:
+            mean = max(0.5, (size - whole_bytes) / others)
+            self._update_bytes += (mean - self._update_bytes) * others / (others + 64)

@@ -1,0 +1,48 @@
+"""The steps follow the line: they widen while updates are left waiting, and narrow while the line has room."""
+
+import math
+
+from gateway.base.clock import SECOND
+from gateway.replica.coding.frames import Scales
+from gateway.replica.coding.state import SCALES
+from gateway.replica.picture.tolerance import METRES, RADIANS, scale_within
+
+ANGLE_LEAD = 2  # scales, which pairs 10 cm with half a degree
+RISE, FALL = 3.0, 12.0  # scales a second, for a backlog of one `PATIENCE_S` and for an empty line
+PATIENCE_S = 0.02
+LEAST_SPARE = 0.03
+
+
+class Pressure:
+    def __init__(self, tolerance_m: float, tolerance_deg: float, now_ns: int) -> None:
+        self._finest = scale_within(tolerance_m, METRES), scale_within(math.radians(tolerance_deg), RADIANS)
+        self._base = max(0, min(self._finest[0], self._finest[1] - ANGLE_LEAD))
+        self._most = SCALES - 1 - ANGLE_LEAD - self._base
+        self._value = 0.0
+        self._updated_ns = now_ns
+
+    @property
+    def level(self) -> int:
+        """How many scales above the finest."""
+        return int(self._value)
+
+    @property
+    def is_at_most(self) -> bool:
+        return self._value >= self._most
+
+    @property
+    def scales(self) -> Scales:
+        scale = self._base + self.level
+        return Scales(max(self._finest[0], scale), max(self._finest[1], scale + ANGLE_LEAD), self.level == 0)
+
+    def elapsed_s(self, now_ns: int) -> float:
+        return (now_ns - self._updated_ns) / SECOND
+
+    def update(self, now_ns: int, backlog_s: float, spare: float) -> None:
+        """`backlog_s` is the line time that waiting updates need, and `spare` the share of the line left unused."""
+        elapsed_s, self._updated_ns = min(0.25, self.elapsed_s(now_ns)), now_ns
+        if backlog_s:
+            self._value += elapsed_s * RISE * min(5.0, math.log2(1 + backlog_s / PATIENCE_S))
+        else:
+            self._value -= elapsed_s * FALL * max(LEAST_SPARE, min(1.0, spare))
+        self._value = max(0.0, min(self._most, self._value))

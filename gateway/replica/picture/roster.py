@@ -1,0 +1,182 @@
+"""Tells a peer which entity is in which slot, what it looks like, and when it ends. All this goes in a stream."""
+
+from collections import deque
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Table
+from gateway.base.clock import MILLISECOND, SECOND
+from gateway.base.outcomes import Traffic
+from gateway.link.contract import TICK_NS, Packet
+from gateway.replica import varint
+from gateway.replica.coding.body import MAX_SLOTS
+from gateway.replica.coding.frames import Codec, Header, Scales
+from gateway.replica.picture import shadow as shadows
+from gateway.replica.picture.ranks import rank_rows, rank_table
+from gateway.replica.picture.shadow import Shadow
+from gateway.replica.settings import EntityRank
+from gateway.replica.traffic.records import Outlet, Record
+from gateway.world.table import DEACTIVATED, LIVE
+from gateway.world.world import World
+
+REUSE_AFTER_NS = SECOND
+LARGE_DESCRIPTOR_BYTES = 400
+MOST_LAST_STATES = 8  # when more entities than this end together, each ends where the peer believes it to be
+ALWAYS_SORTED = 4096
+
+
+class _Ending(NamedTuple):
+    slot: int
+    key: int
+    appearance: int | None  # None if it is released without a word
+    last_state: Table | None
+
+
+class Roster:
+    def __init__(self, world: World, shadow: Shadow, outlet: Outlet, ranks: tuple[EntityRank, ...]) -> None:
+        self._world, self._shadow, self._outlet = world, shadow, outlet
+        self._port = shadow.port[0]
+        self._rules = rank_table(ranks)
+        self._alone = Codec(slots=0)
+        self._endings: deque[_Ending] = deque()
+        self._redescribed: deque[int] = deque()
+        self._vacated: deque[tuple[int, int, int]] = deque()  # when, the stream offset of the ending, and the slot
+        self._last_slot = self._sorted = self._sorted_ns = self.entities = 0
+
+    @property
+    def unseen(self) -> int:
+        return int(self._port["unseen"])
+
+    @property
+    def has_endings(self) -> bool:
+        return bool(self._endings)
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._redescribed or (self._port["unseen"] and self.entities + len(self._vacated) < MAX_SLOTS))
+
+    def notice(self, now_ns: int, rows: Ints) -> None:
+        entities, shadow = self._world.entities, self._shadow
+        shadows.notice(entities, shadow, rows, now_ns)
+        if redescribed := self._port["redescribed"]:
+            self._redescribed += shadow.redescribed[:redescribed].tolist()
+        if retired := self._port["retired"]:
+            for slot in shadow.retired[:retired].tolist():
+                index = shadow.slots[slot]["row"]
+                row, motion = entities.rows[index], entities.motion[index : index + 1]
+                appearance = int(motion[0]["appearance"]) if row["life"] == DEACTIVATED else None
+                is_fresh = appearance is not None and now_ns - motion[0]["time_ns"] < SECOND
+                last_state = motion.copy() if is_fresh and retired + len(self._endings) <= MOST_LAST_STATES else None
+                self._endings.append(_Ending(slot, int(row["key"]), appearance, last_state))
+
+    def write_endings(self, now_ns: int, scales: Scales, named: Container[int], most: int) -> None:
+        """An ending waits while an event that names its entity does."""
+        ended = []
+        for _ in range(min(most, len(self._endings))):
+            ending = self._endings.popleft()
+            if ending.key in named:
+                self._endings.append(ending)
+                continue
+            if ending.last_state is not None:
+                self._write_state(now_ns, ending.slot, ending.last_state, scales)
+            appearance = b"" if ending.appearance is None else ending.appearance.to_bytes(4)
+            self._outlet.add(Record.END, now_ns, self._name(ending.slot) + appearance)
+            ended.append(ending.slot)
+        self._outlet.flush(Traffic.STATE)
+        self.entities -= len(ended)
+        self._vacated += ((now_ns, self._outlet.written, slot) for slot in ended)
+
+    def write_news(self, now_ns: int, packet: Packet, most: int, most_bytes: int) -> int:
+        """Up to `most` descriptors, new and changed by turns. Returns how many."""
+        self._sort_unseen(now_ns)
+        written = 0
+        while written < most and self._outlet.waiting < most_bytes:
+            size = self._redescribe(now_ns) if written % 2 else 0
+            size = size or self._introduce_next(now_ns, packet) or self._redescribe(now_ns)
+            if not size:
+                break
+            written += 1
+            if size > LARGE_DESCRIPTOR_BYTES:  # it may not compress, and events would wait behind too many
+                self._outlet.flush(Traffic.STATE)
+        return written
+
+    def vouch(self, now_ns: int, packet: Packet, index: int, scales: Scales, baselines: Table) -> int | None:
+        """Make sure that the peer knows an entity before whatever is written next. Returns its slot."""
+        if not self._shadow.slot_of[index] and not self._introduce(now_ns, packet, index):
+            return None
+        number = int(self._shadow.slot_of[index]) - 1
+        slot = self._shadow.slots[number]
+        if baselines[number]["number"] < slot["since"] and not slot["vouched"]:
+            slot["vouched"] = True
+            self._write_state(now_ns, number, self._world.entities.motion[index : index + 1], scales)
+        return number
+
+    def _sort_unseen(self, now_ns: int) -> None:
+        """The last in the list goes first: by rank, then movers, then in order of id, which keeps neighbours close."""
+        count = self.unseen
+        if count > max(1, self._sorted) and (count < ALWAYS_SORTED or now_ns - self._sorted_ns > SECOND):
+            rows, entities = self._shadow.unseen[:count], self._world.entities
+            is_moving = entities.motion["velocity"][rows].any(axis=1)
+            rows[:] = rows[np.lexsort((-entities.rows["key"][rows], is_moving, self._ranks(rows)))]
+            self._sorted, self._sorted_ns = count, now_ns
+
+    def _ranks(self, rows: Ints) -> Ints:
+        ranks = np.empty_like(rows)
+        rank_rows(self._world.entities, self._rules, rows, ranks)
+        return ranks
+
+    def _introduce_next(self, now_ns: int, packet: Packet) -> int:
+        while count := self.unseen:
+            index, size = int(self._shadow.unseen[count - 1]), 0
+            is_due = not self._shadow.slot_of[index] and shadows.is_wanted(
+                self._shadow, self._world.entities.rows[index]
+            )
+            if is_due and not (size := self._introduce(now_ns, packet, index)):
+                break
+            self._port["unseen"], self._shadow.is_unseen[index] = count - 1, False
+            self._sorted = min(self._sorted, count - 1)
+            if size:
+                return size
+        return 0
+
+    def _introduce(self, now_ns: int, packet: Packet, index: int) -> int:
+        """Returns the size of the descriptor, or 0 if no slot is free."""
+        slot = int(self._port["slots"])
+        if (
+            self._vacated
+            and now_ns - self._vacated[0][0] > REUSE_AFTER_NS
+            and self._outlet.has_reached(self._vacated[0][1])
+        ):
+            slot = self._vacated.popleft()[2]
+        if slot >= MAX_SLOTS:
+            return 0
+        rank = int(self._ranks(np.array([index]))[0])
+        shadows.occupy(self._world.entities, self._shadow, slot, index, rank, packet.number, now_ns)
+        self.entities += 1
+        return self._describe(now_ns, slot, index)
+
+    def _redescribe(self, now_ns: int) -> int:
+        while self._redescribed:
+            number = self._redescribed.popleft()
+            slot = self._shadow.slots[number]
+            if slot["active"] and slot["redescribed"] and self._world.entities.rows[slot["row"]]["life"] == LIVE:
+                slot["redescribed"], slot["rank"] = False, self._ranks(np.array([slot["row"]]))[0]
+                return self._describe(now_ns, number, int(slot["row"]))
+        return 0
+
+    def _describe(self, now_ns: int, slot: int, index: int) -> int:
+        descriptor, channel = self._world.descriptor(index), int(self._world.entities.rows[index]["channel"])
+        self._outlet.add(Record.DESCRIBE, now_ns, self._name(slot) + descriptor, channel)
+        return len(descriptor)
+
+    def _name(self, slot: int) -> bytes:
+        step, self._last_slot = slot - self._last_slot, slot
+        return varint.pack_signed(step)
+
+    def _write_state(self, now_ns: int, slot: int, motion: Table, scales: Scales) -> None:
+        tick = now_ns // MILLISECOND * MILLISECOND // TICK_NS  # a record's time is in milliseconds
+        self._alone.body.slots[0] = slot
+        shadows.want_alone(self._shadow, motion, self._alone.body, tick)
+        self._outlet.add(Record.STATE, now_ns, self._alone.encode(1, tick, Header(0, scales, 0, []), 1, 1024))

@@ -1,0 +1,240 @@
+"""What one peer believes about each of our entities, and which beliefs are most wrong.
+
+An entity that the peer has been told of has a slot, by which frames name it. A belief is the last state sent, until
+that is known to be lost. A slot whose score is one or more is pending: it is listed once, and waits for a frame.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Row, Table, layout, wide
+from gateway.base.clock import SECOND
+from gateway.base.kernel import helper, kernel
+from gateway.link.contract import TICK_NS
+from gateway.replica.coding.body import MAX_SLOTS, Body
+from gateway.replica.coding.state import SCALES, clock_of, from_motion, to_motion
+from gateway.replica.picture.ranks import grade_of
+from gateway.replica.picture.tolerance import METRES, RADIANS, wrongness
+from gateway.world.reckoning import MOTION, advance
+from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_ENTITIES, Entities
+
+FIRST_SIGHT, URGENT = 1e3, 1e6
+AGEING_NS = SECOND  # a score doubles in this time, so that none starves
+
+SLOT = layout(
+    ("row", "i8"),
+    ("since", "i8"),  # the first packet that could carry this entity in this slot
+    ("sent", "i8"),  # the last that did
+    ("listed_ns", "i8"),
+    ("engaged_until_ns", "i8"),  # it has lately shot or been shot at
+    ("score", "f4"),
+    ("rank", "i1"),
+    ("active", "?"),
+    ("believed", "?"),
+    ("owed", "?"),  # its last update was lost, and may have arrived all the same
+    ("urgent", "?"),
+    ("listed", "?"),
+    ("redescribed", "?"),
+    ("vouched", "?"),  # its state has gone ahead of an event, in the stream
+)
+PORT = layout(
+    ("sources", "i8"),
+    ("slots", "i8"),  # no slot from here on has been used
+    ("pending", "i8"),
+    ("unseen", "i8"),
+    ("retired", "i8"),
+    ("redescribed", "i8"),
+    ("scale", "i8"),
+    ("angle_scale", "i8"),
+    ("pressure", "i8"),  # how many scales above the finest
+    ("swept", "i8"),
+    ("errors", "f8", 3),  # count, sum and worst, so far in this sweep
+    ("last_errors", "f8", 3),
+)
+
+
+class Shadow(NamedTuple):
+    port: Table  # one row
+    channels: Ints  # that the peer wants
+    slot_of: Ints  # for each row of the world, plus one
+    is_unseen: Table
+    slots: Table
+    beliefs: Table
+    pending: Ints
+    priorities: Table
+    unseen: Ints  # rows that wait for a slot
+    retired: Ints  # slots, for the caller to take after each `notice`
+    redescribed: Ints
+    motion: Table  # room to advance one
+
+
+def new_shadow(sources: int, channels: frozenset[int]) -> Shadow:
+    port = np.zeros(1, PORT)
+    port["sources"] = sources
+    slot_of, pending, unseen, retired, redescribed = (np.zeros(MAX_ENTITIES, np.int64) for _ in range(5))
+    return Shadow(
+        port=port,
+        channels=np.array(sorted(channels), np.int64),
+        slot_of=slot_of,
+        is_unseen=np.zeros(MAX_ENTITIES, bool),
+        slots=np.zeros(MAX_SLOTS, SLOT),
+        beliefs=np.zeros(MAX_SLOTS, MOTION),
+        pending=pending,
+        priorities=np.zeros(MAX_SLOTS, np.float32),
+        unseen=unseen,
+        retired=retired,
+        redescribed=redescribed,
+        motion=np.zeros(1, MOTION),
+    )
+
+
+@helper
+def is_wanted(shadow: Shadow, row: Row) -> bool:
+    if row["life"] != LIVE or row["origin"] >= shadow.port[0]["sources"]:
+        return False
+    wanted = False
+    for place in range(len(shadow.channels)):
+        wanted |= shadow.channels[place] == row["channel"]
+    return wanted
+
+
+@helper
+def _push(items: Ints, count: int, item: int) -> int:
+    items[count] = item
+    return count + 1
+
+
+@kernel
+def notice(entities: Entities, shadow: Shadow, rows: Ints, now_ns: int) -> None:
+    """Take in the rows that have changed."""
+    port = shadow.port[0]
+    port["retired"] = port["redescribed"] = 0
+    for place in range(len(rows)):
+        index = rows[place]
+        row, number = entities.rows[index], shadow.slot_of[index] - 1
+        if number >= 0 and (row["life"] != LIVE or row["changes"] & BORN):
+            shadow.slots[number]["active"], shadow.slot_of[index] = False, 0
+            port["retired"], number = _push(shadow.retired, port["retired"], number), -1
+        if number >= 0:
+            if row["changes"] & DESCRIBED and not shadow.slots[number]["redescribed"]:
+                shadow.slots[number]["redescribed"] = True
+                port["redescribed"] = _push(shadow.redescribed, port["redescribed"], number)
+            _weigh(entities, shadow, number, now_ns)
+        elif is_wanted(shadow, row) and not shadow.is_unseen[index]:
+            shadow.is_unseen[index] = True
+            port["unseen"] = _push(shadow.unseen, port["unseen"], index)
+
+
+@helper
+def _weigh(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> float:
+    """Score a slot, and list it if it is pending. Returns its error in metres."""
+    port, slot, score, error_m = shadow.port[0], shadow.slots[number], FIRST_SIGHT, 0.0
+    if slot["believed"]:
+        grade = grade_of(slot, wide(port["pressure"]), now_ns)
+        metres = METRES[max(0, min(SCALES - 1, port["scale"] + grade))]
+        radians = RADIANS[max(0, min(SCALES - 1, port["angle_scale"] + grade))]
+        score, error_m = wrongness(entities.motion[slot["row"]], shadow.beliefs[number], now_ns, metres, radians)
+    slot["score"] = max(score, 1.0) if slot["owed"] else score
+    if slot["score"] >= 1 and not slot["listed"]:
+        slot["listed"], slot["listed_ns"] = True, now_ns
+        port["pending"] = _push(shadow.pending, port["pending"], number)
+    return error_m
+
+
+@kernel
+def occupy(entities: Entities, shadow: Shadow, number: int, index: int, rank: int, packet: int, now_ns: int) -> None:
+    port, slot = shadow.port[0], shadow.slots[number]
+    slot["row"], slot["since"], slot["rank"], slot["active"] = index, packet, rank, True
+    slot["believed"] = slot["owed"] = slot["urgent"] = slot["redescribed"] = slot["vouched"] = False
+    slot["sent"] = slot["engaged_until_ns"] = 0
+    shadow.slot_of[index], port["slots"] = number + 1, max(port["slots"], number + 1)
+    _weigh(entities, shadow, number, now_ns)
+
+
+@kernel
+def hurry(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> None:
+    """Put an entity's news, if it has any, at the head of the next frame."""
+    _weigh(entities, shadow, number, now_ns)
+    shadow.slots[number]["urgent"] = shadow.slots[number]["score"] >= 1
+
+
+@kernel
+def sweep(entities: Entities, shadow: Shadow, count: int, now_ns: int) -> None:
+    """Weigh the next slots in turn, since error grows between reports, and tolerances change."""
+    port = shadow.port[0]
+    errors = port["errors"]
+    for _ in range(count):
+        number = wide(port["swept"])
+        if number < port["slots"] and shadow.slots[number]["active"]:
+            error_m = _weigh(entities, shadow, number, now_ns)
+            errors[0], errors[1], errors[2] = errors[0] + 1, errors[1] + error_m, max(errors[2], error_m)
+        port["swept"] = number + 1
+        if number + 1 >= port["slots"]:
+            port["swept"] = 0
+            for each in range(3):
+                port["last_errors"][each], errors[each] = errors[each], 0.0
+            return
+
+
+@kernel
+def prioritise(shadow: Shadow, now_ns: int) -> int:
+    """Strike off the slots that are no longer pending, and give the others a priority. Returns their count."""
+    kept = 0
+    for place in range(shadow.port[0]["pending"]):
+        number = shadow.pending[place]
+        slot = shadow.slots[number]
+        slot["listed"] = slot["active"] and slot["score"] >= 1
+        if slot["listed"]:
+            aged = np.float64(slot["score"]) * (1 + (now_ns - slot["listed_ns"]) / AGEING_NS)
+            shadow.pending[kept], shadow.priorities[kept] = number, URGENT if slot["urgent"] else aged
+            kept += 1
+    shadow.port[0]["pending"] = kept
+    return kept
+
+
+@helper
+def _want(shadow: Shadow, motions: Table, index: int, wanted: Row, tick: int) -> None:
+    shadow.motion[0] = motions[index]
+    motion = shadow.motion[0]
+    wanted["clock"] = clock_of(motion, tick * TICK_NS)
+    advance(motion, tick * TICK_NS)
+    from_motion(wanted, motion)
+
+
+@kernel
+def want_current(entities: Entities, shadow: Shadow, body: Body, baselines: Table, count: int, tick: int) -> None:
+    """Give the encoder the truth about the slots in its body, advanced to the frame's own time."""
+    for place in range(count):
+        number, wanted = body.slots[place], body.wanted[place]
+        slot = shadow.slots[number]
+        _want(shadow, entities.motion, wide(slot["row"]), wanted, tick)
+        wanted["grade"] = grade_of(slot, wide(shadow.port[0]["pressure"]), tick * TICK_NS)
+        wanted["number"] = 1 if baselines[number]["number"] >= slot["since"] else 0
+
+
+@kernel
+def want_alone(shadow: Shadow, motions: Table, body: Body, tick: int) -> None:
+    _want(shadow, motions, 0, body.wanted[0], tick)
+
+
+@kernel
+def believe(shadow: Shadow, body: Body) -> None:
+    """The frame in the body has been sent."""
+    for place in range(body.frame[0]["count"]):
+        slot = shadow.slots[body.slots[place]]
+        to_motion(shadow.beliefs[body.slots[place]], body.states[place], 0)
+        slot["sent"], slot["score"], slot["believed"] = body.frame[0]["number"], 0.0, True
+        slot["owed"] = slot["urgent"] = False
+
+
+@kernel
+def doubt(entities: Entities, shadow: Shadow, numbers: Ints, packet: int, baselines: Table, now_ns: int) -> None:
+    """A frame was lost. Its entities go again, unless a later frame has them."""
+    for place in range(len(numbers)):
+        number = numbers[place]
+        slot = shadow.slots[number]
+        if slot["active"] and slot["sent"] == packet:
+            slot["owed"], slot["believed"] = True, baselines[number]["number"] >= slot["since"]
+            to_motion(shadow.beliefs[number], baselines[number], 0)
+            _weigh(entities, shadow, number, now_ns)

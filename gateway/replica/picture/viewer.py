@@ -1,0 +1,97 @@
+"""The receiving end of entity replication: a peer's frames and roster records become rows of the world."""
+
+from collections import Counter
+
+from gateway.base.arrays import as_array
+from gateway.base.batch import MAX_DATAGRAM_BYTES
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.link.contract import TICK_NS, Arrival
+from gateway.replica import varint
+from gateway.replica.coding.body import MAX_SLOTS
+from gateway.replica.coding.ends import Decoder, Verdict
+from gateway.replica.coding.frames import Codec, Frame, unpack_header
+from gateway.replica.picture import mirror as mirrors
+from gateway.replica.varint import MalformedError
+from gateway.wire import dis
+from gateway.world.world import World
+
+COAST_NS, STAND_NS = 5 * SECOND, 60 * SECOND
+REVIVAL_NS = 2 * SECOND  # after a long outage, time for the peer to tell of what has ended or moved
+
+
+class Viewer:
+    def __init__(self, world: World, origin: int, refused: Counter[str]) -> None:
+        self._world, self._origin, self._refused = world, origin, refused
+        self._mirror, self._decoder, self._alone = mirrors.new_mirror(origin), Decoder(), Codec(slots=0)
+        self._last_slot = self.path_us = 0
+        self._plans: dict[tuple[int, bool], int] = {}  # when to treat all rows, or only the orphans
+
+    @property
+    def deadline_ns(self) -> int:
+        return min(self._plans.values(), default=NEVER)
+
+    def restart(self, now_ns: int) -> None:
+        """The entities of the peer's last process stay for now, as orphans, since it will name most of them again."""
+        self._treat(now_ns, mirrors.DISOWN, False)
+        self._mirror, self._decoder, self._last_slot = mirrors.new_mirror(self._origin), Decoder(), 0
+        end_ns = min(self._plans.get((mirrors.END, False), NEVER), now_ns + COAST_NS + STAND_NS)
+        self._plans = {(mirrors.HOLD, True): now_ns + COAST_NS, (mirrors.END, True): end_ns}
+
+    def lose(self, now_ns: int) -> None:
+        """The peer has been silent for COAST_NS."""
+        self._treat(now_ns, mirrors.HOLD, False)
+        self._plans.pop((mirrors.REVIVE, False), None)
+        self._plans[mirrors.END, False] = now_ns + STAND_NS
+
+    def regain(self, now_ns: int) -> None:
+        self._treat(now_ns, mirrors.CARRY_ON, False)
+        self._plans.pop((mirrors.END, False), None)
+        self._plans[mirrors.REVIVE, False] = now_ns + REVIVAL_NS
+
+    def expire(self, now_ns: int) -> None:
+        for plan in [plan for plan, due_ns in self._plans.items() if due_ns <= now_ns]:
+            del self._plans[plan]
+            self._treat(now_ns, *plan)
+
+    def take_frame(self, arrival: Arrival, payload: bytes) -> Verdict:
+        verdict, frame = self._decoder.decode(arrival.number, arrival.tick, payload)
+        if frame is None:
+            self._refused[verdict.value] += 1
+        else:
+            self._show(arrival, frame)
+        return verdict
+
+    def take_state(self, arrival: Arrival, time_ns: int, payload: bytes) -> None:
+        header, at = unpack_header(payload, 1)
+        if not self._alone.decode(1, time_ns // TICK_NS, header, payload, at):
+            raise MalformedError("a state record does not decode")
+        self._show(arrival, self._alone.last_frame())
+
+    def take_descriptor(self, now_ns: int, channel: int, payload: bytes) -> None:
+        slot, descriptor = self._named(payload)
+        if not dis.is_entity_state(descriptor) or len(descriptor) > MAX_DATAGRAM_BYTES:
+            raise MalformedError("a descriptor is not an Entity State")
+        if not mirrors.describe(self._world.entities, self._mirror, slot, channel, as_array(descriptor), now_ns):
+            self._refused["table_full"] += 1
+
+    def take_ending(self, now_ns: int, time_ns: int, payload: bytes) -> None:
+        slot, rest = self._named(payload)
+        appearance = int.from_bytes(rest[:4]) if rest else -1
+        mirrors.end(self._world.entities, self._mirror, slot, appearance, (time_ns + MILLISECOND) // TICK_NS, now_ns)
+
+    def take_completion(self, now_ns: int) -> None:
+        self._treat(now_ns, mirrors.END, True)
+
+    def _named(self, payload: bytes) -> tuple[int, bytes]:
+        step, at = varint.unpack_signed(payload, 0)
+        if not 0 <= self._last_slot + step < MAX_SLOTS:
+            raise MalformedError("a slot is out of range")
+        self._last_slot += step
+        return self._last_slot, payload[at:]
+
+    def _show(self, arrival: Arrival, frame: Frame) -> None:
+        entities, offset_ns = self._world.entities, arrival.offset_ns
+        mirrors.show(entities, self._mirror, frame.slots, frame.states, offset_ns, self.path_us, arrival.now_ns)
+
+    def _treat(self, now_ns: int, action: int, only_orphans: bool) -> None:
+        mirrors.treat(self._world.entities, self._mirror, action, only_orphans, now_ns)

@@ -1,0 +1,29 @@
+"""What a peer port is told."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+HIGH, NORMAL, LOW = 1, 0, -1
+
+
+@dataclass(frozen=True, slots=True)
+class EntityRank:
+    rank: int
+    force: int | None
+    entity_type: tuple[int | None, ...]  # seven fields; None matches any
+
+
+@dataclass(frozen=True, slots=True)
+class PeerSettings:
+    name: str
+    exact: bool
+    tolerance_m: float
+    tolerance_deg: float
+    queue_age_s: float
+    queue_bytes: int
+    shot_expiry_s: float
+    voice_deadline_s: float
+    pdu_ranks: Mapping[int, int]
+    entity_ranks: tuple[EntityRank, ...]  # the first that matches decides
+    sources: int  # ports numbered below this are the site's LANs, whose traffic the peer is sent
+    channels: frozenset[int]  # those of the site's LANs

@@ -1,0 +1,106 @@
+"""Events that wait for a peer.
+
+They leave in the order that they came, with one exception. A simulator that sends more events than the whole line
+could carry is moved to a lane of its own, behind the others, so that their shots are not held up. It stays there
+until its events have drained, which keeps each simulator's own order.
+"""
+
+from collections import Counter
+
+from gateway.base.clock import NEVER, SECOND, to_ns
+from gateway.base.outcomes import Fate
+from gateway.replica.settings import PeerSettings
+from gateway.replica.traffic.lane import Lane
+from gateway.replica.traffic.ledger import Ledger
+from gateway.wire import dis
+from gateway.world.messages import Message
+
+BURST_BYTES, BURST_S = 6000, 0.25  # that one simulator may send at once: this much, and this long of the line
+MAX_SIMULATORS = 2**16
+
+
+def is_shot(message: Message) -> bool:
+    return len(message.data) > dis.TYPE_AT and message.data[dis.TYPE_AT] in dis.SHOT_TYPES
+
+
+def _simulator(message: Message) -> bytes:
+    return message.data[dis.ID_AT : dis.ID_AT + 4]
+
+
+class Events:
+    def __init__(self, settings: PeerSettings, ledger: Ledger) -> None:
+        self._settings, self._ledger = settings, ledger
+        self._expiry_ns = to_ns(settings.shot_expiry_s)
+        self._too_late = f"shots that waited over {settings.shot_expiry_s:g} s, since a late hit is an unfair one"
+        self.prompt, self.slow = Lane(), Lane()
+        self.named: Counter[int] = Counter()  # the entities that waiting events name
+        self._slowed: Counter[bytes] = Counter()
+        self._paid_ns: dict[bytes, int] = {}  # when the line would have carried all that a simulator has sent
+        self.deadline_ns = NEVER
+
+    def __len__(self) -> int:
+        return len(self.prompt) + len(self.slow)
+
+    def offer(self, now_ns: int, event: Message, rate_bps: float) -> None:
+        simulator = _simulator(event)
+        is_greedy = self._charge(now_ns, simulator, len(event.data), rate_bps)
+        if simulator in self._slowed or (is_greedy and self.prompt):
+            self._slowed[simulator] += 1
+            self.slow.append(event)
+            if self.slow.bytes > rate_bps / 8:
+                name = dis.simulator_name(int.from_bytes(simulator))
+                text = f"simulator {name} sends more events than the line can carry, so its own wait behind the others'"
+                self._ledger.warn(now_ns, text, f"greedy {name}")
+        else:
+            self.prompt.append(event)
+        self.named.update(dis.named_keys(event.data))
+        if is_shot(event):
+            self.deadline_ns = min(self.deadline_ns, event.time_ns + self._expiry_ns)
+        while self.prompt.bytes + self.slow.bytes > self._settings.queue_bytes:
+            self._pop(self.slow or self.prompt)
+            self._ledger.drop(now_ns, Fate.QUEUE_FULL, "of the oldest events, because their queue is full")
+
+    def take(self, now_ns: int, lane: Lane) -> Message | None:
+        while lane:
+            event = self._pop(lane)
+            if not self._is_expired(event, now_ns):
+                return event
+            self._ledger.drop(now_ns, Fate.EXPIRED, self._too_late)
+        return None
+
+    def expire(self, now_ns: int) -> None:
+        if now_ns < self.deadline_ns:
+            return
+        for lane in (self.prompt, self.slow):
+            expired = lane.remove(lambda event: self._is_expired(event, now_ns))
+            for event in expired:
+                self._forget(event, lane)
+            self._ledger.drop(now_ns, Fate.EXPIRED, self._too_late, len(expired))
+        self.deadline_ns = now_ns + SECOND if len(self) else NEVER
+
+    def _is_expired(self, event: Message, now_ns: int) -> bool:
+        return now_ns - event.time_ns >= self._expiry_ns and is_shot(event)
+
+    def _charge(self, now_ns: int, simulator: bytes, size: int, rate_bps: float) -> bool:
+        if len(self._paid_ns) >= MAX_SIMULATORS:
+            self._paid_ns.clear()
+        byte_ns = 8 * SECOND / rate_bps
+        burst_ns = round(BURST_BYTES * byte_ns + BURST_S * SECOND)
+        owed_ns = max(0, self._paid_ns.get(simulator, now_ns) - now_ns)
+        self._paid_ns[simulator] = now_ns + min(2 * burst_ns, owed_ns + round(size * byte_ns))
+        return owed_ns + size * byte_ns > burst_ns
+
+    def _pop(self, lane: Lane) -> Message:
+        event = lane.pop()
+        self._forget(event, lane)
+        return event
+
+    def _forget(self, event: Message, lane: Lane) -> None:
+        for key in dis.named_keys(event.data):
+            self.named[key] -= 1
+            if not self.named[key]:
+                del self.named[key]
+        if lane is self.slow:
+            self._slowed[_simulator(event)] -= 1
+            if not self._slowed[_simulator(event)]:
+                del self._slowed[_simulator(event)]

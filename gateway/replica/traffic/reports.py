@@ -1,0 +1,97 @@
+"""Status reports and bulk that wait for a peer, in order.
+
+A report that has waited a second is replaced, in its place in line, by a newer one on the same subject. The last
+word on a subject is never dropped outright, since the peer might then regenerate an old heartbeat for ever.
+"""
+
+from collections import OrderedDict
+from dataclasses import replace
+
+from gateway.base.clock import NEVER, SECOND, to_ns
+from gateway.base.outcomes import Fate
+from gateway.replica.settings import PeerSettings
+from gateway.replica.traffic.lane import weight
+from gateway.replica.traffic.ledger import Ledger
+from gateway.world.messages import Kind, Message
+
+REPLACE_AFTER_NS = SECOND
+
+
+class Reports:
+    def __init__(self, settings: PeerSettings, ledger: Ledger) -> None:
+        self._ledger, self._most_bytes, self._age_ns = ledger, settings.queue_bytes, to_ns(settings.queue_age_s)
+        self._too_old = f"bulk PDUs that waited over {settings.queue_age_s:g} s"
+        self._line: OrderedDict[int, tuple[int, Message]] = OrderedDict()  # by serial: since when, and what
+        self._latest: dict[tuple[int, bytes], int] = {}
+        self._serial = self.bytes = self.waiting = 0  # a silence is no PDU, and is not counted as waiting
+        self.deadline_ns = NEVER
+
+    def __len__(self) -> int:
+        return len(self._line)
+
+    def waited_ns(self, now_ns: int) -> int:
+        return now_ns - next(iter(self._line.values()))[0] if self._line else 0
+
+    def offer(self, now_ns: int, message: Message) -> None:
+        is_full = self.bytes + weight(message) > self._most_bytes
+        serial = self._latest.get((message.channel, message.subject))
+        if serial is not None:
+            since_ns, before = self._line[serial]
+            if is_full or before.kind is Kind.SILENCE or now_ns - since_ns > REPLACE_AFTER_NS:
+                self._ledger.fates[Fate.SUPERSEDED] += before.kind is not Kind.SILENCE
+                self._put(serial, since_ns, message)
+                return
+        if is_full and message.kind is not Kind.SILENCE:
+            self._ledger.drop(now_ns, Fate.QUEUE_FULL, "bulk PDUs, because their queue is full")
+            return
+        self._serial += 1
+        self._put(self._serial, now_ns, message)
+        self.deadline_ns = min(self.deadline_ns, now_ns + self._age_ns)
+
+    def take(self) -> Message | None:
+        return self._remove(next(iter(self._line))) if self._line else None
+
+    def withdraw(self, channel: int, subject: bytes) -> list[Message]:
+        """Take a subject's reports out of line."""
+        if (channel, subject) not in self._latest:
+            return []
+        serials = [
+            serial for serial, (_, each) in self._line.items() if (each.channel, each.subject) == (channel, subject)
+        ]
+        return [self._remove(serial) for serial in serials]
+
+    def expire(self, now_ns: int) -> None:
+        if now_ns < self.deadline_ns:
+            return
+        expired = 0
+        for serial, (since_ns, message) in list(self._line.items()):
+            if now_ns - since_ns < self._age_ns:
+                break
+            if message.kind is Kind.SILENCE or message.repeat_ns or now_ns - message.time_ns < self._age_ns:
+                continue
+            expired += 1
+            if self._latest.get((message.channel, message.subject)) == serial:
+                self._put(serial, since_ns, replace(message, kind=Kind.SILENCE, data=b""))
+            else:
+                self._remove(serial)
+        self._ledger.drop(now_ns, Fate.EXPIRED, self._too_old, expired)
+        self.deadline_ns = now_ns + SECOND if self.waiting else NEVER
+
+    def _put(self, serial: int, since_ns: int, message: Message) -> None:
+        if serial in self._line:
+            self._count(self._line[serial][1], -1)
+        self._line[serial] = since_ns, message
+        self._count(message, 1)
+        if message.subject:
+            self._latest[message.channel, message.subject] = serial
+
+    def _remove(self, serial: int) -> Message:
+        _, message = self._line.pop(serial)
+        self._count(message, -1)
+        if self._latest.get((message.channel, message.subject)) == serial:
+            del self._latest[message.channel, message.subject]
+        return message
+
+    def _count(self, message: Message, sign: int) -> None:
+        self.bytes += sign * weight(message)
+        self.waiting += sign * (message.kind is not Kind.SILENCE)

@@ -1,0 +1,163 @@
+"""Voice that waits for a peer.
+
+A transmission is admitted or refused whole, as it starts, because half of the packets of two speakers is no use to
+anyone. While a radio talks, its Transmitter PDUs wait in the same line as its Signals, which keeps them in order.
+"""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+
+from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
+from gateway.base.outcomes import Fate, Traffic
+from gateway.link.contract import Packet
+from gateway.replica.settings import PeerSettings
+from gateway.replica.traffic import talk as frames
+from gateway.replica.traffic.ledger import Ledger
+from gateway.replica.traffic.records import VOICE_FRAME, Outlet, Record
+from gateway.replica.traffic.reports import Reports
+from gateway.wire import status
+from gateway.world.messages import Kind, Message
+
+PAUSE_NS = 500 * MILLISECOND  # a silence this long ends a transmission
+MAX_TALKS = 1024
+MAX_WAITING = 2**15
+FRAMING_BYTES = 3
+LATE_BEFORE_SHEDDING = 3
+NO_ROOM = "voice PDUs, in whole transmissions for which the line has no room"
+TOO_LATE = "voice PDUs that were too late to play"
+
+
+@dataclass(slots=True)
+class _Talk:
+    template: bytes
+    rate_bps: float
+    heard_ns: int
+    is_shed: bool
+    id: int | None = None  # once the peer has been told of it
+    sequence: int = 0
+
+
+@dataclass(slots=True)
+class _Item:
+    message: Message
+    talk: _Talk | None  # None for a Transmitter
+    sent_bytes: int = 0  # of a Signal that goes in pieces
+
+
+class Voice:
+    def __init__(self, settings: PeerSettings, ledger: Ledger, radios: Reports) -> None:
+        self._ledger, self._radios, self._deadline_ns = ledger, radios, to_ns(settings.voice_deadline_s)
+        self._talks: dict[tuple[int, bytes], _Talk] = {}  # the oldest first
+        self._line: deque[_Item] = deque()
+        self._in_flight: Counter[int] = Counter()  # Signals, by packet
+        self._late_ns: deque[int] = deque(maxlen=LATE_BEFORE_SHEDDING)
+        self._next_id = 0
+        self.deadline_ns = NEVER
+
+    def __len__(self) -> int:
+        return len(self._line)
+
+    @property
+    def waiting(self) -> int:
+        return sum(item.message.kind is not Kind.SILENCE for item in self._line) + self._in_flight.total()
+
+    def is_talking(self, report: Message) -> bool:
+        return (report.channel, report.subject) in self._talks
+
+    def offer_transmitter(self, report: Message) -> None:
+        self._line.append(_Item(report, None))
+        if (report.kind is Kind.STATUS and not status.is_keyed(report.data)) or len(self._line) > MAX_WAITING:
+            del self._talks[report.channel, report.subject]
+
+    def offer_signal(self, now_ns: int, signal: Message, capacity_bps: float) -> None:
+        radio = signal.channel, status.transmitter_of(signal.data)
+        talk = self._talks.get(radio)
+        if talk is None or now_ns - talk.heard_ns > PAUSE_NS:
+            talk = self._admit(now_ns, radio, signal, capacity_bps)
+        talk.heard_ns = now_ns
+        if talk.is_shed or len(self._line) > MAX_WAITING:
+            self._ledger.drop(now_ns, Fate.SHED, NO_ROOM)
+            return
+        self._line.append(_Item(signal, talk))
+        self.deadline_ns = min(self.deadline_ns, signal.time_ns + self._deadline_ns)
+
+    def take_transmitter(self) -> Message | None:
+        """The head of the line, if it is a Transmitter."""
+        return self._line.popleft().message if self._line and self._line[0].talk is None else None
+
+    def announce(self, now_ns: int, outlet: Outlet) -> None:
+        """Tell the peer of a new transmission at the head of the line. It plays none of it until this arrives."""
+        talk = self._line[0].talk if self._line else None
+        if talk is not None and talk.id is None:
+            talk.id, self._next_id = self._next_id, (self._next_id + 1) % frames.TALK_IDS
+            payload = frames.FRAME_HEADER.pack(talk.id, talk.sequence) + talk.template
+            outlet.add(Record.TALK, now_ns, payload, self._line[0].message.channel)
+
+    def send(self, packet: Packet, room: int, may_overrun: bool) -> bool:
+        """Add the Signal at the head of the line, or a piece of it. Returns whether it did."""
+        item, talk = self._line[0], self._line[0].talk
+        if talk is None or talk.id is None:
+            return False
+        flags, short = frames.shorten(item.message.data, talk.template)
+        room = (packet.limit if may_overrun else room) - frames.FRAME_HEADER.size
+        piece = short[item.sent_bytes :]
+        if len(piece) > room:
+            if not may_overrun or room < 64:
+                return False
+            piece, flags = piece[:room], flags | frames.CONTINUES
+        flags |= frames.CONTINUED if item.sent_bytes else 0
+        packet.add_frame(VOICE_FRAME, frames.FRAME_HEADER.pack(flags | talk.id, talk.sequence) + piece)
+        self._ledger.sent_bytes[Traffic.VOICE] += frames.FRAME_HEADER.size + len(piece)
+        talk.sequence, item.sent_bytes = (talk.sequence + 1) % frames.SEQUENCES, item.sent_bytes + len(piece)
+        if item.sent_bytes == len(short):
+            self._line.popleft()
+            self._in_flight[packet.number] += 1
+        return True
+
+    def settle(self, number: int, acknowledged: bool) -> None:
+        self._ledger.fates[Fate.DELIVERED if acknowledged else Fate.LOST] += self._in_flight.pop(number, 0)
+
+    def restart(self) -> None:
+        self._ledger.fates[Fate.RESTART] += self._in_flight.total()
+        self._in_flight.clear()
+        for item in self._line:
+            item.sent_bytes = 0
+        for talk in (*self._talks.values(), *(item.talk for item in self._line if item.talk)):
+            talk.id = None
+
+    def expire(self, now_ns: int) -> None:
+        """Drop what is too late. If that keeps happening, there is one speaker too many, and the newest goes."""
+        if now_ns < self.deadline_ns:
+            return
+        late = self._remove(
+            [item for item in self._line if item.talk and now_ns - item.message.time_ns >= self._deadline_ns]
+        )
+        self._ledger.drop(now_ns, Fate.EXPIRED, TOO_LATE, late)
+        self._late_ns += [now_ns] * late
+        speakers = self._speakers(now_ns)
+        if len(self._late_ns) == LATE_BEFORE_SHEDDING and now_ns - self._late_ns[0] < SECOND and speakers:
+            self._late_ns.clear()
+            speakers[-1].is_shed = True
+            shed = self._remove([item for item in self._line if item.talk is speakers[-1]])
+            self._ledger.drop(now_ns, Fate.SHED, NO_ROOM, shed)
+        oldest_ns = next((item.message.time_ns for item in self._line if item.talk), None)
+        self.deadline_ns = NEVER if oldest_ns is None else max(now_ns + MILLISECOND, oldest_ns + self._deadline_ns)
+
+    def _remove(self, items: list[_Item]) -> int:
+        if doomed := {id(item) for item in items}:
+            self._line = deque(item for item in self._line if id(item) not in doomed)
+        return len(items)
+
+    def _speakers(self, now_ns: int) -> list[_Talk]:
+        return [talk for talk in self._talks.values() if not talk.is_shed and now_ns - talk.heard_ns <= PAUSE_NS]
+
+    def _admit(self, now_ns: int, radio: tuple[int, bytes], signal: Message, capacity_bps: float) -> _Talk:
+        self._talks = {each: talk for each, talk in self._talks.items() if now_ns - talk.heard_ns <= PAUSE_NS}
+        size = len(signal.data) - frames.SAVED_BYTES + FRAMING_BYTES
+        rate_bps = 8 * size * status.signals_a_second(signal.data)
+        has_room = rate_bps + sum(talk.rate_bps for talk in self._speakers(now_ns)) <= capacity_bps
+        talk = _Talk(frames.template_of(signal.data), rate_bps, now_ns, not has_room or len(self._talks) >= MAX_TALKS)
+        if len(self._talks) < MAX_TALKS:
+            self._talks[radio] = talk
+            self._line += (_Item(report, None) for report in self._radios.withdraw(*radio))
+        return talk
