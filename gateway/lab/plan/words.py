@@ -24,6 +24,7 @@ DROPS = {
     "lost": "voice that the line lost",
     "restart": "on their way at a restart",
     "no_channel": "no LAN on their channel",
+    "superseded": "status reports that a newer one replaced",
     "flood": "over the LAN's flood limit",
     "refused": "refused by the far gateway",
     "still_waiting": "still queued at the end",
