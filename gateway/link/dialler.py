@@ -83,7 +83,7 @@ class Dialler:
         self._next_ns = now_ns if self._is_resolved else now_ns + UNRESOLVED_REST_NS
         if address is None:
             text = f'peer "{settings.name}": cannot resolve {settings.address[0]}. Check its address, and DNS.'
-            self._journal.warn(now_ns, text, f"resolve {settings.name}")
+            self._journal.warn(now_ns, text, f"lookup {settings.name}")  # the topic of the driver's own note
 
     def stop(self) -> None:
         self.attempt, self._is_looking, self._is_resolved = None, False, False

@@ -2,7 +2,7 @@
 
 A packet's delay is offset + drift x time + slope x size + waiting, and waiting is never negative. So each second keeps
 only its quickest packet of each size, and a plane is fitted beneath a minute of those. The slope is measured, because
-the real line may be slower or far faster than its configured rate. That rate is believed only where it fits the evidence.
+the real line may be slower or far faster than its configured rate. That rate is believed only where it fits.
 """
 
 from bisect import bisect_left

@@ -64,6 +64,7 @@ def test_a_new_route_is_followed_smoothly(delay_s):
 @pytest.mark.parametrize("who", ["near", "far"])
 def test_a_clock_that_steps_is_followed_within_seconds(who, step_s):
     bench = talking("as told")
+    bench.near.port.wants_bps = 30e3  # on a full line, the step would let one packet out early and leave a real queue
     bench.run(20)
     getattr(bench, who).skew_ns += step_s * SECOND
     bench.run(9 if step_s > 100 else 4)

@@ -52,7 +52,7 @@ def test_after_an_outage_everything_flows_again_within_a_second(both_dial):
     cut_ns = bench.now_ns
     bench.cut(10)
     bench.near.link.write(0, b"an event")
-    assert 4.5 < bench.run_until(lambda: not bench.near.link.up, within_s=5.5)
+    assert bench.run_until(lambda: not bench.near.link.up, within_s=5.5) > 4.5
     assert bench.near.port.fills[-1] < cut_ns + 1.5 * SECOND
     assert len(bench.near.port.fates) == len(bench.near.port.ticks)
     bench.run(10.6 - (bench.now_ns - cut_ns) / SECOND)
@@ -75,6 +75,13 @@ def test_a_path_that_fails_one_way_is_down_and_named():
     bench.cut(10, bench.out)
     bench.run(8)
     assert not bench.near.link.up and bench.near.said("does not hear us")
+
+
+def test_a_long_one_way_failure_holds_bounded_memory():
+    bench = pair(56e3).connect()
+    bench.out.drops = lambda now_ns, payload: True
+    bench.run(1500)
+    assert len(bench.near.board._circuits[0].connection.exchange.sender.flight.ahead) <= 1100
 
 
 def test_a_new_nat_port_is_followed_without_a_handshake():
