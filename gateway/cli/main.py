@@ -12,6 +12,7 @@ from gateway.base.errors import UserError
 from gateway.base.journal import printable
 from gateway.cli.check import check
 from gateway.cli.demo import demo
+from gateway.cli.dump import dump
 from gateway.cli.errors import explain
 from gateway.cli.generate import generate
 from gateway.cli.init import init
@@ -20,6 +21,7 @@ from gateway.cli.plan import plan
 from gateway.cli.record import record
 from gateway.cli.replay import replay
 from gateway.cli.run import run
+from gateway.cli.translate import translate
 from gateway.config.errors import ConfigError
 
 MISTAKE = 2
@@ -37,6 +39,8 @@ app.command()(record)
 app.command()(replay)
 app.command()(generate)
 app.command()(demo)
+app.command()(translate)
+app.command()(dump)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,214 @@
+"""The January 1991 draft against modern DIS, one decoded PDU at a time. Fields of the same name carry over."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gateway.bridge import axes, draft_codes
+from gateway.bridge.draft_codes import RADIANS_PER_BAM, type_to_draft, type_to_modern
+from gateway.bridge.outcomes import Outcome, Untranslatable
+from gateway.bridge.scene import sensible
+from gateway.wire import dis, dis1991, dis_messages
+from gateway.wire.dis1991 import Kind as Draft
+from gateway.wire.dis_messages import Kind as Modern
+from gateway.wire.records import Fields
+from gateway.world.reckoning import in_body_axes, is_reckoned, turns, uses_acceleration
+
+_FORCES = {225: 1, 222: 2}  # the draft's Entity State has no force, so the design's country stands in for it
+_CAPABILITIES = ((31, 0), (30, 1), (28, 3))  # ammunition, fuel and repair
+_DETONATION, _IMPACT, _NO_IMPACT = range(3)
+_FUNCTIONS = {1: 1, 2: 1, 3: 1, 4: 1, 5: 4, 6: 3, 7: 4, 8: 5, 9: 14, 10: 16}  # modern beam functions, by radar mode
+_MODES = {3: 6, 4: 7, 5: 8, 6: 7, 7: 7, 14: 9, 16: 10, 21: 6, 22: 7}
+# Where the two lists of repairs differ. The draft's codes up to 110, and from 2000 to 2040, are the modern ones.
+_REPAIRS = {
+    1510: 120,
+    1530: 130,
+    4500: 4500,
+    4600: 4500,
+    4700: 4720,
+    4800: 5000,
+    4900: 5100,
+    5000: 5200,
+    5100: 5400,
+    5200: 5500,
+    5300: 6000,
+    5600: 4600,
+}
+_DRAFT_REPAIRS = {modern: draft for draft, modern in _REPAIRS.items()}
+
+_SHOT = ("attacker", "target", "munition_id", "event", "location", "velocity", "warhead", "fuze", "quantity")
+_PARTIES = ("receiver", "supplier")
+Convert = Callable[[Fields, bool], Fields]  # True for the way to modern DIS
+
+
+def _bams(radians: Sequence[float]) -> list[int]:
+    return [(round(each / RADIANS_PER_BAM) + 2**31) % 2**32 - 2**31 for each in sensible(radians).tolist()]
+
+
+def _radians(bams: Sequence[int]) -> list[float]:
+    return [each * RADIANS_PER_BAM for each in bams]
+
+
+def _type(entity_type: Sequence[int], modern: bool) -> tuple[int, ...]:
+    return type_to_modern(entity_type) if modern else type_to_draft(entity_type)
+
+
+def _state_to_modern(pdu: Fields) -> Fields:
+    entity_type, euler = type_to_modern(pdu["type"]), _radians(pdu["orientation"])
+    return {
+        "force": _FORCES.get(entity_type[2], 0),
+        "type": entity_type,
+        "alt_type": entity_type,
+        "velocity": pdu["velocity"],
+        "euler": euler,
+        "appearance": draft_codes.appearance_to_modern(pdu["appearance"], entity_type),
+        "algorithm": 4 if any(pdu["acceleration"]) or any(pdu["angular_velocity"]) else 2,
+        "acceleration": axes.from_euler(np.array(euler)) @ sensible(pdu["acceleration"]),
+        "spin": [1000 * each for each in _radians(pdu["angular_velocity"])],
+        "charset": pdu["character_set"],
+        "capabilities": sum((pdu["capabilities"] >> draft & 1) << modern for draft, modern in _CAPABILITIES),
+        "parts": draft_codes.parts_to_modern(pdu["parts"]),
+    }
+
+
+def _state_to_draft(pdu: Fields) -> Fields:
+    """The draft has velocity in world axes and acceleration in body axes, whatever the algorithm was."""
+    if pdu["appearance"] & dis.DEACTIVATED:
+        raise Untranslatable(Outcome.NO_COUNTERPART)
+    algorithm, rotation = pdu["algorithm"], axes.from_euler(sensible(pdu["euler"]))
+    moves = is_reckoned(algorithm or 2, 0, pdu["appearance"])
+    velocity, acceleration, spin = (
+        sensible(pdu[name]) if moves and used else np.zeros(3)
+        for name, used in (
+            ("velocity", True),
+            ("acceleration", uses_acceleration(algorithm)),
+            ("spin", turns(algorithm)),
+        )
+    )
+    if in_body_axes(algorithm):
+        velocity, acceleration = rotation @ velocity, acceleration + np.cross(spin, velocity)
+    else:
+        acceleration = rotation.T @ acceleration
+    return {
+        "type": type_to_draft(pdu["type"]),
+        "velocity": velocity,
+        "acceleration": acceleration,
+        "orientation": _bams(pdu["euler"]),
+        "angular_velocity": _bams((spin / 1000).tolist()),
+        "appearance": draft_codes.appearance_to_draft(pdu["appearance"], pdu["type"]),
+        "character_set": int(pdu["charset"] <= 1),
+        "capabilities": sum((pdu["capabilities"] >> modern & 1) << draft for draft, modern in _CAPABILITIES),
+        "parts": draft_codes.parts_to_draft(pdu["parts"]),
+    }
+
+
+def _state(pdu: Fields, modern: bool) -> Fields:
+    return _state_to_modern(pdu) if modern else _state_to_draft(pdu)
+
+
+def _fire(pdu: Fields, modern: bool) -> Fields:
+    """The draft counts rounds a second, and modern DIS rounds a minute."""
+    rate = min(60 * pdu["rate"], 0xFFFF) if modern else round(pdu["rate"] / 60)
+    return {"munition": _type(pdu["munition"], modern), "rate": rate}
+
+
+def _detonation(pdu: Fields, modern: bool) -> Fields:
+    if modern:
+        on_target = any(pdu["target"])
+        result = {_IMPACT: 1 if on_target else 3, _DETONATION: 2 if on_target else 5, _NO_IMPACT: 6}.get(
+            pdu["result"], 0
+        )
+    else:
+        result = (
+            _NO_IMPACT
+            if pdu["result"] in (6, 30, 31, 32, 33)
+            else _DETONATION
+            if pdu["result"] in (0, 2, 4, 5, 25)
+            else _IMPACT
+        )
+    return {**_fire(pdu, modern), "result": result}
+
+
+def _supplies(pdu: Fields, modern: bool) -> Fields:
+    return {"supplies": [{**each, "type": _type(each["type"], modern)} for each in pdu["supplies"]]}
+
+
+def _repair(pdu: Fields, modern: bool) -> Fields:
+    return {"repair": (_REPAIRS if modern else _DRAFT_REPAIRS).get(pdu["repair"], pdu["repair"])}
+
+
+def _radar(pdu: Fields, modern: bool) -> Fields:
+    if modern:
+        return {"systems": [_emitter(number, each) for number, each in enumerate(pdu["systems"], 1)]}
+    beams = [(system, beam) for system in pdu["systems"] for beam in system["beams"] or [None]]
+    return {"systems": [_radar_system(system["location"], beam) for system, beam in beams[:255]]}
+
+
+def _emitter(number: int, system: Fields) -> Fields:
+    targets = [{"target": each["target"]} for each in system["targets"][: dis_messages.MAX_BEAM_TARGETS]]
+    beam = {
+        "power_dbm": system["power"],
+        "sweep": _radians(system["sweep"]),
+        "function": _FUNCTIONS.get(system["mode"], 0),
+        "targets": targets,
+    }
+    return dis_messages.emitter(number, system["location"], beam if system["mode"] else None)
+
+
+def _radar_system(location: Sequence[float], beam: Fields | None) -> Fields:
+    if beam is None:
+        return {"location": location}
+    return {
+        "location": location,
+        "power": round(float(sensible([beam["power_dbm"]], 32_000)[0])),
+        "mode": _MODES.get(beam["function"], 1),
+        "sweep": _bams([min(each, math.pi - 1e-8) if index % 2 else each for index, each in enumerate(beam["sweep"])]),
+        "targets": [{"target": each["target"]} for each in beam["targets"]],
+    }
+
+
+def _nothing(pdu: Fields, modern: bool) -> Fields:
+    return {}
+
+
+# The two kinds, the fields that carry over as they are, and what makes the others.
+_PAIRS: tuple[tuple[int, int, tuple[str, ...], Convert], ...] = (
+    (Draft.ENTITY_STATE, Modern.ENTITY_STATE, ("entity", "location", "marking"), _state),
+    (Draft.FIRE, Modern.FIRE, (*_SHOT, "range"), _fire),
+    (Draft.DETONATION, Modern.DETONATION, (*_SHOT, "impact"), _detonation),
+    (Draft.COLLISION, Modern.COLLISION_ELASTIC, ("entity", "target", "event", "velocity", "mass", "impact"), _nothing),
+    (Draft.COLLISION, Modern.COLLISION, ("entity", "target", "event", "velocity", "mass", "impact"), _nothing),
+    (Draft.RADAR, Modern.EMISSION, ("entity", "event"), _radar),
+    (Draft.SERVICE_REQUEST, Modern.SERVICE_REQUEST, (*_PARTIES, "service"), _supplies),
+    (Draft.RESUPPLY_OFFER, Modern.RESUPPLY_OFFER, _PARTIES, _supplies),
+    (Draft.RESUPPLY_RECEIVED, Modern.RESUPPLY_RECEIVED, _PARTIES, _supplies),
+    (Draft.RESUPPLY_CANCEL, Modern.RESUPPLY_CANCEL, _PARTIES, _nothing),
+    (Draft.REPAIR_COMPLETE, Modern.REPAIR_COMPLETE, _PARTIES, _repair),
+    (Draft.REPAIR_RESPONSE, Modern.REPAIR_RESPONSE, (*_PARTIES, "result"), _nothing),
+)
+_TO_MODERN = {draft: (modern, names, convert) for draft, modern, names, convert in _PAIRS}
+_TO_DRAFT = {modern: (draft, names, convert) for draft, modern, names, convert in _PAIRS}
+_STAMPED = (Draft.ENTITY_STATE, Draft.FIRE, Draft.DETONATION, Draft.COLLISION, Draft.RADAR)
+
+
+def _converted(pdu: Fields, modern: bool) -> Fields:
+    routes = _TO_MODERN if modern else _TO_DRAFT
+    if pdu["kind"] not in routes:
+        raise Untranslatable(Outcome.NO_COUNTERPART)
+    kind, names, convert = routes[pdu["kind"]]
+    return {"kind": kind, "exercise": pdu["exercise"], **{name: pdu[name] for name in names}, **convert(pdu, modern)}
+
+
+def to_modern(pdu: Fields, stamp: int) -> bytes:
+    """`stamp` serves the logistics PDUs, which have none in the draft. Raises Untranslatable."""
+    try:
+        return dis_messages.encode({**_converted(pdu, modern=True), "timestamp": pdu.get("timestamp", stamp)})
+    except OverflowError:  # longer than its length field can say
+        raise Untranslatable(Outcome.BAD_VALUE) from None
+
+
+def to_draft(pdu: Fields) -> bytes:
+    """Raises Untranslatable."""
+    made = _converted(pdu, modern=False)
+    return dis1991.encode({**made, "timestamp": pdu["timestamp"]} if made["kind"] in _STAMPED else made)

@@ -1,0 +1,115 @@
+"""The types, appearance bits and moving parts of the 1991 draft (its appendices D, G and H1), against modern DIS."""
+
+import math
+import struct
+from collections.abc import Sequence
+
+from gateway.bridge import countries
+from gateway.bridge.looks import AIR, DESTROYED, LAND, LIFE_FORM, PLATFORM
+from gateway.wire.records import Fields
+
+RADIANS_PER_BAM = math.tau / 2**32
+_MUNITION, _CULTURAL_FEATURE = 2, 5
+_SUPPLY, _DRAFT_SUPPLY = 6, 7
+_MUNITION_DOMAINS = {8: 9, 9: 10, 10: 0}  # battlefield support, strategic and miscellaneous
+_DRAFT_MUNITION_DOMAINS = {8: 10, 9: 8, 10: 9, 11: 10}
+
+# By kind and domain: pairs of the draft's bit and the modern one. Bit 0 of a platform says that it is destroyed.
+_BITS = {
+    (PLATFORM, LAND): ((1, 5), (2, 15), (3, 7), (4, 8), (7, 16), (8, 6)),
+    (PLATFORM, AIR): ((1, 15), (2, 16), (3, 13)),
+    (PLATFORM, 3): ((1, 15), (2, 7), (3, 8), (5, 12)),
+    (PLATFORM, 4): ((4, 12),),
+}
+_MUNITION_BITS = ((0, 16), (1, 15))
+_POSTURES = {1: 1, 2: 4, 3: 5}
+_STANCES = {4: 2, 5: 3, 6: 3, 7: 3, 10: 2, 11: 2, 12: 2}
+
+# The draft spaces its parts by 20 and modern DIS by 32. Each run is the first of each, and how many there are.
+_PART_RUNS = ((1000, 1024, 5), (2000, 2048, 3), (3000, 3072, 6), (4000, 4096, 100))
+_PARTS = {draft + 20 * step: modern + 32 * step for draft, modern, count in _PART_RUNS for step in range(count)}
+_DRAFT_PARTS = {modern: draft for draft, modern in _PARTS.items()}
+_ANGLES = range(11, 17)  # azimuth, elevation and rotation, each with its rate
+_POSITIONS = (1, 2)  # a share of the full travel, which the draft writes as it does an angle
+_EXAMPLE_AZIMUTH = 4010  # the example in 30.4 numbers each measure one lower than the table in 30.3.1
+_DOUBLE = struct.Struct(">d")
+
+
+def type_to_modern(draft: Sequence[int]) -> tuple[int, ...]:
+    kind, domain, country, *rest = draft
+    domain = _MUNITION_DOMAINS.get(domain, domain) if kind == _MUNITION else domain
+    return _SUPPLY if kind == _DRAFT_SUPPLY else kind, domain, countries.to_modern(country), *rest
+
+
+def type_to_draft(modern: Sequence[int]) -> tuple[int, ...]:
+    kind, domain, country, *rest = modern
+    domain = _DRAFT_MUNITION_DOMAINS.get(domain, domain) if kind == _MUNITION else domain
+    return _DRAFT_SUPPLY if kind == _SUPPLY else kind * (kind < _SUPPLY), domain, countries.to_draft(country), *rest
+
+
+def _pairs(entity_type: Sequence[int]) -> tuple[tuple[int, int], ...]:
+    return _MUNITION_BITS if entity_type[0] == _MUNITION else _BITS.get((entity_type[0], entity_type[1]), ())
+
+
+def appearance_to_modern(bits: int, entity_type: Sequence[int]) -> int:
+    if entity_type[0] == LIFE_FORM:
+        return _POSTURES.get(bits & 15, 1) << 16 if bits & 15 else DESTROYED
+    if entity_type[0] == _CULTURAL_FEATURE:
+        return (bits & 3) << 3
+    flags = sum((bits >> draft & 1) << modern for draft, modern in _pairs(entity_type))
+    return flags | (DESTROYED if entity_type[0] == PLATFORM and bits & 1 else 0)
+
+
+def appearance_to_draft(bits: int, entity_type: Sequence[int]) -> int:
+    destroyed = bits & DESTROYED == DESTROYED
+    if entity_type[0] == LIFE_FORM:
+        return 0 if destroyed else _STANCES.get(bits >> 16 & 15, 1)
+    if entity_type[0] == _CULTURAL_FEATURE:
+        return bits >> 3 & 3
+    flags = sum((bits >> modern & 1) << draft for draft, modern in _pairs(entity_type))
+    return flags | (entity_type[0] == PLATFORM and destroyed)
+
+
+def _scale(measure: int) -> float:
+    return RADIANS_PER_BAM if measure in _ANGLES else 2**-32 if measure in _POSITIONS else 1
+
+
+def parts_to_modern(parts: list[Fields]) -> list[Fields]:
+    """One record for each parameter. Attached stores, and parts without a modern number, are left out."""
+    shift = any(each["type"] == _EXAMPLE_AZIMUTH for part in parts for each in part["parameters"])
+    made: list[Fields] = []
+    records = [0]  # the number of the first record of each of the draft's parts; part 0 is the hull
+    for part in parts:
+        parent = records[part["attached_to"]] if part["attached_to"] < len(records) else 0
+        records.append(len(made) + 1)
+        for each in part["parameters"]:
+            measure = each["type"] % 20 + shift
+            value = _DOUBLE.unpack(each["value"])[0] * _scale(measure)
+            if (number := _PARTS.get(each["type"] // 20 * 20)) and math.isfinite(value):
+                value = math.remainder(value, math.tau) if measure in _ANGLES[::2] else value
+                made.append(
+                    {
+                        "record": 0,
+                        "change": part["change"] & 1,
+                        "attached_to": parent,
+                        "part": number + measure,
+                        "value": value,
+                    }
+                )
+    return made[:255]
+
+
+def parts_to_draft(records: list[Fields]) -> list[Fields]:
+    parts: dict[int, Fields] = {}
+    owners = {0: 0}  # by the number of a modern record, the number of the draft's part that it went into
+    for number, record in enumerate(records, 1):
+        draft = _DRAFT_PARTS.get(record["part"] // 32 * 32) if record["record"] == 0 else None
+        if draft is None or record["part"] % 32 >= 20:
+            continue
+        measure = record["part"] % 32
+        part = parts.setdefault(
+            draft, {"change": 0xFFFF, "attached_to": owners.get(record["attached_to"], 0), "parameters": []}
+        )
+        part["parameters"].append({"type": draft + measure, "value": _DOUBLE.pack(record["value"] / _scale(measure))})
+        owners[number] = list(parts).index(draft) + 1
+    return list(parts.values())

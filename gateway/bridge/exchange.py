@@ -1,0 +1,216 @@
+"""Messages between a SIMNET LAN and DIS, with the transactions that DIS simulators know nothing of.
+
+An Impact or a Collision is acknowledged at once on its DIS target's behalf. A repair or a removal has a DIS answer,
+so its response waits for that. Either way, a request is translated once however often it is retried.
+"""
+
+import heapq
+from typing import NamedTuple
+
+from gateway.base.clock import NEVER, SECOND
+from gateway.base.journal import Journal
+from gateway.bridge import messages, natives, states
+from gateway.bridge.event_links import Identifier
+from gateway.bridge.outbox import Outbox
+from gateway.bridge.outcomes import Outcome, Untranslatable
+from gateway.bridge.recent import Recent
+from gateway.bridge.scene import Scene, key_of
+from gateway.bridge.transactions import MAX_OPEN, Originator, Respondent
+from gateway.wire import dis_messages
+from gateway.wire.dis_messages import ALL_ENTITIES
+from gateway.wire.dis_messages import Kind as Dis
+from gateway.wire.records import Fields
+from gateway.wire.simnet import collection, pdus, simulation
+from gateway.wire.simnet.association import Apdu, Service
+from gateway.wire.simnet.simulation import Kind
+
+MAX_DELAYED = 16_384
+_AWAIT_NS = 10 * SECOND
+_REMOVAL, _ABLE, _UNABLE = 2, 1, 2  # in a DIS Acknowledge
+_UNEXPECTED_REASON, _CONDITION_FAILED = 2, 2  # in SIMNET responses
+
+
+class _Asker(NamedTuple):
+    """Whom a DIS Acknowledge goes to."""
+
+    entity: Identifier
+    request: int
+
+
+class Exchange:
+    """`order` places a PDU's results among those of its batch. Methods that take a PDU raise Untranslatable."""
+
+    def __init__(self, scene: Scene, dis: Outbox, simnet: Outbox, journal: Journal, attempts: int) -> None:
+        self._scene, self._dis, self._simnet, self._journal = scene, dis, simnet, journal
+        self._originator: Originator[_Asker] = Originator(attempts)
+        self._warns_of_failure = attempts > 1
+        self._requests, self._responses = Respondent(), Respondent()
+        self._awaited: Recent[tuple[object, ...], tuple[int, Apdu]] = Recent(MAX_OPEN)
+        self._delayed: list[tuple[int, int, bytes]] = []
+        self._serial = 0
+        self.failed_transactions = 0
+
+    @property
+    def deadline_ns(self) -> int:
+        return min(self._originator.deadline_ns, self._delayed[0][0] if self._delayed else NEVER)
+
+    def advance(self, now_ns: int) -> None:
+        self.release(now_ns)
+        retries, failed = self._originator.advance(now_ns)
+        for request in retries:
+            self._simnet.add(now_ns, NEVER, request.encode())
+        self.failed_transactions += len(failed)
+        for request in failed if self._warns_of_failure else ():
+            what, (site, host) = pdus.name(request.protocol, request.data).replace("_", " "), request.respondent
+            self._journal.warn(
+                now_ns, f"SIMNET simulator {site}:{host} did not acknowledge our {what}.", "unacknowledged"
+            )
+
+    def release(self, until_ns: int) -> None:
+        """Send the detonations of Indirect Fire whose delay has run out."""
+        while self._delayed and self._delayed[0][0] <= until_ns:
+            due_ns, _, pdu = heapq.heappop(self._delayed)
+            self._dis.add(due_ns, -1, pdu)
+
+    def from_simnet(self, now_ns: int, order: int, apdu: Apdu) -> Outcome:
+        """Also raises Malformed."""
+        pdu = pdus.decode(apdu.protocol, apdu.data) if apdu.data or apdu.service is not Service.RESPONSE else {}
+        asker = _Asker((*apdu.originator, 0), apdu.transaction)
+        if apdu.service is Service.RESPONSE:
+            asker = self._originator.confirm(apdu) or asker
+            if not pdu or not self._responses.is_new(now_ns, apdu):
+                return Outcome.ASSOCIATION
+        elif apdu.service is Service.REQUEST:
+            if not self._requests.is_new(now_ns, apdu):
+                if cached := self._requests.cached(apdu):
+                    self._simnet.add(now_ns, order, cached.encode())
+                return Outcome.ASSOCIATION
+            if self._scene.speaks_for(pdu["exercise"], apdu.respondent):
+                self._answer(now_ns, order, apdu, pdu)
+        if apdu.protocol != simulation.PROTOCOL:
+            return Outcome.NO_COUNTERPART
+        if pdu["kind"] in (Kind.DEACTIVATE_REQUEST, Kind.DEACTIVATE_RESPONSE):
+            self._deactivation_to_dis(now_ns, order, apdu.service, pdu, asker)
+        elif pdu["kind"] == Kind.MARKER:
+            made = natives.take_markers(self._scene, now_ns, apdu.originator, pdu)
+            for index, size in enumerate(states.sizes(made)):
+                self._dis.add(now_ns, order, made[index : index + 1].tobytes()[:size])
+        else:
+            self._send_to_dis(now_ns, order, messages.to_dis(self._scene, now_ns, pdu))
+        return Outcome.TRANSLATED
+
+    def _send_to_dis(self, now_ns: int, order: int, made: list[tuple[int, bytes]]) -> None:
+        later = [(due_ns, pdu) for due_ns, pdu in made if due_ns > now_ns]
+        if len(self._delayed) + len(later) > MAX_DELAYED:
+            raise Untranslatable(Outcome.TABLE_FULL)
+        for _, pdu in made[: len(made) - len(later)]:
+            self._dis.add(now_ns, order, pdu)
+        for due_ns, pdu in later:
+            self._serial += 1
+            heapq.heappush(self._delayed, (due_ns, self._serial, pdu))
+
+    def _answer(self, now_ns: int, order: int, request: Apdu, pdu: Fields) -> None:
+        """Respond for a DIS simulator, or note that its own answer is awaited."""
+        answer: Fields = {}
+        if request.protocol == collection.PROTOCOL:
+            answer = {"kind": collection.Kind.STATUS_RESPONSE, "result": _CONDITION_FAILED}
+        elif pdu["kind"] == Kind.ACTIVATE_REQUEST:
+            answer = {"kind": Kind.ACTIVATE_RESPONSE, "result": _UNEXPECTED_REASON}
+        elif pdu["kind"] in (Kind.REPAIR_REQUEST, Kind.DEACTIVATE_REQUEST):
+            self._await(now_ns, request, pdu, request.transaction)
+            return
+        data = pdus.encode(request.protocol, {**answer, "exercise": pdu["exercise"]}) if answer else b""
+        self._respond(now_ns, order, request, data)
+
+    def _await(self, now_ns: int, request: Apdu, pdu: Fields, request_id: int) -> None:
+        subject = (pdu["receiver"], pdu["supplier"]) if "receiver" in pdu else (request.originator, request_id)
+        self._awaited[pdu["exercise"], *subject] = now_ns + _AWAIT_NS, request
+
+    def _take_awaited(self, now_ns: int, *key: object) -> Apdu:
+        until_ns, request = self._awaited.pop(key, (0, None))
+        if request is None or now_ns >= until_ns:  # a response cannot stand without its request
+            raise Untranslatable(Outcome.NO_COUNTERPART)
+        return request
+
+    def _respond(self, now_ns: int, order: int, request: Apdu, data: bytes) -> None:
+        response = self._requests.respond(now_ns, request, data)
+        self._originator.confirm(response)
+        self._simnet.add(now_ns, order, response.encode())
+
+    def _deactivation_to_dis(self, now_ns: int, order: int, service: Service, pdu: Fields, asker: _Asker) -> None:
+        scene, exercise, vehicle = self._scene, pdu["exercise"], pdu["vehicle"]
+        header = {"exercise": exercise, "timestamp": scene.stamp(now_ns, exercise, vehicle), "request": asker.request}
+        made = []
+        if pdu["kind"] == Kind.DEACTIVATE_RESPONSE:
+            answer = {"acknowledged": _REMOVAL, "response": _UNABLE if pdu["result"] else _ABLE}
+            made.append(
+                dis_messages.encode(
+                    {"kind": Dis.ACKNOWLEDGE, **header, "originator": vehicle, "addressee": asker.entity, **answer}
+                )
+            )
+        elif service is Service.REQUEST:
+            made.append(
+                dis_messages.encode(
+                    {"kind": Dis.REMOVE_ENTITY, **header, "originator": asker.entity, "addressee": vehicle}
+                )
+            )
+        if not pdu.get("result") and (
+            last := natives.deactivate(scene, now_ns, exercise, vehicle, pdu.get("reason", 0))
+        ):
+            made.append(last)
+        if not made:
+            raise Untranslatable(Outcome.UNKNOWN_VEHICLE)
+        for each in made:
+            self._dis.add(now_ns, order, each)
+
+    def from_dis(self, now_ns: int, order: int, pdu: Fields) -> Outcome:
+        exercise = pdu["exercise"]
+        if pdu["kind"] in (Dis.REMOVE_ENTITY, Dis.REMOVE_ENTITY_R):
+            for vehicle in self._addressees(exercise, pdu["addressee"]):
+                fields = {"kind": Kind.DEACTIVATE_REQUEST, "vehicle": vehicle, "reason": natives.WITHDRAWN}
+                apdu = messages.envelope(self._scene, exercise, fields, pdu["originator"], vehicle)
+                self._send_to_simnet(now_ns, order, apdu, _Asker(pdu["originator"], pdu["request"]))
+        elif pdu["kind"] == Dis.ACKNOWLEDGE and pdu["acknowledged"] == _REMOVAL:
+            request = self._take_awaited(now_ns, exercise, pdu["addressee"][:2], pdu["request"])
+            fields = {
+                "kind": Kind.DEACTIVATE_RESPONSE,
+                "exercise": exercise,
+                "vehicle": pdus.decode(request.protocol, request.data)["vehicle"],
+            }
+            result = 0 if pdu["response"] == _ABLE else _UNEXPECTED_REASON
+            self._respond(now_ns, order, request, pdus.encode(request.protocol, {**fields, "result": result}))
+        elif pdu["kind"] == Dis.REPAIR_RESPONSE:
+            request = self._take_awaited(now_ns, exercise, pdu["receiver"], pdu["supplier"])
+            self._respond(now_ns, order, request, messages.to_simnet(self._scene, now_ns, pdu)[0].data)
+        else:
+            for apdu in messages.to_simnet(self._scene, now_ns, pdu):
+                self._send_to_simnet(now_ns, order, apdu, _Asker((*apdu.originator, 0), 0))
+        return Outcome.TRANSLATED
+
+    def _addressees(self, exercise: int, addressee: Identifier) -> list[Identifier]:
+        """The vehicles that a Remove Entity means. Entity 0 stands for a whole simulator."""
+        wanted = (*addressee[:2], addressee[2] or ALL_ENTITIES)
+        if ALL_ENTITIES not in wanted:
+            return [addressee]
+        table = self._scene.natives.table
+        rows = self._scene.natives.between(key_of(exercise, (0, 0, 0)), key_of(exercise, (0xFFFF, 0xFFFF, 0xFFFF)))
+        ids = table["state"]["id"][rows[table["active"][rows]]]
+        ids = ids[((ids == wanted) | [each == ALL_ENTITIES for each in wanted]).all(axis=1)]
+        if not len(ids):
+            raise Untranslatable(Outcome.UNKNOWN_VEHICLE)
+        return [(site, host, number) for site, host, number in ids[:MAX_OPEN].tolist()]
+
+    def _send_to_simnet(self, now_ns: int, order: int, apdu: Apdu, asker: _Asker) -> None:
+        if apdu.service is not Service.REQUEST:
+            self._simnet.add(now_ns, order, apdu.encode())
+            return
+        request = self._originator.begin(now_ns, apdu, asker)
+        self._simnet.add(now_ns, order, request.encode())
+        pdu = pdus.decode(request.protocol, request.data)
+        has_answer = pdu["kind"] in (Kind.REPAIR_REQUEST, Kind.DEACTIVATE_REQUEST)
+        if has_answer:
+            self._await(now_ns, request, pdu, asker.request)
+        if self._scene.speaks_for(pdu["exercise"], request.respondent):  # both ends are in DIS, and SIMNET only watches
+            self._originator.confirm(request)
+            if not has_answer:
+                self._respond(now_ns, order, request, b"")

@@ -1,0 +1,97 @@
+"""DIS datagrams in another version, or with other ids and types. Bundles stay bundles, and the unknown is kept.
+
+Datagrams of nothing but ordinary Entity States are changed as arrays. The rest go one PDU at a time.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gateway.base.batch import MAX_DATAGRAM_BYTES, Batch
+from gateway.bridge import states, versions
+from gateway.bridge.outcomes import Outcome, Tally, Untranslatable
+from gateway.bridge.remap import Remap
+from gateway.bridge.updates import Expander
+from gateway.wire import dis, dis_messages, spans
+from gateway.wire.spans import Array
+
+
+class Rewriter:
+    def __init__(self, version: int | None, remap: Remap, tally: Tally, expands_updates: bool = False) -> None:
+        """None keeps each PDU's version. Expanding updates for versions 4 and 5 means keeping every Entity State."""
+        self._version, self._remap, self._tally = version, remap, tally
+        self._expander = Expander() if expands_updates and version in (4, 5) else None
+
+    def rewrite(self, batch: Batch) -> Batch:
+        """A new batch, without the datagrams of which nothing is left. Spans keep their time and source."""
+        found = spans.split_dis(batch)
+        heads = spans.records(batch.data, found["start"], dis.ENTITY_STATE, found["size"])
+        slow = np.unique(found["datagram"][~self._are_plain(batch, found, heads)])
+        fast = ~np.isin(found["datagram"], slow)
+        data, placed = batch.data.copy(), batch.spans.copy()
+        self._patch(data, found["start"][fast], heads[fast])
+        firsts, ends = (found["datagram"].searchsorted(slow, side) for side in ("left", "right"))
+        rebuilt = Batch.of([self._datagram(batch, found[first:end]) for first, end in zip(firsts, ends, strict=True)])
+        placed["start"][slow], placed["size"][slow] = len(data) + rebuilt.spans["start"], rebuilt.spans["size"]
+        return Batch(np.append(data, rebuilt.data), placed[placed["size"] > 0])
+
+    def _are_plain(self, batch: Batch, found: Array, heads: Array) -> Array:
+        plain: Array = found["whole"] & np.isin(heads["version"], dis_messages.VERSIONS) & (self._expander is None)
+        plain &= (heads["pdu_type"] == dis.ENTITY_STATE_TYPE) & (found["size"] == states.sizes(heads))
+        counts = heads["parts"].astype(np.int64) * plain
+        owners = np.repeat(np.arange(len(found)), counts)
+        places = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+        kinds = batch.data[found["start"][owners] + dis.STATE_BYTES + dis.PART_BYTES * places]
+        plain[owners[kinds != dis.ARTICULATED]] = False
+        return plain
+
+    def _patch(self, data: Array, starts: Array, heads: Array) -> None:
+        if self._version is not None:
+            crosses_7 = (heads["version"] == 7) != (self._version == 7)
+            heads["status"][crosses_7] = heads["pad"][crosses_7] = 0
+            heads["version"] = self._version
+        heads["exercise"] = _mapped(heads["exercise"], self._remap.exercises)
+        heads["id"][:, 0] = _mapped(heads["id"][:, 0], self._remap.sites)
+        for name in ("type", "alt_type"):
+            heads[name] = _mapped(np.ascontiguousarray(heads[name]).view(">u8"), self._remap.types).view(np.uint8)
+        data[starts[:, None] + np.arange(dis.STATE_BYTES)] = heads.view(np.uint8).reshape(-1, dis.STATE_BYTES)
+        self._tally.add("dis", "entity_state", Outcome.TRANSLATED, len(heads))
+
+    def _datagram(self, batch: Batch, found: Array) -> bytes:
+        span = batch.spans[found["datagram"][0]]
+        ends = [*found["start"][1:].tolist(), span["start"] + span["size"]]
+        pieces = []
+        for each, end in zip(found, ends, strict=True):
+            old = spans.bytes_of(batch, each)
+            new = self._pdu(old, bool(each["whole"]))
+            same_rules = len(new) == len(old) and new[:1] == old[:1]
+            # Version 7 begins each PDU of a bundle on a multiple of eight bytes, and earlier ones do not.
+            padding = bytes(end - each["start"] - len(old) if same_rules else -len(new) % 8 * (new[:1] == b"\7"))
+            pieces.append((new, padding, same_rules))
+        joined = (
+            b"".join(new + padding for new, padding, _ in pieces[:-1]) + pieces[-1][0] + pieces[-1][1] * pieces[-1][2]
+        )
+        return joined[:MAX_DATAGRAM_BYTES]
+
+    def _pdu(self, pdu: bytes, whole: bool) -> bytes:
+        if len(pdu) < dis.HEADER_BYTES or pdu[0] not in dis_messages.VERSIONS:
+            self._tally.add(
+                "dis", "unknown", Outcome.TRUNCATED if len(pdu) < dis.HEADER_BYTES else Outcome.UNKNOWN_KIND
+            )
+            return pdu
+        name = dis_messages.name(pdu[dis.TYPE_AT])
+        try:
+            pdu = self._expander.take(pdu) if self._expander else pdu
+            pdu = versions.convert(self._remap.dis(pdu), self._version or pdu[0])
+        except Untranslatable as error:
+            self._tally.add("dis", name, error.outcome)
+            return b""
+        self._tally.add("dis", name, Outcome.TRANSLATED if whole else Outcome.TRUNCATED)
+        return pdu
+
+
+def _mapped(values: Array, mapping: Mapping[int, int]) -> Array:
+    result = values.copy()
+    for old, new in mapping.items():
+        result[values == values.dtype.type(old)] = new
+    return result

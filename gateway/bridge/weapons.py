@@ -1,0 +1,207 @@
+"""Fire, Impact, Indirect Fire and Collision (report 7.3.4, 7.3.5), against their DIS counterparts."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gateway.base.clock import MILLISECOND
+from gateway.bridge.axes import SWAP_BODY_AXES
+from gateway.bridge.outcomes import Outcome, Untranslatable
+from gateway.bridge.scene import NOBODY, Scene, Vehicle, sensible
+from gateway.bridge.type_table import pack_type, unpack_type, warhead_of
+from gateway.wire.dis_messages import Kind as Dis
+from gateway.wire.records import Fields
+from gateway.wire.simnet import object_types
+from gateway.wire.simnet.object_types import Domain, Munition
+from gateway.wire.simnet.simulation import FireResult, FireType, Kind
+from gateway.wire.spans import Array
+
+_TARGET_IS_VEHICLE = 2
+_HULL, _TURRET = 1, 2
+
+# DIS detonation results.
+_ENTITY_IMPACT, _ENTITY_PROXIMATE, _GROUND_IMPACT, _DETONATION, _NONE = 1, 2, 3, 5, 6
+_RESULTS: dict[int, int] = {
+    FireResult.NON_IMPACT: _NONE,
+    FireResult.GROUND: _GROUND_IMPACT,
+    FireResult.VEHICLE: _ENTITY_IMPACT,
+    FireResult.PROXIMATE: _ENTITY_PROXIMATE,
+}
+_HITS = {_ENTITY_IMPACT, 7, 8, 9, 10, 17}  # with the hits by size of charge, armour-piercing hits and air hits
+_NEAR_HITS = {_ENTITY_PROXIMATE, 26, 27, 28, 29}  # with the kills by fragments
+_BURSTS = {4, _DETONATION, 25}  # near the ground, anywhere, or in the air
+_DUDS = {_NONE, 30, 31, 32, 33}  # with the misses
+_AREA_SUBCLASSES = {2, 3, 4, 9}  # bomblets, chemical, high explosive and nuclear
+_LEAST_AREA_CALIBER = 6  # above 50 mm
+
+
+def _shot_to_dis(scene: Scene, pdu: Fields, shot: Fields) -> Fields:
+    """`shot` is the part of the PDU that names the attacker, which is the whole of it except in Indirect Fire."""
+    return {
+        "attacker": shot["attacker"],
+        "event": scene.links.from_simnet(pdu["exercise"], shot["attacker"], shot["event"]).event,
+        "munition_id": pdu.get("projectile_id"),
+        "munition": unpack_type(scene.types.to_dis(pdu["projectile"])),
+        "warhead": warhead_of(pdu["projectile"]),
+        "fuze": scene.types.fuze_of(pdu["detonator"]),
+        "quantity": pdu.get("quantity", 1),
+        "rate": min(60 * pdu["rate"], 0xFFFF),  # DIS counts rounds a minute
+    }
+
+
+def _shot_to_simnet(scene: Scene, pdu: Fields) -> Fields:
+    projectile = scene.types.to_simnet(pack_type(pdu["munition"]))
+    return {
+        "attacker": pdu["attacker"],
+        "event": scene.links.from_dis(pdu["exercise"], pdu["attacker"], pdu["event"]).number,
+        "projectile_id": pdu["munition_id"],
+        "projectile": projectile,
+        "detonator": scene.types.detonator_of(pdu["fuze"], projectile),
+        "quantity": max(pdu["quantity"], 1),
+        "rate": max(1, round(pdu["rate"] / 60)) if pdu["quantity"] > 1 and pdu["rate"] else 0,
+    }
+
+
+def _or_zero(numbers: Sequence[float]) -> Array:
+    """A detail that makes no sense is dropped, since that is no reason to lose a shot."""
+    return np.array(numbers) if all(abs(number) < 1e6 for number in numbers) else np.zeros(len(numbers))
+
+
+def fire_to_dis(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
+    location, level = scene.to_world(pdu["muzzle"])
+    target = pdu["target"] if pdu["target_type"] == _TARGET_IS_VEHICLE else NOBODY
+    flight = {
+        "location": location,
+        "velocity": level @ _or_zero(pdu["velocity"]),
+        "range": _or_zero([pdu.get("range", 0)])[0],
+    }
+    return [{"kind": Dis.FIRE, **_shot_to_dis(scene, pdu, pdu), "target": target, **flight}]
+
+
+def fire_to_simnet(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
+    muzzle, level = scene.to_flat(pdu["location"])
+    if not scene.terrain.contains(muzzle):
+        raise Untranslatable(Outcome.OUTSIDE)
+    scene.links.from_dis(pdu["exercise"], pdu["attacker"], pdu["event"]).muzzle = tuple(muzzle)
+    fire = {
+        "kind": Kind.FIRE,
+        **_shot_to_simnet(scene, pdu),
+        "muzzle": muzzle,
+        "velocity": level.T @ _or_zero(pdu["velocity"]),
+    }
+    if _is_entity(pdu["target"]):
+        fire |= {"target_type": _TARGET_IS_VEHICLE, "target": pdu["target"]}
+    if object_types.unpack(fire["projectile"])[:2] == (Domain.MUNITION, Munition.MISSILE):
+        return [{**fire, "fire_type": FireType.MISSILE}]
+    return [
+        {**fire, "fire_type": FireType.SHELL, "range": _or_zero([pdu["range"]])[0], "ammo_selected": fire["projectile"]}
+    ]
+
+
+def _is_entity(identifier: tuple[int, ...]) -> bool:
+    return identifier[2] not in (0, 0xFFFF)
+
+
+def _origin(scene: Scene, target: Vehicle | None) -> Array:
+    """The DIS body origin, in SIMNET body axes."""
+    return np.array([0, 0, scene.types.origin_up_m(target.guise) if target else 0])
+
+
+def impact_to_dis(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
+    if pdu["result"] not in _RESULTS:
+        raise Untranslatable(Outcome.BAD_VALUE)
+    # A lost round has no location, and DIS needs one on the earth.
+    location, _ = scene.to_world((0, 0, 0) if pdu["result"] == FireResult.NON_IMPACT else pdu["location"])
+    detonation = {
+        "kind": Dis.DETONATION,
+        **_shot_to_dis(scene, pdu, pdu),
+        "location": location,
+        "result": _RESULTS[pdu["result"]],
+    }
+    if pdu["result"] in (FireResult.VEHICLE, FireResult.PROXIMATE):
+        target = scene.vehicle(now_ns, pdu["exercise"], pdu["target"])
+        detonation["target"] = pdu["target"]
+        detonation["impact"] = SWAP_BODY_AXES @ (_or_zero(pdu["impact"]) - _origin(scene, target))
+        if target:
+            detonation["velocity"] = target.rotation @ SWAP_BODY_AXES @ _or_zero(pdu["trajectory"])
+    return [detonation]
+
+
+def indirect_fire_to_dis(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
+    """Each detonation has a `due_ns`, since a delay counts from the detonation before."""
+    detonations, due_ns = [], now_ns
+    for each in pdu["detonations"]:
+        due_ns += each["delay"] * MILLISECOND
+        burst = {"location": scene.to_world(each["location"])[0], "result": _DETONATION, "due_ns": due_ns}
+        detonations.append({"kind": Dis.DETONATION, **_shot_to_dis(scene, pdu, each), **burst})
+    return detonations
+
+
+def _has_area_effect(projectile: int) -> bool:
+    fields = object_types.unpack(projectile)
+    if fields[:2] == (Domain.MUNITION, Munition.PROJECTILE):
+        return fields[2] >= _LEAST_AREA_CALIBER and fields[3] in _AREA_SUBCLASSES
+    return fields[0] == Domain.MUNITION and fields[1] in (Munition.BOMB, Munition.MINE)
+
+
+def detonation_to_simnet(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
+    """A SIMNET vehicle is harmed by an Impact only if it is named, so a burst that can harm others is Indirect Fire."""
+    shot, result = _shot_to_simnet(scene, pdu), pdu["result"]
+    if result in _DUDS:
+        return [{"kind": Kind.IMPACT, **shot, "result": FireResult.NON_IMPACT}]
+    location, _ = scene.to_flat(pdu["location"])
+    is_hit = _is_entity(pdu["target"]) and result in _HITS | _NEAR_HITS
+    if not is_hit and not scene.terrain.contains(location):
+        raise Untranslatable(Outcome.OUTSIDE)
+    if not is_hit and (result in _BURSTS or _has_area_effect(shot["projectile"])):
+        burst = {"location": location, "attacker": shot["attacker"], "event": shot["event"]}
+        return [
+            {
+                "kind": Kind.INDIRECT_FIRE,
+                "projectile": shot["projectile"],
+                "detonator": shot["detonator"],
+                "detonations": [burst],
+            }
+        ]
+    impact = {"kind": Kind.IMPACT, **shot, "result": FireResult.GROUND, "location": location}
+    if is_hit:
+        impact |= _hit(scene, now_ns, pdu, location)
+    muzzle = scene.links.from_dis(pdu["exercise"], pdu["attacker"], pdu["event"]).muzzle
+    return [{**impact, "range": math.dist(muzzle, impact["location"]) if muzzle else 0}]
+
+
+def _hit(scene: Scene, now_ns: int, pdu: Fields, location: Array) -> Fields:
+    target = scene.vehicle(now_ns, pdu["exercise"], pdu["target"])
+    if not scene.terrain.contains(location):  # some simulators give a hit only in its target's coordinates
+        if target is None:
+            raise Untranslatable(Outcome.OUTSIDE)
+        location = sensible(
+            scene.to_flat((target.location + target.rotation @ _or_zero(pdu["impact"])).tolist())[0].tolist()
+        )
+    origin = _origin(scene, target)
+    point = SWAP_BODY_AXES @ _or_zero(pdu["impact"]) + origin
+    return {
+        "result": FireResult.VEHICLE if pdu["result"] in _HITS else FireResult.PROXIMATE,
+        "location": location,
+        "target": pdu["target"],
+        "component": _TURRET if target and target.has_turret and point[2] > origin[2] * 4 / 3 else _HULL,
+        "impact": point,
+        "trajectory": SWAP_BODY_AXES @ target.rotation.T @ _or_zero(pdu["velocity"]) if target else None,
+    }
+
+
+def collision_to_dis(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
+    issuer = scene.vehicle(now_ns, pdu["exercise"], pdu["vehicle"])
+    event = scene.links.from_simnet(pdu["exercise"], pdu["vehicle"], pdu["event"]).event
+    velocity = issuer.velocity if issuer else None
+    return [
+        {"kind": Dis.COLLISION, "entity": pdu["vehicle"], "target": pdu["target"], "event": event, "velocity": velocity}
+    ]
+
+
+def collision_to_simnet(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
+    if not _is_entity(pdu["target"]):  # SIMNET does not report collisions with the terrain
+        raise Untranslatable(Outcome.NO_COUNTERPART)
+    event = scene.links.from_dis(pdu["exercise"], pdu["entity"], pdu["event"]).number
+    return [{"kind": Kind.COLLISION, "vehicle": pdu["entity"], "event": event, "target": pdu["target"]}]

@@ -1,0 +1,123 @@
+"""The simulation traffic of a capture, in whichever dialects it holds, and the way back into a capture.
+
+A UDP port takes the dialect of the last datagram that was surely in one, so damaged ones are counted with the rest.
+"""
+
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from gateway.base.clock import SECOND
+from gateway.base.errors import UserError
+from gateway.wire import dis1991
+from gateway.wire.capture import CaptureWriter, link_payload, read_frames
+from gateway.wire.capture.packets import Unpacker
+from gateway.wire.capture.ports import USUAL_PORT, is_surely_dis
+from gateway.wire.capture.writer import DESTINATION, SOURCE
+from gateway.wire.records import Malformed
+from gateway.wire.simnet import association, ethernet, pdus
+from gateway.wire.simnet.ethernet import Framing
+
+_LINUX_COOKED_LLC = 4  # stands where the length of an 802.3 frame would
+_LINUX_COOKED = (113, 276)
+
+
+class Dialect(StrEnum):
+    SIMNET = "simnet"
+    DRAFT = "dis1991"
+    DIS = "dis"
+
+
+class Packet(NamedTuple):
+    time_ns: int
+    dialect: Dialect
+    payload: bytes  # without Ethernet, IP or UDP headers
+    source: tuple[str, int] = SOURCE
+    destination: tuple[str, int] = DESTINATION
+
+
+def sure_dialect(payload: bytes) -> Dialect | None:
+    """The dialect of a UDP payload whose lengths and kinds add up."""
+    if not payload:
+        return None
+    if association.HEADER_BYTES[payload[0]]:
+        apdus, _ = association.split(payload)
+        known = any(
+            apdu.data[:1] == bytes([pdus.VERSION]) and pdus.name(apdu.protocol, apdu.data) != "unknown"
+            for apdu in apdus
+        )
+        return Dialect.SIMNET if known else None
+    if payload[0] > dis1991.MOST_VERSION:
+        return Dialect.DIS if is_surely_dis(payload) else None
+    try:
+        dis1991.decode(payload)
+    except Malformed:
+        return None
+    return Dialect.DRAFT if payload[3] == 0 else None
+
+
+def _likely_dialect(payload: bytes, is_named: bool) -> Dialect | None:
+    """A guess from the version alone, before anything sure has come. Only the user's word makes junk count as DIS."""
+    if payload[:1] in (b"\4", b"\5", b"\6", b"\7"):
+        return Dialect.DIS
+    if not is_named or not payload:
+        return None
+    if association.HEADER_BYTES[payload[0]]:
+        return Dialect.SIMNET
+    return Dialect.DRAFT if payload[0] <= dis1991.MOST_VERSION else Dialect.DIS
+
+
+def read_packets(path: Path, port: int | None, warn: Callable[[str], None]) -> Iterator[Packet]:
+    """In order of time. There is at least one, or else a UserError."""
+    unpacker, ports = Unpacker(), dict[int, Dialect]()
+    frames = taken = latest_ns = shift_ns = steps = 0
+    for frame in read_frames(path, warn):
+        frames += 1
+        packet = _raw_packet(*frame) or _udp_packet(unpacker, frame, port, ports)
+        if packet is None:
+            continue
+        behind_ns = latest_ns - packet.time_ns - shift_ns
+        steps += behind_ns > 0
+        shift_ns += behind_ns if behind_ns > SECOND else 0  # a clock that was set, or two files joined
+        latest_ns, taken = max(latest_ns, packet.time_ns + shift_ns), taken + 1
+        yield packet._replace(time_ns=latest_ns)
+    if cut := unpacker.cut_short.total() + unpacker.fragments.incomplete:
+        warn(f"{path}: UDP datagrams left out because only part of them was captured: {cut:,}.")
+    if steps:
+        warn(f"{path}: time steps backwards at {steps:,} of its packets. They are taken in the file's order.")
+    if not taken:
+        remedy = "Leave out --port, or name another." if port else "If it is in UDP, name its port with --port."
+        raise UserError(f"{path}: found no SIMNET or DIS among its {frames:,} packets. {remedy}")
+
+
+def _raw_packet(time_ns: int, link_type: int, frame: bytes) -> Packet | None:
+    type_or_length, payload = link_payload(link_type, frame) or (0, b"")
+    if link_type in _LINUX_COOKED and type_or_length == _LINUX_COOKED_LLC:
+        type_or_length = len(payload)
+    datagram = ethernet.unwrap_payload(type_or_length, payload)
+    return None if datagram is None else Packet(time_ns, Dialect.SIMNET, datagram)
+
+
+def _udp_packet(
+    unpacker: Unpacker, frame: tuple[int, int, bytes], port: int | None, ports: dict[int, Dialect]
+) -> Packet | None:
+    for time_ns, payload, source, destination in unpacker.datagrams([frame]):
+        if port not in (None, destination[1]):
+            return None
+        if sure := sure_dialect(payload):
+            ports[destination[1]] = sure
+        dialect = ports.get(destination[1])
+        if dialect is None and destination[1] == (port or USUAL_PORT):
+            dialect = _likely_dialect(payload, is_named=port is not None)
+        if dialect:
+            return Packet(time_ns, dialect, payload, source, destination)
+    return None
+
+
+def write_packet(writer: CaptureWriter, packet: Packet, framing: Framing) -> None:
+    """SIMNET frames come from a locally administered address that holds their first originator's site and host."""
+    if packet.dialect is Dialect.SIMNET and framing is not Framing.UDP:
+        writer.write_frame(packet.time_ns, ethernet.wrap(packet.payload, b"\2\0" + packet.payload[4:8], framing))
+    else:
+        writer.write(packet.time_ns, packet.payload, packet.source, packet.destination)

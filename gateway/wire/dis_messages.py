@@ -1,0 +1,214 @@
+"""The modern DIS PDUs that have a counterpart in an older dialect, to dictionaries and back."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from gateway.wire import dis
+from gateway.wire.records import (
+    F32,
+    IDENTIFIER,
+    LOCATION,
+    U8,
+    U16,
+    U32,
+    VECTOR,
+    Choice,
+    Clause,
+    Count,
+    Cursor,
+    Fields,
+    Items,
+    Malformed,
+    Numbers,
+    Opaque,
+    Record,
+    Text,
+    Unused,
+    Value,
+)
+
+VERSIONS = range(4, 8)
+TURRET_AZIMUTH, GUN_ELEVATION = 4107, 4429  # each part's rate is the next number
+ALL_ENTITIES = 0xFFFF  # also for all sites and all applications
+
+NAMES = """other entity_state fire detonation collision service_request resupply_offer resupply_received resupply_cancel
+repair_complete repair_response create_entity remove_entity start_resume stop_freeze acknowledge action_request
+action_response data_query set_data data event_report comment emission designator transmitter signal receiver iff
+underwater_acoustic supplemental_emission intercom_signal intercom_control aggregate_state is_group_of
+transfer_ownership is_part_of minefield_state minefield_query minefield_data minefield_response_nack
+environmental_process gridded_data point_object_state linear_object_state areal_object_state tspi appearance
+articulated_parts le_fire le_detonation create_entity_r remove_entity_r start_resume_r stop_freeze_r acknowledge_r
+action_request_r action_response_r data_query_r set_data_r data_r event_report_r comment_r record_r set_record_r
+record_query_r collision_elastic entity_state_update directed_energy_fire entity_damage_status
+information_operations_action information_operations_report attribute""".split()  # noqa: SIM905 (73 names)
+
+
+class Kind(IntEnum):
+    ENTITY_STATE = 1
+    FIRE = 2
+    DETONATION = 3
+    COLLISION = 4
+    SERVICE_REQUEST = 5
+    RESUPPLY_OFFER = 6
+    RESUPPLY_RECEIVED = 7
+    RESUPPLY_CANCEL = 8
+    REPAIR_COMPLETE = 9
+    REPAIR_RESPONSE = 10
+    REMOVE_ENTITY = 12
+    ACKNOWLEDGE = 15
+    EMISSION = 23
+    REMOVE_ENTITY_R = 52
+    COLLISION_ELASTIC = 66
+    ENTITY_STATE_UPDATE = 67
+
+
+_TYPE = Numbers("BBHBBBB")
+
+
+def _fixed(dtype: np.dtype[Any]) -> Record:
+    """The fields of one of the dtypes of `wire.dis`."""
+    special: dict[str, Value] = {"type": _TYPE, "alt_type": _TYPE, "marking": Text(11), "dr_other": Opaque(15)}
+    clauses: list[Clause | tuple[str, Value]] = []
+    for name in dtype.names or ():
+        if name == "parts":
+            clauses.append(Count(name, U8))
+        elif name in ("pad", "unused"):
+            clauses.append(Unused(dtype[name].itemsize))
+        else:
+            letters = dtype[name].base.char * int(np.prod(dtype[name].shape))
+            clauses.append(
+                ({"pdu_type": "kind", "id": "entity"}.get(name, name), special.get(name) or Numbers(letters))
+            )
+    return Record(*clauses)
+
+
+_HEADER = _fixed(dis.HEADER)
+_NUMBERED = Record(("change", U8), ("attached_to", U16), ("part", U32))
+_PART = Record(
+    ("record", U8),
+    Choice(
+        "record",
+        {0: Record(_NUMBERED, ("value", F32), Unused(4)), 1: Record(_NUMBERED, ("type", _TYPE))},
+        Record(("detail", Opaque(15))),
+    ),
+)
+_SHOT = Record(*((name, IDENTIFIER) for name in ("attacker", "target", "munition_id", "event")))
+_BURST = Record(("munition", _TYPE), *((name, U16) for name in ("warhead", "fuze", "quantity", "rate")))
+_COLLISION = Record(
+    ("entity", IDENTIFIER),
+    ("target", IDENTIFIER),
+    ("event", IDENTIFIER),
+    ("elastic", U8),
+    Unused(1),
+    ("velocity", VECTOR),
+    ("mass", F32),
+    ("impact", VECTOR),
+)
+_PARTIES = Record(("receiver", IDENTIFIER), ("supplier", IDENTIFIER))
+_SUPPLIES = Items("supplies", Record(("type", _TYPE), ("quantity", F32)))
+_RESUPPLY = Record(_PARTIES, Count("supplies", U8), Unused(3), _SUPPLIES)
+_MANAGED = Record(("originator", IDENTIFIER), ("addressee", IDENTIFIER))
+_BEAM = Record(
+    ("words", U8),
+    ("number", U8),
+    ("parameter_index", U16),
+    *((name, F32) for name in ("frequency", "frequency_range", "power_dbm", "pulse_rate", "pulse_width_us")),
+    ("sweep", Numbers("ffff")),  # the centre and half-angle of azimuth, then of elevation
+    ("sweep_sync", F32),
+    ("function", U8),
+    Count("targets", U8),
+    ("high_density", U8),
+    ("inactive", U8),
+    ("jamming", U32),
+    Items("targets", Record(("target", IDENTIFIER), ("emitter", U8), ("beam", U8))),
+)
+_EMITTER = Record(
+    ("words", U8),
+    Count("beams", U8),
+    Unused(2),
+    ("name", U16),
+    ("function", U8),
+    ("number", U8),
+    ("location", VECTOR),
+    Items("beams", _BEAM),
+)
+
+# By type: the protocol family, and what follows the header.
+_BODIES = {
+    Kind.FIRE: (
+        2,
+        Record(_SHOT, ("mission", U32), ("location", LOCATION), _BURST, ("velocity", VECTOR), ("range", F32)),
+    ),
+    Kind.DETONATION: (
+        2,
+        Record(
+            _SHOT,
+            ("velocity", VECTOR),
+            ("location", LOCATION),
+            _BURST,
+            ("impact", VECTOR),
+            ("result", U8),
+            Count("parts", U8),
+            Unused(2),
+            Items("parts", _PART),
+        ),
+    ),
+    Kind.COLLISION: (1, _COLLISION),
+    Kind.SERVICE_REQUEST: (3, Record(_PARTIES, ("service", U8), Count("supplies", U8), Unused(2), _SUPPLIES)),
+    Kind.RESUPPLY_OFFER: (3, _RESUPPLY),
+    Kind.RESUPPLY_RECEIVED: (3, _RESUPPLY),
+    Kind.RESUPPLY_CANCEL: (3, _PARTIES),
+    Kind.REPAIR_COMPLETE: (3, Record(_PARTIES, ("repair", U16), Unused(2))),
+    Kind.REPAIR_RESPONSE: (3, Record(_PARTIES, ("result", U8), Unused(3))),
+    Kind.REMOVE_ENTITY: (5, Record(_MANAGED, ("request", U32))),
+    Kind.ACKNOWLEDGE: (5, Record(_MANAGED, ("acknowledged", U16), ("response", U16), ("request", U32))),
+    Kind.EMISSION: (
+        6,
+        Record(
+            ("entity", IDENTIFIER),
+            ("event", IDENTIFIER),
+            ("update", U8),
+            Count("systems", U8),
+            Unused(2),
+            Items("systems", _EMITTER),
+        ),
+    ),
+    Kind.REMOVE_ENTITY_R: (10, Record(_MANAGED, ("reliability", U8), Unused(3), ("request", U32))),
+    Kind.COLLISION_ELASTIC: (
+        1,
+        Record(_COLLISION, ("matrix", Numbers("f" * 6)), ("normal", VECTOR), ("restitution", F32)),
+    ),
+}
+_LAYOUTS: dict[int, tuple[int, Record]] = {
+    Kind.ENTITY_STATE: (1, Record(_fixed(dis.ENTITY_STATE), Items("parts", _PART))),
+    Kind.ENTITY_STATE_UPDATE: (1, Record(_fixed(dis.UPDATE), Items("parts", _PART))),
+    **{kind: (family, Record(_HEADER, body)) for kind, (family, body) in _BODIES.items()},
+}
+MAX_BEAM_TARGETS = 118  # a system's length is one byte of words
+
+
+def name(kind: int) -> str:
+    return NAMES[kind] if kind < len(NAMES) else "private"
+
+
+def decode(pdu: bytes) -> Fields:
+    """Raises Malformed. Of a type that is not listed here, only the header is read."""
+    if len(pdu) < dis.HEADER_BYTES or pdu[0] not in VERSIONS:
+        raise Malformed("it does not begin with a DIS header of version 4 to 7")
+    return _LAYOUTS.get(pdu[dis.TYPE_AT], (0, _HEADER))[1].read(Cursor(pdu))
+
+
+def encode(fields: Fields) -> bytes:
+    """The PDU of `fields["kind"]`, in version 7 unless it says otherwise. The family and length are filled in."""
+    family, layout = _LAYOUTS[fields["kind"]]
+    pdu = layout.write({"version": 7, **fields, "family": family})
+    return pdu[: dis.LENGTH_AT] + len(pdu).to_bytes(2) + pdu[dis.LENGTH_AT + 2 :]
+
+
+def emitter(number: int, location: tuple[float, ...], beam: Fields | None) -> Fields:
+    """An emitter system with at most one beam, and its lengths."""
+    beams = [{**beam, "number": 1, "words": len(_BEAM.write(beam)) // 4}] if beam else []
+    system = {"number": number, "location": location, "beams": beams}
+    return {**system, "words": len(_EMITTER.write(system)) // 4}

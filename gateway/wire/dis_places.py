@@ -1,0 +1,133 @@
+"""Where each type of DIS PDU holds site ids and entity types, so that they can be changed and nothing else touched.
+
+Inner lengths are often wrong in the field, so lists are walked by their counts, and never past the end of the PDU.
+"""
+
+from collections.abc import Callable, Iterator
+
+from gateway.wire.records import Role
+
+Places = Iterator[tuple[int, Role]]
+
+# The ids that begin a PDU's body, one after another. Live entity PDUs (46 to 50) have 8-bit sites, and are left alone.
+_LEADING_IDS = (
+    dict.fromkeys((1, 24, 25, 26, 27, 30, 31, 33, 34, 37, 41, 42, 67, 69, 71, 72), 1)
+    | dict.fromkeys((*range(5, 24), 28, 29, 35, 36, 38, 39, 40, 43, 44, 45, *range(51, 66), 68, 70), 2)
+    | {2: 4, 3: 4, 4: 3, 66: 3}
+)
+_OTHER_IDS = {
+    24: (20,),
+    27: (28,),
+    32: (14, 26),
+    35: (30,),
+    43: (76, 80),
+    44: (28, 32),
+    45: (40, 44),
+    70: (40, 46),
+    71: (22, 28),
+}
+_TYPES = {
+    1: (20, 28),
+    2: (64,),
+    3: (72,),
+    33: (20,),
+    36: (44,),
+    37: (22,),
+    38: (32,),
+    39: (36,),
+    41: (18,),
+    42: (28,),
+    68: (24,),
+}
+# By the first byte of a variable parameter: attached part, separation, entity type, association.
+_IN_PARAMETER = {1: (8, Role.TYPE), 2: (4, Role.SITE), 3: (2, Role.TYPE), 4: (4, Role.SITE)}
+_IN_RECORD = {4000: 68, 4500: 32}  # the target of a precision aimpoint, and the event of directed energy damage
+_BYTES = {Role.SITE: 2, Role.TYPE: 8}
+
+
+def places(pdu: bytes) -> list[tuple[int, Role]]:
+    kind = pdu[2]
+    found = [(12 + 6 * index, Role.SITE) for index in range(_LEADING_IDS.get(kind, 0))]
+    found += [(at, Role.SITE) for at in _OTHER_IDS.get(kind, ())]
+    found += [(at, Role.TYPE) for at in _TYPES.get(kind, ())]
+    if kind in _LISTS:
+        found += _LISTS[kind](pdu)
+    return [(at, role) for at, role in found if at + _BYTES[role] <= len(pdu)]
+
+
+def _number(pdu: bytes, at: int, size: int = 1) -> int:
+    return int.from_bytes(pdu[at : at + size])
+
+
+def _run(pdu: bytes, start: int, count: int, stride: int, role: Role) -> Places:
+    return ((at, role) for at in range(start, min(len(pdu), start + count * stride), stride))
+
+
+def _parameters(pdu: bytes, start: int, count: int) -> Places:
+    for at in range(start, min(len(pdu), start + 16 * count), 16):
+        if pdu[at] in _IN_PARAMETER:
+            offset, role = _IN_PARAMETER[pdu[at]]
+            yield at + offset, role
+
+
+def _emission(pdu: bytes) -> Places:
+    at = 28
+    for _ in range(_number(pdu, 25)):
+        beams, at = _number(pdu, at + 1), at + 20
+        for _ in range(beams):
+            targets = _number(pdu, at + 45)
+            yield from _run(pdu, at + 52, targets, 8, Role.SITE)
+            at += 52 + 8 * targets
+
+
+def _aggregate(pdu: bytes) -> Places:
+    members = _number(pdu, 124, 2) + _number(pdu, 126, 2)
+    yield from _run(pdu, 132, members, 6, Role.SITE)
+    at = 132 + 6 * members + 2 * (members % 2)
+    yield from _run(pdu, at + 4, _number(pdu, 128, 2), 12, Role.TYPE)
+    at += 12 * _number(pdu, 128, 2)
+    for _ in range(min(_number(pdu, 130, 2), len(pdu) // 12)):
+        yield at + 4, Role.TYPE
+        at += 12 + 4 * _number(pdu, at + 2, 2)
+
+
+def _records(pdu: bytes, at: int, count: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each record that begins with a 32-bit type and its own 16-bit length."""
+    for _ in range(count):
+        size = _number(pdu, at + 4, 2)
+        if size < 6:
+            return
+        yield at, at + size
+        at += size
+
+
+def _in_records(pdu: bytes, start: int) -> Places:
+    for at, _ in _records(pdu, start, _number(pdu, start - 2, 2)):
+        if _number(pdu, at, 4) in _IN_RECORD:
+            yield at + _IN_RECORD[_number(pdu, at, 4)], Role.SITE
+
+
+def _attribute(pdu: bytes) -> Places:
+    at = 32
+    for _ in range(min(_number(pdu, 30, 2), len(pdu) // 8)):
+        yield at, Role.SITE
+        ends = [end for _, end in _records(pdu, at + 8, _number(pdu, at + 6, 2))]
+        if len(ends) != _number(pdu, at + 6, 2):
+            return
+        at = ends[-1] if ends else at + 8
+
+
+_LISTS: dict[int, Callable[[bytes], Places]] = {
+    1: lambda pdu: _parameters(pdu, 144, _number(pdu, 19)),
+    3: lambda pdu: _parameters(pdu, 104, _number(pdu, 101)),
+    5: lambda pdu: _run(pdu, 28, _number(pdu, 25), 12, Role.TYPE),
+    6: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
+    7: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
+    23: _emission,
+    33: _aggregate,
+    37: lambda pdu: _run(pdu, 72 + 8 * _number(pdu, 21), _number(pdu, 30, 2), 8, Role.TYPE),
+    67: lambda pdu: _parameters(pdu, 72, _number(pdu, 19)),
+    68: lambda pdu: _in_records(pdu, 88),
+    69: lambda pdu: _in_records(pdu, 24),
+    72: _attribute,
+}
