@@ -4,7 +4,6 @@ import http.client
 import json
 import re
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing, nullcontext
@@ -15,13 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.host import keys
 from tests.namespaces import Host, eventually
+from tests.sockets import free_port
 
 START_S = 600  # a first start compiles the kernels
-
-
-def free_tcp_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as sock:
-        return sock.getsockname()[1]
 
 
 class Gateway:
@@ -33,7 +28,7 @@ class Gateway:
         self.site: dict[str, Any] = {"name": name, "key": f"{name}.pem", "listen": listen}
         self.lans: list[dict[str, Any]] = []
         self.peers: list[dict[str, Any]] = []
-        self.metrics_port = 9470 if host else free_tcp_port()
+        self.metrics_port = 9470 if host else free_port()
         self.process: subprocess.Popen[bytes] | None = None
         self._inside = host.inside if host else nullcontext
         stack.callback(self.kill)

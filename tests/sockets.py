@@ -1,9 +1,14 @@
 """Plain UDP sockets that stand in for simulators."""
 
+import itertools
+import os
 import socket
 import time
 
+from tests import needs
+
 _SO_RCVBUFFORCE = 33
+_PORTS = itertools.count(os.getpid() * 1009)
 
 
 def udp(host: str = "127.0.0.1", port: int = 0, shared: bool = False, group: str | None = None) -> socket.socket:
@@ -42,5 +47,18 @@ def waiting(sock: socket.socket, for_s: float = 0.1) -> list[bytes]:
 
 
 def free_port() -> int:
+    """Free for UDP and TCP. It is below the range that the kernel hands out, so it stays free until it is used."""
+    while True:
+        port = 10_000 + next(_PORTS) % 20_000
+        try:
+            with udp(port=port), socket.create_server(("127.0.0.1", port)):
+                return port
+        except OSError:
+            continue
+
+
+def need_large_buffers() -> None:
+    """For a test that leaves thousands of datagrams unread."""
     with udp() as sock:
-        return sock.getsockname()[1]
+        if sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) < 4 << 20:
+            needs.lacking("receive buffers of 2 MB need root, or a larger net.core.rmem_max")

@@ -14,6 +14,7 @@ from pathlib import Path
 import trio
 
 from gateway.base import kernel
+from gateway.base.clock import MILLISECOND
 from gateway.base.journal import Journal
 from gateway.config.model import Config
 from gateway.host import web
@@ -30,6 +31,7 @@ from gateway.observe import health, metrics
 from gateway.site.site import Site, prepare
 
 SLOW_START_S = 3
+SCRAPE_SLICE_NS = MILLISECOND
 MAX_CLOSING_S = 10  # the site and the LAN backlogs have shorter limits of their own
 
 
@@ -96,10 +98,12 @@ async def _serve(pump: Pump, resolver: Resolver, listener: socket.socket, journa
 
 
 async def _metrics_page(pump: Pump) -> web.Reply:
-    parts = []
+    parts, pause_ns = [], time.monotonic_ns() + SCRAPE_SLICE_NS
     for part in metrics.exposition(pump.site.snapshot(), pump.counters()):
         parts.append(part)
-        await trio.lowlevel.checkpoint()  # the pump turns between families
+        if time.monotonic_ns() >= pause_ns:
+            await trio.lowlevel.checkpoint()  # the pump takes a turn
+            pause_ns = time.monotonic_ns() + SCRAPE_SLICE_NS
     return web.Reply(HTTPStatus.OK, b"".join(parts), metrics.CONTENT_TYPE)
 
 

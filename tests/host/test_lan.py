@@ -10,7 +10,7 @@ from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.errors import UserError
 from gateway.host import lan_receiver, mmsg, stamps
 from tests.host.lans import Notes, heard, open_lan
-from tests.sockets import free_port, take, udp, waiting
+from tests.sockets import free_port, need_large_buffers, take, udp, waiting
 
 
 def unicast(stack, journal=None):
@@ -31,6 +31,7 @@ def test_datagrams_of_every_size_cross_in_both_directions(stack):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_grouped_sending_keeps_boundaries_and_order(stack, seed):
+    need_large_buffers()
     lan, simulator = unicast(stack)
     chance = random.Random(seed)
     runs = [(0, 3), (144, 200), (143, 1), (1400, 50), (1, 70), (40_000, 2), (65_507, 2), (176, 2), (0, 1), (100, 3)]
@@ -58,6 +59,7 @@ def test_a_device_that_refuses_groups_gets_single_datagrams(stack, monkeypatch):
 
 
 def test_more_datagrams_than_one_call_takes_keep_their_order(stack):
+    need_large_buffers()
     lan, simulator = unicast(stack)
     payloads = [number.to_bytes(4) for number in range(mmsg.SLOTS + 50)]
     lan.send(Batch.of(payloads))

@@ -14,7 +14,7 @@ from gateway.host.guest import run_with_trio
 from gateway.host.pump import Pump
 from gateway.host.wan import WanSocket
 from tests.host.lans import Notes, open_lan
-from tests.sockets import free_port, udp
+from tests.sockets import free_port, need_large_buffers, udp
 
 
 class Diary:
@@ -72,6 +72,7 @@ def test_the_site_is_advanced_at_its_deadline_and_not_before(rig):
 
 
 def test_a_lan_that_has_run_ahead_does_not_starve_the_wan(rig, monkeypatch):
+    need_large_buffers()
     monkeypatch.setattr(pump_module, "MAX_BATCHES", 1)
     for _ in range(2 * mmsg.SLOTS + 1):
         rig.on_lan(b"flood")
