@@ -1,12 +1,14 @@
 """The decorators that compile per-entity loops with numba.
 
 numba's own cache misses an edit to a helper in another module, and raises on a read-only install. So compiled code
-goes to a writable folder that is named by a hash of every source file that holds or feeds a kernel.
+goes to a writable folder that is named by a hash of the kernel's module and of all that it imports.
 """
 
+import atexit
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -24,28 +26,36 @@ KERNELS: list[Any] = []
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
-def _kernel_sources() -> set[Path]:
-    """The modules that hold kernels, and those that they import, whose constants are compiled in."""
-    root, sources = Path(__file__).parents[2], set()
-    for path in root.glob("gateway/**/*.py"):
-        imports = re.findall(r"^from (gateway[\w.]*) import (\w*)", path.read_text("utf-8"), re.MULTILINE)
-        if any(module == __name__ for module, _ in imports):
-            names = [name for module, first in imports for name in (module, f"{module}.{first}")]
-            sources |= {path, *(root / f"{name.replace('.', '/')}.py" for name in names)}
-    return {path for path in sources if path.is_file()}
+@cache
+def _read(module: str) -> tuple[str, list[str]]:
+    """A module's source, and the names of ours that it may import; or nothing, if the name is not a module's."""
+    path = Path(__file__).parents[2].joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_text("utf-8") if path.is_file() else ""
+    imports = re.findall(r"^from (gateway[\w.]*) import (\([^)]*|.*)", source, re.MULTILINE)
+    inner = [f"{parent}.{name}" for parent, names in imports for name in re.findall(r"\b[a-z]\w*", names)]
+    return source, [parent for parent, _ in imports] + inner
 
 
 @cache
-def cache_folder() -> Path:
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for path in sorted(_kernel_sources()):
-        digest.update(path.read_bytes())
-    name = digest.hexdigest()[:16]
+def cache_folder(module: str) -> Path:
+    sources, waiting = {}, [module]
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name], imported = _read(name)
+            waiting += imported
+    digest = hashlib.sha256(repr((numba.__version__, numba.config.BOUNDSCHECK, sorted(sources.items()))).encode())
+    return _cache_root() / digest.hexdigest()[:16]
+
+
+@cache
+def _cache_root() -> Path:
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    for parent in (os.environ.get("LONGHAUL_CACHE"), os.path.join(user_cache, "longhaul")):
-        if parent and _is_writable(Path(parent, name)):
-            return Path(parent, name)
-    return Path(tempfile.mkdtemp(prefix="longhaul-"))
+    for root in (os.environ.get("LONGHAUL_CACHE"), os.path.join(user_cache, "longhaul")):
+        if root and _is_writable(Path(root)):
+            return Path(root)
+    folder = tempfile.mkdtemp(prefix="longhaul-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def _is_writable(folder: Path) -> bool:
@@ -57,13 +67,15 @@ def _is_writable(folder: Path) -> bool:
 
 
 def is_cached() -> bool:
-    """Whether an earlier run left compiled kernels, so that this one will start quickly."""
-    return bool(numba.config.DISABLE_JIT) or any(cache_folder().rglob("*.nbi"))
+    """Whether an earlier run compiled every kernel imported so far, so that this one will start quickly."""
+    return bool(numba.config.DISABLE_JIT) or all(
+        any(cache_folder(each.__module__).glob(f"*/*.{each.__name__}-*.nbi")) for each in KERNELS
+    )
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Give it the same argument types every time."""
-    numba.config.CACHE_DIR = str(cache_folder())
+    numba.config.CACHE_DIR = str(cache_folder(function.__module__))
     compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     KERNELS.append(compiled)
     return cast(Function, compiled)

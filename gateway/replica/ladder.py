@@ -26,6 +26,7 @@ class Ladder:
             self.deadline_ns = now_ns + delay_ns
         self._towards = seen
         if now_ns >= self.deadline_ns:
-            text = f'peer "{self._peer}": overload level is now {seen.name.lower()}, from {self.level.name.lower()}: {cause}'
+            change = f"{seen.name.lower()}, from {self.level.name.lower()}"
+            text = f'peer "{self._peer}": overload level is now {change}: {cause}'
             (self._journal.warn if is_rising and seen > Level.COARSE else self._journal.info)(now_ns, text)
             self.level, self.deadline_ns = seen, NEVER

@@ -13,6 +13,7 @@ from gateway.replica.coding.frames import Codec, Header, Scales
 from gateway.replica.picture import mirror, ranks, shadow
 from gateway.wire import dis
 from gateway.world import table
+from gateway.world.reckoning import reckon_states
 
 
 @cache
@@ -22,6 +23,7 @@ def prepare() -> None:
     table.look_up(entities, 0, 0, 0)
     table.clear_changes(entities)
     table.forget_ended(entities, 0)
+    reckon_states(np.zeros(0, dis.ENTITY_STATE), 0.0)
     _prepare_lan(entities)
     _prepare_replica(entities)
 
