@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from gateway.lab.compare.scores import FULL
 from gateway.lab.demo.gauges import Reading
 from gateway.lab.line import LineSettings
 from gateway.lab.plan import words
@@ -107,6 +108,8 @@ class Display:
             for name, value in rows:
                 self.say(f"  {name:<33}{value}")
         self.say("\nLatency and error are what the gateways add to the line's own delay.")
+        if reading.shown < FULL * reading.entities:
+            self.say("The far picture had not filled. Try more --seconds, a higher --rate, or fewer --entities.")
         for text in troubles:
             self.say(f"{text} The figures are the worse for it.")
         self.say("Next, try your own traffic: longhaul plan CAPTURE --rate 56kbit")
