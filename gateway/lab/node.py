@@ -6,11 +6,14 @@ Times here are true, simulated times. Only the site sees the host's own clock.
 import heapq
 import math
 import random
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
-from gateway.base.batch import Batch
+import numpy as np
+
+from gateway.base.batch import SPAN, Batch
 from gateway.base.clock import MICROSECOND, NEVER
 from gateway.base.journal import Journal, Note
 from gateway.base.snapshot import Snapshot
@@ -35,7 +38,7 @@ class Clock:
     drift_ppm: float = 0.0
 
     def local_ns(self, true_ns: int) -> int:
-        return true_ns + self.offset_ns + int(true_ns * self.drift_ppm / 1e6)
+        return true_ns + self.offset_ns + (int(true_ns * self.drift_ppm / 1e6) if self.drift_ppm else 0)
 
     def true_ns(self, local_ns: int) -> int:
         """A true time at which the clock has just reached that reading."""
@@ -52,30 +55,32 @@ class Inlet:
     def __init__(self) -> None:
         self._heads: list[tuple[int, int, bytes, Iterator[Datagram]]] = []
         self._order = count()
+        self.next_ns = NEVER
         self.read_ns = -NEVER
-
-    @property
-    def next_ns(self) -> int:
-        return self._heads[0][0] if self._heads else NEVER
 
     def add(self, datagrams: Iterable[Datagram]) -> None:
         source = iter(datagrams)
         if (first := next(source, None)) is not None:
             heapq.heappush(self._heads, (first[0], next(self._order), first[1], source))
+            self.next_ns = self._heads[0][0]
 
-    def take(self, now_ns: int) -> tuple[list[bytes], list[int]]:
-        heads = self._heads
-        payloads: list[bytes] = []
-        times_ns: list[int] = []
-        while heads and heads[0][0] <= now_ns and len(payloads) < MAX_BATCH:
+    def take(self, now_ns: int, clock: Clock) -> Batch:
+        """What has arrived, stamped by a clock. Most batches are tiny, and `Batch.of` would cost a third of a turn."""
+        heads, data = self._heads, bytearray()
+        spans: list[int] = []  # the fields of SPAN, for one datagram after another
+        offset_ns, drifts = clock.offset_ns, bool(clock.drift_ppm)
+        for _ in range(MAX_BATCH):
+            if not heads or heads[0][0] > now_ns:
+                break
             time_ns, order, payload, source = heads[0]
-            payloads.append(payload)
-            times_ns.append(time_ns)
+            spans += (len(data), len(payload), clock.local_ns(time_ns) if drifts else time_ns + offset_ns, 0)
+            data += payload
             if (following := next(source, None)) is None:
                 heapq.heappop(heads)
             else:
                 heapq.heapreplace(heads, (following[0], order, following[1], source))
-        return payloads, times_ns
+        self.next_ns = heads[0][0] if heads else NEVER
+        return Batch(np.frombuffer(data, np.uint8), np.frombuffer(array("q", spans), SPAN))
 
 
 class Node:
@@ -177,13 +182,11 @@ class Node:
         inlet, clock = self._inlets[lan], self.clock
         inlet.read_ns = now_ns
         while inlet.next_ns <= now_ns:
-            payloads, times_ns = inlet.take(now_ns)
+            batch = inlet.take(now_ns, clock)
             if self.site is None or self._closing:
-                self.unheard += len(payloads)
-                continue
-            if clock.offset_ns or clock.drift_ppm:
-                times_ns = [clock.local_ns(time_ns) for time_ns in times_ns]
-            self.site.hear(clock.local_ns(now_ns), lan, Batch.of(payloads, times_ns))
+                self.unheard += len(batch)
+            else:
+                self.site.hear(clock.local_ns(now_ns), lan, batch)
 
     def _advance(self, site: Site, now_ns: int, local_ns: int, busy: bool) -> list[Outgoing]:
         out = site.advance(local_ns)

@@ -54,12 +54,14 @@ class Sorted:
 
 @kernel
 def _find_pdus(data: Bytes, sizes: Ints, pdus: Table) -> int:
-    """As `dis.split`. There must be a row for each header that the data could hold."""
+    """Those that frame, since a receiver discards the others. There must be a row for each header that would fit."""
     count = end = 0
     for datagram in range(len(sizes)):
         at, end = end, end + sizes[datagram]
         while end - at >= HEADER_BYTES:
-            size = framed_size(data, at, end) or end - at
+            size = framed_size(data, at, end)
+            if not size:
+                break
             is_report = has_layout(data, at, size, ENTITY_STATE_TYPE, STATE_BYTES) or has_layout(
                 data, at, size, UPDATE_TYPE, UPDATE_BYTES
             )

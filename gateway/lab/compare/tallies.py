@@ -11,8 +11,8 @@ Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 
 LEAST = 1e-5  # smaller values count as zero in a percentile
-STEP = 1.02  # the ratio between classes, so a percentile is right to 1%
-CLASSES = 1400  # up to ten million
+STEP = 1.01  # the ratio between classes, so a percentile is at most 1% high
+CLASSES = 2800  # up to ten million
 MAX_BINS = 480
 
 
@@ -44,7 +44,7 @@ class Distribution:
         if not below[-1]:
             return None
         classes = np.searchsorted(below, below[-1] * np.array([0.5, 0.95, 0.99])).tolist()
-        p50, p95, p99 = (min(LEAST * STEP ** (each - 0.5), self._max) if each else 0.0 for each in classes)
+        p50, p95, p99 = (min(LEAST * STEP**each, self._max) if each else 0.0 for each in classes)
         return Spread(self._sum / float(below[-1]), p50, p95, p99, self._max)
 
 

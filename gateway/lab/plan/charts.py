@@ -47,6 +47,12 @@ class Axis:
         count = int(end_s / scale / step)
         return cls(0, end_s, [(n * step * scale, f"{n * step:g} {unit}") for n in range(count + 1)])
 
+    @property
+    def near_top(self) -> float:
+        if self.logarithmic:
+            return float(self.least * (self.most / self.least) ** 0.96)
+        return self.least + (self.most - self.least) * 0.96
+
     def share(self, values: ArrayLike) -> Floats:
         """How far along each value lies. One that is off the scale stays at its edge, and a NaN stays a NaN."""
         held = np.asarray(values, float).clip(self.least, self.most)

@@ -53,7 +53,8 @@ def _of_rate(verdict: Verdict) -> Json:
         "drained": result.drained,
         "drain_s": _rounded(result.drain_s),
         "warnings": [
-            {"time_s": _rounded(each.time_s), "site": each.site, "text": each.text} for each in meter.warnings
+            {"time_s": _rounded(each.time_s), "site": each.site, "text": each.text, "times": each.times}
+            for each in meter.warnings.values()
         ],
         "more_warnings": meter.more_warnings,
     }

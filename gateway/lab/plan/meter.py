@@ -1,6 +1,7 @@
 """What the line carried and what the gateways said, read off once a second."""
 
 import logging
+import re
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -21,11 +22,14 @@ class Column(IntEnum):
     LEVEL = len(Traffic) + 2
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Alert:
+    """The first of a site's warnings that differ only in their numbers."""
+
     time_s: float
     site: str
     text: str
+    times: int = 1
 
 
 class Meter:
@@ -34,7 +38,7 @@ class Meter:
         self.level_s = dict.fromkeys(Level, 0.0)
         self.sent_bytes = dict.fromkeys(Traffic, 0)
         self.peak_bps = self.relay_peak_bps = 0.0
-        self.warnings: list[Alert] = []
+        self.warnings: dict[tuple[str, str], Alert] = {}
         self.more_warnings = 0
         self._last = first
 
@@ -54,8 +58,11 @@ class Meter:
     def note(self, site: str, time_ns: int, note: Note) -> None:
         if note.level < logging.WARNING:
             return
-        if len(self.warnings) < MAX_WARNINGS:
-            self.warnings.append(Alert(time_ns / SECOND, site, note.text))
+        kind = site, re.sub(r" \(and \d+ more like it\)$|\d[\d,.]*", "", note.text)
+        if kind in self.warnings:
+            self.warnings[kind].times += 1
+        elif len(self.warnings) < MAX_WARNINGS:
+            self.warnings[kind] = Alert(time_ns / SECOND, site, note.text)
         else:
             self.more_warnings += 1
 

@@ -9,7 +9,7 @@ from gateway.base.journal import printable
 from gateway.lab.plan import summary, track_map, words
 from gateway.lab.plan.plots import Plots, against_rate
 from gateway.lab.plan.trial import Result
-from gateway.lab.plan.verdict import Answer
+from gateway.lab.plan.verdict import Answer, Grade, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +38,12 @@ def render(answer: Answer) -> str:
         path=summary.path_of(answer.question),
         rate=words.line_rate(result.rate_bps),
         entities=result.whole.entities,
-        tiles=list(_tiles(result)),
+        events=result.whole.events.sent,
+        tiles=list(_tiles(verdict)),
         bars=_bars(result),
         plots=Plots(answer.question, result),
         rate_charts=against_rate(answer),
+        rates_title=summary.rates_title(answer),
         rate_headings=summary.RATE_HEADINGS,
         rate_rows=[(each, summary.rate_row(each)) for each in answer.verdicts],
         map=track_map.draw(tracks.result() if tracks else ()),
@@ -50,20 +52,21 @@ def render(answer: Answer) -> str:
     )
 
 
-def _tiles(result: Result) -> Iterator[Tile]:
-    whole = result.whole
-    yield Tile(
-        words.rate(result.mean_bps), f"used on average, {words.share(result.mean_bps / result.rate_bps)} of the line"
-    )
-    if result.saving > 1:
+def _tiles(verdict: Verdict) -> Iterator[Tile]:
+    """They stand beside the verdict, so they too leave outages out."""
+    result, calm = verdict.result, verdict.result.calm
+    yield Tile(words.rate(result.mean_bps), f"on average, {words.share(result.mean_bps / result.rate_bps)} of the line")
+    if result.saving > 1 and verdict.grade != Grade.OVERLOADED:
         yield Tile(f"{words.number(result.saving)}\u00d7", "fewer bytes than a plain relay")
-    if whole.picture and whole.picture.moving_error_m:
-        yield Tile(words.distance(whole.picture.moving_error_m.mean), "mean position error added")
-    flow, noun = (whole.datagrams, "datagram") if whole.datagrams else (whole.events, "event")
+    if calm.picture and calm.picture.moving_error_m:
+        yield Tile(words.distance(calm.picture.moving_error_m.mean), "mean position error added")
+    flow, noun = (calm.datagrams, "datagram") if calm.datagrams else (calm.events, "event")
     if flow.latency_s:
         yield Tile(words.duration(flow.latency_s.p99), f"added at most, for 99% of {noun}s")
     if flow.sent:
         yield Tile(f"{flow.lost:,}", f"of {words.counted(flow.sent, noun)} lost")
+    if calm.voice.sent:
+        yield Tile(words.share(calm.voice.lost / calm.voice.sent), "of the voice lost")
 
 
 def _bars(result: Result) -> list[Bar]:

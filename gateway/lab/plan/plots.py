@@ -111,7 +111,7 @@ class Plots:
             draw(bins.middles_s, bins.peaks[:, 0], "faint", "worst", shape)
         draw(bins.middles_s, bins.means[:, 0], {"Event": "event", "Voice": "voice"}.get(name, "bulk"), "mean", shape)
         lost_s = bins.middles_s[sent.weights > bins.weights]
-        chart.dots(lost_s, np.full(len(lost_s), chart.y.most), "overloaded", "some were lost", "points")
+        chart.dots(lost_s, np.full(len(lost_s), chart.y.near_top), "overloaded", "some were lost", "points")
         return chart
 
     def _bins(self, series: Series) -> Bins:
@@ -128,12 +128,12 @@ class Plots:
 
 
 def against_rate(answer: Answer) -> list[Chart]:
-    wholes = [verdict.result.whole for verdict in answer.verdicts]
-    errors = [each.picture and each.picture.moving_error_m for each in wholes]
-    latencies = [(each.datagrams or each.events).latency_s for each in wholes]
+    calms = [verdict.result.calm for verdict in answer.verdicts]
+    errors = [each.picture and each.picture.moving_error_m for each in calms]
+    latencies = [(each.datagrams or each.events).latency_s for each in calms]
     errors_m = [each.mean if each else math.nan for each in errors]
     latencies_s = [each.p99 if each else math.nan for each in latencies]
-    noun = "Datagram" if wholes[0].datagrams else "Event"
+    noun = "Datagram" if calms[0].datagrams else "Event"
     charts = [
         _rate_chart(answer, "Mean position error", errors_m, words.distance),
         _rate_chart(answer, f"{noun} latency, 99th percentile", latencies_s, words.duration),

@@ -56,7 +56,8 @@ def sections(result: Result) -> dict[str, Rows]:
     found = {
         "Bandwidth": list(_bandwidth(result)),
         "Latency on top of the path's delay": [(name, _spread(each, words.duration)) for name, each in latencies],
-        "Lost": [(name, _losses(flow)) for name, flow in flows if flow and flow.sent] + list(_drops(result)),
+        "Lost": [(name, _losses(flow)) for name, flow in flows if flow and flow.sent],
+        "Why, as the gateways counted": list(_drops(result)),
         "Far picture": list(_picture(whole.picture)) if whole.picture else [],
         "Overload level": list(_levels(result)),
     }
@@ -73,10 +74,13 @@ def _bandwidth(result: Result) -> Iterator[tuple[str, str]]:
     yield "Plain relay", use(result.relay_bps, meter.relay_peak_bps)
     yield "Longhaul", use(result.mean_bps, meter.peak_bps)
     sizes = f"{words.size(result.wan_bytes)} against {words.size(result.relay_bytes)}"
+    sizes += ", partly by dropping PDUs" if result.dropped_on_purpose else ""
     yield "Saving", f"{words.number(result.saving)} times: {sizes}" if result.saving > 1 else f"none: {sizes}"
     total = sum(meter.sent_bytes.values())
     if kinds := sorted(((size, kind) for kind, size in meter.sent_bytes.items() if size), reverse=True):
         yield "Made up of", ", ".join(f"{words.share(size / total)} {words.TRAFFIC[kind]}" for size, kind in kinds)
+    if result.overflowed:
+        yield "Overflows", f"{words.counted(result.overflowed, 'WAN datagram')} found the line's buffer full"
     yield "Other direction", words.rate(8 * result.return_bytes / max(result.run_s, 1))
 
 
@@ -96,8 +100,6 @@ def _drops(result: Result) -> Iterator[tuple[str, str]]:
     for reason, count in result.dropped.items():
         if count:
             yield reason.replace("_", " ").capitalize(), f"{count:,}: {words.DROPS.get(reason, reason)}"
-    if result.overflowed:
-        yield "Line overflows", f"{words.counted(result.overflowed, 'WAN datagram')} found the line's buffer full"
 
 
 def _picture(picture: Fidelity) -> Iterator[tuple[str, str]]:
@@ -122,14 +124,21 @@ def _levels(result: Result) -> Iterator[tuple[str, str]]:
 
 def warnings(result: Result) -> Rows:
     meter = result.meter
-    rows = [(f"{each.time_s:.1f} s, {each.site}", each.text) for each in meter.warnings]
+    rows = [
+        (f"{each.time_s:.1f} s, {each.site}", each.text + (f" [logged {each.times:,} times]" if each.times > 1 else ""))
+        for each in meter.warnings.values()
+    ]
     return rows + ([("Later", f"{meter.more_warnings:,} more")] if meter.more_warnings else [])
+
+
+def rates_title(answer: Answer) -> str:
+    return "Fidelity against rate" + (", outside outages" if answer.question.outages else "")
 
 
 def rate_row(verdict: Verdict) -> tuple[str, ...]:
     """Under `RATE_HEADINGS`. Latency and losses are those of events, or of all datagrams in exact fidelity."""
-    result, whole = verdict.result, verdict.result.whole
-    flow, picture = whole.datagrams or whole.events, whole.picture
+    result, calm = verdict.result, verdict.result.calm
+    flow, picture = calm.datagrams or calm.events, calm.picture
     return (
         words.line_rate(result.rate_bps),
         verdict.grade.name.lower(),
@@ -138,5 +147,5 @@ def rate_row(verdict: Verdict) -> tuple[str, ...]:
         words.share(picture.missing) if picture else NOT_MEASURED,
         words.duration(flow.latency_s.p99) if flow.latency_s else NOT_MEASURED,
         f"{flow.lost:,}" if flow.sent else NOT_MEASURED,
-        words.share(whole.voice.lost / whole.voice.sent) if whole.voice.sent else NOT_MEASURED,
+        words.share(calm.voice.lost / calm.voice.sent) if calm.voice.sent else NOT_MEASURED,
     )

@@ -66,7 +66,7 @@ def show(answer: Answer) -> None:
                 _hanging(console, label, text, LABEL_WIDTH)
             console.print()
     if len(answer.verdicts) > 1:
-        console.print("Fidelity against rate", style="bold")
+        console.print(summary.rates_title(answer), style="bold")
         console.print(_rates(answer))
         console.print(f"\n{answer.advice}\n", style="bold")
     console.print(answer.headline, style=f"bold {COLOURS[verdict.grade]}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from gateway.base.batch import IP_UDP_BYTES
-from gateway.base.clock import SECOND, to_ns
+from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.errors import UserError
 from gateway.base.journal import Note
 from gateway.config.units import format_rate
@@ -61,6 +61,11 @@ class Result:
     @property
     def relay_bps(self) -> float:
         return 8 * self.relay_bytes / max(self.capture_s, 1)
+
+    @property
+    def dropped_on_purpose(self) -> int:
+        """PDUs that never used the line, and so flatter the saving."""
+        return sum(self.dropped[reason] for reason in ("expired", "queue_full", "shed", "flood"))
 
     @property
     def saving(self) -> float:
@@ -164,7 +169,9 @@ class Trial:
                 write(origin_ns + time_ns, payload)
         self._comparer.sent(sent)
         self._comparer.received(received)
-        self._comparer.advance(self._now_ns)
+        # After the capture the picture only fades, and the last few entities would pass for a full one.
+        end_ns = self._tape.played_ns + to_ns(self._question.delay_s) if self._tape.is_over else NEVER
+        self._comparer.advance(min(self._now_ns, end_ns))
 
     def _receive(self, time_ns: int, lan: int, payloads: list[bytes]) -> None:
         time_ns -= self._start_ns

@@ -31,9 +31,12 @@ class Limits:
 ERROR_M = Limits(0.25, 1.0)  # the mean for moving entities, unless the configured tolerance is wider
 MISSING = Limits(0.002, 0.01)
 FILL_S = Limits(30, math.inf)
-LATENCY_S = Limits(0.2, 1.0)  # the 99th percentile, beyond what the path itself imposes
+# Beyond what the path itself imposes. One slow event among a few dozen is their 99th percentile, and is no overload.
+LATENCY_P99_S = Limits(0.2, math.inf)
+LATENCY_P95_S = Limits(0.2, 1.0)
 VOICE_LOST = Limits(0.01, 0.05)  # beyond what the line itself loses
 BACKLOG_S = Limits(10, math.inf)
+SHORT_S = 15
 
 Finding = tuple[Grade, str]
 
@@ -88,7 +91,7 @@ def judge(question: Question, result: Result) -> Verdict:
     findings = sorted(_findings(question, result), key=lambda finding: -finding[0])
     grade = findings[0][0] if findings else Grade.FITS
     reasons = [text for each, text in findings if each or grade != Grade.OVERLOADED]
-    return Verdict(result, grade, (*reasons, *_fault_remarks(question, result)))
+    return Verdict(result, grade, (*reasons, *_remarks(question, result)))
 
 
 def _findings(question: Question, result: Result) -> Iterator[Finding]:
@@ -119,7 +122,7 @@ def _picture(picture: Fidelity, tolerance_m: float) -> Iterator[Finding]:
             f"Moving entities are drawn {words.distance(error.mean)} out of place on average.",
         )
     if grade := MISSING.grade(picture.missing):
-        never = ", and it never fills" if picture.filled_after_s is None else ""
+        never = ", and had not filled when the capture ended" if picture.filled_after_s is None else ""
         yield grade, f"The far picture lacks {words.share(picture.missing)} of the entities{never}."
     elif not error:
         yield Grade.FITS, "The far LAN shows the entities, none of which moves."
@@ -132,9 +135,11 @@ def _reliable(question: Question, delivery: Delivery, noun: str) -> Iterator[Fin
     if delivery.lost:
         yield Grade.OVERLOADED, f"{delivery.lost:,} of {words.counted(delivery.sent, noun)} did not arrive."
     if latency := delivery.latency_s:
-        opening = f"Of the {noun}s that arrive, 99% do so" if delivery.lost else f"Every {noun} arrives, and 99% do so"
-        text = f"{opening} within {words.duration(latency.p99)} on top of the path's delay."
-        yield LATENCY_S.grade(latency.p99 - _path_s(question)), text
+        path_s, wait = _path_s(question), f"{words.duration(latency.p99)} on top of the path's delay"
+        if grade := max(LATENCY_P99_S.grade(latency.p99 - path_s), LATENCY_P95_S.grade(latency.p95 - path_s)):
+            yield grade, f"{noun.capitalize()}s are late: the slowest 1% take at least {wait}."
+        elif not delivery.lost:
+            yield grade, f"Every {noun} arrives, and 99% do so within {wait}."
 
 
 def _path_s(question: Question) -> float:
@@ -158,7 +163,9 @@ def _other_messages(question: Question, result: Result) -> Iterator[Finding]:
         yield Grade.OVERLOADED, f"The gateways dropped at least {words.counted(others, 'other PDU')}."
 
 
-def _fault_remarks(question: Question, result: Result) -> Iterator[str]:
+def _remarks(question: Question, result: Result) -> Iterator[str]:
+    if result.capture_s < SHORT_S:
+        yield f"The capture is only {words.duration(result.capture_s)} long. A minute or more gives a surer answer."
     if any(span.from_s < result.run_s for span in question.outages):
         yield "This leaves out each outage and the recovery from it." + _with_outages(result)
     spans = (*question.outages, *(each.span for each in question.bottlenecks))

@@ -35,6 +35,10 @@ def test_an_event_is_found_inside_a_bundle():
     assert compared([(0, message(2, 1) + message(3, 2))], later([(0, message(3, 2))])).result().events.delivered == 1
 
 
+def test_a_pdu_that_was_cut_short_is_no_event():
+    assert compared([(0, message(2, 1) + message(20, 2, 9000)[:500])], []).result().events.sent == 1
+
+
 def test_exact_fidelity_follows_every_datagram():
     sent = [(number, bytes([number])) for number in range(10)]
     assert compared(sent, later(sent[:7]), exact=True).result().datagrams.lost == 3

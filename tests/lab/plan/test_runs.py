@@ -69,7 +69,7 @@ def test_too_much_for_the_line_is_overloaded_and_says_what_was_lost(tmp_path):
     assert (answer["verdict"], answer["recommended_rate_bps"]) == ("overloaded", None)
     assert answer["datagrams"]["lost"] == answer["dropped"]["expired"] > 100
     assert "did not arrive" in answer["reasons"][0]
-    assert answer["warnings"]
+    assert any("dropped" in warning["text"] for warning in answer["warnings"])
 
 
 def test_the_lowest_rate_that_fits_is_recommended(tmp_path):
@@ -98,6 +98,13 @@ def test_a_bottleneck_holds_traffic_back_only_while_it_lasts(tmp_path):
 def test_a_dead_line_ends_the_run_all_the_same(skirmish):
     answer = planned(skirmish, "--rate 56kbit --loss 100% --delay 10ms")
     assert (answer["verdict"], answer["events"]["lost"], answer["picture"]["missing"]) == ("overloaded", 32, 1)
+
+
+def test_a_picture_that_the_line_cannot_fill_in_time_does_not_fit(tmp_path):
+    answer = planned(saved(tmp_path / "crowd.pcap", battle(1000, 4, parked=1.0)), "--rate 9.6kbit")
+    assert (answer["verdict"], answer["picture"]["filled_after_s"]) == ("overloaded", None)
+    assert "had not filled" in answer["reasons"][0]
+    assert "A minute or more" in answer["reasons"][-1]
 
 
 def test_the_far_capture_loads_the_other_direction_only(skirmish, tmp_path):
