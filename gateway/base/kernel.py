@@ -37,18 +37,18 @@ def _read(module: str) -> tuple[str, list[str]]:
 
 
 @cache
-def cache_folder(module: str) -> Path:
+def _cache_folder(module: str) -> Path:
     sources, waiting = {}, [module]
     while waiting:
         if (name := waiting.pop()) not in sources:
             sources[name], imported = _read(name)
             waiting += imported
     digest = hashlib.sha256(repr((numba.__version__, numba.config.BOUNDSCHECK, sorted(sources.items()))).encode())
-    return _cache_root() / digest.hexdigest()[:16]
+    return cache_root() / digest.hexdigest()[:16]
 
 
 @cache
-def _cache_root() -> Path:
+def cache_root() -> Path:
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     for root in (os.environ.get("LONGHAUL_CACHE"), os.path.join(user_cache, "longhaul")):
         if root and _is_writable(Path(root)):
@@ -69,13 +69,13 @@ def _is_writable(folder: Path) -> bool:
 def is_cached() -> bool:
     """Whether an earlier run compiled every kernel imported so far, so that this one will start quickly."""
     return bool(numba.config.DISABLE_JIT) or all(
-        any(cache_folder(each.__module__).glob(f"*/*.{each.__name__}-*.nbi")) for each in KERNELS
+        any(_cache_folder(each.__module__).glob(f"*/*.{each.__name__}-*.nbi")) for each in KERNELS
     )
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Give it the same argument types every time."""
-    numba.config.CACHE_DIR = str(cache_folder(function.__module__))
+    numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
     compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     KERNELS.append(compiled)
     return cast(Function, compiled)

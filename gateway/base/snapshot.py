@@ -1,8 +1,23 @@
 """A copy of one gateway's counters and gauges. Counts run from the start of the process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gateway.base.outcomes import Fate, Intake, Level, Traffic
+
+
+LATENCY_BOUNDS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Latencies:
+    counts: tuple[int, ...]  # up to each of LATENCY_BOUNDS_S and above the last, not cumulative
+    total_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class QueueSnapshot:
+    items: int
+    oldest_s: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +46,9 @@ class PictureSnapshot:
     step_m: float
     mean_error_m: float
     worst_error_m: float
+    details: dict[str, int] = field(default_factory=dict)  # our entities: near, far, aggregated, dropped, denied
+    quiescent: int = 0  # shown, and not sent for a heartbeat or longer
+    aggregates: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +62,11 @@ class PeerSnapshot:
     refused: dict[str, int]  # what came from the peer and was dropped here, by reason
     level: Level
     picture: PictureSnapshot
+    queues: dict[Traffic, QueueSnapshot] = field(default_factory=dict)
+    latencies: dict[Traffic, Latencies] = field(default_factory=dict)  # from the peer's LAN to ours
+    level_s: dict[Level, float] = field(default_factory=dict)  # time spent at each
+    saved_bytes: dict[str, int] = field(default_factory=dict)  # by suppression, relevance, coding and compression
+    rule_matches: dict[str, int] = field(default_factory=dict)  # by the rule's name
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +80,8 @@ class LanSnapshot:
     offered: int  # messages given to this port: the sum of `fates` and `waiting`
     fates: dict[Fate, int]
     waiting: int
+    pdus: dict[tuple[int, Intake], int] = field(default_factory=dict)  # by PDU type, or 0 where there is none
+    translations: dict[str, int] = field(default_factory=dict)  # by outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +91,37 @@ class Snapshot:
     strangers: dict[str, int]  # WAN datagrams and handshakes that were refused, by reason
     peers: tuple[PeerSnapshot, ...]
     lans: tuple[LanSnapshot, ...]
+    concerns: tuple["Concern", ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    """Something that is wrong now, and that only the engine can see."""
+
+    kind: str  # one of CONCERNS
+    text: str
+
+
+CONCERNS = ("duplicate_entity", "loop", "topology", "inexact", "no_viewers")
+
+
+@dataclass(frozen=True, slots=True)
+class PeerView:
+    peer: str
+    is_sent: bool
+    reason: str  # the rule or the level of detail that applies, in plain words
+    sent_ago_s: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Where one entity was heard, and what each peer is told of it. The marking is text from outside."""
+
+    entity: str  # site:application:entity
+    exercise: int
+    marking: str
+    heard_on: str  # such as: LAN "eth1"
+    heard_ago_s: float
+    has_ended: bool
+    position: tuple[float, float, float]  # degrees of latitude and longitude, and metres of height
+    peers: tuple[PeerView, ...]

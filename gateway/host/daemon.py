@@ -71,7 +71,7 @@ def _warn_if_exposed(key: Path, journal: Journal) -> None:
 
 def _compile(journal: Journal, cold: bool) -> None:
     """A cache may be only part full, so a slow start is explained whatever it looked like."""
-    text = f"compiling for this machine, which takes about a minute. The result is kept in {kernel.cache_folder()}"
+    text = f"compiling for this machine, which takes about a minute. The result is kept in {kernel.cache_root()}"
     notice = threading.Timer(0 if cold else SLOW_START_S, lambda: journal.info(time.monotonic_ns(), text))
     notice.start()
     try:
