@@ -30,19 +30,25 @@ _REMOVAL, _ABLE, _UNABLE = 2, 1, 2  # in a DIS Acknowledge
 _UNEXPECTED_REASON, _CONDITION_FAILED = 2, 2  # in SIMNET responses
 
 
-class _Asker(NamedTuple):
+class Asker(NamedTuple):
     """Whom a DIS Acknowledge goes to."""
 
     entity: Identifier
     request: int
 
 
+class Heard(NamedTuple):
+    apdu: Apdu
+    pdu: Fields
+    asker: Asker
+
+
 class Exchange:
-    """`order` places a PDU's results among those of its batch. Methods that take a PDU raise Untranslatable."""
+    """`order` places a PDU's results among those of its batch. `to_dis` and `to_simnet` raise Untranslatable."""
 
     def __init__(self, scene: Scene, dis: Outbox, simnet: Outbox, journal: Journal, attempts: int) -> None:
         self._scene, self._dis, self._simnet, self._journal = scene, dis, simnet, journal
-        self._originator: Originator[_Asker] = Originator(attempts)
+        self._originator: Originator[Asker] = Originator(attempts)
         self._warns_of_failure = attempts > 1
         self._requests, self._responses = Respondent(), Respondent()
         self._awaited: Recent[tuple[object, ...], tuple[int, Apdu]] = Recent(MAX_OPEN)
@@ -72,23 +78,27 @@ class Exchange:
             due_ns, _, pdu = heapq.heappop(self._delayed)
             self._dis.add(due_ns, -1, pdu)
 
-    def from_simnet(self, now_ns: int, order: int, apdu: Apdu) -> Outcome:
-        """Also raises Malformed."""
+    def receive(self, now_ns: int, order: int, apdu: Apdu) -> Heard | None:
+        """Do the association protocol's part. None for a retry or a bare acknowledgement. Raises Malformed."""
         pdu = pdus.decode(apdu.protocol, apdu.data) if apdu.data or apdu.service is not Service.RESPONSE else {}
-        asker = _Asker((*apdu.originator, 0), apdu.transaction)
+        asker = Asker((*apdu.originator, 0), apdu.transaction)
         if apdu.service is Service.RESPONSE:
             asker = self._originator.confirm(apdu) or asker
             if not pdu or not self._responses.is_new(now_ns, apdu):
-                return Outcome.ASSOCIATION
+                return None
         elif apdu.service is Service.REQUEST:
             if not self._requests.is_new(now_ns, apdu):
                 if cached := self._requests.cached(apdu):
                     self._simnet.add(now_ns, order, cached.encode())
-                return Outcome.ASSOCIATION
+                return None
             if self._scene.speaks_for(pdu["exercise"], apdu.respondent):
                 self._answer(now_ns, order, apdu, pdu)
+        return Heard(apdu, pdu, asker)
+
+    def to_dis(self, now_ns: int, order: int, heard: Heard) -> None:
+        apdu, pdu, asker = heard
         if apdu.protocol != simulation.PROTOCOL:
-            return Outcome.NO_COUNTERPART
+            raise Untranslatable(Outcome.NO_COUNTERPART)
         if pdu["kind"] in (Kind.DEACTIVATE_REQUEST, Kind.DEACTIVATE_RESPONSE):
             self._deactivation_to_dis(now_ns, order, apdu.service, pdu, asker)
         elif pdu["kind"] == Kind.MARKER:
@@ -97,7 +107,6 @@ class Exchange:
                 self._dis.add(now_ns, order, made[index : index + 1].tobytes()[:size])
         else:
             self._send_to_dis(now_ns, order, messages.to_dis(self._scene, now_ns, pdu))
-        return Outcome.TRANSLATED
 
     def _send_to_dis(self, now_ns: int, order: int, made: list[tuple[int, bytes]]) -> None:
         later = [(due_ns, pdu) for due_ns, pdu in made if due_ns > now_ns]
@@ -137,7 +146,7 @@ class Exchange:
         self._originator.confirm(response)
         self._simnet.add(now_ns, order, response.encode())
 
-    def _deactivation_to_dis(self, now_ns: int, order: int, service: Service, pdu: Fields, asker: _Asker) -> None:
+    def _deactivation_to_dis(self, now_ns: int, order: int, service: Service, pdu: Fields, asker: Asker) -> None:
         scene, exercise, vehicle = self._scene, pdu["exercise"], pdu["vehicle"]
         header = {"exercise": exercise, "timestamp": scene.stamp(now_ns, exercise, vehicle), "request": asker.request}
         made = []
@@ -163,13 +172,13 @@ class Exchange:
         for each in made:
             self._dis.add(now_ns, order, each)
 
-    def from_dis(self, now_ns: int, order: int, pdu: Fields) -> Outcome:
+    def to_simnet(self, now_ns: int, order: int, pdu: Fields) -> None:
         exercise = pdu["exercise"]
         if pdu["kind"] in (Dis.REMOVE_ENTITY, Dis.REMOVE_ENTITY_R):
             for vehicle in self._addressees(exercise, pdu["addressee"]):
                 fields = {"kind": Kind.DEACTIVATE_REQUEST, "vehicle": vehicle, "reason": natives.WITHDRAWN}
                 apdu = messages.envelope(self._scene, exercise, fields, pdu["originator"], vehicle)
-                self._send_to_simnet(now_ns, order, apdu, _Asker(pdu["originator"], pdu["request"]))
+                self._send_to_simnet(now_ns, order, apdu, Asker(pdu["originator"], pdu["request"]))
         elif pdu["kind"] == Dis.ACKNOWLEDGE and pdu["acknowledged"] == _REMOVAL:
             request = self._take_awaited(now_ns, exercise, pdu["addressee"][:2], pdu["request"])
             fields = {
@@ -184,8 +193,7 @@ class Exchange:
             self._respond(now_ns, order, request, messages.to_simnet(self._scene, now_ns, pdu)[0].data)
         else:
             for apdu in messages.to_simnet(self._scene, now_ns, pdu):
-                self._send_to_simnet(now_ns, order, apdu, _Asker((*apdu.originator, 0), 0))
-        return Outcome.TRANSLATED
+                self._send_to_simnet(now_ns, order, apdu, Asker((*apdu.originator, 0), 0))
 
     def _addressees(self, exercise: int, addressee: Identifier) -> list[Identifier]:
         """The vehicles that a Remove Entity means. Entity 0 stands for a whole simulator."""
@@ -200,7 +208,7 @@ class Exchange:
             raise Untranslatable(Outcome.UNKNOWN_VEHICLE)
         return [(site, host, number) for site, host, number in ids[:MAX_OPEN].tolist()]
 
-    def _send_to_simnet(self, now_ns: int, order: int, apdu: Apdu, asker: _Asker) -> None:
+    def _send_to_simnet(self, now_ns: int, order: int, apdu: Apdu, asker: Asker) -> None:
         if apdu.service is not Service.REQUEST:
             self._simnet.add(now_ns, order, apdu.encode())
             return

@@ -8,7 +8,7 @@ class Outcome(Enum):
     """Each PDU has exactly one. The name in lower case is a metric label, and the value is for people."""
 
     TRANSLATED = "translated"
-    ASSOCIATION = "retries and acknowledgements, which need no translation"
+    ASSOCIATION = "a retry or an acknowledgement, which needs no translation"
     NO_COUNTERPART = "no counterpart"
     NO_TYPE = "its type has no counterpart"
     OUTSIDE = "outside the terrain"

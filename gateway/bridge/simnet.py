@@ -156,7 +156,9 @@ class SimnetBridge:
             return
         apdu = association.decode(data)
         try:
-            outcome = self.exchange.from_simnet(now_ns, order, apdu)
+            if heard := self.exchange.receive(now_ns, order, apdu):
+                self.exchange.to_dis(now_ns, order, heard)
+            outcome = Outcome.TRANSLATED if heard else Outcome.ASSOCIATION
         except (Untranslatable, Malformed) as error:
             outcome = _outcome_of(error)
         self._count(now_ns, "simnet", pdus.name(apdu.protocol, apdu.data), outcome)
@@ -176,7 +178,8 @@ class SimnetBridge:
             elif pdu["kind"] == dis.UPDATE_TYPE:
                 self._take_state(now_ns, order, self._updated(data), name)
             else:
-                self._count(now_ns, "dis", name, self.exchange.from_dis(now_ns, order, pdu))
+                self.exchange.to_simnet(now_ns, order, pdu)
+                self._count(now_ns, "dis", name, Outcome.TRANSLATED)
         except (Untranslatable, Malformed) as error:
             self._count(now_ns, "dis", name, _outcome_of(error))
 

@@ -149,9 +149,9 @@ def _simnet_pattern(text: str) -> Pattern:
     if re.fullmatch("0x[0-9a-f]{1,8}", text, re.IGNORECASE):
         text = object_types.dotted(int(text, 16))
     domain = re.match(r"\d{1,3}", text)
-    if text and not domain:
-        raise ValueError(f'simnet = "{text}" must begin with its domain. Write it like 1.2.1.1.1.0.12.')
-    return parse_pattern("simnet", text, object_types.widths(int(domain[0]) if domain else 0))
+    if not domain:
+        raise ValueError(f'simnet = "{text}" does not begin with the number of a domain. Write it like 1.2.1.1.1.0.12.')
+    return parse_pattern("simnet", text, object_types.widths(int(domain[0])))
 
 
 def parse_pattern(column: str, text: str, widths: Sequence[int]) -> Pattern:

@@ -19,6 +19,8 @@ from gateway.wire.spans import Array
 
 _TARGET_IS_VEHICLE = 2
 _HULL, _TURRET = 1, 2
+_EXPENDABLE = 8  # the kind of chaff and flares, which must not burst as shells
+_OTHER_DESCRIPTOR = 0x30  # in the status: the bytes after the type are not a warhead, fuze, quantity and rate
 
 # DIS detonation results.
 _ENTITY_IMPACT, _ENTITY_PROXIMATE, _GROUND_IMPACT, _DETONATION, _NONE = 1, 2, 3, 5, 6
@@ -51,6 +53,10 @@ def _shot_to_dis(scene: Scene, pdu: Fields, shot: Fields) -> Fields:
 
 
 def _shot_to_simnet(scene: Scene, pdu: Fields) -> Fields:
+    if pdu["munition"][0] == _EXPENDABLE:
+        raise Untranslatable(Outcome.NO_TYPE)
+    if pdu["version"] == 7 and pdu["status"] & _OTHER_DESCRIPTOR:
+        pdu = {**pdu, "fuze": 0, "quantity": 1}
     projectile = scene.types.to_simnet(pack_type(pdu["munition"]))
     return {
         "attacker": pdu["attacker"],

@@ -115,12 +115,19 @@ def _account(converter: "Converter", written: int, to: str, output: Path) -> Ite
 
     read = " and ".join(f"{count:,} of {_TITLES[dialect]}" for dialect, count in converter.read.most_common())
     yield f"Packets read: {read}. Written to {output}: {written:,} of {to}."
-    yield f"PDUs translated: {converter.tally.of(Outcome.TRANSLATED):,} of {converter.tally.total():,}."
+    repeats = converter.tally.of(Outcome.ASSOCIATION)
+    besides = f", not counting retries and acknowledgements ({repeats:,})" if repeats else ""
+    translated, total = converter.tally.of(Outcome.TRANSLATED), converter.tally.total() - repeats
+    yield f"PDUs translated: {translated:,} of {total:,}{besides}."
     for heading, tally in (
         ("Not translated:", converter.tally),
         ("Lost in the second step, from DIS:", converter.onward),
     ):
-        lost = [(key, count) for key, count in tally.most_common() if key[2] is not Outcome.TRANSLATED]
+        lost = [
+            (key, count)
+            for key, count in tally.most_common()
+            if key[2] not in (Outcome.TRANSLATED, Outcome.ASSOCIATION)
+        ]
         if lost:
             yield heading
         for (dialect, name, outcome), count in lost:

@@ -170,6 +170,11 @@ def test_a_detonation_becomes_what_lets_simnet_vehicles_assess_it(rig, shot, nam
     assert [(each["name"], each.get("result")) for each in rig.from_dis(detonation(**shot))] == [(name, result)]
 
 
+def test_a_flare_does_not_burst_as_a_shell(rig):
+    assert not rig.from_dis(detonation(result=5, munition=(8, 2, 225, 2, 0, 0, 0)))
+    assert rig.tally["dis", "detonation", Outcome.NO_TYPE] == 1
+
+
 def test_dis_artillery_arrives_with_its_shell_and_fuze(rig):
     (fall,) = rig.from_dis(detonation(result=4, munition=DIS_M107, fuze=1100))
     assert (fall["projectile"], fall["detonator"]) == (M107, M739)

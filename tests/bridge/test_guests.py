@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gateway.bridge import roster
+from gateway.bridge import natives, roster
 from gateway.bridge.outcomes import Outcome
+from gateway.wire.simnet import pdus
+from gateway.wire.simnet.simulation import APPEARANCE
+from tests import simnet_frames as frames
 from tests.bridge.rig import DIS_M1, DIS_T72, EQUATOR, FACING_NORTH, Rig, dis_pdu, entity_state, names, on_equator, part
 from tests.simnet_frames import ident
 
@@ -117,6 +120,26 @@ def test_an_entity_state_update_moves_the_entity_that_it_follows():
     assert names(sent) == [APPEARS, APPEARS]
     assert (*sent[1]["location"], *sent[1]["velocity"]) == approx((7, 8, 0, 0, 4, 0), abs=1e-5)
     assert (sent[1]["turret_azimuth"], sent[1]["gun_elevation"]) == approx((2**30, 2**32 * 0.5 / math.tau), abs=100)
+
+
+def test_a_simnet_vehicle_from_elsewhere_is_shown_as_it_was_and_answers_for_itself():
+    sent = frames.appearance(
+        (3, 1, 1), vehicle_class=1, guises=(7 << 29 | 5, frames.M1), bits=0x1FF, engine=47, stamp=900
+    )
+    near, far, times_ns = Rig(), Rig(), np.zeros(1, np.int64)
+    made, extras, _ = natives.take_appearances(
+        near.bridge.scene, np.frombuffer(sent.ljust(136, b"\0"), APPEARANCE), np.array([[3, 7]]), times_ns
+    )
+    far.bridge.guests.take(made, times_ns, np.arange(1), extras)
+    far.from_simnet(frames.request(frames.impact(target=(3, 1, 1)), (1, 1), (3, 1), 5))
+    (shown,) = far.simnet
+    expected = {
+        **pdus.decode(1, sent),
+        "location": approx((1000, 2000, 10)),
+        "rotation": approx(frames.LEVEL_NORTH, abs=1e-6),
+    }
+    assert {name: shown[name] for name in expected} == expected
+    assert shown["apdu"].originator == (3, 7)
 
 
 def test_a_full_table_refuses_newcomers_until_the_silent_are_forgotten(monkeypatch):

@@ -61,7 +61,7 @@ def test_simnet_in_any_framing_becomes_dis_on_the_same_clock_with_an_account_of_
     ]  # fmt: skip
     for words in (
         "11 of SIMNET",
-        "translated: 9 of 12",
+        "translated: 9 of 11",
         "1  SIMNET minefield: no counterpart",
         "association: cut short",
     ):
@@ -112,6 +112,14 @@ def test_a_dis_recording_gets_heartbeats_between_its_reports_and_a_hit_is_not_re
         *(("vehicle_appearance", each) for each in (0, 5.5)),
         ("impact", 5.6),
         *(("vehicle_appearance", each) for each in (10.5, 11.2)),
+    ]
+
+
+def test_a_capture_of_mixed_dialects_comes_out_in_one_and_in_order():
+    record([datagram(frames.indirect_fire([250])), *[entity_state()] * 4, EVERY_KIND[2]])
+    succeeds(f"translate in.pcap out.pcap --to dis6 {PLACED}")
+    assert [(each["pdu"], each["fields"]["version"]) for each in dumped("out.pcap")] == [
+        (name, 6) for name in (*["entity_state"] * 2, "detonation", *["entity_state"] * 2, "fire")
     ]
 
 
