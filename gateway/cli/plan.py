@@ -109,7 +109,10 @@ def _answer(question: "Question", rates_bps: list[float], write: Path | None, ht
     if html is not None:
         from gateway.lab.plan.page import render
 
-        html.write_text(render(answer), "utf-8")
+        try:
+            html.write_text(render(answer), "utf-8")
+        except OSError as error:
+            raise UserError(f"{html}: cannot write the page: {error.strerror}. Choose another place for it.") from None
     if as_json:
         print(json.dumps(figures.as_json(answer), indent=2, allow_nan=False))
     else:

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.cli.in_process import refuses
+from tests.cli.in_process import longhaul, refuses
 from tests.lab.plan.planning import SHOTS, planned, saved
 
 PEER = '[[peer]]\nname = "{}"\nfingerprint = "sha256:{}"\nrate = "{}"\n'
@@ -77,6 +77,12 @@ def test_a_bad_capture_leaves_an_earlier_output_alone(folder):
     (folder / "far.pcap").write_text("earlier")
     assert "knox.toml" in refuses("plan knox.toml --rate 56kbit --write far.pcap")
     assert (folder / "far.pcap").read_text() == "earlier"
+
+
+def test_a_full_disk_is_named():
+    result = longhaul("plan in.pcap --rate 56kbit --json --html /dev/full")
+    assert (result.status, result.out) == (2, "")
+    assert "/dev/full: cannot write the page" in result.err
 
 
 def test_a_pipe_cannot_serve_several_rates():

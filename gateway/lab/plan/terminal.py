@@ -83,7 +83,7 @@ def _hanging(console: Console, label: str, text: str, indent: int) -> None:
 def _rates(answer: Answer) -> Table:
     table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, show_edge=False)
     for heading in summary.RATE_HEADINGS:
-        table.add_column(heading, justify="right", overflow="fold")
+        table.add_column(heading, justify="right", overflow="fold", no_wrap=" " not in heading)
     for verdict in answer.verdicts:
         rate, grade, *figures = summary.rate_row(verdict)
         table.add_row(rate, Text(grade, COLOURS[verdict.grade]), *figures)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
+from gateway.base.outcomes import Level
 from gateway.lab.compare.scores import Delivery, Fidelity
 from gateway.lab.plan import words
 from gateway.lab.plan.question import Question
@@ -35,6 +36,7 @@ FILL_S = Limits(30, math.inf)
 LATENCY_P99_S = Limits(0.2, math.inf)
 LATENCY_P95_S = Limits(0.2, 1.0)
 VOICE_LOST = Limits(0.01, 0.05)  # beyond what the line itself loses
+THINNED = Limits(0.5, math.inf)  # the share of the run
 BACKLOG_S = Limits(10, math.inf)
 SHORT_S = 15
 
@@ -105,11 +107,15 @@ def _findings(question: Question, result: Result) -> Iterator[Finding]:
         yield from _reliable(question, calm.events, "event")
         yield from _voice(question, calm.voice)
         yield from _other_messages(question, result)
+        yield from _margin(result)
+    yield from _backlog(question, result)
+
+
+def _backlog(question: Question, result: Result) -> Iterator[Finding]:
     if not result.drained:
-        yield (
-            Grade.OVERLOADED,
-            f"The queues were still not empty {words.duration(result.drain_s)} after the last packet.",
-        )
+        is_down = any(span.from_s <= result.run_s < span.to_s for span in question.outages)
+        trouble = "The line was still down" if is_down else "The queues were still not empty"
+        yield Grade.OVERLOADED, f"{trouble} {words.duration(result.drain_s)} after the last packet."
     elif not question.outages and (grade := BACKLOG_S.grade(result.drain_s - _path_s(question))):
         yield grade, f"The queues took {words.duration(result.drain_s)} to empty after the last packet."
 
@@ -154,6 +160,12 @@ def _voice(question: Question, voice: Delivery) -> Iterator[Finding]:
         chance = 3 * math.sqrt(question.loss / voice.sent)
         text = f"{words.share(lost)} of the voice is lost." if lost else "All the voice arrives."
         yield VOICE_LOST.grade(lost - question.loss - chance), text
+
+
+def _margin(result: Result) -> Iterator[Finding]:
+    thinned = result.meter.level_s[Level.THINNED] / max(result.run_s, 1)
+    if grade := THINNED.grade(thinned):
+        yield grade, f"Reports are thinned for {words.share(thinned)} of the time, so the line has nothing to spare."
 
 
 def _other_messages(question: Question, result: Result) -> Iterator[Finding]:

@@ -1,11 +1,14 @@
 import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from gateway.base.clock import MILLISECOND, SECOND
+from gateway.base.outcomes import Level
 from gateway.lab.plan import tape
+from gateway.lab.plan.meter import Meter
 from gateway.lab.traffic import battle
 from tests.cli.in_process import longhaul, succeeds
 from tests.lab.drives import drive, message
@@ -105,6 +108,18 @@ def test_a_picture_that_the_line_cannot_fill_in_time_does_not_fit(tmp_path):
     assert (answer["verdict"], answer["picture"]["filled_after_s"]) == ("overloaded", None)
     assert "had not filled" in answer["reasons"][0]
     assert "A minute or more" in answer["reasons"][-1]
+
+
+def test_a_picture_that_is_good_only_by_thinning_is_tight(skirmish, monkeypatch):
+    read = Meter.read
+    monkeypatch.setattr(
+        Meter,
+        "read",
+        lambda meter, start, end, peer, size: read(meter, start, end, replace(peer, level=Level.THINNED), size),
+    )
+    answer = planned(skirmish, "--rate 128kbit,256kbit")
+    assert (answer["verdict"], answer["recommended_rate_bps"]) == ("tight", 256_000)
+    assert "nothing to spare" in answer["reasons"][0]
 
 
 def test_the_far_capture_loads_the_other_direction_only(skirmish, tmp_path):
