@@ -119,7 +119,7 @@ class Picture:
             velocities = as_states(self.near.rows)["velocity"][here].astype(float)
             moving = np.linalg.norm(velocities, axis=1) > MOVING_MPS
             sane = (error_m < MAX_ERROR_M) & np.isfinite(error_deg)  # a report full of NaNs is drawn nowhere
-        looks = (each[sane] for each in (times_ns, ~shown, moving, error_m, error_deg))
+        looks = times_ns[sane], ~shown[sane], moving[sane], error_m[sane], error_deg[sane]
         return Samples(weight, self._first_report_ns, *looks)
 
 
