@@ -4,11 +4,10 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gateway.config.errors import shown
-from gateway.config.model import Config, Endpoint, read_rate
-from gateway.config.units import parse_duration_s
+from gateway.config.model import Config, read_rate
+from gateway.config.units import format_rate, parse_duration_s
 from gateway.lab.line import LineSettings
 from gateway.lab.simulation import address_of, fingerprint_of
 
@@ -98,27 +97,27 @@ class Question:
 
     def config(self, index: int, rate_bps: float) -> Config:
         """Of the near site (0), which dials, or of the far site (1). Both have the same settings."""
-        base, other = self.settings or _default_settings(), SITES[1 - index]
-        peer: dict[str, Any] = {"name": other, "fingerprint": fingerprint_of(other)}
-        peer |= {
-            "address": None if index else Endpoint(*address_of(1)),
-            "rate_bps": rate_bps,
-            "fidelity": self.fidelity,
-        }
-        return base.model_copy(
-            update={
-                "site": base.site.model_copy(update={"name": SITES[index]}),
-                "lans": base.lans or _default_settings().lans,
-                "peers": ((base.peers or _default_settings().peers)[0].model_copy(update=peer),),
+        other = SITES[1 - index]
+        address = None if index else "{}:{}".format(*address_of(1))
+        peer = {"name": other, "address": address, "fingerprint": fingerprint_of(other), "fidelity": self.fidelity}
+        plain = Config.model_validate(
+            {
+                "site": {"name": SITES[index], "key": "unused.pem"},
+                "lan": [{"name": "lan", "listen": "127.0.0.1:3000", "send_to": "127.0.0.1:3001"}],
+                "peer": [peer | {"rate": format_rate(rate_bps)}],
             }
         )
+        return plain if self.settings is None else _with_settings(plain, self.settings)
 
 
-def _default_settings() -> Config:
-    return Config.model_validate(
-        {
-            "site": {"name": "near", "key": "unused.pem"},
-            "lan": [{"name": "lan", "listen": "127.0.0.1:3000", "send_to": "127.0.0.1:3001"}],
-            "peer": [{"name": "far", "fingerprint": fingerprint_of("far"), "rate": "56kbit"}],
+def _with_settings(plain: Config, settings: Config) -> Config:
+    """The real config, but for who and where the sites are, and the rate and fidelity that were asked about."""
+    peer = plain.peers[0]
+    fixed = {name: getattr(peer, name) for name in {*peer.model_fields_set, "address"}}
+    return settings.model_copy(
+        update={
+            "site": settings.site.model_copy(update={"name": plain.site.name}),
+            "lans": settings.lans or plain.lans,
+            "peers": tuple(each.model_copy(update=fixed) for each in settings.peers) or plain.peers,
         }
     )
