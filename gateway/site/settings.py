@@ -1,25 +1,11 @@
 """Cuts the config into the small records that each port takes."""
 
-from gateway.config.model import Config, Lan, Peer
-from gateway.lan.settings import LanSettings
+from gateway.config.model import Config, Peer
 from gateway.link.contract import LinkSettings
 from gateway.replica.settings import HIGH, LOW, NORMAL, EntityRank, PeerSettings
 from gateway.world.messages import channel_id
 
 _RANKS = {"high": HIGH, "normal": NORMAL, "low": LOW}
-
-
-def lan_settings(lan: Lan) -> LanSettings:
-    return LanSettings(
-        name=lan.name,
-        channel=channel_id(lan.channel),
-        deactivates=lan.ending == "deactivate",
-        timeout_s=lan.timeout_s,
-        timeouts_s=lan.timeouts_s,
-        forward_reckoning=lan.forward_reckoning,
-        flood_limit=lan.flood_limit,
-        output_limit=lan.output_limit,
-    )
 
 
 def link_settings(peer: Peer) -> LinkSettings:

@@ -16,8 +16,9 @@ from gateway.lan.port import LanPort
 from gateway.link.cipher import Address, Cipher
 from gateway.link.switchboard import Lookup, Outgoing, Switchboard
 from gateway.replica.port import PeerPort
+from gateway.site.lans import new_lan_port
 from gateway.site.preparation import prepare
-from gateway.site.settings import lan_settings, link_settings, peer_settings
+from gateway.site.settings import link_settings, peer_settings
 from gateway.world.world import World
 
 __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
@@ -40,7 +41,7 @@ class Site:
     def __init__(self, config: Config, cipher: Cipher, journal: Journal, now_ns: int, seed: int) -> None:
         self._name, self._world = config.site.name, World()
         self._board = Switchboard(cipher, journal, seed, config.site.uplink_bps)
-        self._lans = [LanPort(self._world, port, lan_settings(lan), journal) for port, lan in enumerate(config.lans)]
+        self._lans = [new_lan_port(self._world, port, lan, journal) for port, lan in enumerate(config.lans)]
         self._peers: list[PeerPort] = []
         for port, peer in enumerate(config.peers, len(self._lans)):
             connect = partial(self._board.add, now_ns, link_settings(peer))
