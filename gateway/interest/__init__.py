@@ -1,0 +1,1 @@
+"""Who is sent what, and in what detail: rules, relevance and aggregates."""

@@ -1,0 +1,143 @@
+"""The level of detail at which one peer needs each entity."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Row, Table, layout, wide
+from gateway.base.kernel import helper, kernel
+from gateway.interest import zones
+from gateway.interest.areas import Areas, outside_m
+from gateway.interest.rules import Ruling, permits
+from gateway.world.reckoning import reckoned
+from gateway.world.rotation import Vector, length, vector
+from gateway.world.table import BORN, LIVE, MAX_ENTITIES, MOVED, Entities, mark
+
+ABSENT, DENIED, DROPPED, AGGREGATED, FAR, NEAR = range(6)  # an absent row is none of this peer's business
+WITHHELD = -1
+
+# A grade is how many scales coarser than the finest an entity goes, at four to the octave. Outside `near`, the
+# tolerance doubles at each of several rings, so that an approaching entity sharpens without a jump.
+FAR_GRADE, RING_GRADE = 24, 4
+RING_SHARE, LEAST_RING_M = 0.03, 50.0  # of the distance to the viewer
+EDGE_SHARE, LEAST_EDGE_M = 0.05, 200.0  # how much further an entity must go to leave than it had to come
+
+NEED = layout(("pinned_until_ns", "i8"), ("emits_until_ns", "i8"), ("detail", "u1"), ("is_listed", "?"))
+VIEW = layout(
+    ("is_choosy", "?"),
+    ("is_waiting", "?"),
+    ("is_blind", "?"),
+    ("aggregates", "?"),
+    ("folds", "?"),  # the far level goes into aggregates too
+    ("any_channel", "?"),
+    ("look_ahead_s", "f8"),
+    ("changed", "i8"),
+    ("counts", "i8", NEAR + 1),
+    ("withheld_bytes", "i8"),
+)
+
+
+class Needs(NamedTuple):
+    view: Table  # one row
+    needs: Table
+    grades: Table
+    distances_m: Table
+    changed: Ints  # rows whose detail or grade has changed
+    feeds: Table  # for each port, whether its rows may go to this peer
+    channels: Ints
+    tree: Table
+    areas: Areas
+
+
+def new_needs(feeds: Table, tree: Table, areas: Areas) -> Needs:
+    view, changed = np.zeros(1, VIEW), np.zeros(MAX_ENTITIES, np.int64)
+    view["counts"][0, ABSENT] = MAX_ENTITIES
+    grades, distances_m = np.full(MAX_ENTITIES, WITHHELD, np.int8), np.zeros(MAX_ENTITIES, np.float32)
+    return Needs(view, np.zeros(MAX_ENTITIES, NEED), grades, distances_m, changed, feeds, changed[:0].copy(), tree, areas)
+
+
+@helper
+def location_now(entities: Entities, index: int, now_ns: int) -> Vector:
+    motion, until_ns = entities.motion[index], min(now_ns, wide(entities.rows[index]["hold_ns"]))
+    return reckoned(motion, (until_ns - wide(motion["time_ns"])) * 1e-9)[0]
+
+
+@helper
+def _is_offered(needs: Needs, row: Row) -> bool:
+    if row["life"] != LIVE or row["barred"] or not needs.feeds[row["origin"]]:
+        return False
+    is_wanted = bool(needs.view[0]["any_channel"])
+    for place in range(len(needs.channels)):
+        is_wanted |= needs.channels[place] == row["channel"]
+    return is_wanted
+
+
+@helper
+def _by_range(needs: Needs, index: int, location: Vector, speed: float, now_ns: int) -> tuple[int, int]:
+    view, need, tree = needs.view[0], needs.needs[index], needs.tree
+    lead_m = speed * view["look_ahead_s"]
+    area_m = outside_m(needs.areas, location, lead_m + 10 * LEAST_EDGE_M)
+    distance_m = min(zones.gap_m(tree, location, zones.CENTRE), area_m)
+    needs.distances_m[index] = distance_m if len(tree) or len(needs.areas.areas) else np.inf
+    edge_m = max(LEAST_EDGE_M, EDGE_SHARE * distance_m) if need["detail"] >= FAR else 0.0
+    if area_m <= lead_m + edge_m:
+        return NEAR, 0
+    if zones.gap_m(tree, location, zones.FAR) <= lead_m + edge_m:
+        rings = (zones.gap_m(tree, location, zones.NEAR) - lead_m) / max(LEAST_RING_M, RING_SHARE * distance_m)
+        grade = wide(needs.grades[index])
+        if grade < 0 or not grade / RING_GRADE - 1 < rings <= grade / RING_GRADE + 1:  # or it keeps its ring
+            grade = max(0, min(FAR_GRADE, RING_GRADE * int(np.ceil(min(rings, 100.0)))))
+        if grade == 0:
+            return NEAR, 0
+        if not view["folds"]:
+            return FAR, grade
+    is_heard = now_ns < need["emits_until_ns"] and zones.gap_m(tree, location, zones.EMITTERS) <= lead_m + edge_m
+    if is_heard or view["is_blind"]:
+        return FAR, FAR_GRADE
+    return AGGREGATED if view["aggregates"] else DROPPED, WITHHELD
+
+
+@kernel
+def judge(entities: Entities, needs: Needs, ruling: Ruling, rows: Ints, are_reports: bool, now_ns: int) -> None:
+    """Decide these rows afresh, and list those that change."""
+    view = needs.view[0]
+    view["changed"] = 0
+    is_placed = view["is_choosy"] or ruling.masks[0]["placed"] != 0
+    for place in range(len(rows)):
+        index = rows[place]
+        row, motion, need = entities.rows[index], entities.motion[index], needs.needs[index]
+        detail, grade, location = ABSENT, WITHHELD, (0.0, 0.0, 0.0)
+        if row["life"] != LIVE:
+            need["pinned_until_ns"] = need["emits_until_ns"] = 0
+        if _is_offered(needs, row):
+            if is_placed:
+                location = location_now(entities, index, now_ns)
+            if not permits(ruling, index, location, are_reports):
+                detail = DENIED
+            elif not view["is_choosy"] or need["is_listed"] or now_ns < need["pinned_until_ns"]:
+                detail, grade = NEAR, 0
+            elif view["is_waiting"]:
+                detail = DROPPED
+            else:
+                detail, grade = _by_range(needs, index, location, length(vector(motion["velocity"])), now_ns)
+            view["withheld_bytes"] += row["size"] if are_reports and grade == WITHHELD else 0
+        is_reborn = are_reports and row["changes"] & BORN != 0
+        if detail != need["detail"] or grade != needs.grades[index] or is_reborn:
+            view["counts"][need["detail"]] -= 1
+            view["counts"][detail] += 1
+            need["detail"], needs.grades[index], needs.changed[view["changed"]] = detail, grade, index
+            view["changed"] += 1
+
+
+@kernel
+def bar(entities: Entities, ruling: Ruling, origins: Table, rows: Ints, are_reports: bool, now_ns: int) -> None:
+    """Apply inbound rules to the rows of some ports. The other ports take a barred row as absent."""
+    for place in range(len(rows)):
+        index = rows[place]
+        row = entities.rows[index]
+        if row["life"] == LIVE and origins[row["origin"]]:
+            location = location_now(entities, index, now_ns)
+            is_barred = not permits(ruling, index, location, are_reports)
+            if is_barred != row["barred"]:
+                row["barred"] = is_barred
+                mark(entities, index, MOVED)

@@ -1,0 +1,22 @@
+"""Matching ids, types and markings against what an operator wrote."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from gateway.interest.settings import Band, Pattern
+
+
+def fits(fields: tuple[int, ...], patterns: Iterable[Pattern]) -> bool:
+    return any(all(want in (None, field) for want, field in zip(pattern, fields, strict=False)) for pattern in patterns)
+
+
+def fits_marking(marking: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(marking.casefold(), pattern.casefold()) for pattern in patterns)
+
+
+def is_in_band(frequency_hz: int, bands: Iterable[Band]) -> bool:
+    return any(low_hz <= frequency_hz <= high_hz for low_hz, high_hz in bands)
+
+
+def id_of(key: int) -> tuple[int, int, int]:
+    return key >> 32 & 0xFFFF, key >> 16 & 0xFFFF, key & 0xFFFF

@@ -1,0 +1,165 @@
+"""A site's interest, as it is stated to a peer: a wish, and sets of zones and simulators that change by differences."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from enum import IntEnum
+from itertools import chain, islice
+from typing import Any
+
+from gateway.interest.settings import Area, Pattern, Wish
+from gateway.interest.zones import ZONE
+
+SIMULATOR_BYTES = 5  # exercise, site and application
+MAX_MEMBERS = 2**16  # zones, and as many simulators, from one peer
+MAX_WISH_BYTES = 60_000
+MEMBERS_A_NOTE = 24
+
+
+class Note(IntEnum):
+    """The first byte of what one interest layer tells another."""
+
+    WISH = 0
+    ADD_ZONES = 1
+    REMOVE_ZONES = 2
+    ADD_SIMULATORS = 3
+    REMOVE_SIMULATORS = 4
+    SUMMARY = 5
+    INEXACT = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    wish: Wish
+    zones: frozenset[bytes] = frozenset()
+    simulators: frozenset[bytes] = frozenset()  # the site's own, so that what shoots at it can be known
+
+
+def simulator_of(key: int) -> bytes:
+    return (key >> 16).to_bytes(SIMULATOR_BYTES)
+
+
+def united(statements: list[Statement]) -> Statement:
+    """What a hub must ask for, so that each of these gets what it wants."""
+    if len(statements) == 1:
+        return statements[0]
+    wishes = [statement.wish for statement in statements]
+
+    def joined(name: str) -> Any:
+        lists = [getattr(wish, name) for wish in wishes]
+        return None if None in lists else tuple(dict.fromkeys(chain.from_iterable(lists)))
+
+    common = {"channels": joined("channels"), "bands": joined("bands"), "intercom": any(wish.intercom for wish in wishes)}
+    if not all(wish.is_choosy for wish in wishes):
+        return Statement(Wish(**common))
+    wish = Wish(
+        is_choosy=True,
+        is_waiting=all(wish.is_waiting for wish in wishes),
+        is_blind=any(wish.is_blind for wish in wishes),
+        aggregates=any(wish.aggregates for wish in wishes),
+        **{name: joined(name) for name in ("areas", "entity_types", "forces", "entities")},
+        **common,
+    )
+    zones = frozenset(chain.from_iterable(each.zones for each in statements))
+    simulators = frozenset(chain.from_iterable(each.simulators for each in statements))
+    if max(len(zones), len(simulators)) > MAX_MEMBERS or len(_packed(wish)) > MAX_WISH_BYTES:
+        return Statement(Wish(channels=common["channels"]))
+    return Statement(wish, zones, simulators)
+
+
+def _packed(wish: Wish) -> bytes:
+    return json.dumps(asdict(wish), separators=(",", ":")).encode()
+
+
+class Teller:
+    """Brings a peer's copy of our statement up to date, a little at a time. What grows goes before what shrinks."""
+
+    def __init__(self, assumed: Wish | None) -> None:
+        self._wish = assumed
+        self._zones: set[bytes] = set()
+        self._simulators: set[bytes] = set()
+        self._notes: Iterator[bytes] = iter(())
+        self._statement: Statement | None = None
+        self.has_notes = False
+
+    def state(self, statement: Statement) -> None:
+        if statement != self._statement:
+            self._statement, self._notes = statement, self._differences(statement)
+            told = self._wish, self._zones, self._simulators
+            self.has_notes = told != (statement.wish, statement.zones, statement.simulators)
+
+    def next_note(self) -> bytes | None:
+        note = next(self._notes, None)
+        self.has_notes = note is not None
+        return note
+
+    def _differences(self, statement: Statement) -> Iterator[bytes]:
+        yield from _toggled(Note.ADD_ZONES, self._zones, statement.zones - self._zones)
+        if statement.wish != self._wish:
+            self._wish = statement.wish
+            yield bytes((Note.WISH,)) + _packed(statement.wish)
+        yield from _toggled(Note.ADD_SIMULATORS, self._simulators, statement.simulators - self._simulators)
+        yield from _toggled(Note.REMOVE_ZONES, self._zones, self._zones - statement.zones)
+        yield from _toggled(Note.REMOVE_SIMULATORS, self._simulators, self._simulators - statement.simulators)
+
+
+def _toggled(note: Note, told: set[bytes], members: Iterable[bytes]) -> Iterator[bytes]:
+    ordered = iter(sorted(members))
+    while some := list(islice(ordered, MEMBERS_A_NOTE)):
+        told.symmetric_difference_update(some)
+        yield bytes((note,)) + b"".join(some)
+
+
+class Hearer:
+    """A peer's statement, as far as it has come."""
+
+    def __init__(self, assumed: Wish) -> None:
+        self.wish = assumed
+        self.zones: set[bytes] = set()
+        self.simulators: set[bytes] = set()
+
+    @property
+    def statement(self) -> Statement:
+        return Statement(self.wish, frozenset(self.zones), frozenset(self.simulators))
+
+    def take(self, note: int, body: bytes) -> None:
+        """Raises ValueError for what no gateway would send."""
+        if note == Note.WISH:
+            self.wish = _read_wish(body)
+            return
+        is_zones = note in (Note.ADD_ZONES, Note.REMOVE_ZONES)
+        members, size = (self.zones, ZONE.size) if is_zones else (self.simulators, SIMULATOR_BYTES)
+        if len(body) % size or len(members) > 2 * MAX_MEMBERS:
+            raise ValueError("a list of zones or simulators is cut short, or too long")
+        some = (body[at : at + size] for at in range(0, len(body), size))
+        (members.update if note in (Note.ADD_ZONES, Note.ADD_SIMULATORS) else members.difference_update)(some)
+
+
+def _read_wish(body: bytes) -> Wish:
+    """Keys that a later release adds are ignored."""
+    try:
+        fields = json.loads(body)
+        channels, bands = fields["channels"], fields["bands"]
+        return Wish(
+            channels=None if channels is None else tuple(int(channel) & 0xFFFFFFFF for channel in channels),
+            areas=tuple(_read_area(*area) for area in fields["areas"]),
+            entity_types=_read_patterns(fields["entity_types"]),
+            forces=tuple(map(int, fields["forces"])),
+            entities=_read_patterns(fields["entities"]),
+            bands=None if bands is None else tuple((int(low), int(high)) for low, high in bands),
+            **{name: bool(fields[name]) for name in ("is_choosy", "is_waiting", "is_blind", "aggregates", "intercom")},
+        )
+    except (KeyError, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError("a wish does not have the right fields") from error
+
+
+def _read_area(points: list[Any], radius_m: float) -> Area:
+    area = Area(tuple((float(latitude), float(longitude)) for latitude, longitude in points), float(radius_m))
+    if not area.points or not all(map(math.isfinite, (area.radius_m, *chain.from_iterable(area.points)))):
+        raise ValueError("an area is empty, or not finite")
+    return area
+
+
+def _read_patterns(patterns: list[Any]) -> tuple[Pattern, ...]:
+    return tuple(tuple(None if field is None else int(field) for field in pattern) for pattern in patterns)

@@ -1,0 +1,83 @@
+"""Which messages matter to one peer. Shots and emissions follow their entity or their place; the rest cross."""
+
+from gateway.interest import zones
+from gateway.interest.detail import FAR
+from gateway.interest.patterns import is_in_band
+from gateway.interest.radios import Radios
+from gateway.interest.relevance import Relevance
+from gateway.interest.statement import simulator_of
+from gateway.wire import dis, mentions
+from gateway.wire.mentions import Place
+from gateway.world.geodesy import is_near_earth
+from gateway.world.messages import Message
+from gateway.world.rotation import dot, length, plus
+from gateway.world.table import NONE
+from gateway.world.world import World
+
+MAX_SHOTS = 2**14  # Fires remembered, so that their Detonations cross too
+_FOLLOWERS = frozenset({*dis.SHOT_TYPES, dis.EMISSION_TYPE, dis.DESIGNATOR_TYPE, dis.IFF_TYPE})
+
+
+class Tidings:
+    def __init__(self, world: World, relevance: Relevance, radios: Radios) -> None:
+        self._world, self._relevance, self._radios = world, relevance, radios
+        self._fired: dict[bytes, None] = {}
+
+    def matters(self, now_ns: int, message: Message) -> bool:
+        """As a side effect, an entity that engages one of the peer's own is pinned."""
+        pdu, wish = message.data, self._relevance.wish
+        if not dis.is_framed(pdu):
+            return True
+        pdu_type = pdu[dis.TYPE_AT]
+        if pdu_type in _FOLLOWERS and wish.is_choosy:
+            return self._follows(now_ns, message)
+        if pdu_type in mentions.RADIO_TYPES and (wish.bands is not None or not wish.intercom):
+            frequency_hz = self._radios.frequency_hz(message.channel, pdu)
+            if frequency_hz is not None and mentions.is_intercom(frequency_hz):
+                return wish.intercom
+            return frequency_hz is None or wish.bands is None or is_in_band(frequency_hz, wish.bands)
+        return wish.intercom or pdu_type not in mentions.INTERCOM_TYPES
+
+    def _follows(self, now_ns: int, message: Message) -> bool:
+        relevance, pdu, pdu_type = self._relevance, message.data, message.data[dis.TYPE_AT]
+        named, places = mentions.mentions(pdu), _places(pdu)
+        issuer, munition = (self._row(message, key) for key in (named.issuer, named.munition))
+        is_aimed = any(simulator_of(key) in relevance.heard.simulators for key in named.targets)
+        is_shelling = pdu_type in (dis.FIRE_TYPE, dis.DETONATION_TYPE) and not named.targets and bool(places)
+        if is_aimed or (is_shelling and relevance.is_within(places[-1], zones.NEAR)):
+            is_aimed = True
+            for index in {issuer, munition} - {NONE}:
+                relevance.pin(now_ns, index)
+        if pdu_type == dis.EMISSION_TYPE and issuer != NONE and mentions.is_radiating(pdu):
+            relevance.radiates(now_ns, issuer)
+        struck = [self._row(message, key) for key in named.targets] if pdu_type in dis.SHOT_TYPES else []
+        matters = (
+            is_aimed
+            or relevance.wish.is_blind
+            or (issuer == NONE and not places)  # nothing says where it is
+            or any(index != NONE and relevance.detail_of(index) >= FAR for index in (issuer, munition, *struck))
+            or any(relevance.is_within(place, zones.FAR) for place in places)
+        )
+        if pdu_type == dis.FIRE_TYPE and matters:
+            self._fired[mentions.shot_id(pdu)] = None
+            if len(self._fired) > MAX_SHOTS:
+                del self._fired[next(iter(self._fired))]
+        return matters or (pdu_type == dis.DETONATION_TYPE and mentions.shot_id(pdu) in self._fired)
+
+    def _row(self, message: Message, key: int | None) -> int:
+        return NONE if key is None else self._world.find_anywhere(message.channel, key)
+
+
+def _places(pdu: bytes) -> list[Place]:
+    """Where a PDU happens. For a Fire that gives its range, the last is where the round will land."""
+    place = mentions.location_of(pdu)
+    if place is None or not is_near_earth(place):
+        return []
+    if pdu[dis.TYPE_AT] != dis.FIRE_TYPE or not (aim := mentions.aim_of(pdu)):
+        return [place]
+    velocity, range_m = aim
+    level = plus(velocity, place, -dot(velocity, place) / dot(place, place))
+    if not (0 < range_m < 1e6 and 0 < length(level) < 1e6):
+        return [place]
+    landing = plus(place, level, range_m / length(level))
+    return [place, plus((0.0, 0.0, 0.0), landing, length(place) / length(landing))]

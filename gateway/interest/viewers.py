@@ -1,0 +1,113 @@
+"""This site's own interest: its wish, and the zones around its viewers, which follow them as they move."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Table, wide
+from gateway.base.clock import SECOND
+from gateway.base.kernel import kernel
+from gateway.interest.patterns import fits, fits_marking, id_of
+from gateway.interest.settings import LIFE_FORM, InterestSettings
+from gateway.interest.statement import MAX_MEMBERS, SIMULATOR_BYTES, Statement
+from gateway.interest.zones import ZONE
+from gateway.wire import dis
+from gateway.wire.mentions import marking_of
+from gateway.world.reckoning import reckoned
+from gateway.world.rotation import length, vector
+from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES, Entities
+from gateway.world.world import World
+
+MAX_ZONES = 4096  # beyond this, cells grow
+SMALLEST_CELL_M = 256
+CELLS_TO_NEAR = 8
+PATIENCE_NS = 6 * SECOND  # for a viewer to be heard, before the site is taken to have none
+LINGER_NS = 3 * SECOND  # so that a viewer on the edge of two cells does not fill the line with its zone
+_AXIS_BITS, _LIFE_FORM_KIND = 17, 3
+
+
+@kernel
+def _cells(entities: Entities, rows: Ints, cells_m: Ints, now_ns: int, cells: Ints) -> None:
+    """Each viewer's domain, class of speed and grid cell, in one integer."""
+    for place in range(len(rows)):
+        motion, at = entities.motion[rows[place]], wide(entities.rows[rows[place]]["start"]) + dis.ENTITY_TYPE_AT
+        domain = wide(entities.arena[at + 1])
+        domain = LIFE_FORM if entities.arena[at] == _LIFE_FORM_KIND else domain if domain < LIFE_FORM else 0
+        speed, speed_class = length(vector(motion["velocity"])), 0
+        while 16 << 2 * speed_class < speed:
+            speed_class += 1
+        cell, location = domain << 3 | speed_class, reckoned(motion, (now_ns - wide(motion["time_ns"])) * 1e-9)[0]
+        for axis in range(3):
+            index = math.floor(location[axis] / cells_m[domain]) + (1 << _AXIS_BITS - 1)
+            cell = cell << _AXIS_BITS | max(0, min((1 << _AXIS_BITS) - 1, index))
+        cells[place] = cell
+
+
+def zones_of(world: World, rows: Ints, settings: InterestSettings, now_ns: int) -> list[bytes]:
+    ranges = [settings.ranges[domain] for domain in range(LIFE_FORM + 1)]
+    cells_m = np.array([max(SMALLEST_CELL_M, round(each.near_m / CELLS_TO_NEAR)) for each in ranges])
+    cells = np.empty_like(rows)
+    while True:
+        _cells(world.entities, rows, cells_m, now_ns, cells)
+        if len(taken := np.unique(cells)) <= MAX_ZONES:
+            break
+        cells_m *= 2 if len(taken) < 8 * MAX_ZONES else 4
+    zones = []
+    for cell in taken.tolist():
+        domain, speed_class = divmod(cell >> 3 * _AXIS_BITS, 8)
+        cell_m = int(cells_m[domain])
+        indices = ((cell >> axis * _AXIS_BITS) % (1 << _AXIS_BITS) - (1 << _AXIS_BITS - 1) for axis in (2, 1, 0))
+        reaches_m = (round(each + cell_m * math.sqrt(3) / 2) for each in ranges[domain])
+        zones.append(ZONE.pack(*(index * cell_m + cell_m // 2 for index in indices), *reaches_m, 16 << 2 * speed_class))
+    return zones
+
+
+class Viewers:
+    """Which of the site's entities count as viewers."""
+
+    def __init__(self, world: World, settings: InterestSettings) -> None:
+        self._world, self.settings = world, settings
+        self._is_named: Table | None = None
+        if settings.viewer_ids or settings.viewer_markings:
+            self._is_named = np.zeros(MAX_ENTITIES, bool)
+            self._name(world.live_rows())
+
+    def notice(self) -> None:
+        if self._is_named is not None and self._world.has_changes:
+            self._name(self._world.changed_by(BORN | DESCRIBED))
+
+    def among(self, rows: Ints) -> Ints:
+        return rows if self._is_named is None else rows[self._is_named[rows]]
+
+    def _name(self, rows: Ints) -> None:
+        assert self._is_named is not None
+        for index, key in zip(rows.tolist(), self._world.entities.rows["key"][rows].tolist(), strict=True):
+            is_marked = fits_marking(marking_of(self._world.descriptor(index)), self.settings.viewer_markings)
+            self._is_named[index] = is_marked or fits(id_of(key), self.settings.viewer_ids)
+
+
+class Outlook:
+    """The statement that one set of the site's entities gives rise to."""
+
+    def __init__(self, world: World, viewers: Viewers, now_ns: int) -> None:
+        self._world, self._viewers = world, viewers
+        self._seen_ns: dict[bytes, int] = {}
+        self._had_viewers_ns = now_ns
+
+    def statement(self, now_ns: int, own_rows: Ints) -> Statement:
+        settings, wish = self._viewers.settings, self._viewers.settings.wish
+        if not wish.is_choosy:
+            return Statement(wish)
+        viewers = self._viewers.among(own_rows) if settings.ranges else own_rows[:0]
+        if len(viewers):
+            self._had_viewers_ns = now_ns
+            self._seen_ns = {zone: seen_ns for zone, seen_ns in self._seen_ns.items() if now_ns - seen_ns < LINGER_NS}
+            self._seen_ns |= dict.fromkeys(zones_of(self._world, viewers, settings, now_ns), now_ns)
+        elif now_ns - self._had_viewers_ns >= PATIENCE_NS:
+            self._seen_ns = {}
+        if not (self._seen_ns or wish.areas or wish.entity_types or wish.forces or wish.entities):
+            is_waiting = now_ns - self._had_viewers_ns < PATIENCE_NS
+            wish = replace(wish, is_waiting=is_waiting, is_blind=not is_waiting)
+        addresses = np.unique(self._world.entities.rows["key"][own_rows] >> 16)[:MAX_MEMBERS].tolist()
+        return Statement(wish, frozenset(self._seen_ns), frozenset(each.to_bytes(SIMULATOR_BYTES) for each in addresses))
