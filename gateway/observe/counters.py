@@ -40,6 +40,10 @@ class LanCounters:
     echoes: int = 0
     kernel_drops: int = 0
     unsent: dict[Unsent, int] = field(default_factory=lambda: dict.fromkeys(Unsent, 0))
+    dropped_lately: bool = False  # by the kernel, in the last minute
+    recording: bool | None = None  # None: not asked for. False: asked for, and failing
+    recorded: int = 0  # datagrams
+    unrecorded: int = 0
 
 
 @dataclass(slots=True)
@@ -47,6 +51,7 @@ class WanCounters:
     kernel_drops: int = 0
     icmp_errors: int = 0
     unsent: dict[Unsent, int] = field(default_factory=lambda: dict.fromkeys(Unsent, 0))
+    dropped_lately: bool = False  # by the kernel, in the last minute
 
 
 @dataclass(slots=True)
@@ -61,8 +66,35 @@ class Lag:
         self.total_s += lag_s
 
 
+@dataclass(slots=True)
+class Reloads:
+    applied: int = 0
+    failed: int = 0
+    error: str | None = None  # why the last reload failed, if it did
+
+
+@dataclass(frozen=True, slots=True)
+class InterfaceCounters:
+    """The kernel's own counts, for all of an interface's traffic. They run from when the interface was made."""
+
+    name: str
+    received_bytes: int = 0
+    sent_bytes: int = 0
+    received_packets: int = 0
+    sent_packets: int = 0
+    receive_errors: int = 0
+    send_errors: int = 0
+    receive_drops: int = 0
+    send_drops: int = 0
+    qdisc_drops: int = 0
+    qdisc_overlimits: int = 0
+    qdisc_backlog_bytes: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class HostCounters:
     lans: tuple[LanCounters, ...]
     wan: WanCounters
     lag: Lag
+    reloads: Reloads = field(default_factory=Reloads)
+    interfaces: tuple[InterfaceCounters, ...] = ()  # those of the LANs, and those that lead to peers
