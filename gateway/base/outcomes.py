@@ -24,6 +24,8 @@ class Fate(IntEnum):
     RESTART = 5  # in flight when the peer restarted
     NO_CHANNEL = 6  # the other side has no LAN on its channel
     SUPERSEDED = 7  # a status report, such as a Transmitter, that was still waiting when a newer one came
+    DENIED = 8  # by a rule
+    IRRELEVANT = 9  # outside the peer's interest
 
 
 class Traffic(IntEnum):

@@ -9,9 +9,8 @@ from gateway.base.kernel import helper, kernel
 from gateway.interest import zones
 from gateway.interest.areas import Areas, outside_m
 from gateway.interest.rules import Ruling, permits
-from gateway.world.reckoning import reckoned
 from gateway.world.rotation import Vector, length, vector
-from gateway.world.table import BORN, LIVE, MAX_ENTITIES, MOVED, Entities, mark
+from gateway.world.table import BORN, LIVE, MAX_ENTITIES, MOVED, Entities, location_now, mark
 
 ABSENT, DENIED, DROPPED, AGGREGATED, FAR, NEAR = range(6)  # an absent row is none of this peer's business
 WITHHELD = -1
@@ -54,12 +53,6 @@ def new_needs(feeds: Table, tree: Table, areas: Areas) -> Needs:
     view["counts"][0, ABSENT] = MAX_ENTITIES
     grades, distances_m = np.full(MAX_ENTITIES, WITHHELD, np.int8), np.zeros(MAX_ENTITIES, np.float32)
     return Needs(view, np.zeros(MAX_ENTITIES, NEED), grades, distances_m, changed, feeds, changed[:0].copy(), tree, areas)
-
-
-@helper
-def location_now(entities: Entities, index: int, now_ns: int) -> Vector:
-    motion, until_ns = entities.motion[index], min(now_ns, wide(entities.rows[index]["hold_ns"]))
-    return reckoned(motion, (until_ns - wide(motion["time_ns"])) * 1e-9)[0]
 
 
 @helper

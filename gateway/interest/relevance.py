@@ -47,6 +47,10 @@ class Relevance:
         counts: list[int] = self._view["counts"].tolist()
         return counts
 
+    @property
+    def withheld_bytes(self) -> int:
+        return int(self._view["withheld_bytes"])
+
     def reconsider(self) -> None:
         """Something that bears on every row has changed."""
         self._is_stale = True

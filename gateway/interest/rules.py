@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.base.arrays import Ints, Table, layout, wide
-from gateway.base.kernel import helper
+from gateway.base.kernel import helper, kernel
 from gateway.interest.areas import Areas, new_areas, tags_at, tags_of
 from gateway.interest.patterns import fits, fits_marking, id_of, is_in_band
 from gateway.interest.radios import Radios
@@ -20,10 +20,9 @@ from gateway.wire import dis, mentions
 from gateway.wire.mentions import Place
 from gateway.world.geodesy import is_near_earth
 from gateway.world.rotation import Vector
-from gateway.world.table import MAX_ENTITIES, NONE
+from gateway.world.table import MAX_ENTITIES, NONE, Entities, location_now
 from gateway.world.world import World
 
-MAX_RULES = 62  # each has a bit of one integer
 UNKNOWN = "(cannot be evaluated)"
 NOT_ALLOWED = "(not allowed)"
 _AGGREGATE_FORCE_AT = 18
@@ -55,6 +54,12 @@ def permits(ruling: Ruling, index: int, location: Vector, is_counted: bool) -> b
         for rule in range(len(ruling.matches) if matched else 0):
             ruling.matches[rule] += matched >> rule & 1
     return bool(is_allowed and matched & masks["denies"] == 0)
+
+
+@kernel
+def sift(entities: Entities, ruling: Ruling, rows: Ints, now_ns: int, verdicts: Table) -> None:
+    for place in range(len(rows)):
+        verdicts[place] = permits(ruling, rows[place], location_now(entities, rows[place], now_ns), False)
 
 
 class _Party(NamedTuple):
@@ -107,6 +112,11 @@ class Rules:
                 for bit, rule in enumerate(self.rules)
                 if party and any(self._fits_header(rule, 0, pdu) for pdu in pdus) and self._fits_entity(rule, party)
             )
+
+    def permitted(self, rows: Ints, now_ns: int) -> Ints:
+        verdicts = np.zeros(len(rows), bool)
+        sift(self._world.entities, self.ruling, rows, now_ns, verdicts)
+        return rows[verdicts]
 
     def reason(self, index: int, place: Place) -> str:
         """Why an entity is denied."""

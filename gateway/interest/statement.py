@@ -75,8 +75,8 @@ def _packed(wish: Wish) -> bytes:
 class Teller:
     """Brings a peer's copy of our statement up to date, a little at a time. What grows goes before what shrinks."""
 
-    def __init__(self, assumed: Wish | None) -> None:
-        self._wish = assumed
+    def __init__(self) -> None:
+        self._wish: Wish | None = None
         self._zones: set[bytes] = set()
         self._simulators: set[bytes] = set()
         self._notes: Iterator[bytes] = iter(())

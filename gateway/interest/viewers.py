@@ -14,9 +14,8 @@ from gateway.interest.statement import MAX_MEMBERS, SIMULATOR_BYTES, Statement
 from gateway.interest.zones import ZONE
 from gateway.wire import dis
 from gateway.wire.mentions import marking_of
-from gateway.world.reckoning import reckoned
 from gateway.world.rotation import length, vector
-from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES, Entities
+from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES, Entities, location_now
 from gateway.world.world import World
 
 MAX_ZONES = 4096  # beyond this, cells grow
@@ -28,7 +27,7 @@ _AXIS_BITS, _LIFE_FORM_KIND = 17, 3
 
 
 @kernel
-def _cells(entities: Entities, rows: Ints, cells_m: Ints, now_ns: int, cells: Ints) -> None:
+def find_cells(entities: Entities, rows: Ints, cells_m: Ints, now_ns: int, cells: Ints) -> None:
     """Each viewer's domain, class of speed and grid cell, in one integer."""
     for place in range(len(rows)):
         motion, at = entities.motion[rows[place]], wide(entities.rows[rows[place]]["start"]) + dis.ENTITY_TYPE_AT
@@ -37,7 +36,7 @@ def _cells(entities: Entities, rows: Ints, cells_m: Ints, now_ns: int, cells: In
         speed, speed_class = length(vector(motion["velocity"])), 0
         while 16 << 2 * speed_class < speed:
             speed_class += 1
-        cell, location = domain << 3 | speed_class, reckoned(motion, (now_ns - wide(motion["time_ns"])) * 1e-9)[0]
+        cell, location = domain << 3 | speed_class, location_now(entities, rows[place], now_ns)
         for axis in range(3):
             index = math.floor(location[axis] / cells_m[domain]) + (1 << _AXIS_BITS - 1)
             cell = cell << _AXIS_BITS | max(0, min((1 << _AXIS_BITS) - 1, index))
@@ -49,7 +48,7 @@ def zones_of(world: World, rows: Ints, settings: InterestSettings, now_ns: int) 
     cells_m = np.array([max(SMALLEST_CELL_M, round(each.near_m / CELLS_TO_NEAR)) for each in ranges])
     cells = np.empty_like(rows)
     while True:
-        _cells(world.entities, rows, cells_m, now_ns, cells)
+        find_cells(world.entities, rows, cells_m, now_ns, cells)
         if len(taken := np.unique(cells)) <= MAX_ZONES:
             break
         cells_m *= 2 if len(taken) < 8 * MAX_ZONES else 4

@@ -13,6 +13,7 @@ GROUP_TYPES = frozenset({dis.AGGREGATE_TYPE, 34})  # with IsGroupOf
 RADIO_TYPES = frozenset({dis.TRANSMITTER_TYPE, dis.SIGNAL_TYPE, dis.RECEIVER_TYPE})
 INTERCOM_TYPES = frozenset({dis.INTERCOM_SIGNAL_TYPE, 32})
 EVERY = 0xFFFF
+MARKING = slice(129, 140)
 
 _WITH_TARGET = frozenset({*range(2, 23), 35, 36, *range(51, 67)})
 _WITHOUT_ENTITY = frozenset({37, 38, 39, 40, dis.ENVIRONMENTAL_PROCESS_TYPE, 42, 43, 44, 45, *GROUP_TYPES})
@@ -112,7 +113,7 @@ def is_intercom(frequency_hz: int) -> bool:
 
 def marking_of(state: bytes) -> str:
     """An Entity State's marking, which may be blank or unterminated."""
-    return state[129:140].partition(b"\0")[0].decode("latin-1").strip()
+    return state[MARKING].partition(b"\0")[0].decode("latin-1").strip()
 
 
 def type_of(state: bytes) -> tuple[int, ...]:

@@ -14,11 +14,13 @@ import numpy as np
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.kernel import helper, kernel
-from gateway.world.reckoning import MOTION
+from gateway.world.reckoning import MOTION, reckoned
+from gateway.world.rotation import Vector
 
 MAX_ENTITIES = 2**18
 DESCRIPTOR_BYTES = 2**29
 REMEMBER_NS = 180 * SECOND
+MAX_PORTS = 4096
 NONE = -1
 
 FREE, LIVE, DEACTIVATED, RELEASED = range(4)  # a released entity ends with nothing said
@@ -37,6 +39,7 @@ ENTITY = layout(
     ("life", "u1"),
     ("changes", "u1"),
     ("pinned", "?"),  # its port may yet revive it
+    ("barred", "?"),  # by an inbound rule, so that other ports take it as absent
 )
 _SMALLEST_BLOCK, _BLOCK_SIZES = 256, 9
 LEDGER = layout(
@@ -57,6 +60,7 @@ class Entities(NamedTuple):
     chains: Ints
     changed: Ints
     ledger: Table
+    offstage: Table  # for each port, whether LANs are to be shown nothing of it
 
 
 def new_entities() -> Entities:
@@ -68,6 +72,7 @@ def new_entities() -> Entities:
         np.zeros(MAX_ENTITIES, np.int64),
         np.zeros(MAX_ENTITIES, np.int64),
         np.zeros(1, LEDGER),
+        np.zeros(MAX_PORTS, bool),
     )
 
 
@@ -95,10 +100,16 @@ def has_fresher_twin(entities: Entities, row: Row) -> bool:
     while index != NONE:
         other = entities.rows[index]
         twin = other["key"] == row["key"] and other["channel"] == row["channel"] and other["life"] == LIVE
-        if twin and (row["life"] != LIVE or other["heard_ns"] > row["heard_ns"]):
+        if twin and not other["barred"] and (row["life"] != LIVE or other["heard_ns"] > row["heard_ns"]):
             return True
         index = wide(other["next"]) - 1
     return False
+
+
+@helper
+def location_now(entities: Entities, index: int, now_ns: int) -> Vector:
+    motion, until_ns = entities.motion[index], min(now_ns, wide(entities.rows[index]["hold_ns"]))
+    return reckoned(motion, (until_ns - wide(motion["time_ns"])) * 1e-9)[0]
 
 
 @helper
@@ -116,7 +127,7 @@ def add(entities: Entities, origin: int, channel: int, key: int, now_ns: int) ->
     row, chain = entities.rows[index], _chain_of(key)
     row["key"], row["channel"], row["origin"], row["heard_ns"] = key, channel, origin, now_ns
     row["life"], row["size"], row["path_us"], row["pinned"] = RELEASED, 0, 0, False
-    row["next"] = entities.chains[chain]
+    row["barred"], row["next"] = False, entities.chains[chain]
     entities.chains[chain] = index + 1
     return index
 
@@ -241,3 +252,28 @@ def clear_changes(entities: Entities) -> None:
 @kernel
 def look_up(entities: Entities, origin: int, channel: int, key: int) -> int:
     return find(entities, origin, channel, key)
+
+
+@kernel
+def look_up_anywhere(entities: Entities, channel: int, key: int) -> int:
+    """The row that speaks for an entity, whichever port has it: a live one before an ended one, then the fresher."""
+    best, index = NONE, wide(entities.chains[_chain_of(key)]) - 1
+    while index != NONE:
+        row = entities.rows[index]
+        is_twin = row["key"] == key and row["channel"] == channel and row["size"] > 0
+        if is_twin and (best == NONE or not has_fresher_twin(entities, row)):
+            best = index
+        index = wide(row["next"]) - 1
+    return best
+
+
+@kernel
+def stir(entities: Entities, origin: int, life: int, now_ns: int) -> None:
+    """End all of a port's rows; or, with a life of LIVE, have every port read every live row again."""
+    for index in range(entities.ledger[0]["used"]):
+        row = entities.rows[index]
+        if life == LIVE and row["life"] == LIVE:
+            mark(entities, index, MOVED)
+        elif life != LIVE and row["origin"] == origin:
+            row["pinned"] = False
+            end(entities, index, now_ns, life)

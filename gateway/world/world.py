@@ -1,11 +1,19 @@
 """The one place where ports meet. They write to it as input comes, and all read it in each pass."""
 
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
 from gateway.base.arrays import Ints
 from gateway.base.clock import SECOND
 from gateway.world import table
 from gateway.world.messages import Kind, Message
+from gateway.world.rotation import Vector, vector
 
 FORGET_INTERVAL_NS = 2 * SECOND
+
+Gate = Callable[[Message], Message | None]
 
 
 class World:
@@ -14,7 +22,9 @@ class World:
         self.messages: list[Message] = []  # of this pass
         self.heartbeats: dict[tuple[int, int, bytes], Message] = {}  # being regenerated, by origin, channel and subject
         self._changed = self.entities.ledger["changed"]
-        self._forget_ns = 0
+        self._forget_ns = self._ports = 0
+        self._gates: dict[int, Gate | None] = {}
+        self._closed: deque[tuple[int, int]] = deque()  # when, and which port
 
     @property
     def live(self) -> int:
@@ -32,7 +42,42 @@ class World:
     def changed(self) -> Ints:
         return self.entities.changed[: self._changed[0]]
 
+    def changed_by(self, changes: int) -> Ints:
+        changed = self.changed
+        return changed[self.entities.rows["changes"][changed] & changes != 0]
+
+    def live_rows(self) -> Ints:
+        return np.flatnonzero(self.entities.rows["life"][: self.used] == table.LIVE)
+
+    def open_port(self, now_ns: int, is_offstage: bool = False, gate: Gate | None = None) -> int:
+        """A number for a new port. A gate sees each of its messages first, and returns what is to be posted."""
+        is_old_enough = self._closed and now_ns - self._closed[0][0] > 2 * table.REMEMBER_NS
+        if is_old_enough or self._ports == table.MAX_PORTS:
+            origin = self._closed.popleft()[1]
+        else:
+            origin, self._ports = self._ports, self._ports + 1
+        self.entities.offstage[origin] = is_offstage
+        self._gates[origin] = gate
+        return origin
+
+    def close_port(self, now_ns: int, origin: int) -> None:
+        """Its entities end, and its heartbeats stop."""
+        self.silence_port(now_ns, origin)
+        table.stir(self.entities, origin, table.DEACTIVATED, now_ns)
+        self._gates[origin] = None
+        self._closed.append((now_ns, origin))
+
+    def stir(self, now_ns: int) -> None:
+        """Have every live entity read again, for a port that is new."""
+        table.stir(self.entities, table.NONE, table.LIVE, now_ns)
+
     def post(self, message: Message) -> None:
+        gate = self._gates.get(message.origin)
+        if (admitted := gate(message) if gate else message) is not None:
+            self.publish(admitted)
+
+    def publish(self, message: Message) -> None:
+        """Post a message that has been through its gate."""
         self.messages.append(message)
         if message.repeat_ns:
             self.heartbeats[message.origin, message.channel, message.subject] = message
@@ -41,8 +86,19 @@ class World:
 
     def silence(self, now_ns: int, origin: int, channel: int, subject: bytes) -> None:
         """Stop the regeneration of a heartbeat, if there is any."""
-        if (origin, channel, subject) in self.heartbeats:
+        if (origin, channel, subject) in self.heartbeats or self._gates.get(origin):
             self.post(Message(origin, channel, Kind.SILENCE, now_ns, b"", subject))
+
+    def silence_port(self, now_ns: int, origin: int) -> None:
+        for key in [key for key in self.heartbeats if key[0] == origin]:
+            self.silence(now_ns, *key)
+
+    def find_anywhere(self, channel: int, key: int) -> int:
+        return int(table.look_up_anywhere(self.entities, channel, key))
+
+    def location(self, index: int) -> Vector:
+        """Where an entity last reported."""
+        return vector(self.entities.motion[index]["location"])
 
     def find(self, origin: int, channel: int, key: int) -> int:
         return int(table.look_up(self.entities, origin, channel, key))

@@ -1,0 +1,182 @@
+"""The tables that say who is sent what: [interest], [[area]] and [[rule]]."""
+
+import math
+import re
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+from pydantic import PlainValidator as Read
+
+from gateway.config import units, values
+from gateway.config.errors import Conflict, shown
+from gateway.config.table import Name, Switch, Table
+from gateway.config.values import one_of, one_or_more, whole, within
+
+MAX_AREAS = 32
+MAX_CORNERS = 64
+MAX_RULES = 60
+MAX_ITEMS = 128  # in one list
+DOMAINS = ("other", "land", "air", "surface", "subsurface", "space", "life_form")
+FAMILIES = {
+    "entity": 1, "warfare": 2, "logistics": 3, "radio": 4, "management": 5, "emission": 6, "entity_management": 7,
+    "minefield": 8, "environment": 9, "reliable_management": 10, "live_entity": 11, "information_operations": 13,
+}  # fmt: skip
+
+Point = tuple[float, float]
+IdPattern = tuple[int | None, ...]
+read_range = within(units.parse_distance_m, "10m", "20000km")
+
+
+class Ranges(NamedTuple):
+    near_m: float
+    far_m: float
+    emitters_m: float | None = None
+
+
+def _point(value: object) -> Point:
+    parts = value.split(",") if isinstance(value, str) else value
+    try:
+        latitude, longitude = (float(each) for each in parts)  # type: ignore[attr-defined]
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"{shown(value)} is not a place. Write degrees north and east, like [37.9, -85.95].") from None
+    if not (abs(latitude) <= 90 and abs(longitude) <= 360):
+        raise ValueError(f"{shown(value)} is not on the globe. Write the latitude first, from -90 to 90.")
+    return round(latitude, 6), round(longitude, 6)
+
+
+def _polygon(value: object) -> tuple[Point, ...]:
+    if not isinstance(value, list | tuple) or not 3 <= len(value) <= MAX_CORNERS:
+        raise ValueError(f"{shown(value)} is not a polygon. List from 3 to {MAX_CORNERS} places, like [37.9, -85.95].")
+    points = tuple(map(_point, value))
+    if any(_cosine(points[0], point) < 0.5 for point in points):
+        raise ValueError(f"{shown(value)} spans over 60 degrees. Split it into smaller areas.")
+    return points
+
+
+def _cosine(a: Point, b: Point) -> float:
+    north_a, north_b, east = math.radians(a[0]), math.radians(b[0]), math.radians(a[1] - b[1])
+    return math.sin(north_a) * math.sin(north_b) + math.cos(north_a) * math.cos(north_b) * math.cos(east)
+
+
+def _id_pattern(value: object, fields: int = 3) -> IdPattern:
+    parts = re.split(r"\s*[:.]\s*", value.strip()) if isinstance(value, str) else []
+    if len(parts) != fields or not all(re.fullmatch(r"\*|[0-9]{1,5}", part) and (part == "*" or int(part) < 65536) for part in parts):
+        what, example = ("an entity id", "1:3:*") if fields == 3 else ("a simulator", "1:*")
+        raise ValueError(f'{shown(value)} is not {what}. Write {fields} numbers or stars, such as "{example}".')
+    return tuple(None if part == "*" else int(part) for part in parts)
+
+
+def _marking(value: object) -> str:
+    if not isinstance(value, str) or not value.isprintable() or len(value) > 64:
+        raise ValueError(f'{shown(value)} is not a marking. Write it in quotes, with * for any text, such as "A1*".')
+    return value.strip()
+
+
+def _viewer(value: object) -> IdPattern | str:
+    return _id_pattern(value) if isinstance(value, str) and re.fullmatch(r"[\d*\s]*:[\d*\s:]*", value) else _marking(value)
+
+
+def _band(value: object) -> tuple[int, int]:
+    ends = re.split("[-\u2013]", value) if isinstance(value, str) else [value]
+    low_hz, high_hz = (round(units.parse_frequency_hz(end)) for end in (ends[0], ends[-1]))
+    if len(ends) > 2 or not 0 <= low_hz <= high_hz < 2**64:
+        raise ValueError(f'{shown(value)} is not a band. Write "243MHz", or the lower end first: "30MHz-88MHz".')
+    return low_hz, high_hz
+
+
+def _family(value: object) -> int:
+    is_word = isinstance(value, str) and not value.strip().isdecimal()
+    return FAMILIES[one_of(*FAMILIES)(value)] if is_word else whole(0, 255)(value)
+
+
+def _domains(value: object) -> dict[int, Ranges]:
+    example = 'Write {air = {near = "40km", far = "150km"}}'
+    if not isinstance(value, dict):
+        raise ValueError(f"{shown(value)} is not a table of domains. {example}.")
+    domains = {}
+    for name, keys in value.items():
+        try:
+            domain = DOMAINS.index(one_of(*DOMAINS)(name))
+            if not isinstance(keys, dict) or not {"near", "far"} <= set(keys) <= {"near", "far", "emitters"}:
+                raise ValueError(f"{name} needs near and far, and may have emitters. {example}.")
+            domains[domain] = Ranges(*(read_range(keys[key]) for key in ("near", "far", "emitters") if key in keys))
+            if domains[domain].far_m < domains[domain].near_m:
+                raise ValueError(f"far is less than near for {name}. Raise far or lower near.")
+        except ValueError as error:
+            raise Conflict(f"domains: {error}", name) from None
+    return domains
+
+
+Range = Annotated[float | None, Read(read_range)]
+Names = Annotated[tuple[str, ...], Read(one_or_more(values.name, MAX_ITEMS))]
+Bytes = Annotated[tuple[int, ...], Read(one_or_more(whole(0, 255), 256))]
+Types = Annotated[tuple[values.EntityPattern, ...], Read(one_or_more(values.entity_pattern, MAX_ITEMS))]
+Forces = Annotated[tuple[int, ...], Read(one_or_more(values.force, MAX_ITEMS))]
+Bands = Annotated[tuple[tuple[int, int], ...], Read(one_or_more(_band, MAX_ITEMS))]
+
+
+class Area(Table):
+    name: Name
+    centre: Annotated[Point | None, Read(_point)] = None
+    radius_m: Range = Field(None, alias="radius")
+    polygon: Annotated[tuple[Point, ...], Read(_polygon)] = ()
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        if self.model_fields_set - {"name"} not in ({"centre", "radius_m"}, {"polygon"}):
+            raise Conflict("an area has one shape. Give it either centre and radius, or polygon.")
+        return self
+
+
+class Interest(Table):
+    near_m: Range = Field(None, alias="near")
+    far_m: Range = Field(None, alias="far")
+    emitters_m: Range = Field(None, alias="emitters")
+    beyond: Annotated[Literal["aggregate", "drop"], Read(one_of("aggregate", "drop"))] = "aggregate"
+    domains: Annotated[dict[int, Ranges], Read(_domains)] = {}
+    viewers: Annotated[tuple[IdPattern | str, ...], Read(one_or_more(_viewer, MAX_ITEMS))] = ()
+    areas: Names = Field((), alias="area")
+    entity_types: Types = Field((), alias="entity_type")
+    forces: Forces = Field((), alias="force")
+    entities: Annotated[tuple[IdPattern, ...], Read(one_or_more(_id_pattern, MAX_ITEMS))] = Field((), alias="entity")
+    bands: Bands = Field((), alias="frequency")
+    intercom: Switch = True
+
+    @property
+    def is_choosy(self) -> bool:
+        """Whether it asks for only some entities."""
+        return bool(self.near_m or self.areas or self.entity_types or self.forces or self.entities)
+
+    @model_validator(mode="after")
+    def _ranges_agree(self) -> Self:
+        if (self.near_m is None) != (self.far_m is None):
+            given, missing = ("near", "far") if self.far_m is None else ("far", "near")
+            raise Conflict(f'{given} needs {missing}. Give both, such as near = "5km" and far = "15km".', given)
+        if self.near_m and self.far_m and self.far_m < self.near_m:
+            raise Conflict("far is less than near. Raise far or lower near.", "far")
+        for name in ("emitters_m", "domains", "viewers") if self.near_m is None else ():
+            if name in self.model_fields_set:
+                key = name.removesuffix("_m")
+                raise Conflict(f'{key} needs ranges. Add near = "5km" and far = "15km", or the like.', key)
+        if "beyond" in self.model_fields_set and not self.is_choosy:
+            raise Conflict("nothing is beyond. Add near and far, or an area, or a list of entities.", "beyond")
+        return self
+
+
+class Rule(Table):
+    name: Name = ""  # Config names a rule that has none
+    action: Annotated[Literal["allow", "deny"], Read(one_of("allow", "deny"))]
+    direction: Annotated[Literal["out", "in", "both"], Read(one_of("out", "in", "both"))] = "out"
+    peers: Names = Field((), alias="peer")
+    exercises: Bytes = Field((), alias="exercise")
+    pdu_types: Bytes = Field((), alias="pdu_type")
+    families: Annotated[tuple[int, ...], Read(one_or_more(_family, 256))] = Field((), alias="family")
+    simulators: Annotated[tuple[IdPattern, ...], Read(one_or_more(lambda value: _id_pattern(value, 2), MAX_ITEMS))] = Field((), alias="simulator")
+    entity_types: Types = Field((), alias="entity_type")
+    forces: Forces = Field((), alias="force")
+    markings: Annotated[tuple[str, ...], Read(one_or_more(_marking, MAX_ITEMS))] = Field((), alias="marking")
+    areas: Names = Field((), alias="area")
+    bands: Bands = Field((), alias="frequency")
+
+    def applies(self, peer: str, direction: str) -> bool:
+        return self.direction in (direction, "both") and (not self.peers or peer in self.peers)

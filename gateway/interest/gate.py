@@ -1,0 +1,53 @@
+"""Inbound rules. They apply after decoding and acknowledging, so the peer goes on as if all had been taken."""
+
+import numpy as np
+
+from gateway.base.arrays import Table
+from gateway.base.clock import NEVER
+from gateway.interest import detail
+from gateway.interest.relevance import REVIEW_NS
+from gateway.interest.rules import Rules
+from gateway.interest.watch import Key, Watch, key_of
+from gateway.world.messages import Kind, Message
+from gateway.world.table import BORN, DESCRIBED
+from gateway.world.world import World
+
+
+class Gate:
+    def __init__(self, world: World, origins: Table, rules: Rules) -> None:
+        """`origins` is true for each port that speaks for the peer."""
+        self._world, self._origins, self.rules = world, origins, rules
+        self._heartbeats: dict[Key, Message] = {}
+        self._watch = Watch(self._heartbeats, lambda _, report: self.rules.permit(report.channel, report.data, False))
+        self._review_ns, self._is_stale = 0, False
+        self.denied = 0
+
+    @property
+    def deadline_ns(self) -> int:
+        return self._review_ns if self.rules and self._world.live else NEVER
+
+    def change_rules(self, rules: Rules) -> None:
+        self.rules, self._is_stale = rules, True
+
+    def admit(self, message: Message) -> Message | None:
+        """What is to be posted for a message from the peer."""
+        is_permitted = message.kind is Kind.SILENCE or self.rules.permit(message.channel, message.data)
+        self.denied += not is_permitted
+        if not message.subject:
+            return message if is_permitted else None
+        if message.repeat_ns:
+            self._heartbeats[key_of(message)] = message
+        else:
+            self._heartbeats.pop(key_of(message), None)
+        return self._watch.see(message.time_ns, message, is_permitted)
+
+    def write(self, now_ns: int) -> None:
+        world = self._world
+        if self.rules and world.has_changes:
+            self.rules.fit(world.changed_by(BORN | DESCRIBED))
+            detail.bar(world.entities, self.rules.ruling, self._origins, world.changed.copy(), True, now_ns)
+        if self._is_stale or now_ns >= self.deadline_ns:
+            detail.bar(world.entities, self.rules.ruling, self._origins, np.arange(world.used), False, now_ns)
+            for message in self._watch.review(now_ns, self._is_stale):
+                world.publish(message)
+            self._review_ns, self._is_stale = now_ns + REVIEW_NS * (1 + world.used // 20_000), False

@@ -1,0 +1,202 @@
+"""One peer of the config: its port and link, with the interest layer on each side of them."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gateway.base.arrays import Table
+from gateway.base.batch import Batch
+from gateway.base.outcomes import Fate
+from gateway.base.snapshot import Concern, PeerSnapshot
+from gateway.config import model
+from gateway.interest import detail
+from gateway.interest.rules import Rules
+from gateway.interest.settings import Wish
+from gateway.interest.statement import Note, Teller
+from gateway.interest.view import View
+from gateway.replica.lens import Notes
+from gateway.replica.port import PeerPort
+from gateway.site import settings
+from gateway.site.arrivals import Arrivals
+from gateway.site.commons import Commons
+from gateway.site.greeting import Greeting, refusal
+from gateway.world.messages import Kind, Message
+from gateway.world.table import MAX_PORTS
+
+MAX_REASON_BYTES = 200
+_DETAILS = {"near": detail.NEAR, "far": detail.FAR, "aggregated": detail.AGGREGATED, "dropped": detail.DROPPED, "denied": detail.DENIED}  # fmt: skip
+
+
+class Peer:
+    def __init__(self, commons: Commons, config: model.Config, peer: model.Peer, now_ns: int) -> None:
+        self._commons, self._world, self.config, self.name = commons, commons.world, peer, peer.name
+        self.arrivals = Arrivals(commons, peer.name, now_ns)
+        self.feeds = np.zeros(MAX_PORTS, bool)  # the ports whose entities and messages may go to it
+        self.exact_sources = np.zeros(MAX_PORTS, bool)  # those whose traffic goes as whole datagrams
+        self.rules = Rules(self._world, commons.radios, ())
+        self._ours, self.theirs = settings.greeting(peer, config), Greeting.unpack(b"")
+        self.view = self._new_view(Wish(is_choosy=False), now_ns)
+        self.teller = Teller()
+        self.refusal: str | None = None
+        self.has_met = self.has_news = False  # news: what it wants has changed, which a hub passes on
+        self.inexact = self._told_inexact = self.their_inexact = ""
+        self._matches: Counter[str] = Counter()  # of the rules before these
+        self._configure_rules(config)
+        connect = partial(commons.board.add, now_ns, settings.link_settings(peer))
+        ours = settings.peer_settings(peer, config)
+        self.port = PeerPort(self._world, self.arrivals.origin, ours, commons.journal, now_ns, self, self, connect)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.config.fidelity == "exact"
+
+    @property
+    def deadline_ns(self) -> int:
+        return min(self.port.deadline_ns, self.view.deadline_ns, self.arrivals.deadline_ns)
+
+    def reconfigure(self, now_ns: int, config: model.Config, peer: model.Peer) -> None:
+        """For the changes that leave the link up."""
+        if settings.link_settings(peer) != settings.link_settings(self.config):
+            self._commons.board.update(now_ns, settings.link_settings(peer))
+            self._commons.board.accept(now_ns, peer.name, peer.fingerprints)
+        self.config, self._ours = peer, settings.greeting(peer, config)
+        self._configure_rules(config)
+        self.port.rank(settings.peer_settings(peer, config))
+        if self.has_met and refusal(self._ours, self.theirs) != self.refusal:
+            self.port.link.reset(now_ns, "the shape of the network has changed")
+
+    def close(self, now_ns: int) -> None:
+        self.port.say_farewell(now_ns)
+        self._commons.board.remove(now_ns, self.name)
+        self.arrivals.close(now_ns)
+
+    def carry(self, now_ns: int, origin: int, channel: int, batch: Batch) -> None:
+        """A LAN's datagrams, untouched. Only exact fidelity wants them."""
+        if self.is_exact:
+            self._offer_datagrams(now_ns, [Message(origin, channel, Kind.DATAGRAM, *each) for each in batch])
+
+    def write(self, now_ns: int) -> None:
+        self.port.write(now_ns)
+        self.arrivals.write(now_ns, self.port.is_lost)
+
+    def read(self, now_ns: int) -> None:
+        view, port = self.view, self.port
+        view.update(now_ns, port.link.round_trip_ns)
+        messages = view.messages(now_ns, port.withhold)
+        port.read(now_ns, view.regraded(now_ns, port.pressure), messages)
+        if self.is_exact and self.arrivals.is_relayed:
+            datagrams = [each for each in self._world.messages if each.kind is Kind.DATAGRAM]
+            self._offer_datagrams(now_ns, [each for each in datagrams if self.exact_sources[each.origin]])
+
+    def snapshot(self, now_ns: int) -> PeerSnapshot:
+        snapshot, counts, gate = self.port.snapshot(now_ns), self.view.relevance.counts, self.arrivals.gate
+        details = {name: counts[level] for name, level in _DETAILS.items()}
+        saved_bytes = snapshot.saved_bytes["relevance"] + self.view.relevance.withheld_bytes
+        return replace(
+            snapshot,
+            picture=replace(snapshot.picture, details=details, aggregates=self.view.census.groups),
+            refused=snapshot.refused | ({"denied": gate.denied} if gate.denied else {}),
+            saved_bytes=snapshot.saved_bytes | {"relevance": saved_bytes},
+            rule_matches=dict(self._all_matches()),
+        )
+
+    def concerns(self) -> list[Concern]:
+        concerns = [Concern("topology", f'peer "{self.name}" is refused: {self.refusal}')] if self.refusal else []
+        if self.their_inexact:
+            concerns.append(Concern("inexact", f'what peer "{self.name}" sends is not exact: {self.their_inexact}'))
+        return concerns
+
+    # As its port's doorman.
+
+    def greeting(self) -> bytes:
+        return self._ours.pack()
+
+    def meet(self, now_ns: int, greeting: bytes) -> bool:
+        self.theirs, self.has_met, self.has_news = Greeting.unpack(greeting), True, True
+        self.refusal = refusal(self._ours, self.theirs)
+        self.port.count_withheld(self.view.relevance.withheld_bytes)
+        self.view, self.teller = self._new_view(self.theirs.wish, now_ns), Teller()
+        self._told_inexact = self.their_inexact = ""
+        self.arrivals.gallery.end_all(now_ns)
+        if self.refusal:
+            self._warn(now_ns, f"refused, because traffic could loop: {self.refusal}", "topology")
+        elif not all(map(self.wants_channel, self._ours.channels)):
+            self._warn(now_ns, "it lacks a channel that this site has, so it is not sent that traffic", "channels")
+        return self.refusal is None
+
+    # As its port's lens.
+
+    @property
+    def grades(self) -> Table:
+        return self.view.relevance.needs.grades
+
+    @property
+    def has_notes(self) -> bool:
+        return self.teller.has_notes or self.view.census.has_summaries or self.inexact != self._told_inexact
+
+    def wants_channel(self, channel: int) -> bool:
+        channels = self.view.relevance.wish.channels
+        return channels is None or channel in channels
+
+    def notes(self, now_ns: int, most_bytes: int) -> Notes:
+        notes: Notes = []
+        if self.inexact != self._told_inexact:
+            self._told_inexact = self.inexact
+            notes.append((0, bytes((Note.INEXACT,)) + self.inexact.encode()[:MAX_REASON_BYTES]))
+        while most_bytes > 0 and self.teller.has_notes and (note := self.teller.next_note()):
+            notes.append((0, note))
+            most_bytes -= len(note) // 2
+        return notes + (_as_notes(self.view.census.summaries(now_ns, most_bytes)) if most_bytes > 0 else [])
+
+    def show(self, now_ns: int, rows: list[int], is_shown: bool) -> Notes:
+        return _as_notes(self.view.show(now_ns, rows, is_shown))
+
+    def take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:
+        kind, body = sum(note[:1]), note[1:]
+        if kind == Note.SUMMARY:
+            self.arrivals.gallery.take(now_ns, time_ns, channel, body)
+        elif kind == Note.INEXACT:
+            self.their_inexact, self.has_news = body[:MAX_REASON_BYTES].decode(errors="replace"), True
+            if self.their_inexact:
+                self._warn(now_ns, f"what it sends is not exact: {self.their_inexact}", "inexact")
+        elif kind < Note.SUMMARY:
+            self.view.take_note(kind, body)
+            self.has_news |= kind == Note.WISH
+
+    def _new_view(self, wish: Wish, now_ns: int) -> View:
+        commons = self._commons
+        return View(self._world, commons.radios, commons.units, self.feeds, self.rules, wish, now_ns)
+
+    def _configure_rules(self, config: model.Config) -> None:
+        outward, inward = (settings.rules(config, self.name, direction) for direction in ("out", "in"))
+        gate, new_rules = self.arrivals.gate, partial(Rules, self._world, self._commons.radios)
+        if (outward, inward) != (self.rules.rules, gate.rules.rules):
+            names = {rule.name for rule in (*outward, *inward)}
+            self._matches = Counter({name: count for name, count in self._all_matches().items() if name in names or name[0] == "("})
+            self.rules = self.view.relevance.rules = new_rules(outward)
+            gate.change_rules(new_rules(inward))
+            self.view.reconsider()
+
+    def _all_matches(self) -> Counter[str]:
+        matches = Counter(self._matches)
+        matches.update(self.rules.matches)
+        matches.update(self.arrivals.gate.rules.matches)
+        return matches
+
+    def _offer_datagrams(self, now_ns: int, datagrams: list[Message]) -> None:
+        permitted = []
+        for datagram in datagrams:
+            if self.rules.permit(datagram.channel, datagram.data):
+                permitted.append(datagram)
+            else:
+                self.port.withhold(datagram, Fate.DENIED)
+        self.port.offer(now_ns, permitted)
+
+    def _warn(self, now_ns: int, text: str, topic: str) -> None:
+        self._commons.journal.warn(now_ns, f'peer "{self.name}": {text}', f"{self.name} {topic}")
+
+
+def _as_notes(summaries: list[tuple[int, bytes]]) -> Notes:
+    return [(channel, bytes((Note.SUMMARY,)) + summary) for channel, summary in summaries]

@@ -1,0 +1,109 @@
+"""What flows to each peer, and what each is asked for. A hub relays between two peers if either is its spoke."""
+
+import numpy as np
+
+from gateway.base.arrays import Ints
+from gateway.base.clock import NEVER, SECOND
+from gateway.base.outcomes import Fate
+from gateway.base.snapshot import Concern
+from gateway.interest.settings import InterestSettings, Wish
+from gateway.interest.statement import Statement, united
+from gateway.interest.viewers import Outlook, Viewers
+from gateway.site.commons import Commons
+from gateway.site.peer import Peer
+
+STATEMENT_NS = SECOND
+WAITING_NS = SECOND // 4  # between statements, while the site has yet to hear a viewer
+NO_VIEWERS = "[interest] has no viewers and no areas, so every entity comes at far detail. Add an area, or start a viewer"
+_LOSSES = (Fate.EXPIRED, Fate.QUEUE_FULL, Fate.RESTART)
+
+
+def relays(source: Peer, target: Peer) -> bool:
+    return source is not target and (source.config.spoke or target.config.spoke)
+
+
+class Routing:
+    """It lasts for as long as one config does."""
+
+    def __init__(
+        self, commons: Commons, name: str, interest: InterestSettings, lans: list[int], peers: list[Peer], now_ns: int
+    ) -> None:
+        self._commons, self._world, self._name, self._lans, self._peers = commons, commons.world, name, lans, peers
+        self.viewers = Viewers(self._world, interest)
+        self._outlooks = {name: Outlook(self._world, self.viewers, now_ns) for name in (None, *(peer.name for peer in peers))}
+        self._is_watchful = interest.wish.is_choosy or any(peer.config.spoke or peer.is_exact for peer in peers)
+        self._is_blind = False
+        self.deadline_ns = now_ns
+        self._connect()
+
+    def concerns(self) -> list[Concern]:
+        return [Concern("no_viewers", NO_VIEWERS)] if self._is_blind else []
+
+    def update(self, now_ns: int) -> None:
+        self.viewers.notice()
+        for peer in self._peers:
+            if peer.has_news or peer.arrivals.has_new_origins:
+                peer.has_news = peer.arrivals.has_new_origins = False
+                self.deadline_ns = now_ns
+                self._connect()
+        if now_ns >= self.deadline_ns:
+            self._state(now_ns)
+
+    def _connect(self) -> None:
+        for target in self._peers:
+            sources = [peer.arrivals for peer in self._peers if relays(peer, target)]
+            origins = [source.origin for source in sources]
+            heard = [*self._lans, *(origin for source in sources for origin in source.interpreted_origins)]
+            target.exact_sources[:] = False
+            target.exact_sources[origins + heard] = target.is_exact
+            origins += [] if target.is_exact else heard
+            if target.view.relevance.wish.aggregates:
+                origins += [source.gallery_origin for source in sources]
+            if set(origins) != set(np.flatnonzero(target.feeds).tolist()):
+                target.feeds[:] = False
+                target.feeds[origins] = True
+                target.view.reconsider()
+            target.arrivals.is_relayed = bool(sources)
+            self._world.entities.offstage[target.arrivals.gallery_origin] = not self.viewers.settings.wish.aggregates
+
+    def _state(self, now_ns: int) -> None:
+        own_rows = self._own_rows()
+        own = self._outlooks[None].statement(now_ns, own_rows)
+        for peer in self._peers:
+            statements = [self._own_statement(now_ns, peer, own, own_rows)] if self._lans else []
+            statements += [_passed_on(other) for other in self._peers if relays(peer, other) and other.has_met]
+            peer.teller.state(united(statements) if statements else Statement(Wish(channels=())))
+            peer.inexact = self._inexact(peer) if peer.is_exact else ""
+        if own.wish.is_blind and not self._is_blind:
+            self._commons.journal.warn(now_ns, NO_VIEWERS, "no viewers")
+        self._is_blind = own.wish.is_blind
+        self.deadline_ns = now_ns + (WAITING_NS if own.wish.is_waiting else STATEMENT_NS) if self._is_watchful else NEVER
+
+    def _own_rows(self) -> Ints:
+        if not self.viewers.settings.wish.is_choosy:
+            return np.zeros(0, np.int64)
+        rows = self._world.live_rows()
+        return rows[np.isin(self._world.entities.rows["origin"][rows], self._lans)]
+
+    def _own_statement(self, now_ns: int, peer: Peer, own: Statement, own_rows: Ints) -> Statement:
+        """An entity that is denied to a peer is not announced to it as a viewer."""
+        if not peer.rules:
+            return own
+        return self._outlooks[peer.name].statement(now_ns, peer.rules.permitted(own_rows, now_ns))
+
+    def _inexact(self, target: Peer) -> str:
+        if any(target.port.fates[fate] for fate in _LOSSES):
+            return f'site "{self._name}" has dropped datagrams'
+        for source in self._peers:
+            if relays(source, target) and source.has_met and not source.refusal:
+                if not source.theirs.is_exact:
+                    return f'site "{source.name}" sends standard fidelity to site "{self._name}"'
+                if source.their_inexact:
+                    return source.their_inexact
+        return ""
+
+
+def _passed_on(peer: Peer) -> Statement:
+    """Interest does not apply to exact fidelity, so a peer that is sent it wants everything."""
+    statement = peer.view.relevance.heard.statement
+    return Statement(Wish(statement.wish.channels)) if peer.is_exact else statement
