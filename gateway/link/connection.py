@@ -26,6 +26,7 @@ NEVER_CALLED_NS = 30 * SECOND
 HELLO_GAP_NS = 300 * MILLISECOND
 RESET_GAP_NS = 250 * MILLISECOND  # generations then cannot wrap while a packet of an old one is still on its way
 MAX_FORMER_IDS = 16
+FIRST_REPLACE_GAP_NS, LONGEST_REPLACE_GAP_NS = 5 * SECOND, 60 * SECOND  # a peer may refuse a new key for hours
 
 
 class Connection:
@@ -37,7 +38,7 @@ class Connection:
         self.clock = PeerClock(path.wrapping_bytes, 0)
         self.exchange = Exchange(now_ns, 0, path, port, self.clock)
         self.exchange.is_over = True  # it only holds what the port writes before there is a peer
-        self.tunnels = Tunnels(path, leads=cipher.fingerprint < path.settings.fingerprint)
+        self.tunnels = Tunnels(path)
         self.dialler = Dialler(cipher, journal, path)
         self.handshakes = HandshakeQueue(path)
         self.last_address: Address | None = None
@@ -46,7 +47,8 @@ class Connection:
         self._name = f'peer "{path.settings.name}"'
         self._id, self._peer_id, self._generation = link_id, 0, 0
         self._former_ids: deque[int] = deque(maxlen=MAX_FORMER_IDS)
-        self._met_ns = self._reset_ns = 0
+        self._met_ns = self._reset_ns = self._replace_ns = 0
+        self._replace_gap_ns = FIRST_REPLACE_GAP_NS
         self._uncalled_ns = now_ns + NEVER_CALLED_NS if path.settings.address is None else NEVER
 
     def carrier(self) -> Tunnel | None:
@@ -65,6 +67,18 @@ class Connection:
         self.handshakes.add(tunnel, is_trusted=True)
         self._plan_hello(now_ns, tunnel)
         self.chores_ns = now_ns
+
+    def replace_sessions(self, now_ns: int) -> None:
+        """Our key or the peer's address has changed. Traffic stays on the old session until a new one works."""
+        for tunnel in self.tunnels.all:
+            tunnel.is_outdated = True
+        self._dial_afresh(now_ns)
+
+    def follow_fingerprints(self, now_ns: int) -> None:
+        if self.tunnels.revoke(now_ns):
+            self.exchange.sender.give_up(now_ns)
+            self.fall(now_ns, "the key that it proved is no longer in its [[peer]] block.")
+        self._dial_afresh(now_ns)
 
     def fail(self, now_ns: int, tunnel: Tunnel) -> None:
         text = f"{self._name} at {spell(tunnel.address)}: {tunnel.session.failure}."
@@ -134,6 +148,12 @@ class Connection:
             self.up = False
             self._journal.warn(now_ns, f"{self._name} is down: {why}")
 
+    def _dial_afresh(self, now_ns: int) -> None:
+        self.dialler.stop()
+        self.dialler.rest(now_ns, 0)
+        self.chores_ns = self._replace_ns = now_ns
+        self._replace_gap_ns = FIRST_REPLACE_GAP_NS
+
     def _watch(self, now_ns: int) -> int:
         if now_ns >= self._uncalled_ns:
             self._uncalled_ns = NEVER
@@ -161,15 +181,24 @@ class Connection:
             return NEVER  # its confirmation or its expiry will bring us back
         watchdog = self.exchange.sender.watchdog
         redial_ns = watchdog.answered_ns + REDIAL_AFTER_NS + self._path.round_trip.smoothed_ns
-        if self.carrier() is None or (watchdog.is_stalled and now_ns >= redial_ns):
+        carrier, attempt = self.carrier(), self.dialler.attempt
+        if carrier is None or (watchdog.is_stalled and now_ns >= redial_ns):
             return self.dialler.tend(now_ns)
-        attempt = self.dialler.attempt
+        if carrier.is_outdated and (attempt is not None or now_ns >= self._replace_ns):
+            return self._dial_replacement(now_ns, carrier)
         if self.tunnels.wants_renewal(now_ns) or (attempt is not None and attempt.is_answered and self.tunnels.leads):
             return self.dialler.tend(now_ns)
-        if attempt is not None:
-            attempt.is_closed = True
         self.dialler.stop()
         return redial_ns if redial_ns > now_ns else now_ns + HELLO_GAP_NS
+
+    def _dial_replacement(self, now_ns: int, carrier: Tunnel) -> int:
+        """A peer that only dials in is called back where it is: its session holds any NAT on the way open."""
+        was_dialling = self.dialler.attempt is not None
+        next_ns = self.dialler.tend(now_ns, call_back=carrier.address)
+        if self.dialler.attempt is not None and not was_dialling:
+            self._replace_ns = now_ns + self._replace_gap_ns
+            self._replace_gap_ns = min(2 * self._replace_gap_ns, LONGEST_REPLACE_GAP_NS)
+        return next_ns
 
     def _is_of_exchange(self, tunnel: Tunnel, flags: int) -> bool:
         is_current = flags & GENERATION_MASK == self._generation & GENERATION_MASK
@@ -231,6 +260,7 @@ class Connection:
         # A process that we have met before still has its old streams, and must be made to drop them.
         self._generation = max(self._generation, hello.generation) + (hello.link_id in self._former_ids)
         self._peer_id, self._met_ns = hello.link_id, now_ns
+        self.tunnels.leads = self._id < hello.link_id  # not by fingerprint, which may change in mid-link
         self._path.lead_to(tunnel.address)
         self._path.estimate.forget_clock()
         self.clock = PeerClock(self._path.wrapping_bytes, hello.rate_bps)

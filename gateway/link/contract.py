@@ -21,6 +21,11 @@ class LinkSettings:
     mtu: int = 1228  # the largest IP packet, `overhead` included
     overhead: int = 0  # bytes that an inline encryptor adds to each datagram
     adapt: bool = True
+    other_fingerprints: tuple[str, ...] = ()  # also accepted, while the peer replaces its key
+
+    @property
+    def fingerprints(self) -> tuple[str, ...]:
+        return self.fingerprint, *self.other_fingerprints
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,16 +46,21 @@ class Dialler:
     def __init__(self, cipher: Cipher, journal: Journal, path: Path) -> None:
         self.attempt: Tunnel | None = None
         self.lookup: Lookup | None = None  # for the driver to take
-        self.address = _numeric(path.settings.address)  # the last that is known
-        self._cipher, self._journal, self._path = cipher, journal, path
-        self._is_named = self.address is None
+        self.cipher, self._journal, self._path = cipher, journal, path
         self._is_looking = self._is_resolved = False
         self._next_ns = self._complain_ns = 0
+        self.readdress()
 
-    def tend(self, now_ns: int) -> int:
-        """Keep dialling. Returns when to call again."""
+    def readdress(self) -> None:
+        self.address = _numeric(self._path.settings.address)  # the last that is known
+        self._is_named = self.address is None
+        self.lookup = None
+
+    def tend(self, now_ns: int, call_back: Address | None = None) -> int:
+        """Keep dialling. Returns when to call again. A peer with no address is dialled only at `call_back`."""
         settings = self._path.settings
-        if settings.address is None:
+        if settings.address is None and call_back is None:
+            self.stop()
             return NEVER
         if self.attempt is not None and now_ns >= self._expiry_ns(self.attempt):
             self._complain(now_ns, self.attempt)
@@ -63,10 +68,10 @@ class Dialler:
         if self.attempt is None and now_ns >= self._next_ns:
             if self._is_looking:
                 self.resolved(now_ns, None)
-            if self._is_named and not self._is_resolved:
+            if settings.address is not None and self._is_named and not self._is_resolved:
                 self._look_up(now_ns, settings.address)
-            elif self.address is not None:
-                self._dial(now_ns, self.address)
+            elif (address := self.address or call_back) is not None:
+                self._dial(now_ns, address)
         if self.attempt is None:
             return self._next_ns
         self.attempt.retry(now_ns)
@@ -86,6 +91,8 @@ class Dialler:
             self._journal.warn(now_ns, text, f"lookup {settings.name}")  # the topic of the driver's own note
 
     def stop(self) -> None:
+        if self.attempt is not None:
+            self.attempt.is_closed = True
         self.attempt, self._is_looking, self._is_resolved = None, False, False
         self._complain_ns = 0
 
@@ -98,8 +105,7 @@ class Dialler:
             self._next_ns = now_ns + (LOOKUP_WAIT_NS)
 
     def _dial(self, now_ns: int, address: Address) -> None:
-        accepted = (self._path.settings.fingerprint,)
-        session = self._cipher.dial(now_ns, accepted, fragment_bytes(self._path, address))
+        session = self.cipher.dial(now_ns, self._path.settings.fingerprints, fragment_bytes(self._path, address))
         self.attempt, self._is_resolved = Tunnel(now_ns, session, address, dialled=True), False
 
     def _expiry_ns(self, attempt: Tunnel) -> int:
@@ -115,7 +121,7 @@ class Dialler:
         if attempt.is_answered:
             text = (
                 f"{where} answers, but the handshake does not finish. Check that its [[peer]] block has this site's "
-                f"fingerprint, {self._cipher.fingerprint}, and that mtu is not more than the path carries."
+                f"fingerprint, {self.cipher.fingerprint}, and that mtu is not more than the path carries."
             )
         else:
             text = (

@@ -17,7 +17,7 @@ CONTROL = 0x80  # not a data packet: see hello.py
 SHORT_HEADER = struct.Struct(">BHBH")  # flags, the number's low 16 bits, the tick's low 24
 WIDE_HEADER = struct.Struct(">BQQ")
 NUMBER_SPAN, TICK_SPAN = 1 << 16, 1 << 24
-MAX_COUNT = 1 << 49  # of packets or ticks: no real one comes near, and nanoseconds would overflow far beyond it
+MAX_COUNT = 1 << 45  # of packets or ticks: no real one comes near, and nanoseconds would overflow far beyond it
 
 # The first byte of an item.
 HAS_LENGTH = 0x80  # only the last item goes without

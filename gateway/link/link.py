@@ -3,14 +3,18 @@
 from gateway.base.clock import SECOND
 from gateway.base.snapshot import LinkSnapshot
 from gateway.link.connection import Connection
+from gateway.link.contract import LinkSettings
 from gateway.link.layout import FAR_CHUNK_BYTES, SHORT_HEADER
 from gateway.link.path import Path
 
 
 class Link:
     def __init__(self, path: Path, connection: Connection) -> None:
-        self.settings = path.settings
         self._path, self._connection = path, connection
+
+    @property
+    def settings(self) -> LinkSettings:
+        return self._path.settings
 
     @property
     def up(self) -> bool:

@@ -46,9 +46,22 @@ class Lobby:
         self.strangers[reason] += 1
         self._journal.warn(now_ns, text, f"stranger {reason}")
 
+    def rekey(self, cipher: Cipher) -> None:
+        self._cipher = cipher
+        for guest in self.guests.values():
+            guest.tunnel.is_outdated = True
+
+    def forget(self, circuit: Circuit) -> None:
+        for guest in [each for each in self.guests.values() if each.sponsor is circuit]:
+            guest.tunnel.is_closed = True
+            self.release(guest)
+
     def admit(self, now_ns: int, address: Address) -> Guest | None:
         """The guest that an opening datagram is for, unless there have been too many."""
-        if not self._circuits or not self._is_within_limits(now_ns, address):
+        if not self._circuits:
+            self.refuse(now_ns, "refused", f"Refused a caller at {spell(address)}: this site has no [[peer]] block.")
+            return None
+        if not self._is_within_limits(now_ns, address):
             text = f"Too many handshakes are being started, such as from {spell(address)}. Some are ignored."
             self.refuse(now_ns, "busy", text)
             return None
@@ -58,7 +71,7 @@ class Lobby:
         if guest is not None or len(self.guests) >= MAX_GUESTS:
             self._dismiss(now_ns, guest or self._least_promising())
         sponsor = self._sponsor(address)
-        accepted = {each.path.settings.fingerprint for each in self._circuits}
+        accepted = {key for each in self._circuits for key in each.path.settings.fingerprints}
         max_bytes = min(fragment_bytes(each.path, address) for each in self._circuits)
         tunnel = Tunnel(now_ns, self._cipher.answer(now_ns, address, accepted, max_bytes), address, dialled=False)
         guest = self.guests[address] = Guest(tunnel, sponsor, familiarity(sponsor, address))

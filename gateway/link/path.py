@@ -1,5 +1,7 @@
 """What is known of the line to one peer, and what has crossed it. It outlives sessions and the peer's restarts."""
 
+from math import inf
+
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.link.cipher import Address
 from gateway.link.contract import LinkSettings
@@ -24,7 +26,14 @@ class Path:
         self.sent_bytes = self.sent_datagrams = self.received_bytes = self.lost_datagrams = self.malformed = 0
         self._cipher_bytes = cipher_bytes
         self._outer_bytes = IPV4_UDP_BYTES + settings.overhead
-        self._share_bps = settings.rate_bps
+        self._share_bps = inf
+        self.resize()
+
+    def configure(self, settings: LinkSettings) -> None:
+        old, self.settings = self.settings, settings
+        if (settings.rate_bps, settings.adapt) != (old.rate_bps, old.adapt):
+            self.estimate = RateEstimate(settings.rate_bps)
+        self._outer_bytes += settings.overhead - old.overhead
         self.resize()
 
     def outer_bytes(self, address: Address) -> int:

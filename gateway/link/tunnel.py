@@ -33,6 +33,7 @@ class Tunnel:
         self.peer_id = 0  # the link id in the hello that came on it
         self.is_confirmed = False  # each end has the other's hello
         self.is_closed = False
+        self.is_outdated = False  # it began before our key or the peer's address changed, and serves until replaced
         self.hello_ns = NEVER  # when to send one
         self.packets = 0
         self.ready_ns = 0  # when the next of the outbox may go

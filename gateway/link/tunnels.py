@@ -18,11 +18,10 @@ FOLLOW_AFTER_NS = 2 * SECOND
 
 
 class Tunnels:
-    def __init__(self, path: Path, leads: bool) -> None:
-        """The site with the lower fingerprint leads: when both dial, its session is the one that stays."""
+    def __init__(self, path: Path) -> None:
         self.all: list[Tunnel] = []
         self.current: Tunnel | None = None
-        self.leads = leads
+        self.leads = False  # ours is the lower link id: when both dial, our session is the one that stays
         self._path = path
         self._chosen_ns = 0
 
@@ -41,10 +40,21 @@ class Tunnels:
         for tunnel in [each for each in self.all if each is not keep]:
             self.drop(tunnel)
 
+    def revoke(self, now_ns: int) -> bool:
+        """Drop those whose key is no longer listed. Returns whether that has left none to send on."""
+        had_current, accepted = self.current is not None, self._path.settings.fingerprints
+        for tunnel in [each for each in self.all if each.session.peer_fingerprint not in accepted]:
+            self.drop(tunnel)
+        spares = [each for each in self.all if each.is_confirmed]
+        if self.current is None and spares:
+            self._choose(now_ns, spares[-1])
+        return had_current and self.current is None
+
     def offer(self, now_ns: int, tunnel: Tunnel) -> None:
         """A session has been confirmed. The newer one wins, unless the two were dialled at the same time."""
         current = self.current
-        if current is not None and current.is_confirmed and current.dialled == self.leads != tunnel.dialled:
+        is_sound = current is not None and current.is_confirmed and not current.is_outdated
+        if current is not None and is_sound and current.dialled == self.leads != tunnel.dialled:
             is_rival = tunnel.begun_ns <= self._chosen_ns + FOLLOW_AFTER_NS
             if is_rival and now_ns - current.heard_ns < FOLLOW_AFTER_NS:
                 return

@@ -27,8 +27,12 @@ class Uplink:
         self._use: dict[Circuit, tuple[int, float]] = {}  # bytes sent at the last review, and the recent rate
 
     def add(self, now_ns: int, circuit: Circuit) -> None:
-        self._use[circuit], self._reviewed_ns = (0, 0.0), now_ns
+        self._use[circuit], self._reviewed_ns = (circuit.path.sent_bytes, 0.0), now_ns
+        circuit.turn_bytes = self._turn_bytes
         circuit.path.set_share(self._rate_bps)
+
+    def remove(self, circuit: Circuit) -> None:
+        del self._use[circuit]
 
     def send(self, now_ns: int, outgoing: list[Outgoing]) -> None:
         """The peer that has had least goes next. Time spent idle earns it nothing."""

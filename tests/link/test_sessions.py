@@ -39,7 +39,8 @@ def test_when_both_dial_one_session_stays(seed):
     count = bench.near.link.snapshot().sessions
     bench.run(60)
     [near], [far] = sessions_of(bench.near), sessions_of(bench.far)
-    assert near.dialled != far.dialled and (far.dialled or seed % 2)  # "far" sorts lower
+    near_leads, far_leads = (each.board._circuits[0].connection.tunnels.leads for each in bench.stations)
+    assert near.dialled != far.dialled and near_leads != far_leads and (far.dialled == far_leads or seed % 2)
     assert count == bench.near.link.snapshot().sessions <= 2
     assert len(bench.near.port.greetings) == 1 and not bench.near.said("down")
 
