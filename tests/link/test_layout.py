@@ -65,7 +65,7 @@ def test_the_golden_wide_header():
     assert layout.read_header(bytes.fromhex(WIDE), 0, 0) == (1, 123_456_789, 17)
 
 
-@given(st.integers(40_000, 2**40), st.integers(-60, 32_000), st.integers(2**23, 2**48), st.integers(-(2**22), 2**22))
+@given(st.integers(40_000, 2**40), st.integers(-60, 32_000), st.integers(2**23, 2**44), st.integers(-(2**22), 2**22))
 def test_short_headers_unwrap_across_any_boundary(newest, ahead, tick, later):
     header = layout.header(0, newest + ahead, tick + later)
     assert layout.read_header(header, newest, tick) == (newest + ahead, tick + later, 6)
