@@ -22,6 +22,7 @@ from gateway.world.world import World
 MAX_SUBJECTS = 2**17
 MAX_SUBJECT_BYTES = 64 * 2**20
 MAX_BURST_BYTES = 64 * 2**20  # of messages, between two passes
+MAX_LEAD_NS = 60 * SECOND  # of a record over the packet that completes it, which later ones may have overtaken
 SHORTEST_REPEAT_NS, LONGEST_REPEAT_NS = 100 * MILLISECOND, 3600 * SECOND
 
 _KINDS: dict[int, Kind] = {Record.EVENT: Kind.EVENT, Record.BULK: Kind.BULK, Record.DATAGRAM: Kind.DATAGRAM}
@@ -81,6 +82,8 @@ class Inbound:
             self._inlets[stream] = Inlet()
         inlet, now_ns = self._inlets[stream], arrival.now_ns
         for record, time_ns, payload in inlet.records(data):
+            if record in (Record.STATE, Record.END) and time_ns > arrival.tick * TICK_NS + MAX_LEAD_NS:
+                raise MalformedError("a record is from the future")  # its slot would take no state until then
             if record in _KINDS:
                 self._take_message(
                     now_ns, Message(self._origin, inlet.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)

@@ -54,12 +54,14 @@ def unpack_header(payload: bytes, number: int) -> tuple[Header, int]:
     voids: list[tuple[int, int]] = []
     if payload[1] & _HAS_VOIDS:
         count, at = varint.unpack(payload, at)
+        if count > MAX_VOIDS:
+            raise MalformedError("a state frame has too many voids")
         for _ in range(count):
             below, at = varint.unpack(payload, at)
             length, at = varint.unpack(payload, at)
             voids.insert(0, (above - below - length, above - below))
             above -= below + length
-    if above < 0 or len(voids) > MAX_VOIDS:
+    if above < 0:
         raise MalformedError("a state frame names packets that cannot be")
     scales = Scales(payload[0] & 0x3F, payload[1] & 0x3F, bool(payload[1] & _FINE))
     return Header(payload[0] >> 6, scales, horizon, voids), at

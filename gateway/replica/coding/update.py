@@ -5,6 +5,8 @@ does not use. Each field is predicted from those already coded: attitude first, 
 then location, corrected by the change of velocity. All are coded in body axes, where most residuals are zero.
 """
 
+from typing import NamedTuple
+
 from gateway.base.arrays import Row, wide
 from gateway.base.kernel import helper
 from gateway.replica.coding import residuals
@@ -41,16 +43,41 @@ RATE_LIMIT = 1 << 28  # of a velocity, an acceleration or a spin
 LOCATION_LIMIT = 1 << 39
 JOINT_LIMIT = (1 << 31) - 1
 FURTHEST_LEAP = 1 << 24  # from the prediction, beyond which an entity is coded whole
+LONGEST_CURVE = 20 * PER_SECOND  # for which an acceleration or a spin is taken to last
 UNUSED_STEPS = 8  # for a rate that the dead-reckoning algorithm ignores
 FINEST_CLOCK_STEP, COARSEST_CLOCK_STEP = SECOND_TICKS // 10_000, SECOND_TICKS // 50
 
 
+class _Past(NamedTuple):
+    """What is needed of the baseline after `state` has been written over."""
+
+    whole: bool
+    age: int
+    algorithm: int
+    ticks: int  # for which it has been reckoned on
+    stood: int  # ticks since it was sent, if it had a velocity
+    was_moving: bool
+    axes: Matrix
+    velocity: Triple  # in world axes
+    gain: Triple  # of velocity since then, in its algorithm's axes
+
+
+class _Steps(NamedTuple):
+    age: int
+    location: int
+    angle: int
+    hold: int  # ticks in which a rate's error may add up to one step
+
+
+@helper
+def _is_reckoned(state: Row) -> bool:
+    form = wide(state["form"])
+    return is_reckoned(form & ALGORITHM_MASK, form >> FLAGS_SHIFT & 3, wide(state["appearance"]))
+
+
 @helper
 def _reckoned_ticks(base: Row, tick: int) -> int:
-    form = wide(base["form"])
-    if not is_reckoned(form & ALGORITHM_MASK, form >> FLAGS_SHIFT & 3, wide(base["appearance"])):
-        return 0
-    return max(0, min(3600 * PER_SECOND, tick - wide(base["tick"])))
+    return max(0, min(3600 * PER_SECOND, tick - wide(base["tick"]))) if _is_reckoned(base) else 0
 
 
 @helper
@@ -78,49 +105,49 @@ def start_afresh(state: Row) -> None:
 
 @helper
 def code_update(coder: Coder, state: Row, wanted: Row, frame: Row, whole: bool) -> None:
-    tick, old_form = wide(frame["tick"]), wide(state["form"])
-    ticks, elapsed = 0 if whole else _reckoned_ticks(state, tick), max(0, tick - wide(state["tick"]))
-    age = residuals.WHOLE_AGE if whole else min(residuals.WHOLE_AGE - 1, bit_length(elapsed // 800))
-    was_moving = not whole and old_form & coded.HAS_VELOCITY != 0
-    _code_looks(coder, state, wanted, age)
-    form, grade = wide(state["form"]), wide(state["grade"])
-    step = wide(STEPS[max(0, min(coded.SCALES - 1, wide(frame["scale"]) + grade))])
-    angle_step = wide(STEPS[max(0, min(coded.WIDEST_ANGLE_SCALE, wide(frame["angle_scale"]) + grade))])
-    # A rate's error grows for as long as the state stands, which is likely to be as long as the last one stood.
-    hold = max(PER_SECOND, min(64 * PER_SECOND, elapsed if was_moving else 0)) * (8 if frame["fine"] else 1)
-    hold *= 2 if whole else 1
-
-    old_axes = matrix(rotation(state["attitude"]))
-    old_velocity, old_algorithm = _world_velocity(state, old_axes), old_form & ALGORITHM_MASK
-    turn = _code_attitude(coder, state, wanted, age, angle_step, ticks if turns(old_algorithm) else 0)
+    past = _recall(state, wide(frame["tick"]), whole)
+    _code_looks(coder, state, wanted, past.age)
+    steps = _choose_steps(state, frame, past)
+    turn = _code_attitude(coder, state, wanted, steps, past.ticks if turns(past.algorithm) else 0)
     axes = matrix(rotation(state["attitude"]))
-    gain, velocity = NOTHING, triple(state["velocity"])
-    if uses_acceleration(old_algorithm):
-        gain = clamped(times(triple(state["acceleration"]), min(ticks, 20 * PER_SECOND), PER_SECOND), RATE_LIMIT // 4)
-    if in_body_axes(old_algorithm):
-        expected, gain = added(velocity, gain), NOTHING
-    elif uses_acceleration(old_algorithm):
-        expected = to_body(axes, added(velocity, gain))
-    else:
-        expected = to_body(old_axes, velocity)
-    _code_velocity(coder, state, wanted, age, max(1, step * PER_SECOND // hold), axes, expected)
-
-    if whole:
-        place, hint = triple(state["location"]), -1
-    else:
-        surprise = less(_world_velocity(state, axes), added(old_velocity, gain))
-        bend = times(surprise, min(ticks, 4 * PER_SECOND if was_moving else PER_SECOND // 2), 2 * PER_SECOND)
-        travel = added(times(old_velocity, ticks, PER_SECOND), times(gain, min(ticks, 20 * PER_SECOND), 2 * PER_SECOND))
-        place, hint = added(triple(state["location"]), added(travel, bend)), hint_of(largest(bend), step)
-    _code_location(coder, state, wanted, age, hint, step, axes, place)
-    _code_higher_rates(coder, state, wanted, age, step, angle_step, hold)
+    _code_velocity(coder, state, wanted, steps, axes, _expected_velocity(state, past, axes))
+    _code_location(coder, state, wanted, steps, axes, past)
+    _code_acceleration(coder, state, wanted, steps, axes)
+    _code_spin(coder, state, wanted, steps, axes)
     for joint in range(JOINTS):
-        if joint < coded.joints_in(form):
-            _code_joint(coder, state, wanted, joint, age, angle_step, NOTHING if whole else turn)
+        if joint < coded.joints_in(wide(state["form"])):
+            _code_joint(coder, state, wanted, joint, steps, NOTHING if whole else turn)
         else:
             state["joints"][joint] = 0
-    _code_clock(coder, state, wanted, age, step)
-    state["tick"], state["number"] = tick, frame["number"]
+    _code_clock(coder, state, wanted, steps.age, steps.location)
+    state["tick"], state["number"] = frame["tick"], frame["number"]
+
+
+@helper
+def _recall(base: Row, tick: int, whole: bool) -> _Past:
+    algorithm, elapsed = wide(base["form"]) & ALGORITHM_MASK, max(0, tick - wide(base["tick"]))
+    age = residuals.WHOLE_AGE if whole else min(residuals.WHOLE_AGE - 1, bit_length(elapsed // 800))
+    ticks, was_moving = 0 if whole else _reckoned_ticks(base, tick), not whole and _has(base, coded.HAS_VELOCITY)
+    axes, gain = matrix(rotation(base["attitude"])), NOTHING
+    if uses_acceleration(algorithm):
+        gain = clamped(times(triple(base["acceleration"]), min(ticks, LONGEST_CURVE), PER_SECOND), RATE_LIMIT // 4)
+    stood = elapsed if was_moving else 0
+    return _Past(whole, age, algorithm, ticks, stood, was_moving, axes, _world_velocity(base, axes), gain)
+
+
+@helper
+def _has(state: Row, bit: int) -> bool:
+    return wide(state["form"]) & bit != 0
+
+
+@helper
+def _choose_steps(state: Row, frame: Row, past: _Past) -> _Steps:
+    """A rate's error grows for as long as the state stands, which is likely to be as long as the last one stood."""
+    grade = wide(state["grade"])
+    location = wide(STEPS[max(0, min(coded.SCALES - 1, wide(frame["scale"]) + grade))])
+    angle = wide(STEPS[max(0, min(coded.WIDEST_ANGLE_SCALE, wide(frame["angle_scale"]) + grade))])
+    hold = max(PER_SECOND, min(64 * PER_SECOND, past.stood)) * (8 if frame["fine"] else 1) * (2 if past.whole else 1)
+    return _Steps(past.age, location, angle, hold)
 
 
 @helper
@@ -139,68 +166,100 @@ def _code_looks(coder: Coder, state: Row, wanted: Row, age: int) -> None:
 
 
 @helper
-def _code_attitude(coder: Coder, state: Row, wanted: Row, age: int, step: int, ticks: int) -> Triple:
+def _code_attitude(coder: Coder, state: Row, wanted: Row, steps: _Steps, ticks: int) -> Triple:
     """Returns the turn that was not predicted."""
     attitude = rotation(state["attitude"])
     if ticks:
-        spun = times(triple(state["spin"]), min(ticks, 20 * PER_SECOND) * RODRIGUES_PER_STEP, PER_SECOND)
+        spun = times(triple(state["spin"]), min(ticks, LONGEST_CURVE) * RODRIGUES_PER_STEP, PER_SECOND)
         attitude = compose(attitude, from_rodrigues(clamped(spun, ONE)))
     residual = rodrigues_between(attitude, rotation(wanted["attitude"]))
-    turn = code_triple(coder, state, coded.TURN, age, -1, residual, step * RODRIGUES_PER_STEP, ONE)
+    turn = code_triple(coder, state, coded.TURN, steps.age, -1, residual, steps.angle * RODRIGUES_PER_STEP, ONE)
     store(state["attitude"], compose(attitude, from_rodrigues(turn)))
     return times(turn, 1, RODRIGUES_PER_STEP)
 
 
 @helper
-def _code_velocity(coder: Coder, state: Row, wanted: Row, age: int, step: int, axes: Matrix, expected: Triple) -> None:
-    velocity, is_in_body = NOTHING, in_body_axes(state["form"] & ALGORITHM_MASK)
-    if state["form"] & coded.HAS_VELOCITY:
-        truth = triple(wanted["velocity"]) if is_in_body else to_body(axes, triple(wanted["velocity"]))
-        residual = code_triple(coder, state, coded.VELOCITY, age, -1, less(truth, expected), step, 2 * RATE_LIMIT)
-        velocity = clamped(added(expected, residual), RATE_LIMIT)
+def _in_decoded_body(wanted: Row, rate: Row, axes: Matrix) -> Triple:
+    """A rate in the true body's axes, restated in those of the body as decoded.
+
+    Otherwise the attitude's rounding would steer the entity off its track, and no update could put that right.
+    """
+    if not _is_reckoned(wanted):
+        return triple(rate)
+    return to_body(axes, to_world(matrix(rotation(wanted["attitude"])), triple(rate)))
+
+
+@helper
+def _expected_velocity(state: Row, past: _Past, axes: Matrix) -> Triple:
+    """In body axes. Unless an acceleration says otherwise, velocity turns with the hull."""
+    velocity = added(triple(state["velocity"]), past.gain)
+    if in_body_axes(past.algorithm):
+        return velocity
+    return to_body(axes if uses_acceleration(past.algorithm) else past.axes, velocity)
+
+
+@helper
+def _code_velocity(coder: Coder, state: Row, wanted: Row, steps: _Steps, axes: Matrix, expected: Triple) -> None:
+    velocity, is_in_body = NOTHING, in_body_axes(wide(state["form"]) & ALGORITHM_MASK)
+    if _has(state, coded.HAS_VELOCITY):
+        rate, step = wanted["velocity"], max(1, steps.location * PER_SECOND // steps.hold)
+        truth = _in_decoded_body(wanted, rate, axes) if is_in_body else to_body(axes, triple(rate))
+        velocity = _code_rate(coder, state, coded.VELOCITY, steps.age, step, expected, truth)
     store(state["velocity"], velocity if is_in_body else clamped(to_world(axes, velocity), RATE_LIMIT))
 
 
 @helper
-def _code_location(
-    coder: Coder, state: Row, wanted: Row, age: int, hint: int, step: int, axes: Matrix, place: Triple
-) -> None:
+def _expected_travel(state: Row, past: _Past, axes: Matrix) -> tuple[Triple, Triple]:
+    """How far the baseline has gone, and the bend in its track that the new velocity suggests."""
+    gain = NOTHING if in_body_axes(past.algorithm) else past.gain
+    curve = times(gain, min(past.ticks, LONGEST_CURVE), 2 * PER_SECOND)
+    surprise = less(_world_velocity(state, axes), added(past.velocity, gain))
+    bend = times(surprise, min(past.ticks, 4 * PER_SECOND if past.was_moving else PER_SECOND // 2), 2 * PER_SECOND)
+    return added(times(past.velocity, past.ticks, PER_SECOND), curve), bend
+
+
+@helper
+def _code_location(coder: Coder, state: Row, wanted: Row, steps: _Steps, axes: Matrix, past: _Past) -> None:
+    travel, bend = _expected_travel(state, past, axes)
+    place, step = added(triple(state["location"]), added(travel, bend)), steps.location
     residual = less(triple(wanted["location"]), place)
-    if age == residuals.WHOLE_AGE:  # too long a way to turn into body axes exactly
-        residual = code_triple(coder, state, coded.LOCATION, age, hint, residual, step, 2 * LOCATION_LIMIT)
+    if past.whole:  # too long a way to turn into body axes exactly
+        residual = code_triple(coder, state, coded.LOCATION, steps.age, -1, residual, step, 2 * LOCATION_LIMIT)
     else:
-        residual = to_body(axes, clamped(residual, ONE))
-        residual = to_world(axes, code_triple(coder, state, coded.LOCATION, age, hint, residual, step, 2 * ONE))
+        residual, hint = to_body(axes, clamped(residual, ONE)), hint_of(largest(bend), step)
+        residual = to_world(axes, code_triple(coder, state, coded.LOCATION, steps.age, hint, residual, step, 2 * ONE))
     store(state["location"], clamped(added(place, residual), LOCATION_LIMIT))
 
 
 @helper
-def _code_higher_rates(coder: Coder, state: Row, wanted: Row, age: int, step: int, angle_step: int, hold: int) -> None:
-    form = wide(state["form"])
-    algorithm = form & ALGORITHM_MASK
-    step = max(1, 2 * step * PER_SECOND // hold) if uses_acceleration(algorithm) else UNUSED_STEPS * step
-    _code_rate(
-        coder,
-        state,
-        coded.ACCELERATION,
-        age,
-        step,
-        state["acceleration"],
-        wanted["acceleration"],
-        form & coded.HAS_ACCELERATION,
-    )
-    is_used = turns(algorithm) or in_body_axes(algorithm)
-    step = max(1, angle_step * PER_SECOND // hold) if is_used else UNUSED_STEPS * angle_step
-    _code_rate(coder, state, coded.SPIN, age, step, state["spin"], wanted["spin"], form & coded.HAS_SPIN)
+def _code_acceleration(coder: Coder, state: Row, wanted: Row, steps: _Steps, axes: Matrix) -> None:
+    algorithm, value = wide(state["form"]) & ALGORITHM_MASK, NOTHING
+    if _has(state, coded.HAS_ACCELERATION):
+        step, truth = UNUSED_STEPS * steps.location, triple(wanted["acceleration"])
+        if uses_acceleration(algorithm):
+            step = max(1, 2 * steps.location * PER_SECOND // steps.hold)
+            truth = _in_decoded_body(wanted, wanted["acceleration"], axes) if in_body_axes(algorithm) else truth
+        value = _code_rate(coder, state, coded.ACCELERATION, steps.age, step, triple(state["acceleration"]), truth)
+    store(state["acceleration"], value)
 
 
 @helper
-def _code_rate(coder: Coder, state: Row, field: int, age: int, step: int, rate: Row, truth: Row, present: int) -> None:
-    value = NOTHING
-    if present:
-        residual = code_triple(coder, state, field, age, -1, less(triple(truth), triple(rate)), step, 2 * RATE_LIMIT)
-        value = clamped(added(triple(rate), residual), RATE_LIMIT)
-    store(rate, value)
+def _code_spin(coder: Coder, state: Row, wanted: Row, steps: _Steps, axes: Matrix) -> None:
+    algorithm, value = wide(state["form"]) & ALGORITHM_MASK, NOTHING
+    if _has(state, coded.HAS_SPIN):
+        step, truth, angle = UNUSED_STEPS * steps.angle, triple(wanted["spin"]), steps.angle
+        if in_body_axes(algorithm):  # spin bends the track, and the more so the faster the entity goes
+            angle = min(angle, steps.location * coded.PER_RADIAN // (largest(triple(state["velocity"])) + 1))
+        if turns(algorithm) or in_body_axes(algorithm):
+            step, truth = max(1, angle * PER_SECOND // steps.hold), _in_decoded_body(wanted, wanted["spin"], axes)
+        value = _code_rate(coder, state, coded.SPIN, steps.age, step, triple(state["spin"]), truth)
+    store(state["spin"], value)
+
+
+@helper
+def _code_rate(coder: Coder, state: Row, field: int, age: int, step: int, expected: Triple, truth: Triple) -> Triple:
+    residual = code_triple(coder, state, field, age, -1, less(truth, expected), step, 2 * RATE_LIMIT)
+    return clamped(added(expected, residual), RATE_LIMIT)
 
 
 @helper
@@ -210,7 +269,8 @@ def _counter_turn(follows: int, turn: Triple) -> int:
 
 
 @helper
-def _code_joint(coder: Coder, state: Row, wanted: Row, joint: int, age: int, step: int, turn: Triple) -> None:
+def _code_joint(coder: Coder, state: Row, wanted: Row, joint: int, steps: _Steps, turn: Triple) -> None:
+    age, step = steps.age, steps.angle
     old, truth, follows = wide(state["joints"][joint]), wide(wanted["joints"][joint]), wide(state["follows"][joint])
     if old and code_flag(coder, residuals.JOINT_RESTS + joint, truth == 0):  # a rate that ends must end exactly
         state["joints"][joint] = state["follows"][joint] = 0

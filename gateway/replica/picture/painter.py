@@ -181,6 +181,8 @@ class Painter:
         codec.body.slots[:count] = np.sort(chosen)
         shadows.want_current(self._world.entities, shadow, codec.body, codec.baselines, count, packet.tick)
         payload = self._encoder.encode(packet.number, packet.tick, self.pressure.scales, count, most_bytes)
+        if not payload:  # an update that is larger than any share would hold up all the others for ever
+            payload = self._encoder.encode(packet.number, packet.tick, self.pressure.scales, 1, packet.limit)
         if payload:
             packet.add_frame(STATE_FRAME, payload)
             shadows.believe(shadow, codec.body)

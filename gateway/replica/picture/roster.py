@@ -55,7 +55,7 @@ class Roster:
 
     @property
     def has_news(self) -> bool:
-        return bool(self._redescribed or (self._port["unseen"] and self.entities + len(self._vacated) < MAX_SLOTS))
+        return bool(self._redescribed or (self._port["unseen"] and self.entities < MAX_SLOTS))
 
     def notice(self, now_ns: int, rows: Ints) -> None:
         entities, shadow = self._world.entities, self._shadow
@@ -109,7 +109,7 @@ class Roster:
         number = int(self._shadow.slot_of[index]) - 1
         slot = self._shadow.slots[number]
         if baselines[number]["number"] < slot["since"] and not slot["vouched"]:
-            slot["vouched"] = True
+            slot["vouched"] = slot["owed"] = True  # this state overrides any frame in flight, so another must follow
             self._write_state(now_ns, number, self._world.entities.motion[index : index + 1], scales)
         return number
 

@@ -9,7 +9,7 @@ from gateway.base.arrays import Row, real, wide
 from gateway.base.kernel import helper
 from gateway.replica.coding.state import PER_METRE, PER_RADIAN, SCALES, STEPS, WIDEST_ANGLE_SCALE, clock_of
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
-from gateway.world.reckoning import UNTIMED, moves, reckoned
+from gateway.world.reckoning import UNTIMED, moves, reckoned, uses_acceleration
 from gateway.world.rotation import angle_between, distance, length, vector
 
 # An update leaves up to one step of error, so a threshold is never less. At coarse scales it is cheaper to leave an
@@ -43,6 +43,8 @@ def _apart(truth: Row, belief: Row, truth_s: float, belief_s: float, skew_s: flo
 @helper
 def _looks_differ(truth: Row, belief: Row) -> bool:
     has_stopped = length(vector(truth["velocity"])) == 0 and length(vector(belief["velocity"])) != 0
+    if moves(truth) and uses_acceleration(wide(truth["algorithm"])):  # it may be starting from rest
+        has_stopped &= length(vector(truth["acceleration"])) == 0
     for joint in range(wide(truth["joint_count"])):
         has_stopped |= truth["joints"][joint] == 0 and belief["joints"][joint] != 0
     return bool(
