@@ -1,0 +1,129 @@
+"""The keys of a [[lan]] that say how its dialect differs: SIMNET and its terrain, the DIS version, and remapping."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Set
+from typing import Literal, TypeVar
+
+from gateway.config import values
+from gateway.config.errors import Conflict, shown
+
+Key = TypeVar("Key", bound=Hashable)
+Framing = Literal["ethernet", "snap", "udp"]
+Projection = Literal["utm", "tangent"]
+Origin = tuple[float, float, float]  # degrees of latitude and longitude, and metres above the ellipsoid
+Extent = tuple[float, float, float, float]  # west, south, east and north, in SIMNET metres
+EntityType = tuple[int, ...]
+
+MAX_MAPPINGS = 1024
+MOST_HEIGHT_M = 20_000
+REACH_M = 1_000_000
+MAP_KEYS = ("map_exercise", "map_site", "map_type")
+_ONLY_FOR = {"simnet": ("framing", "origin", "projection", "extent", "types"), "dis": ("dis_version", "ending")}
+
+read_framing = values.one_of("ethernet", "snap", "udp")
+read_projection = values.one_of("utm", "tangent")
+
+
+def _numbers(value: object) -> list[float]:
+    """From a list, or from text with commas. Empty if any is not a finite number."""
+    items = value.replace("\u2212", "-").split(",") if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or any(isinstance(each, bool) for each in items):
+        return []
+    try:
+        numbers = [float(each) for each in items]
+    except (ValueError, TypeError, OverflowError):
+        return []
+    return numbers if all(map(math.isfinite, numbers)) else []
+
+
+def read_origin(value: object) -> Origin:
+    numbers = _numbers(value)
+    if len(numbers) not in (2, 3):
+        raise ValueError(f'{shown(value)} is not a place. Write latitude, longitude and height, as "37.9,-85.95,200".')
+    latitude, longitude, height_m = numbers[0], numbers[1], sum(numbers[2:], 0.0)
+    if abs(latitude) > 90 or abs(longitude) > 180:
+        raise ValueError(
+            f"{shown(value)} is not on the earth. Write a latitude within 90, then a longitude within 180."
+        )
+    if abs(height_m) > MOST_HEIGHT_M:
+        raise ValueError(f"{shown(value)} has a height that is not plausible. Write metres above the ellipsoid.")
+    return latitude, longitude, height_m
+
+
+def read_extent(value: object) -> Extent:
+    numbers = _numbers(value)
+    if len(numbers) != 4 or not (numbers[0] < numbers[2] and numbers[1] < numbers[3]):
+        raise ValueError(
+            f'{shown(value)} is not an area. Write its west, south, east and north edges in metres: "0,0,75000,50000".'
+        )
+    return numbers[0], numbers[1], numbers[2], numbers[3]
+
+
+def _entity_type(value: object) -> EntityType:
+    fields = values.entity_pattern(value)
+    if "*" in str(value):
+        raise ValueError(f"{shown(value)} is a pattern. Write one exact type.")
+    return tuple(field or 0 for field in fields)
+
+
+def _mapping(parse: Callable[[object], Key], example: str, is_one_to_one: bool) -> Callable[[object], dict[Key, Key]]:
+    def read(value: object) -> dict[Key, Key]:
+        if not isinstance(value, dict) or len(value) > MAX_MAPPINGS or dict in map(type, value.values()):
+            raise ValueError(f"{shown(value)} is not a table of up to {MAX_MAPPINGS} pairs. Write it like {example}.")
+        mapping = {parse(here): parse(elsewhere) for here, elsewhere in value.items()}
+        if len(mapping) < len(value):
+            raise ValueError(f"{shown(value)} has the same key twice. List each once.")
+        if is_one_to_one and len(set(mapping.values())) < len(mapping):
+            raise ValueError(f"{shown(value)} gives two ids the same new one, so replies would go astray. Change one.")
+        return mapping
+
+    return read
+
+
+# Site 0 and site 65535 mean nobody and everybody, and in SIMNET so does exercise 0.
+read_exercises = _mapping(values.whole(1, 255), "{1 = 7}", is_one_to_one=True)
+read_sites = _mapping(values.whole(1, 65_534), "{1 = 101}", is_one_to_one=True)
+read_types = _mapping(_entity_type, '{"1.1.225.1.1.2" = "1.1.225.1.1.1"}', is_one_to_one=False)
+
+
+def is_raw(protocol: str, interface: str | None, framing: Framing | None) -> bool:
+    """Whether a LAN is of Ethernet frames, and has no UDP port."""
+    return protocol == "simnet" and interface is not None and framing != "udp"
+
+
+def refuse_misfits(
+    protocol: str, given: Set[str], framing: Framing | None, origin: Origin | None, projection: Projection
+) -> None:
+    for other, keys in _ONLY_FOR.items():
+        for key in sorted(given & set(keys)) if other != protocol else ():
+            raise Conflict(f'{key} applies only to protocol = "{other}". Leave it out, or change the protocol.', key)
+    if protocol != "simnet":
+        return
+    if origin is None:
+        raise Conflict(
+            'SIMNET\'s flat terrain needs a place on the earth. Say where its 0,0,0 is: origin = "37.9,-85.95,200".',
+            "protocol",
+        )
+    if projection == "utm" and not -80 <= origin[0] <= 84:
+        raise Conflict(f'UTM does not reach latitude {origin[0]:g}. Add projection = "tangent".', "origin")
+    if "interface" not in given and framing not in (None, "udp"):
+        raise Conflict(
+            f'framing = "{framing}" needs an interface. Add one, and leave out listen and send_to.', "framing"
+        )
+    for key in sorted(given & {"port", "multicast"}) if "interface" in given and framing != "udp" else ():
+        raise Conflict(f'{key} has no meaning in raw Ethernet. Leave it out, or add framing = "udp".', key)
+
+
+def refuse_inexact(lans: Iterable[tuple[str, str, Set[str]]], fidelities: Iterable[str]) -> None:
+    """Each LAN is its name, its protocol and its keys."""
+    exact = [index for index, fidelity in enumerate(fidelities) if fidelity == "exact"]
+    for name, protocol, given in lans if exact else ():
+        changes = (
+            ["is translated from SIMNET"] if protocol == "simnet" else [f"has {k}" for k in MAP_KEYS if k in given]
+        )
+        if changes:
+            raise Conflict(
+                f'fidelity = "exact" sends DIS byte for byte, but LAN "{name}" {changes[0]}. '
+                'Write fidelity = "standard".',
+                *("peer", exact[0], "fidelity"),
+            )
