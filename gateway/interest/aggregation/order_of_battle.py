@@ -1,0 +1,154 @@
+"""Which unit each entity belongs to, from the site's file and from what its simulators say."""
+
+import heapq
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Table, as_array
+from gateway.base.clock import NEVER, SECOND
+from gateway.interest.aggregation import units as tables
+from gateway.interest.aggregation.units import MAX_ECHELONS, MAX_UNITS
+from gateway.wire import aggregate, dis
+from gateway.world.messages import Kind, Message
+
+LIFETIME_NS = 75 * SECOND  # two and a half of the slowest standard heartbeats
+FORGET_INTERVAL_NS = 30 * SECOND
+_TYPES = (dis.AGGREGATE_TYPE, aggregate.IS_GROUP_OF_TYPE)
+
+
+class Unit(NamedTuple):
+    name: str
+    parent: str | None = None
+    ids: tuple[tuple[int, int], ...] = ()  # first and last, each as site, application and number in 48 bits
+    markings: tuple[str, ...] = ()  # where * is any text, and ? any one character
+
+
+class OrderOfBattle:
+    def __init__(self, units: Sequence[Unit] = ()) -> None:
+        self.tables = tables.Units(
+            np.zeros(MAX_UNITS, tables.UNIT), tables.new_postings(), *_id_ranges(units), *_patterns(units)
+        )
+        self.refused = 0  # units and members that were heard of when the tables were full
+        self._units = self.tables.units
+        self._names = [b"", *(unit.name.encode("ascii", "replace")[: aggregate.MARKING_BYTES] for unit in units)]
+        self._heard: dict[tuple[int, int, int], int] = {}  # by channel, PDU type and key
+        self._free: list[int] = []
+        self._forget_ns = 0
+        numbers = {unit.name: number for number, unit in enumerate(units, 1)}
+        self._units["until_ns"][1 : len(units) + 1] = NEVER
+        for number, unit in enumerate(units, 1):
+            if unit.parent is not None:
+                self._subordinate(number, numbers[unit.parent])
+
+    def name(self, unit: int) -> bytes:
+        return self._names[unit]
+
+    def hear(self, message: Message) -> None:
+        """Takes any message from a LAN, and heeds those that say who belongs where."""
+        if message.kind is Kind.SILENCE:
+            self._fall_silent(message)
+        elif len(message.data) > dis.TYPE_AT and message.data[dis.TYPE_AT] in _TYPES:
+            self._forget(message.time_ns)
+            if roll := aggregate.roll_of(message.data):
+                self._enrol(message, roll)
+
+    def _fall_silent(self, message: Message) -> None:
+        exercise, pdu_type, *_ = message.subject
+        if unit := self._heard.get((message.channel, pdu_type, exercise << 48 | int.from_bytes(message.subject[2:]))):
+            self._units[unit]["until_ns"] = message.time_ns + LIFETIME_NS
+
+    def _enrol(self, message: Message, roll: aggregate.Roll) -> None:
+        now_ns, pdu_type = message.time_ns, message.data[dis.TYPE_AT]
+        if not (roll.entities or roll.aggregates or (message.channel, pdu_type, roll.key) in self._heard):
+            return
+        if not (unit := self._unit(now_ns, message.channel, pdu_type, roll.key)):
+            return
+        # A regular heartbeat is not heard again until it stops.
+        self._units[unit]["until_ns"] = NEVER if message.repeat_ns else now_ns + LIFETIME_NS
+        self._names[unit] = re.sub(rb"[^ -~]", b"?", roll.marking).strip() or self._names[unit]
+        # An Aggregate State lists all members. A large group may be spread over several IsGroupOf PDUs.
+        is_whole = pdu_type == dis.AGGREGATE_TYPE
+        if is_whole:
+            self._replace_roll(now_ns, message.channel, unit, roll.aggregates)
+        keys, until_ns = np.array(roll.entities, np.int64), NEVER if is_whole else now_ns + LIFETIME_NS
+        self.refused += tables.post(self.tables, unit, message.channel, keys, now_ns, until_ns)
+
+    def _replace_roll(self, now_ns: int, channel: int, unit: int, subordinates: list[int]) -> None:
+        self._void_roll(unit)
+        for key in subordinates:
+            if (subordinate := self._unit(now_ns, channel, dis.AGGREGATE_TYPE, key)) not in (0, unit):
+                self._subordinate(subordinate, unit)
+
+    def _void_roll(self, unit: int) -> None:
+        self._units[0]["serial"] += 1
+        self._units[unit]["serial"] = self._units[0]["serial"]
+        if self._units[unit]["echelon"]:
+            parents = self._units["parent"][: len(self._names)]
+            parents[parents == unit] = self._units[unit]["echelon"] = 0
+
+    def _subordinate(self, unit: int, parent: int) -> None:
+        self._units[unit]["parent"] = parent
+        echelons = self._units["echelon"]
+        while parent and echelons[parent] <= echelons[unit] < MAX_ECHELONS:
+            echelons[parent] = echelons[unit] + 1
+            unit, parent = parent, int(self._units[parent]["parent"])
+
+    def _unit(self, now_ns: int, channel: int, pdu_type: int, key: int) -> int:
+        """The number of a unit that a simulator names, or 0 if there is no room for it."""
+        if known := self._heard.get((channel, pdu_type, key)):
+            return known
+        if not self._free and len(self._names) < MAX_UNITS:
+            self._free.append(len(self._names))
+            self._names.append(b"")
+        if not self._free:
+            self.refused += 1
+            return 0
+        unit = self._heard[channel, pdu_type, key] = self._free.pop()
+        self._names[unit] = f"{dis.simulator_name(key >> 16)}:{key & 0xFFFF}".encode()
+        self._void_roll(unit)
+        self._units[unit]["until_ns"], self._units[unit]["parent"] = now_ns + LIFETIME_NS, 0
+        return unit
+
+    def _forget(self, now_ns: int) -> None:
+        """A number is used again only long after its unit expired, when no group bears it any more."""
+        if now_ns < self._forget_ns:
+            return
+        self._forget_ns = now_ns + FORGET_INTERVAL_NS
+        is_old = (self._units["until_ns"][: len(self._names)] < now_ns - LIFETIME_NS).tolist()
+        for name in [name for name, unit in self._heard.items() if is_old[unit]]:
+            self._free.append(self._heard.pop(name))
+
+
+def _id_ranges(units: Sequence[Unit]) -> tuple[Ints, Ints]:
+    """Ranges that do not overlap. Where the given ones do, the narrowest wins."""
+    waiting = sorted(((*ids, number) for number, unit in enumerate(units, 1) for ids in unit.ids), reverse=True)
+    starts = sorted({0, *(first for first, _, _ in waiting), *(last + 1 for _, last, _ in waiting)})
+    begun: list[tuple[int, int, int]] = []
+    owners = []
+    for start in starts:
+        while waiting and waiting[-1][0] <= start:
+            first, last, number = waiting.pop()
+            heapq.heappush(begun, (last - first, number, last))
+        while begun and begun[0][2] < start:
+            heapq.heappop(begun)
+        owners.append(begun[0][1] if begun else 0)
+    return np.array(starts, np.int64), np.array(owners, np.int64)
+
+
+def _patterns(units: Sequence[Unit]) -> tuple[Ints, Table]:
+    """Of patterns that begin alike, the one that spells out most is tried first."""
+    entries = []
+    for number, unit in enumerate(units, 1):
+        for marking in unit.markings:
+            text = re.sub(r"\*+", "*", marking).encode("ascii")
+            pieces = re.split(rb"[*?]", text)
+            prefix = int(tables.prefix_hash(as_array(text), 0, len(pieces[0])))
+            entries.append((prefix, -sum(map(len, pieces)), text.count(b"*"), number, text))
+    entries.sort()
+    patterns = np.zeros(len(entries), tables.PATTERN)
+    for pattern, (*_, number, text) in zip(patterns, entries, strict=True):
+        pattern["text"][: len(text)], pattern["size"], pattern["unit"] = as_array(text), len(text), number
+    return np.array([prefix for prefix, *_ in entries], np.int64), patterns
