@@ -13,7 +13,7 @@ def open_site(file: ConfigFile) -> tuple[Config, keys.Identity]:
     except UserError as error:
         raise file.error(("site", "key"), str(error)) from None
     for index, peer in enumerate(config.peers):
-        if peer.fingerprint == identity.fingerprint:
+        if identity.fingerprint in peer.fingerprints:
             raise file.error(
                 ("peer", index, "fingerprint"),
                 "the fingerprint is this site's own. Paste the [[peer]] block that the other site printed. "

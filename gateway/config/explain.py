@@ -6,17 +6,19 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from gateway.config.errors import Conflict, Location, shown
+from gateway.config.filters import Area, Interest, Rule
 from gateway.config.model import Lan, Metrics, Peer, Priority, Site, Table
 from gateway.config.syntax import LISTS
 from gateway.config.values import nearest
 
-TABLES: dict[str, type[Table]] = {"site": Site, "lan": Lan, "peer": Peer, "priority": Priority, "metrics": Metrics}
+TABLES: dict[str, type[Table]] = {"site": Site, "lan": Lan, "peer": Peer, "priority": Priority, "interest": Interest, "area": Area, "rule": Rule, "metrics": Metrics}
 REQUIRED = {
     "site": "Begin the file with [site] and its name and key, or let `longhaul init` write one.",
     "name": 'Add one, such as name = "knox".',
     "key": 'Add the file that `longhaul keygen` wrote, such as key = "knox.pem".',
     "fingerprint": 'Add fingerprint = "sha256:...", as `longhaul check` prints it at that site.',
     "rate": 'Add the most that this site may send to that peer, such as rate = "56kbit".',
+    "action": 'Add action = "allow" or "deny".',
     "rank": 'Add rank = "high", "normal" or "low".',
 }
 # What other programs call our keys, where spelling gives no hint.
@@ -26,6 +28,7 @@ SYNONYMS = {
     "listen": "bind address host port",
     "interface": "device dev nic iface",
     "multicast": "group",
+    "centre": "center",
     "send_to": "destination broadcast",
     "key": "cert certificate private_key",
 }

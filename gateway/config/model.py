@@ -11,9 +11,11 @@ from pydantic import PlainValidator as Read
 from gateway.config import units, values
 from gateway.config.addresses import Endpoint, parse_fingerprint
 from gateway.config.errors import Conflict, shown
+from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Interest, Rule
+from gateway.config.table import Name, Switch, Table
 from gateway.config.values import one_of, one_or_more, whole, within
 
-__all__ = ["Config", "Endpoint", "Lan", "Metrics", "Peer", "Priority", "Site"]
+__all__ = ["Config", "Endpoint", "Lan", "Metrics", "Peer", "Priority", "Site", "Table"]
 
 MAX_LANS = 16
 MAX_PEERS = 64
@@ -32,6 +34,12 @@ def _read_path(value: object, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), os.path.expanduser(text))
 
 
+def _read_units(value: object, info: ValidationInfo) -> tuple[Any, ...]:
+    from gateway.config.order_of_battle import load_order_of_battle  # which reads files as a config is read
+
+    return load_order_of_battle(_read_path(value, info))
+
+
 def _read_timeouts(value: object) -> dict[tuple[int, int], float]:
     if not isinstance(value, dict) or len(value) > MAX_TIMEOUTS:
         raise ValueError(f'{shown(value)} is not a table of up to {MAX_TIMEOUTS} simulators. Write {{"1:3" = "150s"}}.')
@@ -47,19 +55,7 @@ def _read_timeouts(value: object) -> dict[tuple[int, int], float]:
     return timeouts_s
 
 
-Name = Annotated[str, Read(values.name)]
-Switch = Annotated[bool, Read(values.switch)]
 Age = Annotated[float, Read(within(units.parse_duration_s, "100ms", "24h"))]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _none_means_left_out(cls, data: Any) -> Any:
-        """TOML has no null, but a program that builds a config does."""
-        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
 class Site(Table):
@@ -67,6 +63,7 @@ class Site(Table):
     key: Annotated[Path, Read(_read_path)]
     listen: Annotated[Endpoint, Read(values.listen_address(values.WAN_PORT))] = Endpoint("0.0.0.0", values.WAN_PORT)
     uplink_bps: Annotated[float | None, Read(read_rate)] = Field(None, alias="uplink")
+    units: Annotated[tuple[Any, ...], Read(_read_units)] = Field((), alias="order_of_battle")
 
 
 class Lan(Table):
@@ -85,6 +82,7 @@ class Lan(Table):
     forward_reckoning: Switch = False
     flood_limit: Annotated[int, Read(whole(10, 10_000_000))] = 50_000
     output_limit: Annotated[int | None, Read(whole(10, 10_000_000))] = None
+    max_entities: Annotated[int | None, Read(whole(1, 250_000))] = None
 
     @model_validator(mode="after")
     def _is_attached_in_one_way(self) -> Self:
@@ -110,9 +108,10 @@ class Lan(Table):
 class Peer(Table):
     name: Name
     address: Annotated[Endpoint | None, Read(values.peer_address)] = None
-    fingerprint: Annotated[str, Read(parse_fingerprint)]
+    fingerprints: Annotated[tuple[str, ...], Read(one_or_more(parse_fingerprint, 4))] = Field(alias="fingerprint")
     rate_bps: Annotated[float, Read(read_rate)] = Field(alias="rate")
     fidelity: Annotated[Literal["standard", "exact"], Read(one_of("standard", "exact"))] = "standard"
+    spoke: Switch = False
     mtu: Annotated[int, Read(whole(LEAST_PACKET_BYTES, 9000))] = 1228
     overhead: Annotated[int, Read(whole(0, 1000))] = 0
     adapt: Switch = True
@@ -129,6 +128,10 @@ class Peer(Table):
     voice_deadline_s: Annotated[float, Read(within(units.parse_duration_s, "10ms", "60s"))] = Field(
         0.25, alias="voice_deadline"
     )
+
+    @property
+    def fingerprint(self) -> str:
+        return self.fingerprints[0]
 
     @model_validator(mode="after")
     def _leaves_room_in_a_packet(self) -> Self:
@@ -168,6 +171,9 @@ class Config(Table):
     lans: tuple[Lan, ...] = Field((), alias="lan", max_length=MAX_LANS)
     peers: tuple[Peer, ...] = Field((), alias="peer", max_length=MAX_PEERS)
     priorities: tuple[Priority, ...] = Field((), alias="priority", max_length=MAX_PRIORITIES)
+    interest: Interest = Field(default_factory=Interest)
+    areas: tuple[Area, ...] = Field((), alias="area", max_length=MAX_AREAS)
+    rules: tuple[Rule, ...] = Field((), alias="rule", max_length=MAX_RULES)
     metrics: Metrics = Field(default_factory=Metrics)
 
     @field_validator("lans")
@@ -180,6 +186,21 @@ class Config(Table):
             named.append(lan.model_copy(update={"name": name}))
         return tuple(named)
 
+    @field_validator("rules")
+    @classmethod
+    def _number_the_nameless(cls, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+        return tuple(rule.model_copy(update={"name": rule.name or f"rule {n}"}) for n, rule in enumerate(rules, 1))
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        _refuse_repeats("area", self.areas, "name", "Give each its own name.")
+        _refuse_repeats("rule", self.rules, "name", "Give each its own name.")
+        _refuse_unknown("area", self.interest.areas, self.areas, "interest")
+        for index, rule in enumerate(self.rules):
+            _refuse_unknown("area", rule.areas, self.areas, "rule", index)
+            _refuse_unknown("peer", rule.peers, self.peers, "rule", index)
+        return self
+
     @model_validator(mode="after")
     def _ports_are_distinct(self) -> Self:
         _refuse_repeats("lan", self.lans, "name", "Give each its own name.")
@@ -188,9 +209,19 @@ class Config(Table):
         return self
 
 
-def _refuse_repeats(table: str, rows: Sequence[Lan | Peer], key: str, remedy: str) -> None:
+def _refuse_repeats(table: str, rows: Sequence[Table], key: str, remedy: str) -> None:
     seen: set[object] = set()
     for index, row in enumerate(rows):
-        if (value := getattr(row, key)) in seen:
-            raise Conflict(f"{key} = {shown(value)} is in an earlier [[{table}]] too. {remedy}", table, index, key)
-        seen.add(value)
+        for value in row.fingerprints if isinstance(row, Peer) and key == "fingerprint" else [getattr(row, key)]:
+            if value in seen:
+                text = f"{key} = {shown(value)} is in an earlier [[{table}]] too. {remedy}"
+                raise Conflict(text, table, index, key)
+            seen.add(value)
+
+
+def _refuse_unknown(table: str, names: Sequence[str], rows: Sequence[Area | Peer], *where: str | int) -> None:
+    known = [row.name for row in rows]
+    for name in names:
+        if name not in known:
+            remedy = f"Write one of: {', '.join(known)}." if known else f"Add a [[{table}]] with that name."
+            raise Conflict(f"{table} = {shown(name)} is not the name of any [[{table}]]. {remedy}", *where, table)

@@ -7,7 +7,7 @@ from typing import Any
 
 from gateway.config.errors import ConfigError, shown
 
-LISTS = ("lan", "peer", "priority")
+LISTS = ("lan", "peer", "priority", "area", "rule")
 MAX_LINE_CHARACTERS = 500  # of a line that is searched for a familiar mistake
 
 

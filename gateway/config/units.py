@@ -66,6 +66,7 @@ DISTANCES = _spellings(
     }
 )
 ANGLES = _spellings({"deg degree degrees \u00b0": 1, "rad radian radians": 180 / math.pi, "mrad": 0.18 / math.pi})
+FREQUENCIES = _prefixed("hz hertz")
 SHARES = _spellings({"% percent": 0.01})
 
 
@@ -109,6 +110,11 @@ def parse_angle_deg(value: object) -> float:
     """Degrees, from "0.1deg" or "2mrad"."""
     examples = ("deg", "mrad")
     return _scale(value, *_split(value, "angle", examples), ANGLES, examples)
+
+
+def parse_frequency_hz(value: object) -> float:
+    examples = ("MHz", "kHz", "Hz")
+    return _scale(value, *_split(value, "frequency", examples), FREQUENCIES, examples)
 
 
 def parse_share(value: object) -> float:

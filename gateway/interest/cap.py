@@ -42,6 +42,9 @@ class Cap:
     def deadline_ns(self) -> int:
         return self._review_ns if self._world.live else NEVER
 
+    def follow(self, viewers: Viewers) -> None:
+        self._viewers, self._areas = viewers, new_areas(viewers.settings.wish.areas)
+
     def choose(self, now_ns: int) -> tuple[Ints, Ints] | None:
         """The rows that must leave the LAN, and those that may now be shown."""
         self._pin_attackers(now_ns)

@@ -1,12 +1,13 @@
 """One DIS LAN, as a port of the world."""
 
+from gateway.base.arrays import Ints
 from gateway.base.batch import Batch
 from gateway.base.journal import Journal
 from gateway.base.snapshot import LanSnapshot
 from gateway.lan.listening import Ear
 from gateway.lan.settings import LanSettings
 from gateway.lan.speaking import Mouth
-from gateway.world.messages import Kind
+from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
 
@@ -30,11 +31,19 @@ class LanPort:
     def write(self, now_ns: int) -> None:
         """Take this pass's messages, and make the changes to the world that they and the time call for."""
         for message in self._world.messages:
-            if message.origin != self._origin and message.channel == self.settings.channel:
-                self._mouth.offer(now_ns, message)
-                if message.kind is Kind.EVENT:
-                    self._ear.obey(now_ns, message.data)
+            self.offer(now_ns, message)
         self._ear.expire(now_ns)
+
+    def offer(self, now_ns: int, message: Message) -> None:
+        is_foreign = message.origin != self._origin and not self._world.entities.offstage[message.origin]
+        if is_foreign and message.channel == self.settings.channel:
+            self._mouth.offer(now_ns, message)
+            if message.kind is Kind.EVENT:
+                self._ear.obey(now_ns, message.data)
+
+    def admit(self, leaving: Ints, joining: Ints) -> None:
+        """For a LAN with a cap: the rows that it is no longer shown, and those that it now is."""
+        self._mouth.admit(leaving, joining)
 
     def read(self, now_ns: int) -> list[Batch]:
         """The datagrams to put on the LAN."""

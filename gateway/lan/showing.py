@@ -34,6 +34,7 @@ SHOWN = layout(
     ("known", "?"),
     ("visible", "?"),
     ("queued", "?"),
+    ("admitted", "?"),  # by the LAN's cap, where it has one
     ("wanted", "?"),  # false once it has gone ahead of its turn
 )
 _PORT = layout(
@@ -41,6 +42,7 @@ _PORT = layout(
     ("channel", "i8"),
     ("deactivates", "?"),
     ("forward_reckoning", "?"),
+    ("is_capped", "?"),
     ("head", "i8"),
     ("tail", "i8"),
     ("count", "i8"),  # datagrams in the buffer
@@ -60,7 +62,7 @@ class Showing(NamedTuple):
 
 def new_showing(origin: int, settings: LanSettings) -> Showing:
     port = np.zeros(1, _PORT)
-    port[0] = origin, settings.channel, settings.deactivates, settings.forward_reckoning, 0, 0, 0, 0
+    port[0] = origin, settings.channel, settings.deactivates, settings.forward_reckoning, False, 0, 0, 0, 0
     return Showing(
         port,
         np.zeros(MAX_ENTITIES, SHOWN),
@@ -83,16 +85,26 @@ def _enqueue(showing: Showing, index: int) -> None:
 
 
 @helper
-def _is_guest(showing: Showing, row: Row) -> bool:
-    return bool(row["origin"] != showing.port[0]["origin"] and row["channel"] == showing.port[0]["channel"])
+def _is_guest(entities: Entities, showing: Showing, row: Row) -> bool:
+    is_foreign = row["origin"] != showing.port[0]["origin"] and not entities.offstage[row["origin"]]
+    return bool(is_foreign and row["channel"] == showing.port[0]["channel"])
 
 
 @kernel
 def queue_changes(entities: Entities, showing: Showing) -> None:
     for place in range(entities.ledger[0]["changed"]):
         index = entities.changed[place]
-        if _is_guest(showing, entities.rows[index]):
+        if _is_guest(entities, showing, entities.rows[index]):
             _enqueue(showing, index)
+
+
+@kernel
+def admit(showing: Showing, rows: Ints, is_admitted: bool) -> None:
+    """From now on, only the rows that have been admitted are shown."""
+    showing.port[0]["is_capped"] = True
+    for place in range(len(rows)):
+        showing.shown[rows[place]]["admitted"] = is_admitted
+        _enqueue(showing, rows[place])
 
 
 @kernel
@@ -146,13 +158,14 @@ def _show(entities: Entities, showing: Showing, index: int, now_ns: int) -> None
     shown["wanted"] = False
     if shown["key"] != row["key"]:
         shown["key"], shown["known"], shown["visible"] = row["key"], False, False
-    was_visible, shown["visible"] = shown["visible"], row["life"] == LIVE
-    if not _is_guest(showing, row):
+    is_withheld = row["barred"] or (port["is_capped"] and not shown["admitted"])
+    was_visible, shown["visible"] = shown["visible"], row["life"] == LIVE and not is_withheld
+    if not _is_guest(entities, showing, row):
         return
-    if row["life"] == LIVE:
+    if shown["visible"]:
         # The first interval differs between entities, so that those that came together do not stay together.
         showing.heartbeat_ns[index] = now_ns + HEARTBEAT_NS - (0 if was_visible else index * 2_654_435_761 % 2**32)
-    elif not (row["life"] == table.DEACTIVATED and port["deactivates"]):
+    elif row["life"] == table.RELEASED or not port["deactivates"] or (is_withheld and not was_visible):
         return
     if table.has_fresher_twin(entities, row):
         return
@@ -178,7 +191,7 @@ def _bring_up_to_date(motion: Row, row: Row, shown: Row, now_ns: int, lead_ns: i
     advance(motion, min(now_ns, wide(row["hold_ns"])) + lead_ns)
     if now_ns >= row["hold_ns"] or motion["flags"] & PAUSED:
         halt(motion)
-    if row["life"] != LIVE:
+    if not shown["visible"]:
         motion["appearance"] = wide(motion["appearance"]) | dis.DEACTIVATED
     ticks = _next_ticks(shown, ticks, now_ns)
     motion["stamp"] = ticks << 1 | (stamp & 1 if shown["shift"] == 0 else 0)

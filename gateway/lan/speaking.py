@@ -5,6 +5,7 @@ In each pass, the entities that an event names go before it, and endings go afte
 
 from collections import deque
 
+from gateway.base.arrays import Ints
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER
 from gateway.base.journal import Journal
@@ -64,6 +65,10 @@ class Mouth:
         self._messages.append(message)
         self._queue_bytes += len(message.data) + ENTRY_BYTES
         self._events_queued += message.kind is Kind.EVENT
+
+    def admit(self, leaving: Ints, joining: Ints) -> None:
+        showing.admit(self._showing, leaving, False)
+        showing.admit(self._showing, joining, True)
 
     def speak(self, now_ns: int) -> list[Batch]:
         entities, port = self._world.entities, self._port

@@ -9,6 +9,9 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.journal import Journal
 from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica import varint
+from gateway.base.histogram import Histogram
+from gateway.base.outcomes import Traffic
+from gateway.replica.lens import Lens
 from gateway.replica.picture.viewer import COAST_NS, STAND_NS, Viewer
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.events import is_shot
@@ -29,7 +32,9 @@ _KINDS: dict[int, Kind] = {Record.EVENT: Kind.EVENT, Record.BULK: Kind.BULK, Rec
 
 
 class Inbound:
-    def __init__(self, world: World, origin: int, settings: PeerSettings, journal: Journal) -> None:
+    def __init__(self, world: World, origin: int, settings: PeerSettings, journal: Journal, lens: Lens) -> None:
+        self._lens = lens
+        self.latencies = {Traffic.EVENT: Histogram(), Traffic.BULK: Histogram()}
         self._world, self._origin, self._settings, self._journal = world, origin, settings, journal
         self.refused: Counter[str] = Counter()
         self.viewer = Viewer(world, origin, self.refused)
@@ -42,6 +47,10 @@ class Inbound:
     @property
     def deadline_ns(self) -> int:
         return min(self.viewer.deadline_ns, self._playout.deadline_ns, self._silence_ns)
+
+    @property
+    def is_lost(self) -> bool:
+        return self._is_lost
 
     def restart(self, now_ns: int) -> None:
         self._unkey(now_ns)
@@ -103,10 +112,18 @@ class Inbound:
                 self.viewer.take_completion(now_ns)
             elif record == Record.TALK:
                 self._playout.take_talk(now_ns, inlet.channel, payload)
+            elif record == Record.NOTE:
+                self._take_note(now_ns, time_ns + arrival.offset_ns, inlet.channel, payload)
             elif record == Record.REPAIR:
                 repair(varint.unpack(payload, 0)[0])
             else:
                 self.refused["unknown_record"] += 1
+
+    def _take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:
+        try:
+            self._lens.take_note(now_ns, time_ns, channel, note)
+        except ValueError as error:
+            raise MalformedError(str(error)) from error
 
     def _take_message(self, now_ns: int, message: Message) -> None:
         if len(message.data) > MAX_DATAGRAM_BYTES or (message.kind is Kind.EVENT and not dis.is_framed(message.data)):
@@ -120,6 +137,9 @@ class Inbound:
             text = f'peer "{self._settings.name}": dropped a shot that took over {expiry_s:g} s to arrive'
             self._journal.warn(now_ns, text, f"{self._settings.name} late shot")
         else:
+            if not message.repeat_ns:
+                traffic = Traffic.EVENT if message.kind is Kind.EVENT else Traffic.BULK
+                self.latencies[traffic].observe(max(0, now_ns - message.time_ns) / SECOND + self.viewer.path_us / 1e6)
             self._world.post(message)
 
     def _take_status(self, now_ns: int, channel: int, time_ns: int, payload: bytes) -> None:

@@ -11,10 +11,16 @@ RISE_AFTER_NS, FALL_AFTER_NS = SECOND, 5 * SECOND
 class Ladder:
     """A level is taken only once the evidence for leaving the last has held for a while."""
 
-    def __init__(self, peer: str, journal: Journal) -> None:
+    def __init__(self, peer: str, journal: Journal, now_ns: int) -> None:
         self._peer, self._journal = peer, journal
         self.level = self._towards = Level.CLEAR
         self.deadline_ns = NEVER
+        self._spent_ns, self._since_ns = dict.fromkeys(Level, 0), now_ns
+
+    def seconds(self, now_ns: int) -> dict[Level, float]:
+        """The time spent at each level."""
+        running_ns = max(0, now_ns - self._since_ns)
+        return {level: (spent + running_ns * (level == self.level)) / SECOND for level, spent in self._spent_ns.items()}
 
     def observe(self, now_ns: int, seen: Level, cause: str) -> None:
         if seen == self.level:
@@ -29,4 +35,5 @@ class Ladder:
             change = f"{seen.name.lower()}, from {self.level.name.lower()}"
             text = f'peer "{self._peer}": overload level is now {change}: {cause}'
             (self._journal.warn if is_rising and seen > Level.COARSE else self._journal.info)(now_ns, text)
-            self.level, self.deadline_ns = seen, NEVER
+            self._spent_ns[self.level] += now_ns - self._since_ns
+            self.level, self.deadline_ns, self._since_ns = seen, NEVER, now_ns

@@ -7,6 +7,7 @@ from gateway.base.outcomes import Fate, Traffic
 from gateway.link.contract import Packet
 from gateway.link.link import Link
 from gateway.replica import varint
+from gateway.replica.lens import Lens
 from gateway.replica.picture.painter import Painter
 from gateway.replica.settings import PeerSettings
 from gateway.replica.shares import LEAST_BYTES, Floor
@@ -33,14 +34,13 @@ class Outbound:
         settings: PeerSettings,
         queues: Queues,
         ledger: Ledger,
-        channels: frozenset[int],
+        lens: Lens,
         now_ns: int,
         complete_ns: int,
     ) -> None:
-        self._link, self._queues, self._ledger, self._channels = link, queues, ledger, channels
+        self._link, self._queues, self._ledger, self._lens = link, queues, ledger, lens
         self._urgent, self._bulk = Outlet(link, URGENT_STREAM, ledger), Outlet(link, BULK_STREAM, ledger)
-        shown = frozenset() if settings.exact else channels
-        self.painter = Painter(world, self._urgent, settings, shown, now_ns, complete_ns)
+        self.painter = Painter(world, self._urgent, settings, lens, ledger, now_ns, complete_ns)
         self._floor = Floor()
         self._repair: int | None = None
         self._filled_ns = now_ns - SECOND
@@ -175,7 +175,7 @@ class Outbound:
 
     def _write(self, outlet: Outlet, message: Message) -> None:
         is_pdu = message.kind is not Kind.SILENCE
-        if message.channel not in self._channels:
+        if not self._lens.wants_channel(message.channel):
             self._ledger.drop(message.time_ns, Fate.NO_CHANNEL, "PDUs of a channel on which it has no LAN", int(is_pdu))
         elif not is_pdu:
             outlet.add(Record.SILENCE, message.time_ns, message.subject, message.channel)

@@ -6,12 +6,15 @@ from gateway.base.batch import Batch
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate, Level, Traffic
-from gateway.base.snapshot import PeerSnapshot, PictureSnapshot
+from gateway.base.snapshot import PeerSnapshot, PictureSnapshot, QueueSnapshot
 from gateway.link.contract import Arrival, Packet
 from gateway.link.link import Link
 from gateway.replica.coding.ends import Verdict
 from gateway.replica.inbound import Inbound
 from gateway.replica.ladder import THINNED_FROM_M, Ladder
+from dataclasses import replace
+from gateway.base.arrays import Ints
+from gateway.replica.lens import Doorman, Lens
 from gateway.replica.outbound import Outbound
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.ledger import Ledger
@@ -34,25 +37,28 @@ class PeerPort:
         settings: PeerSettings,
         journal: Journal,
         now_ns: int,
+        lens: Lens,
+        doorman: Doorman,
         connect: Callable[["PeerPort"], Link],
     ) -> None:
         self._world, self._origin, self._settings = world, origin, settings
+        self._lens, self._doorman, self._is_refused = lens, doorman, False
         self._ledger = Ledger(settings.name, journal)
         self._queues = Queues(settings, self._ledger)
-        self._inbound = Inbound(world, origin, settings, journal)
+        self._inbound = Inbound(world, origin, settings, journal, lens)
         self._outbound: Outbound | None = None  # until the peer has said hello
-        self._ladder = Ladder(settings.name, journal)
+        self._ladder = Ladder(settings.name, journal, now_ns)
         self._complete_ns = now_ns + HEARING_NS
         self._ladder_ns = self._repair_ns = now_ns
         self._queues_ns = NEVER
         self._earlier_updates = 0
-        self._link = connect(self)
+        self.link = connect(self)
 
     @property
     def deadline_ns(self) -> int:
         painter_ns = self._outbound.painter.deadline_ns if self._outbound else NEVER
         ladder_ns = NEVER if self._ladder.level == Level.CLEAR else self._ladder_ns
-        lost_ns = self._inbound.lost_at_ns(self._link.heard_ns)
+        lost_ns = self._inbound.lost_at_ns(self.link.heard_ns)
         return min(self._queues_ns, self._inbound.deadline_ns, painter_ns, ladder_ns, lost_ns)
 
     @property
@@ -61,26 +67,58 @@ class PeerPort:
 
     @property
     def has_flushed(self) -> bool:
-        return self._outbound is None or not self._link.up or self._outbound.has_flushed
+        return self._outbound is None or not self.link.up or self._outbound.has_flushed
+
+    @property
+    def is_lost(self) -> bool:
+        return self._inbound.is_lost
+
+    @property
+    def pressure(self) -> int:
+        return self._outbound.painter.pressure.level if self._outbound else 0
+
+    @property
+    def fates(self) -> dict[Fate, int]:
+        return self._ledger.fates
 
     # As a port of the world.
 
-    def carry(self, now_ns: int, origin: int, channel: int, batch: Batch) -> None:
-        """A LAN's datagrams, untouched. Only exact fidelity wants them."""
-        if self._settings.exact:
-            for time_ns, payload in batch:
-                self._queues.offer(now_ns, Message(origin, channel, Kind.DATAGRAM, time_ns, payload), self._link, 0)
-            self._queues_ns = self._queues.deadline_ns
+    def offer(self, now_ns: int, messages: list[Message]) -> None:
+        for message in messages if not self._is_refused else ():
+            self._queues.offer(now_ns, message, self.link, self._outbound.voice_bps if self._outbound else 0)
+        self._queues_ns = self._queues.deadline_ns
+
+    def withhold(self, message: Message, fate: Fate) -> None:
+        """Count a message that is not for this peer."""
+        self._ledger.offered += 1
+        self._ledger.fates[fate] += 1
+        self.count_withheld(len(message.data))
+
+    def count_withheld(self, size_bytes: int) -> None:
+        self._ledger.saved_bytes["relevance"] += size_bytes
+
+    def rank(self, settings: PeerSettings) -> None:
+        """Take new priorities."""
+        self._settings = settings
+        self._queues.rank(settings.pdu_ranks)
+        if self._outbound:
+            self._outbound.painter.rank(settings.entity_ranks)
+
+    def sent_ns(self, index: int) -> int | None:
+        return self._outbound.painter.sent_ns(index) if self._outbound else None
 
     def write(self, now_ns: int) -> None:
-        self._inbound.write(now_ns, self._link.heard_ns)
+        self._inbound.write(now_ns, self.link.heard_ns)
 
-    def read(self, now_ns: int) -> None:
-        outbound = self._outbound
-        if outbound:
-            outbound.painter.read(now_ns)
-        if self._world.messages and not self._settings.exact:
-            self._offer(now_ns, self._world.messages)
+    def read(self, now_ns: int, regraded: Ints | None, messages: list[Message]) -> None:
+        """Take the world's changes, the rows whose grade has changed, and the messages that are for this peer."""
+        if self._outbound:
+            self._outbound.painter.read(now_ns, regraded)
+            for message in self._world.messages:
+                if message.kind is Kind.EVENT and message.origin == self._origin:
+                    self._outbound.painter.heed(now_ns, message)
+        if messages:
+            self.offer(now_ns, messages)
         if now_ns >= self._queues_ns:
             self._queues.expire(now_ns)
             self._queues_ns = self._queues.deadline_ns
@@ -94,11 +132,11 @@ class PeerPort:
             self._outbound.collect()
 
     def say_farewell(self, now_ns: int) -> None:
-        if waiting := self.snapshot().waiting:
+        if waiting := self.snapshot(now_ns).waiting:
             self._ledger.warn(now_ns, f"stopping with {waiting:,} messages that it has not acknowledged", "farewell")
 
-    def snapshot(self) -> PeerSnapshot:
-        link, ledger, outbound = self._link.snapshot(), self._ledger, self._outbound
+    def snapshot(self, now_ns: int) -> PeerSnapshot:
+        link, ledger, outbound = self.link.snapshot(), self._ledger, self._outbound
         sent_bytes = dict(ledger.sent_bytes)
         sent_bytes[Traffic.CONTROL] += link.sent_bytes - sum(sent_bytes.values())
         picture = (
@@ -106,7 +144,7 @@ class PeerPort:
         )
         return PeerSnapshot(
             name=self._settings.name,
-            link=link,
+            link=replace(link, up=link.up and not self._is_refused),
             sent_bytes=sent_bytes,
             offered=ledger.offered,
             fates=dict(ledger.fates),
@@ -114,16 +152,11 @@ class PeerPort:
             refused=dict(self._inbound.refused),
             level=self._ladder.level,
             picture=picture,
+            queues=self._queues.snapshot(now_ns) | {Traffic.STATE: outbound.painter.queue(now_ns) if outbound else QueueSnapshot(0, 0.0)},
+            latencies={traffic: each.snapshot() for traffic, each in self._inbound.latencies.items()},
+            level_s=self._ladder.seconds(now_ns),
+            saved_bytes=dict(ledger.saved_bytes),
         )
-
-    def _offer(self, now_ns: int, messages: list[Message]) -> None:
-        outbound, sources = self._outbound, self._settings.sources
-        for message in messages:
-            if message.origin < sources:
-                self._queues.offer(now_ns, message, self._link, outbound.voice_bps if outbound else 0)
-            elif outbound and message.kind is Kind.EVENT:
-                outbound.painter.heed(now_ns, message, sources)
-        self._queues_ns = self._queues.deadline_ns
 
     def _level(self, now_ns: int) -> tuple[Level, str]:
         if now_ns - self._ledger.shed_ns < 2 * LADDER_NS:
@@ -133,7 +166,7 @@ class PeerPort:
             return Level.CLEAR, "the line has room"
         level = Level.THINNED if painter.threshold_m >= THINNED_FROM_M else Level.COARSE
         cause = (
-            f"entity state fits {self._link.rate_bps / 1e3:,.0f} kbit/s at a tolerance of {painter.threshold_m:.2f} m"
+            f"entity state fits {self.link.rate_bps / 1e3:,.0f} kbit/s at a tolerance of {painter.threshold_m:.2f} m"
         )
         return (
             (Level.SHEDDING, "entity state does not fit at any tolerance")
@@ -144,27 +177,19 @@ class PeerPort:
     # As the user of the link.
 
     def greeting(self) -> bytes:
-        channels = sorted(self._settings.channels)
-        return bytes((len(channels),)) + b"".join(channel.to_bytes(4) for channel in channels)
+        return self._doorman.greeting()
 
     def restarted(self, now_ns: int, greeting: bytes) -> None:
-        channels = frozenset(int.from_bytes(greeting[1 + 4 * each : 5 + 4 * each]) for each in range(sum(greeting[:1])))
         if self._outbound:
             self._earlier_updates += self._outbound.painter.updates
             reason = "messages that were in flight when it restarted, which may not have arrived"
             self._ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged)
-        if self._settings.channels - channels:
-            self._ledger.warn(
-                now_ns, "it lacks a channel that this site has, so it is not sent that traffic", "channels"
-            )
         self._queues.voice.restart()
         self._inbound.restart(now_ns)
-        world, settings, complete_ns = self._world, self._settings, self._complete_ns
-        self._outbound = Outbound(
-            world, self._link, settings, self._queues, self._ledger, channels, now_ns, complete_ns
-        )
-        if not settings.exact:
-            self._offer(now_ns, list(world.heartbeats.values()))
+        self._is_refused, self._outbound = not self._doorman.meet(now_ns, greeting), None
+        if not self._is_refused:
+            world, settings, complete_ns = self._world, self._settings, self._complete_ns
+            self._outbound = Outbound(world, self.link, settings, self._queues, self._ledger, self._lens, now_ns, complete_ns)
 
     def due_ns(self) -> int:
         return self._outbound.due_ns() if self._outbound else NEVER
@@ -174,19 +199,23 @@ class PeerPort:
             self._outbound.fill(now_ns, packet)
 
     def take_stream(self, arrival: Arrival, stream: int, data: bytes) -> None:
-        assert self._outbound is not None
+        if self._outbound is None:
+            return
+        self._inbound.viewer.path_us = min(10**7, self.link.least_round_trip_ns // 2000)
         try:
             self._inbound.take_stream(arrival, stream, data, self._outbound.painter.repair)
         except MalformedError as error:
             self._inbound.refused["malformed"] += 1
-            self._link.reset(arrival.now_ns, str(error))
+            self.link.reset(arrival.now_ns, str(error))
 
     def take_frame(self, arrival: Arrival, kind: int, payload: bytes) -> bool:
+        if self._is_refused:
+            return False
         try:
             if kind == STATE_FRAME:
                 return self._take_state(arrival, payload)
             if kind == VOICE_FRAME:
-                self._inbound.take_voice(arrival, payload, self._link.jitter_ns)
+                self._inbound.take_voice(arrival, payload, self.link.jitter_ns)
             else:
                 self._inbound.refused["unknown_frame"] += 1
         except MalformedError:
@@ -200,7 +229,7 @@ class PeerPort:
             self._outbound.painter.settle(now_ns, number, acknowledged)
 
     def _take_state(self, arrival: Arrival, payload: bytes) -> bool:
-        self._inbound.viewer.path_us = min(10**7, self._link.least_round_trip_ns // 2000)
+        self._inbound.viewer.path_us = min(10**7, self.link.least_round_trip_ns // 2000)
         verdict = self._inbound.viewer.take_frame(arrival, payload)
         if verdict is Verdict.MISMATCH and self._outbound and arrival.now_ns >= self._repair_ns:
             self._repair_ns = arrival.now_ns + REPAIR_NS

@@ -16,7 +16,6 @@ class EntityRank:
 @dataclass(frozen=True, slots=True)
 class PeerSettings:
     name: str
-    exact: bool
     tolerance_m: float
     tolerance_deg: float
     queue_age_s: float
@@ -25,5 +24,3 @@ class PeerSettings:
     voice_deadline_s: float
     pdu_ranks: Mapping[int, int]
     entity_ranks: tuple[EntityRank, ...]  # the first that matches decides
-    sources: int  # ports numbered below this are the site's LANs, whose traffic the peer is sent
-    channels: frozenset[int]  # those of the site's LANs

@@ -26,7 +26,7 @@ class Arrivals:
         self._origins = np.zeros(MAX_PORTS, bool)
         self.gate = Gate(self._world, self._origins, Rules(self._world, commons.radios, ()))
         self.origin, self.gallery_origin = self._open(False), self._open(False)
-        self.gallery = Gallery(self._world, self.gallery_origin)
+        self.gallery = Gallery(self._world, self.gallery_origin, name)
         self._ears: dict[int, tuple[int, Ear]] = {}
         self.is_relayed = self.has_new_origins = False
         self._is_held = False

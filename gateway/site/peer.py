@@ -78,6 +78,7 @@ class Peer:
             self._offer_datagrams(now_ns, [Message(origin, channel, Kind.DATAGRAM, *each) for each in batch])
 
     def write(self, now_ns: int) -> None:
+        self.port.collect()
         self.port.write(now_ns)
         self.arrivals.write(now_ns, self.port.is_lost)
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from gateway.base.arrays import as_array
 from gateway.base.batch import Batch
+from gateway.interest import preparation as interest
+from gateway.world.world import World
 from gateway.lan import intake, lifetimes, showing
 from gateway.lan.hearing import new_hearing
 from gateway.lan.settings import LanSettings
@@ -19,13 +21,17 @@ from gateway.world.reckoning import reckon_states
 @cache
 def prepare() -> None:
     """Each kernel is called once, on empty tables, with the types that it always gets."""
-    entities = table.new_entities()
+    world = World()
+    entities = world.entities
+    world.find_anywhere(0, 0)
+    world.stir(0)
     table.look_up(entities, 0, 0, 0)
     table.clear_changes(entities)
     table.forget_ended(entities, 0)
     reckon_states(np.zeros(0, dis.ENTITY_STATE), 0.0)
     _prepare_lan(entities)
     _prepare_replica(entities)
+    interest.prepare(world)
 
 
 def _prepare_lan(entities: table.Entities) -> None:
@@ -37,24 +43,25 @@ def _prepare_lan(entities: table.Entities) -> None:
     showing.queue_changes(entities, shown)
     showing.queue_heartbeats(entities, shown, 0)
     showing.show_queued(entities, shown, 0, 0, True)
+    showing.admit(shown, nothing.spans["start"].copy(), True)
     showing.show_named(entities, shown, 0, 0, 0)
 
 
 def _prepare_replica(entities: table.Entities) -> None:
-    codec, ours, theirs, none = Codec(), shadow.new_shadow(0, frozenset()), mirror.new_mirror(0), np.zeros(0, np.int64)
+    codec, ours, theirs, none = Codec(), shadow.new_shadow(np.zeros(1, np.int8)), mirror.new_mirror(0), np.zeros(0, np.int64)
     codec.encode(1, 0, Header(0, Scales(0, 0, False), 0, []), 0, 0)
     frame = codec.last_frame()
     codec.commit(frame)
     codec.revert(frame)
     ranks.rank_rows(entities, ranks.rank_table(()), none, none)
-    shadow.notice(entities, ours, none, 0)
+    shadow.notice(entities, ours, none, True, 0)
     shadow.occupy(entities, ours, 0, 0, 0, 0, 0)
     shadow.hurry(entities, ours, 0, 0)
     shadow.sweep(entities, ours, 0, 0)
     shadow.prioritise(ours, 0)
     shadow.want_current(entities, ours, codec.body, codec.baselines, 0, 0)
     shadow.want_alone(ours, entities.motion, codec.body, 0)
-    shadow.believe(ours, codec.body)
+    shadow.believe(entities, ours, codec.body)
     shadow.doubt(entities, ours, none, 0, codec.baselines, 0)
     mirror.show(entities, theirs, none, frame.states, 0, 0, 0)
     mirror.describe(entities, theirs, 0, 0, as_array(bytes(dis.STATE_BYTES)), 0)

@@ -36,6 +36,12 @@ class Routing:
         self.deadline_ns = now_ns
         self._connect()
 
+    def inherit(self, before: "Routing") -> None:
+        """With the same interest, a reload must not make the site wait for its viewers again."""
+        if before.viewers.settings == self.viewers.settings:
+            self.viewers = before.viewers
+            self._outlooks = {name: before._outlooks.get(name) or Outlook(self._world, self.viewers, self.deadline_ns) for name in self._outlooks}
+
     def concerns(self) -> list[Concern]:
         return [Concern("no_viewers", NO_VIEWERS)] if self._is_blind else []
 

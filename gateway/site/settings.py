@@ -1,6 +1,9 @@
 """Cuts the config into the small records that each port takes."""
 
 from gateway.config.model import Config, Peer
+from gateway.interest.aggregation.order_of_battle import Unit
+from gateway.interest.settings import LIFE_FORM, Area, InterestSettings, Ranges, Rule, Wish
+from gateway.site.greeting import Greeting
 from gateway.link.contract import LinkSettings
 from gateway.replica.settings import HIGH, LOW, NORMAL, EntityRank, PeerSettings
 from gateway.world.messages import channel_id
@@ -9,14 +12,13 @@ _RANKS = {"high": HIGH, "normal": NORMAL, "low": LOW}
 
 
 def link_settings(peer: Peer) -> LinkSettings:
-    return LinkSettings(peer.name, peer.fingerprint, peer.rate_bps, peer.address, peer.mtu, peer.overhead, peer.adapt)
+    return LinkSettings(peer.name, peer.fingerprint, peer.rate_bps, peer.address, peer.mtu, peer.overhead, peer.adapt, peer.fingerprints[1:])
 
 
 def peer_settings(peer: Peer, config: Config) -> PeerSettings:
     rules = config.priorities
     return PeerSettings(
         name=peer.name,
-        exact=peer.fidelity == "exact",
         tolerance_m=peer.tolerance_m,
         tolerance_deg=peer.tolerance_deg,
         queue_age_s=peer.queue_age_s,
@@ -29,6 +31,53 @@ def peer_settings(peer: Peer, config: Config) -> PeerSettings:
             for rule in rules
             if not rule.pdu_types
         ),
-        sources=len(config.lans),
-        channels=frozenset(channel_id(lan.channel) for lan in config.lans),
     )
+
+
+def greeting(peer: Peer, config: Config) -> Greeting:
+    is_hub = any(each.spoke for each in config.peers)
+    is_choosy = config.interest.is_choosy and bool(config.lans)
+    return Greeting(_channels(config), is_hub, is_choosy, peer.spoke, len(config.peers) > 1, peer.fidelity == "exact")
+
+
+def interest_settings(config: Config) -> InterestSettings:
+    interest, ranges = config.interest, {}
+    if interest.near_m and interest.far_m:
+        for domain in range(LIFE_FORM + 1):
+            near_m, far_m, emitters_m = interest.domains.get(domain, (interest.near_m, interest.far_m, None))
+            ranges[domain] = Ranges(near_m, far_m, emitters_m or interest.emitters_m or far_m)
+    wish = Wish(
+        channels=_channels(config),
+        is_choosy=interest.is_choosy,
+        aggregates=interest.is_choosy and interest.beyond == "aggregate",
+        areas=_areas(config, interest.areas),
+        entity_types=interest.entity_types,
+        forces=interest.forces,
+        entities=interest.entities,
+        bands=interest.bands or None,
+        intercom=interest.intercom,
+    )
+    ids = tuple(viewer for viewer in interest.viewers if not isinstance(viewer, str))
+    return InterestSettings(wish, ranges, ids, tuple(viewer for viewer in interest.viewers if isinstance(viewer, str)))
+
+
+def rules(config: Config, peer: str, direction: str) -> tuple[Rule, ...]:
+    lists = "exercises", "pdu_types", "families", "bands", "simulators", "entity_types", "forces", "markings"
+    return tuple(
+        Rule(rule.name, rule.action == "deny", areas=_areas(config, rule.areas), **{name: getattr(rule, name) for name in lists})
+        for rule in config.rules
+        if rule.applies(peer, direction)
+    )
+
+
+def units(config: Config) -> list[Unit]:
+    return [Unit(*unit) for unit in config.site.units]
+
+
+def _channels(config: Config) -> tuple[int, ...]:
+    return tuple(sorted({channel_id(lan.channel) for lan in config.lans}))
+
+
+def _areas(config: Config, names: tuple[str, ...]) -> tuple[Area, ...]:
+    named = [area for area in config.areas if area.name in names]
+    return tuple(Area((area.centre,), area.radius_m or 0) if area.centre else Area(area.polygon) for area in named)

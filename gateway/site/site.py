@@ -10,7 +10,7 @@ from functools import partial
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.journal import Journal
-from gateway.base.snapshot import Snapshot
+from gateway.base.snapshot import Explanation, Snapshot
 from gateway.config.model import Config
 from gateway.lan.port import LanPort
 from gateway.link.cipher import Address, Cipher
@@ -19,6 +19,12 @@ from gateway.replica.port import PeerPort
 from gateway.site.lans import new_lan_port
 from gateway.site.preparation import prepare
 from gateway.site.settings import link_settings, peer_settings
+from gateway.interest.aggregation.order_of_battle import OrderOfBattle
+from gateway.interest.radios import Radios
+from gateway.site import settings
+from gateway.site.commons import Commons
+from gateway.site.explaining import explain
+from gateway.site.ports import Ports
 from gateway.world.world import World
 
 __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
@@ -39,19 +45,16 @@ class Site:
     intake_interval_ns = INTAKE_INTERVAL_NS  # a driver drains a busy LAN no more often than this
 
     def __init__(self, config: Config, cipher: Cipher, journal: Journal, now_ns: int, seed: int) -> None:
-        self._name, self._world = config.site.name, World()
+        self._world, self._cipher, self._now_ns = World(), cipher, now_ns
         self._board = Switchboard(cipher, journal, seed, config.site.uplink_bps)
-        self._lans = [new_lan_port(self._world, port, lan, journal) for port, lan in enumerate(config.lans)]
-        self._peers: list[PeerPort] = []
-        for port, peer in enumerate(config.peers, len(self._lans)):
-            connect = partial(self._board.add, now_ns, link_settings(peer))
-            self._peers.append(PeerPort(self._world, port, peer_settings(peer, config), journal, now_ns, connect))
+        commons = Commons(self._world, journal, self._board, Radios(), OrderOfBattle(settings.units(config)))
+        self._ports = Ports(commons, config, now_ns)
         self._is_closing, self._flush_until_ns = False, NEVER
 
     @property
     def idle(self) -> bool:
         """Whether nothing is queued, unsent or unacknowledged."""
-        return all(lan.is_idle for lan in self._lans) and all(peer.is_idle for peer in self._peers)
+        return self._are_lans_idle and all(peer.port.is_idle for peer in self._ports.peers)
 
     @property
     def closed(self) -> bool:
@@ -59,9 +62,10 @@ class Site:
 
     def hear(self, now_ns: int, lan: int, batch: Batch) -> None:
         """Datagrams from a LAN, without our own echo."""
-        self._lans[lan].hear(now_ns, batch)
-        for peer in self._peers:
-            peer.carry(now_ns, lan, self._lans[lan].settings.channel, batch)
+        heard = self._ports.lans[lan]
+        heard.port.hear(now_ns, batch)
+        for peer in self._ports.peers:
+            peer.carry(now_ns, heard.origin, heard.port.settings.channel, batch)
 
     def receive(self, now_ns: int, datagram: bytes, address: Address) -> None:
         self._board.receive(now_ns, datagram, address)
@@ -74,34 +78,51 @@ class Site:
         if not self._is_closing:
             self._is_closing, self._flush_until_ns = True, now_ns + FLUSH_NS
 
+    def reconfigure(self, now_ns: int, config: Config, cipher: Cipher) -> None:
+        """LANs and peers are matched by name, and those that have not changed are not disturbed."""
+        if cipher.fingerprint != self._cipher.fingerprint:
+            self._cipher = cipher
+            self._board.rekey(now_ns, cipher)
+        if config.site.uplink_bps != self._ports.config.site.uplink_bps:
+            self._board.set_uplink(now_ns, config.site.uplink_bps)
+        self._ports.reconfigure(now_ns, config)
+
     def advance(self, now_ns: int) -> Output:
-        for peer in self._peers:
-            peer.collect()
+        ports, self._now_ns = self._ports, now_ns
+        for peer in ports.peers:
             peer.write(now_ns)
-        for lan in self._lans:
-            lan.write(now_ns)
-        for peer in self._peers:
+        for lan in ports.lans:
+            lan.port.write(now_ns)
+        ports.study(now_ns)
+        for peer in ports.peers:
             peer.read(now_ns)
-        spoken = [(index, batch) for index, lan in enumerate(self._lans) for batch in lan.read(now_ns)]
+        spoken = [(index, batch) for index, lan in enumerate(ports.lans) for batch in lan.read(now_ns)]
         self._world.end_pass(now_ns)
         if self._flush_until_ns != NEVER:
             self._finish_closing(now_ns)
         wan = self._board.advance(now_ns)
-        deadline_ns = min(self._flush_until_ns, self._board.deadline_ns, *[port.deadline_ns for port in self._ports])
+        deadline_ns = min(self._flush_until_ns, self._board.deadline_ns, ports.deadline_ns)
         return Output(spoken, wan, self._board.take_lookups(), deadline_ns)
 
     def snapshot(self) -> Snapshot:
-        peers, lans = tuple(peer.snapshot() for peer in self._peers), tuple(lan.snapshot() for lan in self._lans)
-        return Snapshot(self._name, self._world.live, dict(self._board.strangers), peers, lans)
+        ports = self._ports
+        peers = tuple(peer.snapshot(self._now_ns) for peer in ports.peers)
+        lans = tuple(lan.port.snapshot() for lan in ports.lans)
+        concerns = (*ports.routing.concerns(), *(concern for peer in ports.peers for concern in peer.concerns()))
+        return Snapshot(ports.config.site.name, self._world.live, dict(self._board.strangers), peers, lans, concerns)
+
+    def explain(self, now_ns: int, query: str) -> list[Explanation]:
+        """For the entities with an id, as site:application:entity, or with a marking."""
+        return explain(self._world, self._ports.names, self._ports.peers, query, now_ns)
 
     @property
-    def _ports(self) -> list[LanPort | PeerPort]:
-        return [*self._lans, *self._peers]
+    def _are_lans_idle(self) -> bool:
+        return all(lan.port.is_idle for lan in self._ports.lans)
 
     def _finish_closing(self, now_ns: int) -> None:
-        has_flushed = all(lan.is_idle for lan in self._lans) and all(peer.has_flushed for peer in self._peers)
+        has_flushed = self._are_lans_idle and all(peer.port.has_flushed for peer in self._ports.peers)
         if has_flushed or now_ns >= self._flush_until_ns:
             self._flush_until_ns = NEVER
-            for peer in self._peers:
-                peer.say_farewell(now_ns)
+            for peer in self._ports.peers:
+                peer.port.say_farewell(now_ns)
             self._board.close(now_ns)

@@ -19,6 +19,9 @@ LEAST = {
     "lan": {"interface": "lo", "multicast": "239.1.2.3"},
     "peer": {"name": "rucker", "fingerprint": FINGERPRINT, "rate": "56kbit", "mtu": 9000},
     "priority": {"rank": "low"},
+    "interest": {"near": "5km", "far": "15km"},
+    "area": {"name": "range", "centre": [37.9, -85.9], "radius": "5km"},
+    "rule": {"action": "deny"},
     "metrics": {},
 }
 

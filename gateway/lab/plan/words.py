@@ -25,6 +25,8 @@ DROPS = {
     "restart": "on their way at a restart",
     "no_channel": "no LAN on their channel",
     "superseded": "status reports that a newer one replaced",
+    "denied": "denied by a rule",
+    "irrelevant": "outside the far site's interest",
     "flood": "over the LAN's flood limit",
     "refused": "refused by the far gateway",
     "still_waiting": "still queued at the end",

@@ -6,16 +6,20 @@ import numpy as np
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.outcomes import Traffic
-from gateway.base.snapshot import PictureSnapshot
+from gateway.base.snapshot import PictureSnapshot, QueueSnapshot
 from gateway.link.contract import Packet
 from gateway.replica.coding.body import MAX_UPDATES
 from gateway.replica.coding.ends import Encoder
 from gateway.replica.coding.state import PER_METRE, STEPS
+from gateway.base.arrays import Ints
+from gateway.replica.lens import Lens
+from gateway.replica.picture.ranks import rank_table
+from gateway.replica.traffic.ledger import Ledger
 from gateway.replica.picture import shadow as shadows
 from gateway.replica.picture.pressure import Pressure
 from gateway.replica.picture.roster import Roster
 from gateway.replica.picture.tolerance import METRES
-from gateway.replica.settings import PeerSettings
+from gateway.replica.settings import EntityRank, PeerSettings
 from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record
 from gateway.wire import dis
 from gateway.world.messages import Message
@@ -25,6 +29,7 @@ from gateway.world.world import World
 SWEEP_NS = 200 * MILLISECOND
 ENGAGED_NS = 5 * SECOND
 FRAME_BYTES = 7  # a frame's usual header
+NOTE_BYTES, NOTES_SHARE = 64, 0.3
 OVERRUN = 1.25  # a frame may pass its share by this much, since its size is only known once it is coded
 
 
@@ -36,22 +41,22 @@ class Painter:
         world: World,
         outlet: Outlet,
         settings: PeerSettings,
-        channels: frozenset[int],
+        lens: Lens,
+        ledger: Ledger,
         now_ns: int,
         complete_ns: int,
     ) -> None:
         """By `complete_ns`, the site has been running for long enough to have heard every entity."""
-        self._world, self._outlet, self._channels = world, outlet, channels
-        self._shadow = shadows.new_shadow(settings.sources, channels)
+        self._world, self._outlet, self._lens, self._ledger = world, outlet, lens, ledger
+        self._shadow = shadows.new_shadow(lens.grades)
         self._port = self._shadow.port[0]
-        self._roster = Roster(world, self._shadow, outlet, settings.entity_ranks)
+        self._roster = Roster(world, self._shadow, outlet, lens, settings.entity_ranks)
         self._encoder = Encoder()
         self.pressure = Pressure(settings.tolerance_m, settings.tolerance_deg, now_ns)
         self._complete_ns, self._sweep_ns = complete_ns, now_ns
         self._update_bytes, self._whole_bytes, self._descriptor_bytes = 6.0, 20.0, 16.0  # running means
         self.updates = 0
         self._publish_scales()
-        self._roster.notice(now_ns, np.flatnonzero(world.entities.rows["life"][: world.used] == LIVE))
 
     @property
     def has_endings(self) -> bool:
@@ -61,11 +66,11 @@ class Painter:
     def backlog_bytes(self) -> float:
         """Roughly what it would take to put the peer right."""
         first_sights = max(1, self._roster.unseen) if self._roster.has_news and self._outlet.is_open else 0
-        return float(self._port["pending"] * self._update_bytes + first_sights * self._first_sight_bytes)
+        return float(self._port["pending"] * self._update_bytes + first_sights * self._first_sight_bytes + NOTE_BYTES * self._has_notes)
 
     @property
     def is_idle(self) -> bool:
-        return not (self._port["pending"] or self._roster.has_news or self.has_endings) and self._encoder.is_idle
+        return not (self._port["pending"] or self._roster.has_news or self.has_endings or self._lens.has_notes) and self._encoder.is_idle
 
     @property
     def deadline_ns(self) -> int:
@@ -76,17 +81,38 @@ class Painter:
         return float(METRES[self.pressure.scales.location])
 
     @property
+    def _has_notes(self) -> bool:
+        return self._lens.has_notes and self._outlet.is_open
+
+    @property
     def _first_sight_bytes(self) -> float:
         return self._whole_bytes + self._descriptor_bytes
 
     def is_due_complete(self, now_ns: int) -> bool:
         return now_ns >= self._complete_ns and self._outlet.is_open
 
-    def read(self, now_ns: int) -> None:
+    def rank(self, ranks: tuple[EntityRank, ...]) -> None:
+        self._roster.rank(rank_table(ranks))
+
+    def sent_ns(self, index: int) -> int | None:
+        """When a row's state last went, if the peer is shown it."""
+        number = self._shadow.slot_of[index] - 1
+        is_shown = number >= 0 and self._shadow.slots[number]["sent"]
+        return int(self._shadow.beliefs[number]["time_ns"]) if is_shown else None
+
+    def queue(self, now_ns: int) -> QueueSnapshot:
+        listed_ns = self._shadow.slots["listed_ns"][self._shadow.pending[: self._port["pending"]]]
+        return QueueSnapshot(len(listed_ns) + self._roster.unseen, float(now_ns - listed_ns.min(initial=now_ns)) / SECOND)
+
+    def read(self, now_ns: int, regraded: Ints | None) -> None:
         if self._world.has_changes:
-            self._roster.notice(now_ns, self._world.changed)
+            self._roster.notice(now_ns, self._world.changed, True)
+        if regraded is not None:
+            self._roster.notice(now_ns, regraded, False)
         if now_ns >= self._sweep_ns:
             self._sweep_ns = now_ns + SWEEP_NS
+            self._ledger.saved_bytes["suppression"] += int(self._port["suppressed_bytes"])
+            self._port["suppressed_bytes"] = 0
             if not self._port["pending"] and self.pressure.elapsed_s(now_ns) > SWEEP_NS / SECOND / 2:
                 self.adjust(now_ns, 0.0, 1.0)
             shadows.sweep(self._world.entities, self._shadow, 4000 + self._roster.entities // 50, now_ns)
@@ -99,8 +125,8 @@ class Painter:
 
     def escort(self, now_ns: int, packet: Packet, event: Message) -> None:
         """The entities that an event names go with it, or before it if the peer may not know them."""
-        for key in dis.named_keys(event.data) if event.channel in self._channels else ():
-            index = self._world.find(event.origin, event.channel, key)
+        for key in dis.named_keys(event.data):
+            index = self._world.find_anywhere(event.channel, key)
             if index == NONE or self._world.entities.rows[index]["life"] != LIVE:
                 continue
             slot = self._roster.vouch(now_ns, packet, index, self.pressure.scales, self._encoder.codec.baselines)
@@ -108,13 +134,12 @@ class Painter:
                 self.engage(now_ns, event, slot)
                 shadows.hurry(self._world.entities, self._shadow, slot, now_ns)
 
-    def heed(self, now_ns: int, event: Message, sources: int) -> None:
-        """A shot from another site engages its target here."""
-        for origin in range(sources) if event.data[dis.TYPE_AT] in dis.SHOT_TYPES else ():
-            for key in dis.named_keys(event.data):
-                index = self._world.find(origin, event.channel, key)
-                if index != NONE and self._shadow.slot_of[index]:
-                    self.engage(now_ns, event, int(self._shadow.slot_of[index]) - 1)
+    def heed(self, now_ns: int, event: Message) -> None:
+        """A shot from anywhere engages its target here."""
+        for key in dis.named_keys(event.data) if event.data[dis.TYPE_AT] in dis.SHOT_TYPES else ():
+            index = self._world.find_anywhere(event.channel, key)
+            if index != NONE and self._shadow.slot_of[index]:
+                self.engage(now_ns, event, int(self._shadow.slot_of[index]) - 1)
 
     def engage(self, now_ns: int, event: Message, slot: int) -> None:
         if event.data[dis.TYPE_AT] in dis.SHOT_TYPES:
@@ -127,6 +152,10 @@ class Painter:
         """Returns the bytes that the frame took. First sights may have half of the share, and any that is spare."""
         pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._update_bytes
         end_room, news = packet.room - share_bytes, 0
+        if self._has_notes and self._outlet.waiting < share_bytes:
+            spare_bytes = share_bytes - self.backlog_bytes
+            self._roster.write_notes(now_ns, self._lens.notes(now_ns, round(max(NOTES_SHARE * share_bytes, spare_bytes))))
+            self._outlet.flush(Traffic.STATE)
         if self._roster.has_news and self._outlet.is_open:
             news = self._write_news(now_ns, packet, max(share_bytes / 2, share_bytes - pending_bytes))
         elif self.is_due_complete(now_ns):
@@ -149,7 +178,7 @@ class Painter:
         self._encoder.repair(number)
 
     def snapshot(self, earlier_updates: int) -> PictureSnapshot:
-        count, total_m, worst_m = self._port["last_errors"].tolist() if self._roster.entities else (0, 0.0, 0.0)
+        count, total_m, worst_m, quiescent = self._port["last_errors"].tolist() if self._roster.entities else (0, 0.0, 0.0, 0)
         step_m = int(STEPS[self.pressure.scales.location]) / PER_METRE
         entities, unseen = self._roster.entities, self._roster.unseen
         return PictureSnapshot(
@@ -185,7 +214,9 @@ class Painter:
             payload = self._encoder.encode(packet.number, packet.tick, self.pressure.scales, 1, packet.limit)
         if payload:
             packet.add_frame(STATE_FRAME, payload)
-            shadows.believe(shadow, codec.body)
+            shadows.believe(self._world.entities, shadow, codec.body)
+            self._ledger.saved_bytes["coding"] += max(0, int(self._port["carried_bytes"]) - len(payload))
+            self._port["carried_bytes"] = 0
             shadows.prioritise(shadow, now_ns)
             self._learn_sizes(*codec.body.frame[0].item()[5:])
         return len(payload)

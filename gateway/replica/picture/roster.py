@@ -13,6 +13,7 @@ from gateway.link.contract import TICK_NS, Packet
 from gateway.replica import varint
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.frames import Codec, Header, Scales
+from gateway.replica.lens import Lens, Notes
 from gateway.replica.picture import shadow as shadows
 from gateway.replica.picture.ranks import rank_rows, rank_table
 from gateway.replica.picture.shadow import Shadow
@@ -29,13 +30,16 @@ ALWAYS_SORTED = 4096
 
 class _Ending(NamedTuple):
     slot: int
+    row: int
     key: int
     appearance: int | None  # None if it is released without a word
     last_state: Table | None
 
 
 class Roster:
-    def __init__(self, world: World, shadow: Shadow, outlet: Outlet, ranks: tuple[EntityRank, ...]) -> None:
+    def __init__(self, world: World, shadow: Shadow, outlet: Outlet, lens: Lens, ranks: tuple[EntityRank, ...]) -> None:
+        self._lens = lens
+        self._introduced: list[int] = []
         self._world, self._shadow, self._outlet = world, shadow, outlet
         self._port = shadow.port[0]
         self._rules = rank_table(ranks)
@@ -57,19 +61,25 @@ class Roster:
     def has_news(self) -> bool:
         return bool(self._redescribed or (self._port["unseen"] and self.entities < MAX_SLOTS))
 
-    def notice(self, now_ns: int, rows: Ints) -> None:
+    def rank(self, rules: Table) -> None:
+        if not np.array_equal(rules, self._rules):
+            self._rules, slots = rules, self._shadow.slots[: self._port["slots"]]
+            slots["rank"] = self._ranks(slots["row"].copy())
+
+    def notice(self, now_ns: int, rows: Ints, are_reports: bool) -> None:
         entities, shadow = self._world.entities, self._shadow
-        shadows.notice(entities, shadow, rows, now_ns)
+        shadows.notice(entities, shadow, rows, are_reports, now_ns)
         if redescribed := self._port["redescribed"]:
             self._redescribed += shadow.redescribed[:redescribed].tolist()
         if retired := self._port["retired"]:
             for slot in shadow.retired[:retired].tolist():
                 index = shadow.slots[slot]["row"]
                 row, motion = entities.rows[index], entities.motion[index : index + 1]
-                appearance = int(motion[0]["appearance"]) if row["life"] == DEACTIVATED else None
-                is_fresh = appearance is not None and now_ns - motion[0]["time_ns"] < SECOND
+                has_left = row["life"] == LIVE and shadow.grades[index] < 0
+                appearance = int(motion[0]["appearance"]) if row["life"] == DEACTIVATED or has_left else None
+                is_fresh = row["life"] == DEACTIVATED and now_ns - motion[0]["time_ns"] < SECOND
                 last_state = motion.copy() if is_fresh and retired + len(self._endings) <= MOST_LAST_STATES else None
-                self._endings.append(_Ending(slot, int(row["key"]), appearance, last_state))
+                self._endings.append(_Ending(slot, int(index), int(row["key"]), appearance, last_state))
 
     def write_endings(self, now_ns: int, scales: Scales, named: Container[int], most: int) -> None:
         """An ending waits while an event that names its entity does."""
@@ -83,10 +93,11 @@ class Roster:
                 self._write_state(now_ns, ending.slot, ending.last_state, scales)
             appearance = b"" if ending.appearance is None else ending.appearance.to_bytes(4)
             self._outlet.add(Record.END, now_ns, self._name(ending.slot) + appearance)
-            ended.append(ending.slot)
+            ended.append(ending)
+        self.write_notes(now_ns, self._lens.show(now_ns, [each.row for each in ended if not self._shadow.slot_of[each.row]], False))
         self._outlet.flush(Traffic.STATE)
         self.entities -= len(ended)
-        self._vacated += ((now_ns, self._outlet.written, slot) for slot in ended)
+        self._vacated += ((now_ns, self._outlet.written, each.slot) for each in ended)
 
     def write_news(self, now_ns: int, packet: Packet, most: int, most_bytes: int) -> int:
         """Up to `most` descriptors, new and changed by turns. Returns how many."""
@@ -100,12 +111,19 @@ class Roster:
             written += 1
             if size > LARGE_DESCRIPTOR_BYTES:  # it may not compress, and events would wait behind too many
                 self._outlet.flush(Traffic.STATE)
+        self._announce(now_ns)
         return written
+
+    def write_notes(self, now_ns: int, notes: Notes) -> None:
+        for channel, note in notes:
+            self._outlet.add(Record.NOTE, now_ns, note, channel)
 
     def vouch(self, now_ns: int, packet: Packet, index: int, scales: Scales, baselines: Table) -> int | None:
         """Make sure that the peer knows an entity before whatever is written next. Returns its slot."""
-        if not self._shadow.slot_of[index] and not self._introduce(now_ns, packet, index):
-            return None
+        if not self._shadow.slot_of[index]:
+            if self._shadow.grades[index] < 0 or not self._introduce(now_ns, packet, index):
+                return None
+            self._announce(now_ns)
         number = int(self._shadow.slot_of[index]) - 1
         slot = self._shadow.slots[number]
         if baselines[number]["number"] < slot["since"] and not slot["vouched"]:
@@ -113,13 +131,18 @@ class Roster:
             self._write_state(now_ns, number, self._world.entities.motion[index : index + 1], scales)
         return number
 
+    def _announce(self, now_ns: int) -> None:
+        if self._introduced:
+            self.write_notes(now_ns, self._lens.show(now_ns, self._introduced, True))
+            self._introduced = []
+
     def _sort_unseen(self, now_ns: int) -> None:
-        """The last in the list goes first: by rank, then movers, then in order of id, which keeps neighbours close."""
+        """The last in the list goes first: by rank and detail, then movers, then in order of id, which keeps neighbours close."""
         count = self.unseen
         if count > max(1, self._sorted) and (count < ALWAYS_SORTED or now_ns - self._sorted_ns > SECOND):
             rows, entities = self._shadow.unseen[:count], self._world.entities
             is_moving = entities.motion["velocity"][rows].any(axis=1)
-            rows[:] = rows[np.lexsort((-entities.rows["key"][rows], is_moving, self._ranks(rows)))]
+            rows[:] = rows[np.lexsort((-entities.rows["key"][rows], is_moving, self._shadow.grades[rows] == 0, self._ranks(rows)))]
             self._sorted, self._sorted_ns = count, now_ns
 
     def _ranks(self, rows: Ints) -> Ints:
@@ -130,9 +153,7 @@ class Roster:
     def _introduce_next(self, now_ns: int, packet: Packet) -> int:
         while count := self.unseen:
             index, size = int(self._shadow.unseen[count - 1]), 0
-            is_due = not self._shadow.slot_of[index] and shadows.is_wanted(
-                self._shadow, self._world.entities.rows[index]
-            )
+            is_due = not self._shadow.slot_of[index] and shadows.is_wanted(self._world.entities, self._shadow, index)
             if is_due and not (size := self._introduce(now_ns, packet, index)):
                 break
             self._port["unseen"], self._shadow.is_unseen[index] = count - 1, False
@@ -155,6 +176,7 @@ class Roster:
         rank = int(self._ranks(np.array([index]))[0])
         shadows.occupy(self._world.entities, self._shadow, slot, index, rank, packet.number, now_ns)
         self.entities += 1
+        self._introduced.append(index)
         return self._describe(now_ns, slot, index)
 
     def _redescribe(self, now_ns: int) -> int:

@@ -16,10 +16,12 @@ from gateway.replica.coding.body import MAX_SLOTS, Body
 from gateway.replica.coding.state import SCALES, clock_of, from_motion, to_motion
 from gateway.replica.picture.ranks import grade_of
 from gateway.replica.picture.tolerance import METRES, RADIANS, wrongness
-from gateway.world.reckoning import MOTION, advance
+from gateway.world.reckoning import MOTION, PAUSED, advance
+from gateway.wire.stamps import stamp_after
 from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_ENTITIES, Entities
 
 FIRST_SIGHT, URGENT = 1e3, 1e6
+QUIESCENT_NS = 5 * SECOND
 AGEING_NS = SECOND  # a score doubles in this time, so that none starves
 
 SLOT = layout(
@@ -39,7 +41,8 @@ SLOT = layout(
     ("vouched", "?"),  # its state has gone ahead of an event, in the stream
 )
 PORT = layout(
-    ("sources", "i8"),
+    ("suppressed_bytes", "i8"),  # of reports that called for no update of their own
+    ("carried_bytes", "i8"),  # of the PDUs that updates stood for
     ("slots", "i8"),  # no slot from here on has been used
     ("pending", "i8"),
     ("unseen", "i8"),
@@ -49,14 +52,14 @@ PORT = layout(
     ("angle_scale", "i8"),
     ("pressure", "i8"),  # how many scales above the finest
     ("swept", "i8"),
-    ("errors", "f8", 3),  # count, sum and worst, so far in this sweep
-    ("last_errors", "f8", 3),
+    ("errors", "f8", 4),  # count, sum, worst and how many are quiescent, so far in this sweep
+    ("last_errors", "f8", 4),
 )
 
 
 class Shadow(NamedTuple):
     port: Table  # one row
-    channels: Ints  # that the peer wants
+    grades: Table  # for each row of the world, as the lens has them
     slot_of: Ints  # for each row of the world, plus one
     is_unseen: Table
     slots: Table
@@ -69,13 +72,12 @@ class Shadow(NamedTuple):
     motion: Table  # room to advance one
 
 
-def new_shadow(sources: int, channels: frozenset[int]) -> Shadow:
+def new_shadow(grades: Table) -> Shadow:
     port = np.zeros(1, PORT)
-    port["sources"] = sources
     slot_of, pending, unseen, retired, redescribed = (np.zeros(MAX_ENTITIES, np.int64) for _ in range(5))
     return Shadow(
         port=port,
-        channels=np.array(sorted(channels), np.int64),
+        grades=grades,
         slot_of=slot_of,
         is_unseen=np.zeros(MAX_ENTITIES, bool),
         slots=np.zeros(MAX_SLOTS, SLOT),
@@ -85,18 +87,32 @@ def new_shadow(sources: int, channels: frozenset[int]) -> Shadow:
         unseen=unseen,
         retired=retired,
         redescribed=redescribed,
-        motion=np.zeros(1, MOTION),
+        motion=np.zeros(2, MOTION),
     )
 
 
 @helper
-def is_wanted(shadow: Shadow, row: Row) -> bool:
-    if row["life"] != LIVE or row["origin"] >= shadow.port[0]["sources"]:
-        return False
-    wanted = False
-    for place in range(len(shadow.channels)):
-        wanted |= shadow.channels[place] == row["channel"]
-    return wanted
+def is_wanted(entities: Entities, shadow: Shadow, index: int) -> bool:
+    return bool(entities.rows[index]["life"] == LIVE and shadow.grades[index] >= 0)
+
+
+@helper
+def _grade(shadow: Shadow, slot: Row, now_ns: int) -> int:
+    return grade_of(slot, wide(shadow.port[0]["pressure"]), now_ns) + max(0, wide(shadow.grades[slot["row"]]))
+
+
+@helper
+def _truth(entities: Entities, shadow: Shadow, index: int, now_ns: int) -> Row:
+    """A hub passes on that a lost peer's entities stand still."""
+    hold_ns = wide(entities.rows[index]["hold_ns"])
+    if now_ns < hold_ns:
+        return entities.motion[index]
+    shadow.motion[1] = entities.motion[index]
+    held = shadow.motion[1]
+    held["stamp"] = stamp_after(wide(held["stamp"]), max(0, hold_ns - wide(held["time_ns"])))
+    advance(held, hold_ns)
+    held["flags"] |= PAUSED
+    return held
 
 
 @helper
@@ -106,22 +122,25 @@ def _push(items: Ints, count: int, item: int) -> int:
 
 
 @kernel
-def notice(entities: Entities, shadow: Shadow, rows: Ints, now_ns: int) -> None:
-    """Take in the rows that have changed."""
+def notice(entities: Entities, shadow: Shadow, rows: Ints, are_reports: bool, now_ns: int) -> None:
+    """Take in the rows that have changed, in the world or in their grade."""
     port = shadow.port[0]
     port["retired"] = port["redescribed"] = 0
     for place in range(len(rows)):
         index = rows[place]
         row, number = entities.rows[index], shadow.slot_of[index] - 1
-        if number >= 0 and (row["life"] != LIVE or row["changes"] & BORN):
+        if number >= 0 and (not is_wanted(entities, shadow, index) or (are_reports and row["changes"] & BORN)):
             shadow.slots[number]["active"], shadow.slot_of[index] = False, 0
             port["retired"], number = _push(shadow.retired, port["retired"], number), -1
         if number >= 0:
             if row["changes"] & DESCRIBED and not shadow.slots[number]["redescribed"]:
                 shadow.slots[number]["redescribed"] = True
                 port["redescribed"] = _push(shadow.redescribed, port["redescribed"], number)
+            was_pending = shadow.slots[number]["score"] >= 1
             _weigh(entities, shadow, number, now_ns)
-        elif is_wanted(shadow, row) and not shadow.is_unseen[index]:
+            if are_reports and (was_pending or shadow.slots[number]["score"] < 1):
+                port["suppressed_bytes"] += row["size"]
+        elif is_wanted(entities, shadow, index) and not shadow.is_unseen[index]:
             shadow.is_unseen[index] = True
             port["unseen"] = _push(shadow.unseen, port["unseen"], index)
 
@@ -131,10 +150,10 @@ def _weigh(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> floa
     """Score a slot, and list it if it is pending. Returns its error in metres."""
     port, slot, score, error_m = shadow.port[0], shadow.slots[number], FIRST_SIGHT, 0.0
     if slot["believed"]:
-        grade = grade_of(slot, wide(port["pressure"]), now_ns)
+        grade = _grade(shadow, slot, now_ns)
         metres = METRES[max(0, min(SCALES - 1, port["scale"] + grade))]
         radians = RADIANS[max(0, min(SCALES - 1, port["angle_scale"] + grade))]
-        score, error_m = wrongness(entities.motion[slot["row"]], shadow.beliefs[number], now_ns, metres, radians)
+        score, error_m = wrongness(_truth(entities, shadow, wide(slot["row"]), now_ns), shadow.beliefs[number], now_ns, metres, radians)
     slot["score"] = max(score, 1.0) if slot["owed"] else score
     if slot["score"] >= 1 and not slot["listed"]:
         slot["listed"], slot["listed_ns"] = True, now_ns
@@ -169,10 +188,11 @@ def sweep(entities: Entities, shadow: Shadow, count: int, now_ns: int) -> None:
         if number < port["slots"] and shadow.slots[number]["active"]:
             error_m = _weigh(entities, shadow, number, now_ns)
             errors[0], errors[1], errors[2] = errors[0] + 1, errors[1] + error_m, max(errors[2], error_m)
+            errors[3] += now_ns - shadow.beliefs[number]["time_ns"] > QUIESCENT_NS
         port["swept"] = number + 1
         if number + 1 >= port["slots"]:
             port["swept"] = 0
-            for each in range(3):
+            for each in range(len(errors)):
                 port["last_errors"][each], errors[each] = errors[each], 0.0
             return
 
@@ -194,8 +214,8 @@ def prioritise(shadow: Shadow, now_ns: int) -> int:
 
 
 @helper
-def _want(shadow: Shadow, motions: Table, index: int, wanted: Row, tick: int) -> None:
-    shadow.motion[0] = motions[index]
+def _want(shadow: Shadow, truth: Row, wanted: Row, tick: int) -> None:
+    shadow.motion[0] = truth
     motion = shadow.motion[0]
     wanted["clock"] = clock_of(motion, tick * TICK_NS)
     advance(motion, tick * TICK_NS)
@@ -208,24 +228,25 @@ def want_current(entities: Entities, shadow: Shadow, body: Body, baselines: Tabl
     for place in range(count):
         number, wanted = body.slots[place], body.wanted[place]
         slot = shadow.slots[number]
-        _want(shadow, entities.motion, wide(slot["row"]), wanted, tick)
-        wanted["grade"] = grade_of(slot, wide(shadow.port[0]["pressure"]), tick * TICK_NS)
+        _want(shadow, _truth(entities, shadow, wide(slot["row"]), tick * TICK_NS), wanted, tick)
+        wanted["grade"] = _grade(shadow, slot, tick * TICK_NS)
         wanted["number"] = 1 if baselines[number]["number"] >= slot["since"] else 0
 
 
 @kernel
 def want_alone(shadow: Shadow, motions: Table, body: Body, tick: int) -> None:
-    _want(shadow, motions, 0, body.wanted[0], tick)
+    _want(shadow, motions[0], body.wanted[0], tick)
 
 
 @kernel
-def believe(shadow: Shadow, body: Body) -> None:
+def believe(entities: Entities, shadow: Shadow, body: Body) -> None:
     """The frame in the body has been sent."""
     for place in range(body.frame[0]["count"]):
         slot = shadow.slots[body.slots[place]]
         to_motion(shadow.beliefs[body.slots[place]], body.states[place], 0)
         slot["sent"], slot["score"], slot["believed"] = body.frame[0]["number"], 0.0, True
         slot["owed"] = slot["urgent"] = False
+        shadow.port[0]["carried_bytes"] += entities.rows[slot["row"]]["size"]
 
 
 @kernel

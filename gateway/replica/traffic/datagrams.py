@@ -43,6 +43,10 @@ class Datagrams:
         ends = (lane.head.time_ns + age_ns for lane, age_ns in zip(self._lanes, self._ages_ns, strict=True) if lane)
         return min(ends, default=NEVER)
 
+    @property
+    def oldest_ns(self) -> int:
+        return min((lane.head.time_ns for lane in self._lanes if lane), default=NEVER)
+
     def offer(self, now_ns: int, datagram: Message) -> None:
         which = 0 if _is_only_state(datagram.data) else 1
         self._serial += 1

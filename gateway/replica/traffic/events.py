@@ -41,6 +41,10 @@ class Events:
     def __len__(self) -> int:
         return len(self.prompt) + len(self.slow)
 
+    @property
+    def oldest_ns(self) -> int:
+        return min((lane.head.time_ns for lane in (self.prompt, self.slow) if lane), default=NEVER)
+
     def offer(self, now_ns: int, event: Message, rate_bps: float) -> None:
         simulator = _simulator(event)
         is_greedy = self._charge(now_ns, simulator, len(event.data), rate_bps)

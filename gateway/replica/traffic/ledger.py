@@ -13,6 +13,7 @@ class Ledger:
         self.offered = 0
         self.fates = dict.fromkeys(Fate, 0)
         self.sent_bytes = dict.fromkeys(Traffic, 0)
+        self.saved_bytes = dict.fromkeys(("suppression", "relevance", "coding", "compression"), 0)
         self.shed_ns, self.shed_reason = -3600 * SECOND, ""
 
     def drop(self, now_ns: int, fate: Fate, reason: str, count: int = 1) -> None:

@@ -1,6 +1,10 @@
 """Sorts the messages for one peer into their classes. The queues outlast outages and the peer's restarts."""
 
-from gateway.base.outcomes import Fate
+from collections.abc import Mapping
+
+from gateway.base.clock import SECOND
+from gateway.base.outcomes import Fate, Traffic
+from gateway.base.snapshot import QueueSnapshot
 from gateway.link.link import Link
 from gateway.replica.settings import HIGH, LOW, NORMAL, PeerSettings
 from gateway.replica.traffic.datagrams import Datagrams
@@ -23,6 +27,16 @@ class Queues:
         self.bulk = Reports(settings, ledger)
         self.datagrams = Datagrams(settings, ledger)
         self._all = self.events, self.radios, self.voice, self.bulk, self.datagrams
+
+    def rank(self, ranks: Mapping[int, int]) -> None:
+        self._ranks = ranks
+
+    def snapshot(self, now_ns: int) -> dict[Traffic, QueueSnapshot]:
+        classes: dict[Traffic, list[Events | Voice | Reports | Datagrams]] = {Traffic.EVENT: [self.events], Traffic.VOICE: [self.voice], Traffic.BULK: [self.radios, self.bulk, self.datagrams]}
+        return {
+            traffic: QueueSnapshot(sum(map(len, queues)), max(0, now_ns - min(queue.oldest_ns for queue in queues)) / SECOND)
+            for traffic, queues in classes.items()
+        }
 
     @property
     def waiting(self) -> int:

@@ -41,6 +41,7 @@ class Record(IntEnum):
     COMPLETE = 9
     TALK = 10
     REPAIR = 11
+    NOTE = 12
 
 
 class Outlet:
@@ -100,6 +101,7 @@ class Outlet:
             return
         block = self._compressor.compress(self._records) + self._compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
         self._link.write(self._stream, block)
+        self._ledger.saved_bytes["compression"] += max(0, len(self._records) - len(block))
         self._unsent.append((traffic, len(block)))
         if self._messages:
             self._in_flight.append((self.written, self._messages))

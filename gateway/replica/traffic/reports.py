@@ -32,6 +32,10 @@ class Reports:
     def waited_ns(self, now_ns: int) -> int:
         return now_ns - next(iter(self._line.values()))[0] if self._line else 0
 
+    @property
+    def oldest_ns(self) -> int:
+        return next(iter(self._line.values()))[0] if self._line else NEVER
+
     def offer(self, now_ns: int, message: Message) -> None:
         is_full = self.bytes + weight(message) > self._most_bytes
         serial = self._latest.get((message.channel, message.subject))

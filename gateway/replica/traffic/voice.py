@@ -61,6 +61,10 @@ class Voice:
     def waiting(self) -> int:
         return sum(item.message.kind is not Kind.SILENCE for item in self._line) + self._in_flight.total()
 
+    @property
+    def oldest_ns(self) -> int:
+        return self._line[0].message.time_ns if self._line else NEVER
+
     def is_talking(self, report: Message) -> bool:
         return (report.channel, report.subject) in self._talks
 

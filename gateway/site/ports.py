@@ -1,0 +1,119 @@
+"""A site's LANs and peers, kept in step with its config."""
+
+from dataclasses import dataclass
+
+from gateway.base.batch import Batch
+from gateway.config import model
+from gateway.interest.aggregation.order_of_battle import OrderOfBattle
+from gateway.interest.cap import Cap
+from gateway.lan.port import LanPort
+from gateway.site import settings
+from gateway.site.commons import Commons
+from gateway.site.lans import new_lan_port
+from gateway.site.peer import Peer
+from gateway.site.routing import Routing
+from gateway.wire import dis
+from gateway.world.messages import Kind
+
+# A change to any other key of a LAN makes a new port, and to any other key of a peer, a new link.
+HOST_KEYS = {"interface", "port", "multicast", "ttl", "listen", "send_to", "record", "record_file_bytes", "record_files"}
+LIVE_KEYS = {"address", "fingerprints", "rate_bps", "adapt", "dscp"}
+
+
+@dataclass(slots=True)
+class Lan:
+    config: model.Lan
+    origin: int
+    port: LanPort
+    cap: Cap | None = None
+
+    def read(self, now_ns: int) -> list[Batch]:
+        if self.cap and (change := self.cap.choose(now_ns)):
+            self.port.admit(*change)
+        return self.port.read(now_ns)
+
+
+def _differs(old: model.Table, new: model.Table, ignored: set[str]) -> bool:
+    return any(getattr(old, key) != getattr(new, key) for key in type(old).model_fields.keys() - ignored)
+
+
+class Ports:
+    def __init__(self, commons: Commons, config: model.Config, now_ns: int) -> None:
+        self._commons, self._world, self.config = commons, commons.world, config
+        self.lans: list[Lan] = []
+        self.peers: list[Peer] = []
+        self.routing = self._arrange(now_ns, config, None)
+
+    @property
+    def deadline_ns(self) -> int:
+        deadline_ns = self.routing.deadline_ns
+        for peer in self.peers:
+            deadline_ns = min(deadline_ns, peer.deadline_ns)
+        for lan in self.lans:
+            deadline_ns = min(deadline_ns, lan.port.deadline_ns, lan.cap.deadline_ns if lan.cap else deadline_ns)
+        return deadline_ns
+
+    @property
+    def names(self) -> dict[int, str]:
+        """In words, by port number."""
+        names = {lan.origin: f'LAN "{lan.config.name}"' for lan in self.lans}
+        return names | {origin: f'peer "{peer.name}"' for peer in self.peers for origin in peer.arrivals.origins}
+
+    def reconfigure(self, now_ns: int, config: model.Config) -> None:
+        if config.site.units != self.config.site.units:
+            self._commons.units = OrderOfBattle(settings.units(config))
+            for peer in self.peers:
+                if peer.view.census.groups:
+                    peer.port.link.reset(now_ns, "the order of battle has changed")
+        self.routing, self.config = self._arrange(now_ns, config, self.routing), config
+
+    def study(self, now_ns: int) -> None:
+        """Learn what the interest layer needs from this pass, before any peer reads it."""
+        for message in self._world.messages:
+            if message.kind in (Kind.STATUS, Kind.BULK) and dis.is_framed(message.data):
+                if message.data[dis.TYPE_AT] == dis.TRANSMITTER_TYPE:
+                    self._commons.radios.frequency_hz(message.channel, message.data)
+                elif any(message.origin == lan.origin for lan in self.lans):
+                    self._commons.units.hear(message)
+        self.routing.update(now_ns)
+
+    def _arrange(self, now_ns: int, config: model.Config, before: Routing | None) -> Routing:
+        old_lans, old_peers = {lan.config.name: lan for lan in self.lans}, {peer.name: peer for peer in self.peers}
+        wanted = {peer.name: peer for peer in config.peers}
+        for name, peer in list(old_peers.items()):
+            if name not in wanted or _differs(peer.config, wanted[name], LIVE_KEYS):
+                old_peers.pop(name).close(now_ns)
+        self.lans = [self._lan(now_ns, lan, old_lans) for lan in config.lans]
+        for lan in old_lans.values():
+            self._world.close_port(now_ns, lan.origin)
+        for peer in old_peers.values():
+            peer.reconfigure(now_ns, config, wanted[peer.name])
+        self.peers = [old_peers.get(peer.name) or Peer(self._commons, config, peer, now_ns) for peer in config.peers]
+        origins, interest = [lan.origin for lan in self.lans], settings.interest_settings(config)
+        routing = Routing(self._commons, config.site.name, interest, origins, self.peers, now_ns)
+        if before is not None:
+            routing.inherit(before)
+        for lan in self.lans:
+            if lan.config.max_entities and lan.cap is None:
+                lan.cap = Cap(self._world, lan.origin, lan.port.settings.channel, lan.config.max_entities, routing.viewers)
+            elif lan.cap:
+                lan.cap.follow(routing.viewers)
+        return routing
+
+    def _lan(self, now_ns: int, config: model.Lan, old_lans: dict[str, Lan]) -> Lan:
+        """A LAN that stays on its channel keeps its port number, and so its entities."""
+        old, world = old_lans.get(config.name), self._world
+        if old and (old.config.channel, old.config.protocol) == (config.channel, config.protocol):
+            del old_lans[config.name]
+            if not _differs(old.config, config, HOST_KEYS):
+                return old
+            origin = old.origin
+            world.silence_port(now_ns, origin)
+        else:
+            origin = world.open_port(now_ns)
+        lan = Lan(config, origin, new_lan_port(world, origin, config, self._commons.journal))
+        lan.port.hear(now_ns, Batch.of([]))  # which starts its timeouts
+        for heartbeat in world.heartbeats.values():
+            lan.port.offer(now_ns, heartbeat)
+        world.stir(now_ns)
+        return lan
