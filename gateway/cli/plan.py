@@ -60,6 +60,9 @@ def plan(
     far_capture: Annotated[
         Path | None, Option(metavar="FILE", help="The far LAN's own traffic, on the same clock.")
     ] = None,
+    far_config: Annotated[
+        Path | None, Option(metavar="FILE", help="What the far site wants: a config, or only its [interest] table.")
+    ] = None,
     port: Annotated[
         int | None,
         Option("--port", metavar="PORT", min=1, max=65535, help="Read only this UDP port. [default: all with DIS]"),
@@ -91,9 +94,10 @@ def plan(
         fidelity=str(fidelity or (settings.peers[0].fidelity if settings and settings.peers else "standard")),
         seed=seed,
         settings=settings,
+        far_settings=_far_settings(far_config),
     )
     rates_bps = _rates(rate or [], question)
-    _check_outputs([write, html], [capture, far_capture, config, settings.site.key if settings else None])
+    _check_outputs([write, html], [capture, far_capture, config, far_config, settings.site.key if settings else None])
     if write is not None and len(rates_bps) > 1:
         raise UserError(
             "--write saves one run, and there is a run for each rate. Give one --rate, or leave --write out."
@@ -173,7 +177,14 @@ def _settings(path: Path | None, peer_name: str | None) -> "Config | None":
         raise UserError(f"{path} has several peers: {names}. Choose one with --peer.")
     if not peers and peer_name is not None:
         raise UserError(f'--peer "{peer_name}" is not in {path}. Choose one of its peers: {names}.')
-    return config.model_copy(update={"peers": peers, "lans": config.lans[:1]})
+    rules = tuple(rule for rule in config.rules if peers and rule.applies(peers[0].name, "out"))
+    return config.model_copy(update={"peers": peers, "lans": config.lans[:1], "rules": rules})
+
+
+def _far_settings(path: Path | None) -> "Config | None":
+    from gateway.config.load import ConfigFile
+
+    return None if path is None else ConfigFile.read(path).config(needs_site=False)
 
 
 def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:

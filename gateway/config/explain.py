@@ -11,7 +11,16 @@ from gateway.config.model import Lan, Metrics, Peer, Priority, Site, Table
 from gateway.config.syntax import LISTS
 from gateway.config.values import nearest
 
-TABLES: dict[str, type[Table]] = {"site": Site, "lan": Lan, "peer": Peer, "priority": Priority, "interest": Interest, "area": Area, "rule": Rule, "metrics": Metrics}
+TABLES: dict[str, type[Table]] = {
+    "site": Site,
+    "lan": Lan,
+    "peer": Peer,
+    "priority": Priority,
+    "interest": Interest,
+    "area": Area,
+    "rule": Rule,
+    "metrics": Metrics,
+}
 REQUIRED = {
     "site": "Begin the file with [site] and its name and key, or let `longhaul init` write one.",
     "name": 'Add one, such as name = "knox".',

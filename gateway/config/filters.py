@@ -60,7 +60,9 @@ def _cosine(a: Point, b: Point) -> float:
 
 def _id_pattern(value: object, fields: int = 3) -> IdPattern:
     parts = re.split(r"\s*[:.]\s*", value.strip()) if isinstance(value, str) else []
-    if len(parts) != fields or not all(re.fullmatch(r"\*|[0-9]{1,5}", part) and (part == "*" or int(part) < 65536) for part in parts):
+    if len(parts) != fields or not all(
+        re.fullmatch(r"\*|[0-9]{1,5}", part) and (part == "*" or int(part) < 65536) for part in parts
+    ):
         what, example = ("an entity id", "1:3:*") if fields == 3 else ("a simulator", "1:*")
         raise ValueError(f'{shown(value)} is not {what}. Write {fields} numbers or stars, such as "{example}".')
     return tuple(None if part == "*" else int(part) for part in parts)
@@ -73,7 +75,9 @@ def _marking(value: object) -> str:
 
 
 def _viewer(value: object) -> IdPattern | str:
-    return _id_pattern(value) if isinstance(value, str) and re.fullmatch(r"[\d*\s]*:[\d*\s:]*", value) else _marking(value)
+    return (
+        _id_pattern(value) if isinstance(value, str) and re.fullmatch(r"[\d*\s]*:[\d*\s:]*", value) else _marking(value)
+    )
 
 
 def _band(value: object) -> tuple[int, int]:
@@ -133,7 +137,7 @@ class Interest(Table):
     far_m: Range = Field(None, alias="far")
     emitters_m: Range = Field(None, alias="emitters")
     beyond: Annotated[Literal["aggregate", "drop"], Read(one_of("aggregate", "drop"))] = "aggregate"
-    domains: Annotated[dict[int, Ranges], Read(_domains)] = {}
+    domains: Annotated[dict[int, Ranges], Read(_domains)] = Field({})
     viewers: Annotated[tuple[IdPattern | str, ...], Read(one_or_more(_viewer, MAX_ITEMS))] = ()
     areas: Names = Field((), alias="area")
     entity_types: Types = Field((), alias="entity_type")
@@ -171,7 +175,9 @@ class Rule(Table):
     exercises: Bytes = Field((), alias="exercise")
     pdu_types: Bytes = Field((), alias="pdu_type")
     families: Annotated[tuple[int, ...], Read(one_or_more(_family, 256))] = Field((), alias="family")
-    simulators: Annotated[tuple[IdPattern, ...], Read(one_or_more(lambda value: _id_pattern(value, 2), MAX_ITEMS))] = Field((), alias="simulator")
+    simulators: Annotated[tuple[IdPattern, ...], Read(one_or_more(lambda value: _id_pattern(value, 2), MAX_ITEMS))] = (
+        Field((), alias="simulator")
+    )
     entity_types: Types = Field((), alias="entity_type")
     forces: Forces = Field((), alias="force")
     markings: Annotated[tuple[str, ...], Read(one_or_more(_marking, MAX_ITEMS))] = Field((), alias="marking")

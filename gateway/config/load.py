@@ -26,8 +26,10 @@ class ConfigFile:
     def read(cls, path: Path) -> "ConfigFile":
         return cls(Path(path), read_text(path))
 
-    def config(self) -> Config:
+    def config(self, needs_site: bool = True) -> Config:
         document = parse(self.path, self.text)
+        if not needs_site:
+            document.setdefault("site", {"name": "site", "key": "unused.pem"})
         try:
             config = Config.model_validate(document, context={"folder": self.path.parent})
             refuse_clashes(config)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic import PlainValidator as Read
 
 from gateway.config import units, values
@@ -171,7 +171,7 @@ class Config(Table):
     lans: tuple[Lan, ...] = Field((), alias="lan", max_length=MAX_LANS)
     peers: tuple[Peer, ...] = Field((), alias="peer", max_length=MAX_PEERS)
     priorities: tuple[Priority, ...] = Field((), alias="priority", max_length=MAX_PRIORITIES)
-    interest: Interest = Field(default_factory=Interest)
+    interest: Interest = Field(default_factory=lambda: Interest.model_validate({}))
     areas: tuple[Area, ...] = Field((), alias="area", max_length=MAX_AREAS)
     rules: tuple[Rule, ...] = Field((), alias="rule", max_length=MAX_RULES)
     metrics: Metrics = Field(default_factory=Metrics)

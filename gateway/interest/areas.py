@@ -35,12 +35,19 @@ def _direction(point: tuple[float, float]) -> Vector:
 
 def new_areas(areas: Sequence[Area], tags: Sequence[int] = ()) -> Areas:
     """Each area may have a bit mask, by which `tags_at` names it."""
-    table, corners = np.zeros(len(areas), _AREA), []
+    table = np.zeros(len(areas), _AREA)
+    corners: list[list[float]] = []
     for index, area in enumerate(areas):
         directions = np.array([_direction(point) for point in area.points])
         centre = directions.sum(axis=0) / (np.linalg.norm(directions.sum(axis=0)) or 1)
         radius_m = area.radius_m or EARTH_M * np.arccos(np.clip(directions @ centre, -1, 1)).max()
-        table[index] = centre, radius_m, len(corners), 0 if area.radius_m else len(directions), tags[index] if tags else 1
+        table[index] = (
+            centre,
+            radius_m,
+            len(corners),
+            0 if area.radius_m else len(directions),
+            tags[index] if tags else 1,
+        )
         corners += directions.tolist()
     return Areas(table, np.array(corners, np.float64).reshape(-1, 3))
 

@@ -58,7 +58,11 @@ class Cap:
         is_own = rows["origin"] == self._origin
         chosen = np.flatnonzero(is_here & ~is_own & ~rows["barred"] & ~self._world.entities.offstage[rows["origin"]])
         if len(chosen) > self._most:
-            chosen = chosen[np.argpartition(self._remoteness(now_ns, chosen, np.flatnonzero(is_here & is_own)), self._most)[: self._most]]
+            chosen = chosen[
+                np.argpartition(self._remoteness(now_ns, chosen, np.flatnonzero(is_here & is_own)), self._most)[
+                    : self._most
+                ]
+            ]
         before = np.flatnonzero(self._is_admitted[: len(rows)])
         joining = chosen[~self._is_admitted[chosen]]
         self._is_admitted[before], self._count = False, len(chosen)
@@ -78,7 +82,9 @@ class Cap:
             if message.kind is not Kind.EVENT or message.data[dis.TYPE_AT] not in dis.SHOT_TYPES:
                 continue
             named = mentions(message.data)
-            if named.issuer and any(self._world.find(self._origin, self._channel, key) != NONE for key in named.targets):
+            if named.issuer and any(
+                self._world.find(self._origin, self._channel, key) != NONE for key in named.targets
+            ):
                 index = self._world.find(message.origin, self._channel, named.issuer)
                 if index != NONE:
                     self._pinned_until_ns[index] = now_ns + PINNED_NS

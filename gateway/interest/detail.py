@@ -52,7 +52,9 @@ def new_needs(feeds: Table, tree: Table, areas: Areas) -> Needs:
     view, changed = np.zeros(1, VIEW), np.zeros(MAX_ENTITIES, np.int64)
     view["counts"][0, ABSENT] = MAX_ENTITIES
     grades, distances_m = np.full(MAX_ENTITIES, WITHHELD, np.int8), np.zeros(MAX_ENTITIES, np.float32)
-    return Needs(view, np.zeros(MAX_ENTITIES, NEED), grades, distances_m, changed, feeds, changed[:0].copy(), tree, areas)
+    return Needs(
+        view, np.zeros(MAX_ENTITIES, NEED), grades, distances_m, changed, feeds, changed[:0].copy(), tree, areas
+    )
 
 
 @helper

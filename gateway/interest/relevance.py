@@ -71,7 +71,10 @@ class Relevance:
             round_s = min(REVIEWS_A_ROUND, world.used / LEAST_REVIEWED + 1) * REVIEW_NS / SECOND
             self._view["look_ahead_s"] = look_ahead_s = LEAD_S + round_s + round_trip_ns / SECOND
             if self.has_new_zones:
-                self.needs, self.has_new_zones = self.needs._replace(tree=zones.new_tree(self.heard.zones, look_ahead_s)), False
+                self.needs, self.has_new_zones = (
+                    self.needs._replace(tree=zones.new_tree(self.heard.zones, look_ahead_s)),
+                    False,
+                )
         if world.has_changes:
             self._judge(now_ns, world.changed, True)
         if self._is_stale:

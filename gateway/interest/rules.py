@@ -87,7 +87,9 @@ class Rules:
             masks["placed"] |= bool(rule.areas) << bit
         placed = [(area, 1 << bit) for bit, rule in enumerate(rules) for area in rule.areas]
         areas = new_areas([area for area, _ in placed], [tag for _, tag in placed])
-        self.ruling = Ruling(masks, np.zeros(MAX_ENTITIES if rules else 0, np.int64), areas, np.zeros(len(rules), np.int64))
+        self.ruling = Ruling(
+            masks, np.zeros(MAX_ENTITIES if rules else 0, np.int64), areas, np.zeros(len(rules), np.int64)
+        )
         self._matches: Counter[str] = Counter()
         self.fit(world.live_rows())
 
@@ -116,7 +118,7 @@ class Rules:
     def permitted(self, rows: Ints, now_ns: int) -> Ints:
         verdicts = np.zeros(len(rows), bool)
         sift(self._world.entities, self.ruling, rows, now_ns, verdicts)
-        return rows[verdicts]
+        return np.compress(verdicts, rows)
 
     def reason(self, index: int, place: Place) -> str:
         """Why an entity is denied."""

@@ -50,7 +50,11 @@ def united(statements: list[Statement]) -> Statement:
         lists = [getattr(wish, name) for wish in wishes]
         return None if None in lists else tuple(dict.fromkeys(chain.from_iterable(lists)))
 
-    common = {"channels": joined("channels"), "bands": joined("bands"), "intercom": any(wish.intercom for wish in wishes)}
+    common = {
+        "channels": joined("channels"),
+        "bands": joined("bands"),
+        "intercom": any(wish.intercom for wish in wishes),
+    }
     if not all(wish.is_choosy for wish in wishes):
         return Statement(Wish(**common))
     wish = Wish(
@@ -86,8 +90,11 @@ class Teller:
     def state(self, statement: Statement) -> None:
         if statement != self._statement:
             self._statement, self._notes = statement, self._differences(statement)
-            told = self._wish, self._zones, self._simulators
-            self.has_notes = told != (statement.wish, statement.zones, statement.simulators)
+            self.has_notes = (
+                self._wish != statement.wish
+                or self._zones != statement.zones
+                or self._simulators != statement.simulators
+            )
 
     def next_note(self) -> bytes | None:
         note = next(self._notes, None)

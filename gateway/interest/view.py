@@ -29,7 +29,9 @@ class View:
         self.relevance = Relevance(world, feeds, rules, wish)
         self.census = Census(world, self.relevance, units, now_ns)
         self._tidings = Tidings(world, self.relevance, radios)
-        self._watch = Watch(world.heartbeats, lambda now_ns, report: self._is_fed(report) and not self._bar(now_ns, report, False))
+        self._watch = Watch(
+            world.heartbeats, lambda now_ns, report: self._is_fed(report) and not self._bar(now_ns, report, False)
+        )
         self._review_ns, self._is_stale = now_ns, True
 
     @property

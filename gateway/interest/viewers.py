@@ -109,4 +109,6 @@ class Outlook:
             is_waiting = now_ns - self._had_viewers_ns < PATIENCE_NS
             wish = replace(wish, is_waiting=is_waiting, is_blind=not is_waiting)
         addresses = np.unique(self._world.entities.rows["key"][own_rows] >> 16)[:MAX_MEMBERS].tolist()
-        return Statement(wish, frozenset(self._seen_ns), frozenset(each.to_bytes(SIMULATOR_BYTES) for each in addresses))
+        return Statement(
+            wish, frozenset(self._seen_ns), frozenset(each.to_bytes(SIMULATOR_BYTES) for each in addresses)
+        )

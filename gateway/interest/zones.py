@@ -71,7 +71,10 @@ def gap_m(tree: Table, location: Vector, kind: int) -> float:
         if 2 * index >= len(tree):
             best_m = min(best_m, least_m)
         elif least_m < 0.98 * best_m:
-            left_m, right_m = _least_gap_m(tree, 2 * index, location, kind), _least_gap_m(tree, 2 * index + 1, location, kind)
+            left_m, right_m = (
+                _least_gap_m(tree, 2 * index, location, kind),
+                _least_gap_m(tree, 2 * index + 1, location, kind),
+            )
             index, depth = 2 * index + (1 if right_m < left_m else 0), depth + 1
             untried |= 1 << depth
             continue

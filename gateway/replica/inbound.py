@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
+from gateway.base.histogram import Histogram
 from gateway.base.journal import Journal
+from gateway.base.outcomes import Traffic
 from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica import varint
-from gateway.base.histogram import Histogram
-from gateway.base.outcomes import Traffic
 from gateway.replica.lens import Lens
 from gateway.replica.picture.viewer import COAST_NS, STAND_NS, Viewer
 from gateway.replica.settings import PeerSettings

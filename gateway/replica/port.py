@@ -1,8 +1,9 @@
 """One peer, as a port of the world and as the user of its link."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from gateway.base.batch import Batch
+from gateway.base.arrays import Ints
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate, Level, Traffic
@@ -12,8 +13,6 @@ from gateway.link.link import Link
 from gateway.replica.coding.ends import Verdict
 from gateway.replica.inbound import Inbound
 from gateway.replica.ladder import THINNED_FROM_M, Ladder
-from dataclasses import replace
-from gateway.base.arrays import Ints
 from gateway.replica.lens import Doorman, Lens
 from gateway.replica.outbound import Outbound
 from gateway.replica.settings import PeerSettings
@@ -152,7 +151,8 @@ class PeerPort:
             refused=dict(self._inbound.refused),
             level=self._ladder.level,
             picture=picture,
-            queues=self._queues.snapshot(now_ns) | {Traffic.STATE: outbound.painter.queue(now_ns) if outbound else QueueSnapshot(0, 0.0)},
+            queues=self._queues.snapshot(now_ns)
+            | {Traffic.STATE: outbound.painter.queue(now_ns) if outbound else QueueSnapshot(0, 0.0)},
             latencies={traffic: each.snapshot() for traffic, each in self._inbound.latencies.items()},
             level_s=self._ladder.seconds(now_ns),
             saved_bytes=dict(ledger.saved_bytes),
@@ -189,7 +189,9 @@ class PeerPort:
         self._is_refused, self._outbound = not self._doorman.meet(now_ns, greeting), None
         if not self._is_refused:
             world, settings, complete_ns = self._world, self._settings, self._complete_ns
-            self._outbound = Outbound(world, self.link, settings, self._queues, self._ledger, self._lens, now_ns, complete_ns)
+            self._outbound = Outbound(
+                world, self.link, settings, self._queues, self._ledger, self._lens, now_ns, complete_ns
+            )
 
     def due_ns(self) -> int:
         return self._outbound.due_ns() if self._outbound else NEVER

@@ -36,7 +36,8 @@ def explain(world: World, ports: Mapping[int, str], peers: list[Peer], query: st
                 entity=":".join(map(str, id_of(key))),
                 exercise=key >> 48,
                 marking=marking_of(world.descriptor(index)),
-                heard_on=ports.get(origin, "a port that has been removed") + (", but denied by an inbound rule" if row["barred"] else ""),
+                heard_on=ports.get(origin, "a port that has been removed")
+                + (", but denied by an inbound rule" if row["barred"] else ""),
                 heard_ago_s=max(0.0, (now_ns - int(row["heard_ns"])) / SECOND),
                 has_ended=bool(row["life"] != LIVE),
                 position=(math.degrees(latitude), math.degrees(longitude), height_m),
@@ -79,7 +80,11 @@ def _view(world: World, peer: Peer, index: int, now_ns: int) -> PeerView:
         reason = peer.rules.reason(index, world.location(index))
     elif level == detail.ABSENT:
         is_sent = bool(peer.is_exact and peer.exact_sources[row["origin"]])
-        reason = "in exact fidelity, every datagram" if is_sent else "this site does not relay between the two, since neither is its spoke"
+        reason = (
+            "in exact fidelity, every datagram"
+            if is_sent
+            else "this site does not relay between the two, since neither is its spoke"
+        )
     elif level == detail.DROPPED and relevance.wish.is_waiting:
         reason = "it has not yet said where its viewers are"
     else:

@@ -26,7 +26,13 @@ from gateway.world.messages import Kind, Message
 from gateway.world.table import MAX_PORTS
 
 MAX_REASON_BYTES = 200
-_DETAILS = {"near": detail.NEAR, "far": detail.FAR, "aggregated": detail.AGGREGATED, "dropped": detail.DROPPED, "denied": detail.DENIED}  # fmt: skip
+_DETAILS = {
+    "near": detail.NEAR,
+    "far": detail.FAR,
+    "aggregated": detail.AGGREGATED,
+    "dropped": detail.DROPPED,
+    "denied": detail.DENIED,
+}
 
 
 class Peer:
@@ -175,7 +181,9 @@ class Peer:
         gate, new_rules = self.arrivals.gate, partial(Rules, self._world, self._commons.radios)
         if (outward, inward) != (self.rules.rules, gate.rules.rules):
             names = {rule.name for rule in (*outward, *inward)}
-            self._matches = Counter({name: count for name, count in self._all_matches().items() if name in names or name[0] == "("})
+            self._matches = Counter(
+                {name: count for name, count in self._all_matches().items() if name in names or name[0] == "("}
+            )
             self.rules = self.view.relevance.rules = new_rules(outward)
             gate.change_rules(new_rules(inward))
             self.view.reconsider()

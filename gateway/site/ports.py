@@ -16,7 +16,17 @@ from gateway.wire import dis
 from gateway.world.messages import Kind
 
 # A change to any other key of a LAN makes a new port, and to any other key of a peer, a new link.
-HOST_KEYS = {"interface", "port", "multicast", "ttl", "listen", "send_to", "record", "record_file_bytes", "record_files"}
+HOST_KEYS = {
+    "interface",
+    "port",
+    "multicast",
+    "ttl",
+    "listen",
+    "send_to",
+    "record",
+    "record_file_bytes",
+    "record_files",
+}
 LIVE_KEYS = {"address", "fingerprints", "rate_bps", "adapt", "dscp"}
 
 
@@ -95,7 +105,9 @@ class Ports:
             routing.inherit(before)
         for lan in self.lans:
             if lan.config.max_entities and lan.cap is None:
-                lan.cap = Cap(self._world, lan.origin, lan.port.settings.channel, lan.config.max_entities, routing.viewers)
+                lan.cap = Cap(
+                    self._world, lan.origin, lan.port.settings.channel, lan.config.max_entities, routing.viewers
+                )
             elif lan.cap:
                 lan.cap.follow(routing.viewers)
         return routing

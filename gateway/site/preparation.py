@@ -7,7 +7,6 @@ import numpy as np
 from gateway.base.arrays import as_array
 from gateway.base.batch import Batch
 from gateway.interest import preparation as interest
-from gateway.world.world import World
 from gateway.lan import intake, lifetimes, showing
 from gateway.lan.hearing import new_hearing
 from gateway.lan.settings import LanSettings
@@ -16,6 +15,7 @@ from gateway.replica.picture import mirror, ranks, shadow
 from gateway.wire import dis
 from gateway.world import table
 from gateway.world.reckoning import reckon_states
+from gateway.world.world import World
 
 
 @cache
@@ -48,7 +48,12 @@ def _prepare_lan(entities: table.Entities) -> None:
 
 
 def _prepare_replica(entities: table.Entities) -> None:
-    codec, ours, theirs, none = Codec(), shadow.new_shadow(np.zeros(1, np.int8)), mirror.new_mirror(0), np.zeros(0, np.int64)
+    codec, ours, theirs, none = (
+        Codec(),
+        shadow.new_shadow(np.zeros(1, np.int8)),
+        mirror.new_mirror(0),
+        np.zeros(0, np.int64),
+    )
     codec.encode(1, 0, Header(0, Scales(0, 0, False), 0, []), 0, 0)
     frame = codec.last_frame()
     codec.commit(frame)

@@ -14,7 +14,9 @@ from gateway.site.peer import Peer
 
 STATEMENT_NS = SECOND
 WAITING_NS = SECOND // 4  # between statements, while the site has yet to hear a viewer
-NO_VIEWERS = "[interest] has no viewers and no areas, so every entity comes at far detail. Add an area, or start a viewer"
+NO_VIEWERS = (
+    "[interest] has no viewers and no areas, so every entity comes at far detail. Add an area, or start a viewer"
+)
 _LOSSES = (Fate.EXPIRED, Fate.QUEUE_FULL, Fate.RESTART)
 
 
@@ -30,7 +32,9 @@ class Routing:
     ) -> None:
         self._commons, self._world, self._name, self._lans, self._peers = commons, commons.world, name, lans, peers
         self.viewers = Viewers(self._world, interest)
-        self._outlooks = {name: Outlook(self._world, self.viewers, now_ns) for name in (None, *(peer.name for peer in peers))}
+        self._outlooks = {
+            name: Outlook(self._world, self.viewers, now_ns) for name in (None, *(peer.name for peer in peers))
+        }
         self._is_watchful = interest.wish.is_choosy or any(peer.config.spoke or peer.is_exact for peer in peers)
         self._is_blind = False
         self.deadline_ns = now_ns
@@ -40,7 +44,10 @@ class Routing:
         """With the same interest, a reload must not make the site wait for its viewers again."""
         if before.viewers.settings == self.viewers.settings:
             self.viewers = before.viewers
-            self._outlooks = {name: before._outlooks.get(name) or Outlook(self._world, self.viewers, self.deadline_ns) for name in self._outlooks}
+            self._outlooks = {
+                name: before._outlooks.get(name) or Outlook(self._world, self.viewers, self.deadline_ns)
+                for name in self._outlooks
+            }
 
     def concerns(self) -> list[Concern]:
         return [Concern("no_viewers", NO_VIEWERS)] if self._is_blind else []
@@ -83,7 +90,9 @@ class Routing:
         if own.wish.is_blind and not self._is_blind:
             self._commons.journal.warn(now_ns, NO_VIEWERS, "no viewers")
         self._is_blind = own.wish.is_blind
-        self.deadline_ns = now_ns + (WAITING_NS if own.wish.is_waiting else STATEMENT_NS) if self._is_watchful else NEVER
+        self.deadline_ns = (
+            now_ns + (WAITING_NS if own.wish.is_waiting else STATEMENT_NS) if self._is_watchful else NEVER
+        )
 
     def _own_rows(self) -> Ints:
         if not self.viewers.settings.wish.is_choosy:

@@ -3,16 +3,25 @@
 from gateway.config.model import Config, Peer
 from gateway.interest.aggregation.order_of_battle import Unit
 from gateway.interest.settings import LIFE_FORM, Area, InterestSettings, Ranges, Rule, Wish
-from gateway.site.greeting import Greeting
 from gateway.link.contract import LinkSettings
 from gateway.replica.settings import HIGH, LOW, NORMAL, EntityRank, PeerSettings
+from gateway.site.greeting import Greeting
 from gateway.world.messages import channel_id
 
 _RANKS = {"high": HIGH, "normal": NORMAL, "low": LOW}
 
 
 def link_settings(peer: Peer) -> LinkSettings:
-    return LinkSettings(peer.name, peer.fingerprint, peer.rate_bps, peer.address, peer.mtu, peer.overhead, peer.adapt, peer.fingerprints[1:])
+    return LinkSettings(
+        peer.name,
+        peer.fingerprint,
+        peer.rate_bps,
+        peer.address,
+        peer.mtu,
+        peer.overhead,
+        peer.adapt,
+        peer.fingerprints[1:],
+    )
 
 
 def peer_settings(peer: Peer, config: Config) -> PeerSettings:
@@ -64,7 +73,12 @@ def interest_settings(config: Config) -> InterestSettings:
 def rules(config: Config, peer: str, direction: str) -> tuple[Rule, ...]:
     lists = "exercises", "pdu_types", "families", "bands", "simulators", "entity_types", "forces", "markings"
     return tuple(
-        Rule(rule.name, rule.action == "deny", areas=_areas(config, rule.areas), **{name: getattr(rule, name) for name in lists})
+        Rule(
+            rule.name,
+            rule.action == "deny",
+            areas=_areas(config, rule.areas),
+            **{name: getattr(rule, name) for name in lists},
+        )
         for rule in config.rules
         if rule.applies(peer, direction)
     )

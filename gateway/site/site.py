@@ -5,26 +5,21 @@ every port reads what has changed, and the links take what their lines have room
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.snapshot import Explanation, Snapshot
 from gateway.config.model import Config
-from gateway.lan.port import LanPort
-from gateway.link.cipher import Address, Cipher
-from gateway.link.switchboard import Lookup, Outgoing, Switchboard
-from gateway.replica.port import PeerPort
-from gateway.site.lans import new_lan_port
-from gateway.site.preparation import prepare
-from gateway.site.settings import link_settings, peer_settings
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.radios import Radios
+from gateway.link.cipher import Address, Cipher
+from gateway.link.switchboard import Lookup, Outgoing, Switchboard
 from gateway.site import settings
 from gateway.site.commons import Commons
 from gateway.site.explaining import explain
 from gateway.site.ports import Ports
+from gateway.site.preparation import prepare
 from gateway.world.world import World
 
 __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]

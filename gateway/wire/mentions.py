@@ -69,7 +69,8 @@ def mentions(pdu: bytes) -> Mentions:
 
 def _beams(emission: bytes) -> list[int]:
     """Where each beam starts, as far as the PDU holds them."""
-    starts, at = [], 28
+    starts: list[int] = []
+    at = 28
     for _ in range(emission[25] if len(emission) >= at else 0):
         beams, at = emission[at + 1] if at + 20 <= len(emission) else 0, at + 20
         for _ in range(beams):

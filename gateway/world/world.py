@@ -44,7 +44,7 @@ class World:
 
     def changed_by(self, changes: int) -> Ints:
         changed = self.changed
-        return changed[self.entities.rows["changes"][changed] & changes != 0]
+        return np.compress(self.entities.rows["changes"][changed] & changes != 0, changed)
 
     def live_rows(self) -> Ints:
         return np.flatnonzero(self.entities.rows["life"][: self.used] == table.LIVE)

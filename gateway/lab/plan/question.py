@@ -67,6 +67,7 @@ class Question:
     fidelity: str = "standard"
     seed: int = 1
     settings: Config | None = None  # a real config, cut down to the one peer and the one LAN that are planned for
+    far_settings: Config | None = None  # for its interest and areas
 
     @property
     def last_change_s(self) -> float:
@@ -96,7 +97,7 @@ class Question:
         )
 
     def config(self, index: int, rate_bps: float) -> Config:
-        """Of the near site (0), which dials, or of the far site (1). Both have the same settings."""
+        """Of the near site (0), which dials, or of the far site (1). They differ only in what they filter."""
         other = SITES[1 - index]
         address = None if index else "{}:{}".format(*address_of(1))
         peer = {"name": other, "address": address, "fingerprint": fingerprint_of(other), "fidelity": self.fidelity}
@@ -107,13 +108,18 @@ class Question:
                 "peer": [peer | {"rate": format_rate(rate_bps)}],
             }
         )
-        return plain if self.settings is None else _with_settings(plain, self.settings)
+        config = plain if self.settings is None else _with_settings(plain, self.settings)
+        if index:
+            wants = self.far_settings or plain
+            return config.model_copy(update={"interest": wants.interest, "areas": wants.areas, "rules": ()})
+        rules = tuple(rule.model_copy(update={"peers": (), "direction": "out"}) for rule in config.rules)
+        return config.model_copy(update={"rules": rules})
 
 
 def _with_settings(plain: Config, settings: Config) -> Config:
     """The real config, but for who and where the sites are, and the rate and fidelity that were asked about."""
     peer = plain.peers[0]
-    fixed = {name: getattr(peer, name) for name in {*peer.model_fields_set, "address"}}
+    fixed = {name: getattr(peer, name) for name in {*peer.model_fields_set, "address", "spoke"}}
     return settings.model_copy(
         update={
             "site": settings.site.model_copy(update={"name": plain.site.name}),

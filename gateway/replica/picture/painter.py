@@ -4,6 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 
+from gateway.base.arrays import Ints
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.outcomes import Traffic
 from gateway.base.snapshot import PictureSnapshot, QueueSnapshot
@@ -11,15 +12,14 @@ from gateway.link.contract import Packet
 from gateway.replica.coding.body import MAX_UPDATES
 from gateway.replica.coding.ends import Encoder
 from gateway.replica.coding.state import PER_METRE, STEPS
-from gateway.base.arrays import Ints
 from gateway.replica.lens import Lens
-from gateway.replica.picture.ranks import rank_table
-from gateway.replica.traffic.ledger import Ledger
 from gateway.replica.picture import shadow as shadows
 from gateway.replica.picture.pressure import Pressure
+from gateway.replica.picture.ranks import rank_table
 from gateway.replica.picture.roster import Roster
 from gateway.replica.picture.tolerance import METRES
 from gateway.replica.settings import EntityRank, PeerSettings
+from gateway.replica.traffic.ledger import Ledger
 from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record
 from gateway.wire import dis
 from gateway.world.messages import Message
@@ -66,11 +66,18 @@ class Painter:
     def backlog_bytes(self) -> float:
         """Roughly what it would take to put the peer right."""
         first_sights = max(1, self._roster.unseen) if self._roster.has_news and self._outlet.is_open else 0
-        return float(self._port["pending"] * self._update_bytes + first_sights * self._first_sight_bytes + NOTE_BYTES * self._has_notes)
+        return float(
+            self._port["pending"] * self._update_bytes
+            + first_sights * self._first_sight_bytes
+            + NOTE_BYTES * self._has_notes
+        )
 
     @property
     def is_idle(self) -> bool:
-        return not (self._port["pending"] or self._roster.has_news or self.has_endings or self._lens.has_notes) and self._encoder.is_idle
+        return (
+            not (self._port["pending"] or self._roster.has_news or self.has_endings or self._lens.has_notes)
+            and self._encoder.is_idle
+        )
 
     @property
     def deadline_ns(self) -> int:
@@ -102,7 +109,9 @@ class Painter:
 
     def queue(self, now_ns: int) -> QueueSnapshot:
         listed_ns = self._shadow.slots["listed_ns"][self._shadow.pending[: self._port["pending"]]]
-        return QueueSnapshot(len(listed_ns) + self._roster.unseen, float(now_ns - listed_ns.min(initial=now_ns)) / SECOND)
+        return QueueSnapshot(
+            len(listed_ns) + self._roster.unseen, float(now_ns - listed_ns.min(initial=now_ns)) / SECOND
+        )
 
     def read(self, now_ns: int, regraded: Ints | None) -> None:
         if self._world.has_changes:
@@ -154,7 +163,9 @@ class Painter:
         end_room, news = packet.room - share_bytes, 0
         if self._has_notes and self._outlet.waiting < share_bytes:
             spare_bytes = share_bytes - self.backlog_bytes
-            self._roster.write_notes(now_ns, self._lens.notes(now_ns, round(max(NOTES_SHARE * share_bytes, spare_bytes))))
+            self._roster.write_notes(
+                now_ns, self._lens.notes(now_ns, round(max(NOTES_SHARE * share_bytes, spare_bytes)))
+            )
             self._outlet.flush(Traffic.STATE)
         if self._roster.has_news and self._outlet.is_open:
             news = self._write_news(now_ns, packet, max(share_bytes / 2, share_bytes - pending_bytes))
@@ -178,11 +189,19 @@ class Painter:
         self._encoder.repair(number)
 
     def snapshot(self, earlier_updates: int) -> PictureSnapshot:
-        count, total_m, worst_m, quiescent = self._port["last_errors"].tolist() if self._roster.entities else (0, 0.0, 0.0, 0)
+        count, total_m, worst_m, quiescent = (
+            self._port["last_errors"].tolist() if self._roster.entities else (0, 0.0, 0.0, 0)
+        )
         step_m = int(STEPS[self.pressure.scales.location]) / PER_METRE
         entities, unseen = self._roster.entities, self._roster.unseen
         return PictureSnapshot(
-            entities, unseen, earlier_updates + self.updates, step_m, total_m / max(1, count), worst_m
+            entities,
+            unseen,
+            earlier_updates + self.updates,
+            step_m,
+            total_m / max(1, count),
+            worst_m,
+            quiescent=int(quiescent),
         )
 
     def _publish_scales(self) -> None:

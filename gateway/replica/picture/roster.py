@@ -94,7 +94,9 @@ class Roster:
             appearance = b"" if ending.appearance is None else ending.appearance.to_bytes(4)
             self._outlet.add(Record.END, now_ns, self._name(ending.slot) + appearance)
             ended.append(ending)
-        self.write_notes(now_ns, self._lens.show(now_ns, [each.row for each in ended if not self._shadow.slot_of[each.row]], False))
+        self.write_notes(
+            now_ns, self._lens.show(now_ns, [each.row for each in ended if not self._shadow.slot_of[each.row]], False)
+        )
         self._outlet.flush(Traffic.STATE)
         self.entities -= len(ended)
         self._vacated += ((now_ns, self._outlet.written, each.slot) for each in ended)
@@ -137,12 +139,14 @@ class Roster:
             self._introduced = []
 
     def _sort_unseen(self, now_ns: int) -> None:
-        """The last in the list goes first: by rank and detail, then movers, then in order of id, which keeps neighbours close."""
+        """The last in the list goes first: by rank, detail and motion, then by id, to keep neighbours close."""
         count = self.unseen
         if count > max(1, self._sorted) and (count < ALWAYS_SORTED or now_ns - self._sorted_ns > SECOND):
             rows, entities = self._shadow.unseen[:count], self._world.entities
             is_moving = entities.motion["velocity"][rows].any(axis=1)
-            rows[:] = rows[np.lexsort((-entities.rows["key"][rows], is_moving, self._shadow.grades[rows] == 0, self._ranks(rows)))]
+            rows[:] = rows[
+                np.lexsort((-entities.rows["key"][rows], is_moving, self._shadow.grades[rows] == 0, self._ranks(rows)))
+            ]
             self._sorted, self._sorted_ns = count, now_ns
 
     def _ranks(self, rows: Ints) -> Ints:

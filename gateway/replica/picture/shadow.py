@@ -16,8 +16,8 @@ from gateway.replica.coding.body import MAX_SLOTS, Body
 from gateway.replica.coding.state import SCALES, clock_of, from_motion, to_motion
 from gateway.replica.picture.ranks import grade_of
 from gateway.replica.picture.tolerance import METRES, RADIANS, wrongness
-from gateway.world.reckoning import MOTION, PAUSED, advance
 from gateway.wire.stamps import stamp_after
+from gateway.world.reckoning import MOTION, PAUSED, advance
 from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_ENTITIES, Entities
 
 FIRST_SIGHT, URGENT = 1e3, 1e6
@@ -153,7 +153,9 @@ def _weigh(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> floa
         grade = _grade(shadow, slot, now_ns)
         metres = METRES[max(0, min(SCALES - 1, port["scale"] + grade))]
         radians = RADIANS[max(0, min(SCALES - 1, port["angle_scale"] + grade))]
-        score, error_m = wrongness(_truth(entities, shadow, wide(slot["row"]), now_ns), shadow.beliefs[number], now_ns, metres, radians)
+        score, error_m = wrongness(
+            _truth(entities, shadow, wide(slot["row"]), now_ns), shadow.beliefs[number], now_ns, metres, radians
+        )
     slot["score"] = max(score, 1.0) if slot["owed"] else score
     if slot["score"] >= 1 and not slot["listed"]:
         slot["listed"], slot["listed_ns"] = True, now_ns

@@ -32,9 +32,15 @@ class Queues:
         self._ranks = ranks
 
     def snapshot(self, now_ns: int) -> dict[Traffic, QueueSnapshot]:
-        classes: dict[Traffic, list[Events | Voice | Reports | Datagrams]] = {Traffic.EVENT: [self.events], Traffic.VOICE: [self.voice], Traffic.BULK: [self.radios, self.bulk, self.datagrams]}
+        classes: dict[Traffic, list[Events | Voice | Reports | Datagrams]] = {
+            Traffic.EVENT: [self.events],
+            Traffic.VOICE: [self.voice],
+            Traffic.BULK: [self.radios, self.bulk, self.datagrams],
+        }
         return {
-            traffic: QueueSnapshot(sum(map(len, queues)), max(0, now_ns - min(queue.oldest_ns for queue in queues)) / SECOND)
+            traffic: QueueSnapshot(
+                sum(map(len, queues)), max(0, now_ns - min(queue.oldest_ns for queue in queues)) / SECOND
+            )
             for traffic, queues in classes.items()
         }
 
