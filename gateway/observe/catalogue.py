@@ -1,14 +1,14 @@
 """Every metric that is read from a snapshot. The names are public: add to them, and never change one.
 
-A name that ends in `_total` is a counter, and any other is a gauge.
+A label's values come from the config or from a fixed list, and never from an entity's id or marking.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from gateway.base.snapshot import LanSnapshot, PeerSnapshot, Snapshot
-from gateway.observe.counters import LanCounters, WanCounters
+from gateway.base.snapshot import LATENCY_BOUNDS_S, LanSnapshot, PeerSnapshot, Snapshot
+from gateway.observe.counters import LAG_BOUNDS_S, HostCounters, InterfaceCounters, LanCounters, WanCounters
 
 Source = TypeVar("Source")
 
@@ -17,17 +17,42 @@ Source = TypeVar("Source")
 class Metric(Generic[Source]):
     name: str
     meaning: str
-    read: Callable[[Source], float | Mapping[Any, int]]
-    label: str | None = None  # of the keys, where `read` gives a mapping
+    read: Callable[[Source], Any]  # a value, or a mapping to values. A histogram's has `counts` and `total_s`
+    labels: str = ""  # of the mapping's keys. With two names, each key is a pair
+    bounds_s: tuple[float, ...] = ()
 
+    @property
+    def kind(self) -> str:
+        return "histogram" if self.bounds_s else "counter" if self.name.endswith("_total") else "gauge"
+
+
+BUILD: tuple[Metric[str], ...] = (
+    Metric("build_info", "Always 1. The label is the version of Longhaul.", lambda version: {version: 1}, "version"),
+)
 
 SITE: tuple[Metric[Snapshot], ...] = (
+    Metric("site_info", "Always 1. The label is the name of this site.", lambda site: {site.site: 1}, "site"),
     Metric("entities", "Entities that this gateway knows, local and remote.", lambda site: site.entities),
     Metric(
         "wan_refused_total",
         "Datagrams and handshakes that proved no configured peer.",
         lambda site: site.strangers,
         "reason",
+    ),
+)
+
+HOST: tuple[Metric[HostCounters], ...] = (
+    Metric("loop_lag_seconds", "How long after its deadline the engine ran.", lambda host: host.lag, "", LAG_BOUNDS_S),
+    Metric(
+        "config_reloads_total",
+        "Reloads of the config, by whether they were applied or failed.",
+        lambda host: {"applied": host.reloads.applied, "failed": host.reloads.failed},
+        "outcome",
+    ),
+    Metric(
+        "config_last_reload_successful",
+        "0 from a reload that failed until one is applied.",
+        lambda host: host.reloads.error is None,
     ),
 )
 
@@ -76,11 +101,60 @@ PEER: tuple[Metric[PeerSnapshot], ...] = (
         lambda peer: peer.link.malformed,
     ),
     Metric("peer_refused_total", "What came from the peer and was dropped here.", lambda peer: peer.refused, "reason"),
+    Metric("peer_offered_messages_total", "Messages for the peer, counted as they come.", lambda peer: peer.offered),
     Metric("peer_messages_total", "Messages for the peer, by their end.", lambda peer: peer.fates, "outcome"),
     Metric("peer_waiting_messages", "Messages queued, or not yet acknowledged.", lambda peer: peer.waiting),
+    Metric(
+        "peer_queue_items",
+        "What is waiting for the line.",
+        lambda peer: {kind: queue.items for kind, queue in peer.queues.items()},
+        "class",
+    ),
+    Metric(
+        "peer_queue_oldest_age_seconds",
+        "How long the oldest of it has waited.",
+        lambda peer: {kind: queue.oldest_s for kind, queue in peer.queues.items()},
+        "class",
+    ),
+    Metric(
+        "peer_latency_seconds",
+        "Time from the peer's LAN to ours, for what the peer sent us.",
+        lambda peer: peer.latencies,
+        "class",
+        LATENCY_BOUNDS_S,
+    ),
     Metric("peer_overload_level", "0 clear, 1 coarse, 2 thinned, 3 shedding.", lambda peer: peer.level),
+    Metric("peer_overload_seconds_total", "Time spent at each overload level.", lambda peer: peer.level_s, "level"),
+    Metric(
+        "peer_saved_bytes_total",
+        "Bytes that each technique kept off the line.",
+        lambda peer: peer.saved_bytes,
+        "technique",
+    ),
+    Metric(
+        "peer_rule_matches_total",
+        "Matches of each rule, in traffic for the peer.",
+        lambda peer: peer.rule_matches,
+        "rule",
+    ),
     Metric("peer_entities", "Entities that we replicate to the peer.", lambda peer: peer.picture.entities),
     Metric("peer_unsent_entities", "Entities that the peer has yet to be shown.", lambda peer: peer.picture.unsent),
+    Metric(
+        "peer_detail_entities",
+        "Our entities, by the detail in which the peer gets them.",
+        lambda peer: peer.picture.details,
+        "detail",
+    ),
+    Metric(
+        "peer_quiescent_entities",
+        "Entities that the peer shows, and that have needed no update for a heartbeat or longer.",
+        lambda peer: peer.picture.quiescent,
+    ),
+    Metric(
+        "peer_aggregates",
+        "Aggregates that the peer gets in place of their members.",
+        lambda peer: peer.picture.aggregates,
+    ),
     Metric("peer_entity_updates_total", "Entity updates sent.", lambda peer: peer.picture.updates),
     Metric("peer_position_step_meters", "The step in which positions are coded now.", lambda peer: peer.picture.step_m),
     Metric(
@@ -99,7 +173,15 @@ LAN: tuple[Metric[LanSnapshot], ...] = (
     Metric("lan_received_datagrams_total", "Datagrams heard, less our own echo.", lambda lan: lan.heard_datagrams),
     Metric("lan_received_bytes_total", "UDP payload heard, less our own echo.", lambda lan: lan.heard_bytes),
     Metric("lan_received_pdus_total", "PDUs heard, by what became of them.", lambda lan: lan.intake, "outcome"),
+    Metric("lan_received_pdus_by_type_total", "The same PDUs, by type too.", lambda lan: lan.pdus, "pdu_type outcome"),
+    Metric(
+        "lan_translations_total",
+        "PDUs translated to or from the LAN's protocol, by outcome.",
+        lambda lan: lan.translations,
+        "outcome",
+    ),
     Metric("lan_sent_datagrams_total", "Datagrams handed to the LAN's socket.", lambda lan: lan.sent_datagrams),
+    Metric("lan_offered_messages_total", "Messages for the LAN, counted as they come.", lambda lan: lan.offered),
     Metric("lan_messages_total", "Messages for the LAN, by their end.", lambda lan: lan.fates, "outcome"),
     Metric("lan_waiting_messages", "Messages queued for the LAN.", lambda lan: lan.waiting),
 )
@@ -113,4 +195,37 @@ LAN_SOCKET: tuple[Metric[LanCounters], ...] = (
         lambda lan: lan.kernel_drops,
     ),
     Metric("lan_unsent_datagrams_total", "Datagrams that this host could not send.", lambda lan: lan.unsent, "reason"),
+    Metric("lan_recording", "1 while the LAN is being recorded.", lambda lan: bool(lan.recording)),
+    Metric("lan_recorded_datagrams_total", "Datagrams written to the LAN's recording.", lambda lan: lan.recorded),
+    Metric("lan_unrecorded_datagrams_total", "Datagrams that the recording missed.", lambda lan: lan.unrecorded),
+)
+
+INTERFACE: tuple[Metric[InterfaceCounters], ...] = (
+    Metric("interface_received_bytes_total", "Bytes received, for any program.", lambda it: it.received_bytes),
+    Metric("interface_sent_bytes_total", "Bytes sent, by any program.", lambda it: it.sent_bytes),
+    Metric("interface_received_packets_total", "Packets received.", lambda it: it.received_packets),
+    Metric("interface_sent_packets_total", "Packets sent.", lambda it: it.sent_packets),
+    Metric(
+        "interface_errors_total",
+        "Packets lost to a fault, such as a bad checksum or no carrier.",
+        lambda it: {"receive": it.receive_errors, "send": it.send_errors},
+        "direction",
+    ),
+    Metric(
+        "interface_dropped_packets_total",
+        "Packets that the driver or the kernel dropped.",
+        lambda it: {"receive": it.receive_drops, "send": it.send_drops},
+        "direction",
+    ),
+    Metric(
+        "interface_qdisc_dropped_packets_total",
+        "Packets that the queueing discipline dropped.",
+        lambda it: it.qdisc_drops,
+    ),
+    Metric(
+        "interface_qdisc_overlimits_total", "Times that a shaper held traffic back.", lambda it: it.qdisc_overlimits
+    ),
+    Metric(
+        "interface_qdisc_backlog_bytes", "Bytes waiting in the queueing discipline.", lambda it: it.qdisc_backlog_bytes
+    ),
 )

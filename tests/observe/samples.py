@@ -1,17 +1,38 @@
 from gateway.base.outcomes import Fate, Intake, Level, Traffic
-from gateway.base.snapshot import LanSnapshot, LinkSnapshot, PeerSnapshot, PictureSnapshot, Snapshot
-from gateway.observe.counters import HostCounters, Lag, LanCounters, WanCounters
+from gateway.base.snapshot import (
+    LATENCY_BOUNDS_S,
+    LanSnapshot,
+    Latencies,
+    LinkSnapshot,
+    PeerSnapshot,
+    PictureSnapshot,
+    QueueSnapshot,
+    Snapshot,
+)
+from gateway.observe.counters import HostCounters, InterfaceCounters, Lag, LanCounters, WanCounters
+
+FATES = {fate: 10 + fate for fate in Fate}
 
 
 def snapshot(peer: str = "rucker", up: bool = True) -> Snapshot:
-    fates = {fate: 10 + fate for fate in Fate}
     link = LinkSnapshot(up, 0.1, 0.002, 0.05, 56_000, 48_000, 500, 400, 30, 2, 1, 0)
-    picture = PictureSnapshot(20, 1, 300, 0.02, 0.03, 0.4)
-    sent_bytes = dict.fromkeys(Traffic, 100)
-    far = PeerSnapshot(peer, link, sent_bytes, 99, fates, 8, {"no_channel": 1}, Level.THINNED, picture)
-    lan = LanSnapshot("eth1", 50, 7200, 50, dict.fromkeys(Intake, 10), 40, 91, fates, 0)
+    picture = PictureSnapshot(20, 1, 300, 0.02, 0.03, 0.4, {"near": 15, "far": 5}, 6, 2)
+    far = PeerSnapshot(
+        *(peer, link, dict.fromkeys(Traffic, 100), 99, FATES, 8, {"no_channel": 1}, Level.THINNED, picture),
+        queues={Traffic.EVENT: QueueSnapshot(3, 0.25)},
+        latencies={Traffic.EVENT: Latencies((2,) * (len(LATENCY_BOUNDS_S) + 1), 70.5)},
+        level_s=dict.fromkeys(Level, 1.5),
+        saved_bytes={"coding": 9000},
+        rule_matches={"no comments": 4},
+    )
+    lan = LanSnapshot(
+        *("eth1", 50, 7200, 50, dict.fromkeys(Intake, 10), 40, 91, FATES, 0),
+        pdus={(1, Intake.STATE): 10, (2, Intake.MESSAGE): 10},
+        translations={"translated": 5},
+    )
     return Snapshot("knox", 25, {"unknown": 3}, (far,), (lan,))
 
 
 def host(lan_up: bool = True) -> HostCounters:
-    return HostCounters((LanCounters("eth1", lan_up, kernel_drops=7),), WanCounters(kernel_drops=4), Lag())
+    lans = (LanCounters("eth1", lan_up, kernel_drops=7),)
+    return HostCounters(lans, WanCounters(kernel_drops=4), Lag(), interfaces=(InterfaceCounters("eth1"),))
