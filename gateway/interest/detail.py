@@ -22,7 +22,7 @@ RING_SHARE, LEAST_RING_M = 0.03, 50.0  # of the distance to the viewer
 EDGE_SHARE, LEAST_EDGE_M = 0.05, 200.0  # how much further an entity must go to leave than it had to come
 
 NEED = layout(("pinned_until_ns", "i8"), ("emits_until_ns", "i8"), ("detail", "u1"), ("is_listed", "?"))
-VIEW = layout(
+STANCE = layout(
     ("is_choosy", "?"),
     ("is_waiting", "?"),
     ("is_blind", "?"),
@@ -37,7 +37,7 @@ VIEW = layout(
 
 
 class Needs(NamedTuple):
-    view: Table  # one row
+    stance: Table  # one row
     needs: Table
     grades: Table
     distances_m: Table
@@ -49,11 +49,11 @@ class Needs(NamedTuple):
 
 
 def new_needs(feeds: Table, tree: Table, areas: Areas) -> Needs:
-    view, changed = np.zeros(1, VIEW), np.zeros(MAX_ENTITIES, np.int64)
-    view["counts"][0, ABSENT] = MAX_ENTITIES
+    stance, changed = np.zeros(1, STANCE), np.zeros(MAX_ENTITIES, np.int64)
+    stance["counts"][0, ABSENT] = MAX_ENTITIES
     grades, distances_m = np.full(MAX_ENTITIES, WITHHELD, np.int8), np.zeros(MAX_ENTITIES, np.float32)
     return Needs(
-        view, np.zeros(MAX_ENTITIES, NEED), grades, distances_m, changed, feeds, changed[:0].copy(), tree, areas
+        stance, np.zeros(MAX_ENTITIES, NEED), grades, distances_m, changed, feeds, changed[:0].copy(), tree, areas
     )
 
 
@@ -61,7 +61,7 @@ def new_needs(feeds: Table, tree: Table, areas: Areas) -> Needs:
 def _is_offered(needs: Needs, row: Row) -> bool:
     if row["life"] != LIVE or row["barred"] or not needs.feeds[row["origin"]]:
         return False
-    is_wanted = bool(needs.view[0]["any_channel"])
+    is_wanted = bool(needs.stance[0]["any_channel"])
     for place in range(len(needs.channels)):
         is_wanted |= needs.channels[place] == row["channel"]
     return is_wanted
@@ -69,8 +69,8 @@ def _is_offered(needs: Needs, row: Row) -> bool:
 
 @helper
 def _by_range(needs: Needs, index: int, location: Vector, speed: float, now_ns: int) -> tuple[int, int]:
-    view, need, tree = needs.view[0], needs.needs[index], needs.tree
-    lead_m = speed * view["look_ahead_s"]
+    stance, need, tree = needs.stance[0], needs.needs[index], needs.tree
+    lead_m = speed * stance["look_ahead_s"]
     area_m = outside_m(needs.areas, location, lead_m + 10 * LEAST_EDGE_M)
     distance_m = min(zones.gap_m(tree, location, zones.CENTRE), area_m)
     needs.distances_m[index] = distance_m if len(tree) or len(needs.areas.areas) else np.inf
@@ -84,20 +84,20 @@ def _by_range(needs: Needs, index: int, location: Vector, speed: float, now_ns: 
             grade = max(0, min(FAR_GRADE, RING_GRADE * int(np.ceil(min(rings, 100.0)))))
         if grade == 0:
             return NEAR, 0
-        if not view["folds"]:
+        if not stance["folds"]:
             return FAR, grade
     is_heard = now_ns < need["emits_until_ns"] and zones.gap_m(tree, location, zones.EMITTERS) <= lead_m + edge_m
-    if is_heard or view["is_blind"]:
+    if is_heard or stance["is_blind"]:
         return FAR, FAR_GRADE
-    return AGGREGATED if view["aggregates"] else DROPPED, WITHHELD
+    return AGGREGATED if stance["aggregates"] else DROPPED, WITHHELD
 
 
 @kernel
 def judge(entities: Entities, needs: Needs, ruling: Ruling, rows: Ints, are_reports: bool, now_ns: int) -> None:
     """Decide these rows afresh, and list those that change."""
-    view = needs.view[0]
-    view["changed"] = 0
-    is_placed = view["is_choosy"] or ruling.masks[0]["placed"] != 0
+    stance = needs.stance[0]
+    stance["changed"] = 0
+    is_placed = stance["is_choosy"] or ruling.masks[0]["placed"] != 0
     for place in range(len(rows)):
         index = rows[place]
         row, motion, need = entities.rows[index], entities.motion[index], needs.needs[index]
@@ -109,19 +109,19 @@ def judge(entities: Entities, needs: Needs, ruling: Ruling, rows: Ints, are_repo
                 location = location_now(entities, index, now_ns)
             if not permits(ruling, index, location, are_reports):
                 detail = DENIED
-            elif not view["is_choosy"] or need["is_listed"] or now_ns < need["pinned_until_ns"]:
+            elif not stance["is_choosy"] or need["is_listed"] or now_ns < need["pinned_until_ns"]:
                 detail, grade = NEAR, 0
-            elif view["is_waiting"]:
+            elif stance["is_waiting"]:
                 detail = DROPPED
             else:
                 detail, grade = _by_range(needs, index, location, length(vector(motion["velocity"])), now_ns)
-            view["withheld_bytes"] += row["size"] if are_reports and grade == WITHHELD else 0
+            stance["withheld_bytes"] += row["size"] if are_reports and grade == WITHHELD else 0
         is_reborn = are_reports and row["changes"] & BORN != 0
         if detail != need["detail"] or grade != needs.grades[index] or is_reborn:
-            view["counts"][need["detail"]] -= 1
-            view["counts"][detail] += 1
-            need["detail"], needs.grades[index], needs.changed[view["changed"]] = detail, grade, index
-            view["changed"] += 1
+            stance["counts"][need["detail"]] -= 1
+            stance["counts"][detail] += 1
+            need["detail"], needs.grades[index], needs.changed[stance["changed"]] = detail, grade, index
+            stance["changed"] += 1
 
 
 @kernel

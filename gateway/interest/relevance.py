@@ -26,7 +26,7 @@ class Relevance:
     def __init__(self, world: World, feeds: Table, rules: Rules, assumed: Wish) -> None:
         self._world, self.rules, self.heard = world, rules, Hearer(assumed)
         self.needs = detail.new_needs(feeds, zones.new_tree((), 0), new_areas(()))
-        self._view = self.needs.view[0]
+        self._stance = self.needs.stance[0]
         self._wish: Wish | None = None
         self._changed: list[Ints] = []
         self._cursor = self._review_ns = 0
@@ -44,19 +44,19 @@ class Relevance:
     @property
     def counts(self) -> list[int]:
         """Of rows, by level of detail."""
-        counts: list[int] = self._view["counts"].tolist()
+        counts: list[int] = self._stance["counts"].tolist()
         return counts
 
     @property
     def withheld_bytes(self) -> int:
-        return int(self._view["withheld_bytes"])
+        return int(self._stance["withheld_bytes"])
 
     def reconsider(self) -> None:
         """Something that bears on every row has changed."""
         self._is_stale = True
 
     def fold(self, folds: bool) -> None:
-        self._view["folds"] = folds and self.wish.aggregates
+        self._stance["folds"] = folds and self.wish.aggregates
 
     def update(self, now_ns: int, round_trip_ns: int) -> None:
         world = self._world
@@ -69,7 +69,7 @@ class Relevance:
         is_review = now_ns >= self.deadline_ns
         if is_review or self._is_stale:
             round_s = min(REVIEWS_A_ROUND, world.used / LEAST_REVIEWED + 1) * REVIEW_NS / SECOND
-            self._view["look_ahead_s"] = look_ahead_s = LEAD_S + round_s + round_trip_ns / SECOND
+            self._stance["look_ahead_s"] = look_ahead_s = LEAD_S + round_s + round_trip_ns / SECOND
             if self.has_new_zones:
                 self.needs, self.has_new_zones = (
                     self.needs._replace(tree=zones.new_tree(self.heard.zones, look_ahead_s)),
@@ -117,10 +117,10 @@ class Relevance:
             self._judge(now_ns, np.array([index]), False)
 
     def _adopt(self, wish: Wish) -> None:
-        self._wish, self._is_stale, view = wish, True, self._view
-        view["is_choosy"], view["is_waiting"], view["is_blind"] = wish.is_choosy, wish.is_waiting, wish.is_blind
-        view["aggregates"], view["any_channel"] = wish.aggregates, wish.channels is None
-        view["folds"] &= wish.aggregates
+        self._wish, self._is_stale, stance = wish, True, self._stance
+        stance["is_choosy"], stance["is_waiting"], stance["is_blind"] = wish.is_choosy, wish.is_waiting, wish.is_blind
+        stance["aggregates"], stance["any_channel"] = wish.aggregates, wish.channels is None
+        stance["folds"] &= wish.aggregates
         self.needs = self.needs._replace(channels=np.array(wish.channels or (), np.int64), areas=new_areas(wish.areas))
         self.needs.needs["is_listed"][: self._world.used] = False
         self._list(self._world.live_rows())
@@ -137,5 +137,5 @@ class Relevance:
 
     def _judge(self, now_ns: int, rows: Ints, are_reports: bool) -> None:
         detail.judge(self._world.entities, self.needs, self.rules.ruling, rows, are_reports, now_ns)
-        if changed := self._view["changed"]:
+        if changed := self._stance["changed"]:
             self._changed.append(self.needs.changed[:changed].copy())
