@@ -1,0 +1,185 @@
+"""A peer that has the right key and a fault. Nothing that it says stops the site, and the link heals after it."""
+
+import os
+import random
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+from gateway.base.clock import MILLISECOND, SECOND
+from gateway.link.contract import Packet
+from gateway.replica import varint
+from gateway.replica.coding.ends import Encoder
+from gateway.replica.port import PeerPort
+from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record
+from tests import pdus
+from tests.exercise import TwoSites, two_sites
+from tests.replica.coding.bench import noise_frames
+from tests.site.crowd import Crowd
+
+Fault = Callable[[int, Packet, Outlet], None]
+
+
+@contextmanager
+def faulty(fault: Fault) -> Iterator[None]:
+    """The near site does this, to its packet or its urgent stream, before it fills each packet."""
+    fill = PeerPort.fill
+
+    def fill_wrongly(port: PeerPort, now_ns: int, packet: Packet) -> None:
+        if port.snapshot().name == "far":
+            fault(now_ns, packet, port._outbound._urgent)
+        fill(port, now_ns, packet)
+
+    with patch.object(PeerPort, "fill", fill_wrongly):
+        yield
+
+
+def troubled(fault: Fault, seconds: float) -> tuple[TwoSites, Crowd]:
+    exercise = two_sites(rate="256kbit", delay="10ms")
+    crowd = Crowd(exercise, exercise.near, seed=1, size=8)
+    exercise.run(seconds=1)
+    with faulty(fault):
+        exercise.run(seconds)
+    return exercise, crowd
+
+
+def assert_heals(exercise: TwoSites, crowd: Crowd) -> None:
+    exercise.run(seconds=3)
+    crowd.is_restless = False
+    exercise.run(seconds=20)
+    crowd.assert_shown_at(exercise.far)
+    shot = pdus.fire(99, number=12345)
+    exercise.near.send(shot)
+    exercise.run(seconds=0.5)
+    assert shot in exercise.far.payloads()
+
+
+def mangled(dice: random.Random, data: bytes) -> bytes:
+    result = bytearray(data)
+    for _ in range(dice.choice((0, 1, 3)) if data else 0):
+        result[dice.randrange(len(data))] = dice.choice((0, 0x7F, 0x80, 0xFF, dice.randrange(256)))
+    return bytes(result[: dice.choice((len(data), len(data), dice.randint(0, len(data))))])
+
+
+def odd_record(dice: random.Random, wild_states: list[bytes]) -> tuple[int, bytes]:
+    """Mostly something near what its kind should hold, since plain noise seldom passes the first check."""
+    slot, entity = varint.pack_signed(dice.choice((0, 0, 0, 1))), (7, 7, dice.randrange(4))
+    report = dice.choice((pdus.emission(entity), pdus.transmitter(entity, keyed=True), pdus.iff(entity)))
+    looks = pdus.tank(entity, records=[pdus.joint(0)] * 9, other=b"\x02" + b"\xff" * 14, status=pdus.COUPLED)
+    likely = {
+        Record.EVENT: dice.choice((pdus.fire(entity, 1), pdus.stop(entity))),
+        Record.STATUS: varint.pack(dice.choice((0, 1, 100, 2**62))) + report,
+        Record.DESCRIBE: slot + pdus.bundle(looks, pdus.attribute(entity)),
+        Record.STATE: dice.choice(wild_states),
+        Record.END: slot + dice.randbytes(4),
+        Record.TALK: bytes(3) + pdus.signal(entity, b""),
+        Record.REPAIR: varint.pack(dice.choice((1, 2**62))),
+    }
+    kind = dice.choice([*likely, *likely, *Record, 255])
+    payload = likely.get(kind, dice.randbytes(dice.randrange(40)))
+    return kind, mangled(dice, payload) if dice.random() < 0.3 else payload
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_frames_of_noise_are_counted_and_the_picture_heals(seed):
+    dice = random.Random(seed)
+
+    def add_noise(now_ns: int, packet: Packet, outlet: Outlet) -> None:
+        header = bytes((dice.randrange(256), dice.randrange(256), dice.randrange(4), dice.randrange(4)))
+        packet.add_frame(dice.choice((0, 0, 0, 1, 7)), mangled(dice, header + dice.randbytes(60)))
+
+    exercise, crowd = troubled(add_noise, seconds=8)
+    assert {"malformed", "state_mismatch", "unknown_frame"} <= set(exercise.far.peer().refused)
+    assert_heals(exercise, crowd)
+
+
+def test_frames_that_are_damaged_before_they_are_sealed_leave_no_lasting_harm():
+    dice, encode = random.Random(1), Encoder.encode
+    with patch.object(Encoder, "encode", lambda *arguments: mangled(dice, encode(*arguments)) or b"?"):
+        exercise, crowd = troubled(lambda *_: None, seconds=8)
+    assert exercise.far.peer().refused["state_mismatch"]
+    assert_heals(exercise, crowd)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_records_of_nonsense_stop_nothing_and_are_forgotten_when_the_peer_restarts(seed):
+    dice = random.Random(seed)
+    wild_states = [payload for each in range(12) for _, _, payload in noise_frames(each, count=1)]
+
+    def add_nonsense(now_ns: int, packet: Packet, outlet: Outlet) -> None:
+        for _ in range(3):
+            kind, payload = odd_record(dice, wild_states)
+            outlet.add(kind, dice.choice([now_ns] * 30 + [0, (1 - 2**42) * MILLISECOND]), payload)
+        packet.add_frame(1, bytes((dice.choice((0, 0x20, 0x40, 0x80)), 0, dice.randrange(4))) + dice.randbytes(9))
+
+    exercise, crowd = troubled(add_nonsense, seconds=8)
+    assert exercise.far.peer().refused["malformed"]
+    exercise.near.restart()
+    assert_heals(exercise, crowd)
+
+
+def test_wild_motion_with_a_true_checksum_reaches_the_lan_in_well_formed_pdus():
+    frames = iter([payload for each in range(60) for _, _, payload in noise_frames(each, count=1)])
+
+    def add_wild_frame(now_ns: int, packet: Packet, outlet: Outlet) -> None:
+        if payload := next(frames, b""):
+            outlet.add(Record.STATE, now_ns, payload)
+
+    exercise, _ = troubled(add_wild_frame, seconds=6)
+    states = pdus.states(exercise.far.heard)
+    assert any(abs(state.location[0] - pdus.EQUATOR_M) > 1e6 for state in states)
+    assert all(abs(value) < 1e30 for state in states for value in (*state.location, *state.velocity, *state.euler))
+
+
+def once(record: int, payload: bytes, lead_ns: int = 0) -> Fault:
+    waiting = [payload]
+
+    def add(now_ns: int, packet: Packet, outlet: Outlet) -> None:
+        if waiting:
+            outlet.add(record, now_ns + lead_ns, waiting.pop())
+
+    return add
+
+
+@pytest.mark.parametrize(
+    ("record", "payload", "lead_ns"),
+    [
+        (Record.END, b"\0", 3600 * SECOND),
+        (Record.END, varint.pack_signed(2**18), 0),
+        (Record.DESCRIBE, b"\0" + pdus.tank(1)[:-1], 0),
+        (Record.STATE, b"\x11\x13\x00\x01\x00\x00", 0),
+        (Record.BULK, bytes(70_000), 0),
+        (Record.BULK, b"", 2**42 * MILLISECOND),
+    ],
+    ids=["from the future", "no such slot", "short descriptor", "wrong checksum", "too large", "beyond time"],
+)
+def test_a_record_that_breaks_a_rule_resets_the_link_once(record, payload, lead_ns):
+    exercise, crowd = troubled(once(record, payload, lead_ns), seconds=1)
+    assert_heals(exercise, crowd)
+    assert exercise.far.peer().refused["malformed"] == 1
+
+
+def test_what_a_later_release_may_add_is_counted_and_passed_over():
+    def add_novelties(now_ns: int, packet: Packet, outlet: Outlet) -> None:
+        outlet.add(200, now_ns, b"a new record")
+        packet.add_frame(STATE_FRAME + 7, b"a new frame")
+
+    exercise, crowd = troubled(add_novelties, seconds=2)
+    assert_heals(exercise, crowd)
+    assert set(exercise.far.peer().refused) == {"unknown_record", "unknown_frame"}
+
+
+def test_nonsense_passes_no_bound_and_overflows_nothing():
+    """Compiled kernels check neither, so some of the stories above are run again, interpreted."""
+    stories = "wild_motion or (records_of_nonsense and 0) or (frames_of_noise and 0)"
+    command = [sys.executable, "-m", "pytest", "-qx", "-pno:cacheprovider", "-Werror::RuntimeWarning", "-k", stories]
+    environment, root = os.environ | {"NUMBA_DISABLE_JIT": "1"}, Path(__file__).parents[2]
+    result = subprocess.run(
+        [*command, __file__], env=environment, cwd=root, capture_output=True, text=True, timeout=600
+    )
+    assert result.returncode == 0, result.stdout
