@@ -58,6 +58,8 @@ def _lan(lan: Lan, interfaces: Mapping[str, Interface]) -> Iterator[str]:
     yield f"Takes at most {lan.flood_limit:,} PDUs a second from any one simulator."
     if lan.output_limit is not None:
         yield f"Puts at most {lan.output_limit:,} datagrams a second on the LAN."
+    if lan.record is not None:
+        yield f"Records to {lan.record}, and keeps {lan.record_files} files of {format_size(lan.record_file_bytes)}."
 
 
 def _peer(peer: Peer) -> Iterator[str]:

@@ -67,6 +67,7 @@ class Site(Table):
     key: Annotated[Path, Read(_read_path)]
     listen: Annotated[Endpoint, Read(values.listen_address(values.WAN_PORT))] = Endpoint("0.0.0.0", values.WAN_PORT)
     uplink_bps: Annotated[float | None, Read(read_rate)] = Field(None, alias="uplink")
+    control: Annotated[Path | None, Read(_read_path)] = None
 
 
 class Lan(Table):
@@ -85,6 +86,11 @@ class Lan(Table):
     forward_reckoning: Switch = False
     flood_limit: Annotated[int, Read(whole(10, 10_000_000))] = 50_000
     output_limit: Annotated[int | None, Read(whole(10, 10_000_000))] = None
+    record: Annotated[Path | None, Read(_read_path)] = None
+    record_file_bytes: Annotated[int, Read(within(units.parse_size_bytes, "1MB", "100GB"))] = Field(
+        100_000_000, alias="record_file_size"
+    )
+    record_files: Annotated[int, Read(whole(2, 10_000))] = 10
 
     @model_validator(mode="after")
     def _is_attached_in_one_way(self) -> Self:

@@ -1,7 +1,7 @@
 """Datagrams from a DIS LAN become entity state in the world, and spans of everything else.
 
 A PDU is interpreted only if it validates. Bytes that do not frame stay with the PDU before them, since a wrong
-length field is the likeliest reason for them.
+length field is the likeliest reason for them. Only an Entity State, whose length can be checked, is parted from them.
 """
 
 from gateway.base.arrays import Bytes, Row, Table, wide
@@ -26,7 +26,7 @@ from gateway.wire import dis
 from gateway.wire.fields import copy, get_3f32, get_3f64, get_u32, is_filled
 from gateway.wire.stamps import SECOND_TICKS, stamp_after, ticks_apart
 from gateway.world import table
-from gateway.world.reckoning import PAUSED, UNTIMED, is_reckoned, reckoned
+from gateway.world.reckoning import PAUSED, UNTIMED, in_body_axes, is_reckoned, reckoned
 from gateway.world.rotation import distance, length, plus, vector
 from gateway.world.table import LIVE, NONE, Entities
 
@@ -55,6 +55,8 @@ def _take_pdu(entities: Entities, hearing: Hearing, data: Bytes, at: int, end: i
     port, outcome, size = hearing.port[0], MESSAGE, dis.framed_size(data, at, end)
     stop = dis.coupled_end(data, at, size, end) if size else end
     following = dis.next_pdu(data, at, stop - at, end)
+    if following < end and data[following] and dis.is_coupled(data, at) and not dis.framed_size(data, following, end):
+        size, stop, following = end - at, end, end  # its Attribute PDU is cut short, so neither of them validates
     address = get_u32(data, at + dis.ID_AT) if end - at >= dis.ID_AT + 4 else 0
     simulator = simulator_at(hearing.simulators, hearing.timeouts, address, now_ns)
     if not admit(simulator, now_ns, port["flood_limit"], size > 0 and dis.IS_EVENT[data[at + dis.TYPE_AT]]):
@@ -99,8 +101,10 @@ def _take_state(
     is_new = index == NONE
     if is_new:
         index = table.add(entities, port["origin"], port["channel"], key, now_ns)
-    outcome = MESSAGE if index == NONE else _report(entities, hearing, simulator, index, is_new, whole_size, now_ns)
-    port["table_full"] += outcome == MESSAGE
+    if index == NONE:
+        port["table_full"] += 1
+        return MESSAGE
+    outcome = _report(entities, hearing, simulator, index, is_new, whole_size, now_ns)
     # An update's own Attribute PDUs are no part of the descriptor, and must stay coupled to it.
     return MESSAGE if pdu_type == dis.UPDATE_TYPE and stop > at + size else outcome
 
@@ -132,7 +136,11 @@ def _report(
     report["heard_ns"], report["stamp"], report["timed_out"] = now_ns, stamp, False
     if not table.describe(entities, index, pdu, size):
         table.end(entities, index, now_ns, table.RELEASED)
+        hearing.port[0]["table_full"] += 1
         return MESSAGE
+    if deactivated and row["life"] == table.RELEASED:  # no port shows it, but its reports may have crossed unchanged
+        row["life"] = table.DEACTIVATED
+        return STATE if is_new else MESSAGE
     if deactivated:
         table.end(entities, index, now_ns, table.DEACTIVATED)
         return STATE
@@ -149,7 +157,7 @@ def _is_late(row: Row, simulator: Row, stamp: int, step: int, gap_ns: int) -> bo
     seconds = 1 if row["life"] == LIVE else 5
     if stamp == 0 or simulator["stamps"][0] == ERRATIC or gap_ns > seconds * SECOND:
         return False
-    return -seconds * SECOND_TICKS < step < 0
+    return -seconds * SECOND_TICKS < step < (1 if row["life"] == table.DEACTIVATED else 0)
 
 
 @helper
@@ -164,5 +172,7 @@ def _watch(simulator: Row, before: Row, pdu: Bytes, now_ns: int, gap_ns: int, li
     if is_reckoned(wide(before["algorithm"]), 0, appearances) and gap_ns < 12 * SECOND:
         speed = length(plus(vector(before["velocity"]), velocity, 1.0)) / 2
         is_steady = distance(vector(before["velocity"]), velocity) < speed / 2
+        if in_body_axes(wide(before["algorithm"])):  # where a velocity stays the same all through a turn
+            is_steady = is_steady and length(vector(before["spin"])) * gap_ns * 1e-9 < 0.5
         if speed > 0.5 and is_steady:
             watch_travel(simulator, speed * gap_ns * 1e-9, distance(location, vector(before["location"])))

@@ -15,6 +15,7 @@ from gateway.world.table import LIVE, Entities
 STARTS, STOPS = (dis.START_TYPE, 53), (dis.STOP_TYPE, 54)  # each with its reliable form
 EVERY = 0xFFFF
 REASON_AT, TERMINATION = 32, 2
+RESUME, PAUSE, TERMINATE = range(3)  # the last leaves a paused entity standing, but lets it time out
 REACTION_NS = SECOND  # how long a simulator may take to obey
 
 
@@ -47,22 +48,42 @@ def _is_addressed(key: int, addressee: int) -> bool:
     return True
 
 
+@helper
+def _names_one(addressee: int) -> bool:
+    site, application, number = addressee >> 32 & 0xFFFF, addressee >> 16 & 0xFFFF, addressee & 0xFFFF
+    return site != EVERY and application != EVERY and 0 < number < EVERY
+
+
 @kernel
-def set_pause(entities: Entities, hearing: Hearing, addressee: int, paused: bool, now_ns: int) -> None:
+def command(entities: Entities, hearing: Hearing, addressee: int, order: int, now_ns: int) -> None:
+    port = hearing.port[0]
+    if _names_one(addressee):  # a manager may send one for each of thousands, so these do not scan the table
+        index = table.find(entities, port["origin"], port["channel"], addressee)
+        if index != table.NONE:
+            _command_one(entities, hearing, index, order, now_ns)
+        return
     for index in range(entities.ledger[0]["used"]):
-        row, motion, report = entities.rows[index], entities.motion[index], hearing.reports[index]
-        if row["life"] != LIVE or row["origin"] != hearing.port[0]["origin"]:
-            continue
-        if paused == (report["pause"] != RUNNING) or not _is_addressed(row["key"], addressee):
-            continue
-        at_ns = max(now_ns, wide(motion["time_ns"]))
-        if motion["flags"] & UNTIMED == 0:
-            motion["stamp"] = stamp_after(wide(motion["stamp"]), at_ns - wide(motion["time_ns"]))
-        advance(motion, at_ns)
-        motion["flags"] = wide(motion["flags"]) & ~PAUSED | (PAUSED if paused else 0)
-        report["pause"], report["paused_ns"] = JUST_PAUSED if paused else RUNNING, now_ns
-        report["heard_ns"] = at_ns
-        table.refresh(entities, index, now_ns)
+        row = entities.rows[index]
+        if row["origin"] == port["origin"] and _is_addressed(wide(row["key"]), addressee):
+            _command_one(entities, hearing, index, order, now_ns)
+
+
+@helper
+def _command_one(entities: Entities, hearing: Hearing, index: int, order: int, now_ns: int) -> None:
+    row, motion, report = entities.rows[index], entities.motion[index], hearing.reports[index]
+    if row["life"] != LIVE or (order == PAUSE) == (report["pause"] != RUNNING):
+        return
+    if table.is_outranked(entities, row, now_ns):  # it has changed hands, and a refresh would claim it back
+        table.end(entities, index, now_ns, table.RELEASED)
+        return
+    at_ns = max(now_ns, wide(motion["time_ns"]))
+    if motion["flags"] & UNTIMED == 0:
+        motion["stamp"] = stamp_after(wide(motion["stamp"]), at_ns - wide(motion["time_ns"]))
+    advance(motion, at_ns)
+    motion["flags"] = wide(motion["flags"]) & ~PAUSED | (0 if order == RESUME else PAUSED)
+    report["pause"], report["paused_ns"] = JUST_PAUSED if order == PAUSE else RUNNING, now_ns
+    report["heard_ns"] = at_ns
+    table.refresh(entities, index, now_ns)
 
 
 @helper
@@ -80,6 +101,6 @@ def stays_paused(report: Row, held: Row, location: Vector, now_ns: int) -> bool:
 def obey(entities: Entities, hearing: Hearing, event: bytes, now_ns: int) -> None:
     """Apply a Stop/Freeze or a Start/Resume. A stop that terminates the exercise is no pause."""
     pdu_type = event[dis.TYPE_AT]
-    if pdu_type in STARTS + STOPS and len(event) > REASON_AT:
-        paused = pdu_type in STOPS and event[REASON_AT] != TERMINATION
-        set_pause(entities, hearing, dis.key_at(event, dis.ID_AT + 6), paused, now_ns)
+    if pdu_type in STARTS + STOPS and len(event) > REASON_AT and 4 <= event[0] <= 7:
+        order = RESUME if pdu_type in STARTS else TERMINATE if event[REASON_AT] == TERMINATION else PAUSE
+        command(entities, hearing, dis.key_at(event, dis.ID_AT + 6), order, now_ns)

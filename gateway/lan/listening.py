@@ -103,7 +103,8 @@ class Ear:
                 text = f"{name} sends over {self._settings.flood_limit:,} PDUs a second, and the excess is dropped."
                 self._journal.warn(now_ns, f"{text} If that is meant, raise flood_limit.", f"{name} floods")
             if simulator["news"] & simulators.CHANGED_PACE:
-                self._journal.warn(now_ns, f"{name} {simulators.pace_in_words(simulator)}", f"{name} pace")
+                topic = f"{name} pace {simulators.treatment_of(simulator)}"  # or a quick recovery would go untold
+                self._journal.warn(now_ns, f"{name} {simulators.pace_in_words(simulator)}", topic)
             if simulator["news"] & simulators.SLOW_HEARTBEAT and not simulator["timeout_ns"]:
                 heartbeat_s = simulator["heartbeat_ns"] / SECOND
                 timeout_s = simulators.HEARTBEATS_TO_TIMEOUT * heartbeat_s

@@ -6,6 +6,7 @@ from gateway.base.snapshot import LanSnapshot
 from gateway.lan.listening import Ear
 from gateway.lan.settings import LanSettings
 from gateway.lan.speaking import Mouth
+from gateway.wire import dis
 from gateway.world.messages import Kind
 from gateway.world.world import World
 
@@ -34,6 +35,9 @@ class LanPort:
                 self._mouth.offer(now_ns, message)
                 if message.kind is Kind.EVENT:
                     self._ear.obey(now_ns, message.data)
+                elif message.kind is Kind.DATAGRAM:
+                    for pdu in filter(dis.is_framed, dis.split(message.data)):
+                        self._ear.obey(now_ns, pdu)
         self._ear.expire(now_ns)
 
     def read(self, now_ns: int) -> list[Batch]:

@@ -33,6 +33,7 @@ SHOWN = layout(
     ("change_counts", "u1", JOINTS),
     ("known", "?"),
     ("visible", "?"),
+    ("halted", "?"),
     ("queued", "?"),
     ("wanted", "?"),  # false once it has gone ahead of its turn
 )
@@ -134,31 +135,58 @@ def show_queued(entities: Entities, showing: Showing, now_ns: int, most: int, ma
 def show_named(entities: Entities, showing: Showing, origin: int, key: int, now_ns: int) -> None:
     """Show an entity's news now, ahead of an event that names it."""
     index = table.find(entities, origin, showing.port[0]["channel"], key)
-    if index != table.NONE and entities.rows[index]["life"] == LIVE and _has_room(showing):
+    if index == table.NONE or not _has_room(showing):
+        return
+    row, shown = entities.rows[index], showing.shown[index]
+    if row["life"] == LIVE:
         _show(entities, showing, index, now_ns)
+    elif row["life"] == table.DEACTIVATED and shown["wanted"] and not _recall(shown, row):
+        _put(entities, showing, index, now_ns, False)  # its whole life came in one pass, and its ending is yet to go
+
+
+@helper
+def _recall(shown: Row, row: Row) -> bool:
+    """Whether this entity has been on the LAN before, since its row may once have been another's."""
+    if shown["key"] != row["key"]:
+        shown["key"], shown["known"], shown["visible"] = row["key"], False, False
+    return bool(shown["known"])
+
+
+@helper
+def _is_halted(row: Row, motion: Row, now_ns: int) -> bool:
+    return bool(now_ns >= row["hold_ns"] or motion["flags"] & PAUSED)
 
 
 @helper
 def _show(entities: Entities, showing: Showing, index: int, now_ns: int) -> None:
-    port, row, shown = showing.port[0], entities.rows[index], showing.shown[index]
+    row, shown = entities.rows[index], showing.shown[index]
     if not shown["wanted"]:
         return
     shown["wanted"] = False
-    if shown["key"] != row["key"]:
-        shown["key"], shown["known"], shown["visible"] = row["key"], False, False
-    was_visible, shown["visible"] = shown["visible"], row["life"] == LIVE
+    _recall(shown, row)
+    halted = _is_halted(row, entities.motion[index], now_ns)
+    is_settled = shown["visible"] and shown["halted"] == halted
+    shown["visible"], shown["halted"] = row["life"] == LIVE, halted
     if not _is_guest(showing, row):
         return
     if row["life"] == LIVE:
-        # The first interval differs between entities, so that those that came together do not stay together.
-        showing.heartbeat_ns[index] = now_ns + HEARTBEAT_NS - (0 if was_visible else index * 2_654_435_761 % 2**32)
-    elif not (row["life"] == table.DEACTIVATED and port["deactivates"]):
-        return
-    if table.has_fresher_twin(entities, row):
+        # The first interval differs between entities, so that those that came or halted together do not stay together.
+        showing.heartbeat_ns[index] = now_ns + HEARTBEAT_NS - (0 if is_settled else index * 2_654_435_761 % 2**32)
+        _put(entities, showing, index, now_ns, False)
+    elif row["life"] == table.DEACTIVATED and showing.port[0]["deactivates"]:
+        _put(entities, showing, index, now_ns, True)
+
+
+@helper
+def _put(entities: Entities, showing: Showing, index: int, now_ns: int, is_last: bool) -> None:
+    port, row, shown = showing.port[0], entities.rows[index], showing.shown[index]
+    if table.is_outranked(entities, row, now_ns):
         return
     showing.motion[0] = entities.motion[index]
     motion = showing.motion[0]
     _bring_up_to_date(motion, row, shown, now_ns, 1000 * wide(row["path_us"]) if port["forward_reckoning"] else 0)
+    if is_last:
+        motion["appearance"] = wide(motion["appearance"]) | dis.DEACTIVATED
     at, size = wide(port["filled"]), wide(row["size"])
     copy(showing.data, at, entities.arena, wide(row["start"]), size)
     put_motion(showing.data, at, size, motion, shown["change_counts"])
@@ -176,10 +204,8 @@ def _bring_up_to_date(motion: Row, row: Row, shown: Row, now_ns: int, lead_ns: i
     if motion["flags"] & UNTIMED == 0:
         ticks += to_ticks(now_ns + lead_ns - wide(motion["time_ns"]))
     advance(motion, min(now_ns, wide(row["hold_ns"])) + lead_ns)
-    if now_ns >= row["hold_ns"] or motion["flags"] & PAUSED:
+    if _is_halted(row, motion, now_ns):
         halt(motion)
-    if row["life"] != LIVE:
-        motion["appearance"] = wide(motion["appearance"]) | dis.DEACTIVATED
     ticks = _next_ticks(shown, ticks, now_ns)
     motion["stamp"] = ticks << 1 | (stamp & 1 if shown["shift"] == 0 else 0)
     for joint in range(JOINTS):

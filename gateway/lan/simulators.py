@@ -77,12 +77,21 @@ def admit(simulator: Row, now_ns: int, limit: float, is_event: bool) -> bool:
 
 
 @helper
-def _settle(simulator: Row, verdicts: Row, verdict: int) -> None:
-    if verdict == verdicts[1] and verdict != verdicts[0]:
-        if verdict != ON_TIME or verdicts[0] != UNKNOWN:
-            simulator["news"] |= CHANGED_PACE
+def _settle(verdicts: Row, verdict: int) -> None:
+    if verdict == verdicts[1]:
         verdicts[0] = verdict
     verdicts[1] = verdict
+
+
+@helper
+def _judge_stamps(simulator: Row, pace: float) -> None:
+    verdict = ON_TIME if 0.75 < pace < 1.3 else OFF_PACE if 0.05 < pace < 64 else ERRATIC
+    if verdict == OFF_PACE and pace < 1 and simulator["motion"][0] == ON_TIME:
+        verdict = ERRATIC  # other units, as when a sender forgets to shift its ticks past the low bit
+    if verdict == OFF_PACE and not pace / 1.5 < simulator["pace"] < pace * 1.5:
+        simulator["stamps"][1] = UNKNOWN  # one window short and the next long is a late report, not a pace
+    simulator["pace"] = pace
+    _settle(simulator["stamps"], verdict)
 
 
 @helper
@@ -91,14 +100,14 @@ def watch_clock(simulator: Row, now_ns: int, ticks: int) -> None:
     if simulator["window_ticks"] >= 0:
         if elapsed_ns < WINDOW_NS:
             return
-        pace = ticks_apart(ticks, wide(simulator["window_ticks"])) / SECOND_TICKS / (elapsed_ns * 1e-9)
-        verdict = ON_TIME if 0.75 < pace < 1.3 else OFF_PACE if 0.05 < pace < 64 else ERRATIC
-        simulator["pace"] = pace
-        _settle(simulator, simulator["stamps"], verdict)
+        treatment = treatment_of(simulator)
         if simulator["expected_m"] > 20:  # enough that a threshold of a metre cannot decide it
             share = real(simulator["travelled_m"]) / real(simulator["expected_m"])
-            _settle(simulator, simulator["motion"], ON_TIME if 0.65 < share < 1.45 else OFF_PACE)
+            _settle(simulator["motion"], ON_TIME if 0.65 < share < 1.45 else OFF_PACE)
             simulator["expected_m"] = simulator["travelled_m"] = 0.0
+        _judge_stamps(simulator, ticks_apart(ticks, wide(simulator["window_ticks"])) / SECOND_TICKS / elapsed_ns * 1e9)
+        if treatment_of(simulator) != treatment:
+            simulator["news"] |= CHANGED_PACE
     simulator["window_ns"], simulator["window_ticks"] = now_ns, ticks
 
 
@@ -112,6 +121,12 @@ def watch_travel(simulator: Row, expected_m: float, travelled_m: float) -> None:
 @helper
 def keeps_time(simulator: Row) -> bool:
     return bool(simulator["stamps"][0] != OFF_PACE and simulator["motion"][0] != OFF_PACE)
+
+
+@helper
+def treatment_of(simulator: Row) -> int:
+    """The two verdicts as one."""
+    return OFF_PACE if not keeps_time(simulator) else ERRATIC if simulator["stamps"][0] == ERRATIC else ON_TIME
 
 
 @helper

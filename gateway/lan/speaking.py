@@ -32,7 +32,7 @@ class Mouth:
         self._messages: deque[Message] = deque()
         self._queue_bytes = self._events_queued = 0
         self._scan_ns = NEVER
-        self._is_behind = False
+        self._is_behind = self._rounds_up = False
         self.fates = dict.fromkeys(Fate, 0)
         self.offered = self.datagrams = 0
 
@@ -77,8 +77,10 @@ class Mouth:
             return []
         allowance = self._pacer.allowance(now_ns, self._world.live)
         port["count"] = port["filled"] = 0
-        # Neither messages nor states can take the whole allowance from the other.
-        payloads = self._take_messages(now_ns, (allowance + 1) // 2 if has_states else allowance, has_states)
+        # Neither messages nor states can take the whole allowance from the other, even when it is one datagram.
+        self._rounds_up ^= allowance > 0
+        most = (allowance + self._rounds_up) // 2 if has_states else allowance
+        payloads = self._take_messages(now_ns, most, has_states)
         named = int(port["count"])
         if has_states:
             showing.show_queued(entities, self._showing, now_ns, allowance - len(payloads), not self._events_queued)

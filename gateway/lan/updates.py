@@ -27,6 +27,8 @@ def expand_update(entities: Entities, index: int, update: Bytes, start: int, pdu
     state_size = dis.STATE_BYTES + dis.PART_BYTES * parts
     copy(pdu, 0, entities.arena, descriptor, state_size)
     put_motion(pdu, 0, state_size, entities.motion[index], pdu)
+    # A local attitude must be worked out from the update's own, so the descriptor's mark for it goes back in.
+    copy(pdu, dis.OTHER_AT, entities.arena, descriptor + dis.OTHER_AT, dis.ACCELERATION_AT - dis.OTHER_AT)
     copy(pdu, dis.STAMP_AT, update, start + dis.STAMP_AT, 4)
     copy(pdu, dis.VELOCITY_AT, update, start + dis.UPDATE_MOTION_AT, dis.UPDATE_BYTES - dis.UPDATE_MOTION_AT)
     known, following = parts, 0

@@ -9,7 +9,7 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.journal import Journal
 from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica import varint
-from gateway.replica.picture.viewer import COAST_NS, STAND_NS, Viewer
+from gateway.replica.picture.viewer import COAST_NS, REVIVAL_NS, STAND_NS, Viewer
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.events import is_shot
 from gateway.replica.traffic.playout import Playout
@@ -37,16 +37,17 @@ class Inbound:
         self._inlets: dict[int, Inlet] = {}
         self._lasting: dict[tuple[int, bytes], Message] = {}  # reports that repeat, and those of keyed radios
         self._lasting_bytes = self._burst_bytes = 0
-        self._is_lost, self._silence_ns = False, NEVER
+        self._interrupted: dict[tuple[int, bytes], Message] = {}  # those that we have unkeyed or silenced
+        self._is_lost, self._silence_ns, self._resume_ns = False, NEVER, NEVER
 
     @property
     def deadline_ns(self) -> int:
-        return min(self.viewer.deadline_ns, self._playout.deadline_ns, self._silence_ns)
+        return min(self.viewer.deadline_ns, self._playout.deadline_ns, self._silence_ns, self._resume_ns)
 
     def restart(self, now_ns: int) -> None:
         self._unkey(now_ns)
         self._silence(now_ns)
-        self._lasting, self._lasting_bytes, self._inlets = {}, 0, {}
+        self._lasting, self._lasting_bytes, self._inlets, self._interrupted = {}, 0, {}, {}
         self._playout = Playout(self.refused)
         self.viewer.restart(now_ns)
         self._is_lost = False
@@ -57,10 +58,10 @@ class Inbound:
         if is_lost and not self._is_lost:
             self.viewer.lose(now_ns)
             self._unkey(now_ns)
-            self._silence_ns = now_ns + STAND_NS
+            self._silence_ns, self._resume_ns = now_ns + STAND_NS, NEVER
         elif self._is_lost and not is_lost:
             self.viewer.regain(now_ns)
-            self._resume()
+            self._silence_ns, self._resume_ns = NEVER, now_ns + REVIVAL_NS
         self._is_lost = is_lost
         if now_ns >= self.deadline_ns:
             self.viewer.expire(now_ns)
@@ -68,6 +69,8 @@ class Inbound:
                 self._world.post(Message(self._origin, channel, Kind.VOICE, now_ns, signal))
             if now_ns >= self._silence_ns:
                 self._silence(now_ns)
+            if now_ns >= self._resume_ns:
+                self._resume(now_ns)
 
     def lost_at_ns(self, heard_ns: int) -> int:
         return heard_ns + COAST_NS if self._inlets and not self._is_lost else NEVER
@@ -141,6 +144,7 @@ class Inbound:
             self._lasting_bytes += len(report)
 
     def _forget(self, channel: int, subject: bytes) -> None:
+        self._interrupted.pop((channel, subject), None)
         if report := self._lasting.pop((channel, subject), None):
             self._lasting_bytes -= len(report.data)
 
@@ -150,15 +154,17 @@ class Inbound:
             if status.is_keyed(report.data):
                 unkeyed = status.unkeyed(dis.stamped_later(report.data, now_ns - report.time_ns))
                 self._world.post(replace(report, time_ns=now_ns, data=unkeyed))
+                self._interrupted[report.channel, report.subject] = report
 
     def _silence(self, now_ns: int) -> None:
         self._silence_ns = NEVER
         for channel, subject in self._lasting:
             self._world.silence(now_ns, self._origin, channel, subject)
+        self._interrupted.update(self._lasting)
 
-    def _resume(self) -> None:
-        """The peer goes on believing that we repeat what it told us, unless it has just said otherwise."""
-        self._silence_ns = NEVER
-        for (channel, subject), report in self._lasting.items():
-            if report.repeat_ns and self._world.heartbeats.get((self._origin, channel, subject)) is not report:
-                self._world.post(report)
+    def _resume(self, now_ns: int) -> None:
+        """The peer has had time to say otherwise, and goes on believing that we show what it told us."""
+        for report in self._interrupted.values():
+            data = dis.stamped_later(report.data, now_ns - report.time_ns)
+            self._world.post(replace(report, time_ns=now_ns, data=data))
+        self._interrupted, self._resume_ns = {}, NEVER

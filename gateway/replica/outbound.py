@@ -1,8 +1,9 @@
 """Fills each packet for one peer process: control and events, then voice, then entity state, then bulk."""
 
 from collections.abc import Callable
+from functools import partial
 
-from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Fate, Traffic
 from gateway.link.contract import Packet
 from gateway.link.link import Link
@@ -20,7 +21,7 @@ from gateway.world.world import World
 BUNDLE_NS = 20 * MILLISECOND
 HEADERS_A_BUNDLE = 4  # on a thin line, packets are this far apart in header times, unless they are full
 BULK_SHARE, LATE_BULK_SHARE = 0.1, 0.3  # state would fill any line, so bulk has a part of what state is left
-WRITE_AHEAD = 3  # uncompressed bytes for each byte of room
+WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
 _RECORDS = {Kind.EVENT: Record.EVENT, Kind.DATAGRAM: Record.DATAGRAM, Kind.BULK: Record.BULK, Kind.VOICE: Record.BULK}
 
@@ -78,11 +79,11 @@ class Outbound:
     def due_ns(self) -> int:
         queues = self._queues
         is_open = self._urgent.is_open
-        if is_open and (queues.events or queues.voice or self._repair is not None):
+        if is_open and (queues.events or queues.raised or queues.voice or self._repair is not None):
             return 0
         has_bulk = (queues.bulk or queues.datagrams) and self._bulk.is_open
         if not (has_bulk or self.painter.backlog_bytes or (is_open and (queues.radios or self.painter.has_endings))):
-            return NEVER
+            return self.painter.completion_ns
         headers_ns = round(HEADERS_A_BUNDLE * 8 * self._link.overhead_bytes * SECOND / self._link.rate_bps)
         return 0 if self._is_behind else self._filled_ns + max(BUNDLE_NS, headers_ns)
 
@@ -98,21 +99,21 @@ class Outbound:
                 self._ledger.sent_bytes[Traffic.STATE] += painter.paint(now_ns, packet, share)
         state_bytes = left - packet.room
         if has_lesser:
-            self._stream(
-                packet, self._urgent, Traffic.BULK, queues.radios.take, packet.room // 2 if queues.bulk else packet.room
-            )
-            self._stream(
-                packet,
-                self._bulk,
-                Traffic.BULK,
-                queues.datagrams.take if queues.datagrams else queues.bulk.take,
-                packet.room,
-            )
-        self._account(now_ns, room - packet.room, urgent_bytes, state_bytes)
+            self._fill_lesser(now_ns, packet)
+        lesser_bytes = min(left - state_bytes - packet.room, round(BULK_SHARE * room))  # any more, state could have had
+        self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
+
+    def _fill_lesser(self, now_ns: int, packet: Packet) -> None:
+        queues, bulk = self._queues, self._bulk
+        room = packet.room // 2 if queues.bulk or bulk.waiting else packet.room
+        if queues.radios:
+            self._stream(packet, self._urgent, Traffic.BULK, partial(queues.radios.take, now_ns), room)
+        take = queues.datagrams.take if queues.datagrams else partial(queues.bulk.take, now_ns)
+        self._stream(packet, bulk, Traffic.BULK, take, packet.room)
 
     def _fill_urgent(self, now_ns: int, packet: Packet, kept_bytes: int) -> bool:
         """Returns whether any urgent traffic is left waiting."""
-        events, voice, outlet = self._queues.events, self._queues.voice, self._urgent
+        events, raised, voice, outlet = self._queues.events, self._queues.raised, self._queues.voice, self._urgent
         if self._repair is not None:
             outlet.add(Record.REPAIR, now_ns, varint.pack(self._repair))
             outlet.flush(Traffic.CONTROL)
@@ -121,21 +122,24 @@ class Outbound:
             self._stream(
                 packet, outlet, Traffic.EVENT, self._events(now_ns, packet, events.prompt), packet.room - kept_bytes
             )
-        if self.painter.has_endings and outlet.is_open and outlet.waiting < packet.room:
-            self.painter.write_endings(now_ns, events.named, packet.room // (8 if events.prompt else 1))
+        if self.painter.has_endings and outlet.is_open and outlet.waiting < self._link.packet_bytes:
+            room = max(0, packet.room - outlet.waiting)
+            self.painter.write_endings(now_ns, events.named, room // (8 if events.prompt else 1))
             outlet.send(packet, packet.room - kept_bytes)
-        if voice and not events.prompt:
+        if raised and not events.prompt:
+            self._stream(packet, outlet, Traffic.EVENT, partial(raised.take, now_ns), packet.room - kept_bytes)
+        if voice and not (events.prompt or raised):
             self._fill_voice(now_ns, packet, kept_bytes)
-        if events.slow and not (events.prompt or voice):
+        if events.slow and not (events.prompt or raised or voice):
             self._stream(
                 packet, outlet, Traffic.EVENT, self._events(now_ns, packet, events.slow), packet.room - kept_bytes
             )
-        return bool(events or voice) and outlet.is_open
+        return bool(events or raised or voice) and outlet.is_open
 
     def _events(self, now_ns: int, packet: Packet, lane: Lane) -> Callable[[], Message | None]:
         def take() -> Message | None:
             event = self._queues.events.take(now_ns, lane)
-            if event is not None and event.kind is Kind.EVENT:
+            if event is not None:
                 self.painter.escort(now_ns, packet, event)
             return event
 
@@ -150,7 +154,7 @@ class Outbound:
             voice.announce(now_ns, outlet)
             outlet.flush(Traffic.VOICE)
             outlet.send(packet, packet.room - kept_bytes)
-            if not voice or outlet.waiting or not voice.send(packet, packet.room - kept_bytes, may_overrun):
+            if not voice or outlet.waiting or not voice.send(now_ns, packet, packet.room - kept_bytes, may_overrun):
                 return
             may_overrun = False
 
@@ -166,9 +170,10 @@ class Outbound:
         """Compress only as many messages as the room calls for, and send what fits."""
         has_more = outlet.is_open
         while has_more and (short := room - outlet.waiting) > 0:
+            ahead_bytes = max(1.0, min(WRITE_AHEAD, outlet.shrinkage)) * max(short, room // 2)
             while (has_more := (message := take()) is not None) and message is not None:
                 self._write(outlet, message)
-                if outlet.unflushed_bytes >= WRITE_AHEAD * max(short, room // 2):
+                if outlet.unflushed_bytes >= ahead_bytes:
                     break
             outlet.flush(traffic)
         outlet.send(packet, room)
@@ -176,7 +181,7 @@ class Outbound:
     def _write(self, outlet: Outlet, message: Message) -> None:
         is_pdu = message.kind is not Kind.SILENCE
         if message.channel not in self._channels:
-            self._ledger.drop(message.time_ns, Fate.NO_CHANNEL, "PDUs of a channel on which it has no LAN", int(is_pdu))
+            self._ledger.fates[Fate.NO_CHANNEL] += is_pdu
         elif not is_pdu:
             outlet.add(Record.SILENCE, message.time_ns, message.subject, message.channel)
         elif message.kind is Kind.STATUS:
@@ -188,11 +193,11 @@ class Outbound:
     def _account(self, now_ns: int, used_bytes: int, urgent_bytes: int, state_bytes: int) -> None:
         painter, payload_bps = self.painter, self._payload_bps
         could_bytes = max(1.0, payload_bps / 8 * (now_ns - self._filled_ns) / SECOND)
-        painter.adjust(
-            now_ns, payload_bps, 1 - used_bytes / max(could_bytes, min(self._link.packet_bytes, 4 * could_bytes))
-        )
+        spare = 1 - used_bytes / max(could_bytes, min(self._link.packet_bytes, 4 * could_bytes))
+        painter.adjust(now_ns, payload_bps, max(spare, self._floor.spare))
         is_waiting = bool(painter.backlog_bytes)
-        self._floor.account(now_ns, urgent_bytes, state_bytes, is_waiting, payload_bps)
+        self._floor.account(urgent_bytes, state_bytes, is_waiting)
+        self._floor.review(now_ns, payload_bps, is_waiting or painter.pressure.level > 0)
         queues = self._queues
         self._is_behind = is_waiting or bool(queues.bulk or queues.datagrams or queues.radios)
         self._filled_ns = now_ns

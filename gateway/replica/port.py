@@ -24,6 +24,7 @@ from gateway.world.world import World
 HEARING_NS = 12 * SECOND  # by when a new gateway has heard every entity with an ordinary heartbeat
 LADDER_NS = SECOND // 4
 REPAIR_NS = SECOND // 2
+BEHIND_NS = 5 * SECOND
 
 
 class PeerPort:
@@ -46,6 +47,7 @@ class PeerPort:
         self._ladder_ns = self._repair_ns = now_ns
         self._queues_ns = NEVER
         self._earlier_updates = 0
+        self._stalled_ns = now_ns
         self._link = connect(self)
 
     @property
@@ -87,6 +89,7 @@ class PeerPort:
         if now_ns >= self._ladder_ns:
             self._ladder_ns = now_ns + LADDER_NS
             self._ladder.observe(now_ns, *self._level(now_ns))
+            self._tell_if_behind(now_ns)
 
     def collect(self) -> None:
         """Note what has been acknowledged."""
@@ -125,6 +128,14 @@ class PeerPort:
                 outbound.painter.heed(now_ns, message, sources)
         self._queues_ns = self._queues.deadline_ns
 
+    def _tell_if_behind(self, now_ns: int) -> None:
+        """A queue that grows changes no level until it drops something, and by then the operator should know."""
+        if not self._link.up or now_ns - self._link.heard_ns > BEHIND_NS // 2:
+            self._stalled_ns = now_ns
+        elif now_ns - self._stalled_ns >= BEHIND_NS and (waited_ns := self._queues.waited_ns(now_ns)) >= BEHIND_NS:
+            text = f"messages have waited {waited_ns // SECOND} s for the line, which is too slow for them"
+            self._ledger.warn(now_ns, text, "behind")
+
     def _level(self, now_ns: int) -> tuple[Level, str]:
         if now_ns - self._ledger.shed_ns < 2 * LADDER_NS:
             return Level.SHEDDING, f"dropping {self._ledger.shed_reason}"
@@ -157,6 +168,7 @@ class PeerPort:
             self._ledger.warn(
                 now_ns, "it lacks a channel that this site has, so it is not sent that traffic", "channels"
             )
+        self._queues.channels = channels
         self._queues.voice.restart()
         self._inbound.restart(now_ns)
         world, settings, complete_ns = self._world, self._settings, self._complete_ns

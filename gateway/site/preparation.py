@@ -33,7 +33,7 @@ def _prepare_lan(entities: table.Entities) -> None:
     heard, shown, nothing = new_hearing(0, settings), showing.new_showing(0, settings), Batch.of([])
     intake.take_in(entities, heard, nothing.data, nothing.spans, 0)
     lifetimes.time_out(entities, heard, 0)
-    lifetimes.set_pause(entities, heard, 0, False, 0)
+    lifetimes.command(entities, heard, 0, lifetimes.RESUME, 0)
     showing.queue_changes(entities, shown)
     showing.queue_heartbeats(entities, shown, 0)
     showing.show_queued(entities, shown, 0, 0, True)

@@ -86,9 +86,14 @@ def next_pdu(data: Bytes, at: int, size: int, end: int) -> int:
 
 
 @helper
+def is_coupled(data: Bytes, at: int) -> bool:
+    return bool(data[at] >= 7 and data[at + STATUS_AT] & COUPLED)
+
+
+@helper
 def coupled_end(data: Bytes, at: int, size: int, end: int) -> int:
     """Where a PDU ends, together with any Attribute PDUs that are coupled to it."""
-    if data[at] < 7 or not data[at + STATUS_AT] & COUPLED:
+    if not is_coupled(data, at):
         return at + size
     while True:
         following = next_pdu(data, at, size, end)

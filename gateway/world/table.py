@@ -20,6 +20,8 @@ MAX_ENTITIES = 2**18
 DESCRIPTOR_BYTES = 2**29
 REMEMBER_NS = 180 * SECOND
 NONE = -1
+OVERLAP_NS = SECOND  # for which an entity's old owner may go on reporting, after its new one has begun
+HANDOVER_NS = 13 * SECOND  # by when the old owner's row has timed out
 
 FREE, LIVE, DEACTIVATED, RELEASED = range(4)  # a released entity ends with nothing said
 MOVED, DESCRIBED, BORN, ENDED = 1, 2, 4, 8
@@ -27,6 +29,7 @@ MOVED, DESCRIBED, BORN, ENDED = 1, 2, 4, 8
 ENTITY = layout(
     ("key", "i8"),  # exercise, site, application and entity number
     ("heard_ns", "i8"),  # when its port last wrote it
+    ("born_ns", "i8"),  # when it last came to life, or 0
     ("hold_ns", "i8"),  # when it stops coasting and stands still
     ("channel", "u4"),
     ("next", "i4"),  # in its hash chain or in the free list, plus one
@@ -89,13 +92,32 @@ def find(entities: Entities, origin: int, channel: int, key: int) -> int:
 
 
 @helper
-def has_fresher_twin(entities: Entities, row: Row) -> bool:
-    """Whether another port speaks for this entity now. Any live twin outranks a row that has ended."""
+def _claim_ns(row: Row) -> int:
+    return max(wide(row["heard_ns"]), wide(row["born_ns"]) + OVERLAP_NS)
+
+
+@helper
+def _took_over(new: Row, old: Row, now_ns: int) -> bool:
+    """Whether a live row is only what was left behind when its entity changed hands."""
+    return bool(_claim_ns(old) < new["born_ns"] + OVERLAP_NS and now_ns - new["born_ns"] < HANDOVER_NS)
+
+
+@helper
+def _outranks(twin: Row, row: Row, now_ns: int) -> bool:
+    if row["life"] != LIVE:
+        return bool(twin["life"] == LIVE and not _took_over(row, twin, now_ns))
+    if twin["life"] == LIVE:
+        return _claim_ns(twin) > _claim_ns(row)
+    return bool(twin["life"] == DEACTIVATED and _took_over(twin, row, now_ns))
+
+
+@helper
+def is_outranked(entities: Entities, row: Row, now_ns: int) -> bool:
+    """Whether another port speaks for this entity now, or has had the last word on it."""
     index = wide(entities.chains[_chain_of(wide(row["key"]))]) - 1
     while index != NONE:
         other = entities.rows[index]
-        twin = other["key"] == row["key"] and other["channel"] == row["channel"] and other["life"] == LIVE
-        if twin and (row["life"] != LIVE or other["heard_ns"] > row["heard_ns"]):
+        if other["key"] == row["key"] and other["channel"] == row["channel"] and _outranks(other, row, now_ns):
             return True
         index = wide(other["next"]) - 1
     return False
@@ -115,7 +137,7 @@ def add(entities: Entities, origin: int, channel: int, key: int, now_ns: int) ->
         return NONE
     row, chain = entities.rows[index], _chain_of(key)
     row["key"], row["channel"], row["origin"], row["heard_ns"] = key, channel, origin, now_ns
-    row["life"], row["size"], row["path_us"], row["pinned"] = RELEASED, 0, 0, False
+    row["life"], row["size"], row["path_us"], row["pinned"], row["born_ns"] = RELEASED, 0, 0, False, 0
     row["next"] = entities.chains[chain]
     entities.chains[chain] = index + 1
     return index
@@ -137,7 +159,7 @@ def refresh(entities: Entities, index: int, now_ns: int) -> None:
     row["heard_ns"], row["hold_ns"] = now_ns, NEVER
     mark(entities, index, MOVED)
     if row["life"] != LIVE:
-        row["life"] = LIVE
+        row["life"], row["born_ns"] = LIVE, now_ns
         entities.ledger[0]["live"] += 1
         mark(entities, index, BORN)
 

@@ -18,7 +18,7 @@ from gateway.world import table
 from gateway.world.reckoning import MOTION
 from gateway.world.table import LIVE, MAX_ENTITIES, NONE, Entities
 
-_SLOT = layout(("row", "i8"), ("tick", "i8"), ("has_motion", "?"))  # row is plus one
+_SLOT = layout(("row", "i8"), ("tick", "i8"), ("path_us", "i4"), ("has_motion", "?"))  # row is plus one
 
 # What `treat` does to a peer's rows.
 HOLD, CARRY_ON, END, REVIVE, DISOWN = range(5)
@@ -46,9 +46,12 @@ def show(
         slot["tick"], slot["has_motion"], index = state["tick"], True, wide(slot["row"]) - 1
         if index == NONE:
             to_motion(mirror.early[slots[place]], state, offset_ns)
-        else:
-            to_motion(entities.motion[index], state, offset_ns)
-            entities.rows[index]["path_us"] = path_us
+            slot["path_us"] = path_us
+            continue
+        to_motion(entities.motion[index], state, offset_ns)
+        entities.rows[index]["path_us"] = path_us
+        # One that was given up with its peer waits for REVIVE, since this may be its last state, ahead of its ending.
+        if entities.rows[index]["life"] != table.DEACTIVATED:
             table.refresh(entities, index, now_ns)
 
 
@@ -82,6 +85,7 @@ def describe(entities: Entities, mirror: Mirror, number: int, channel: int, desc
         row["life"] = table.RELEASED
     if slot["has_motion"]:
         entities.motion[index] = mirror.early[number]
+        row["path_us"] = slot["path_us"]
         table.refresh(entities, index, now_ns)
     return True
 

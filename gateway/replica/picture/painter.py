@@ -49,7 +49,7 @@ class Painter:
         self.pressure = Pressure(settings.tolerance_m, settings.tolerance_deg, now_ns)
         self._complete_ns, self._sweep_ns = complete_ns, now_ns
         self._update_bytes, self._whole_bytes, self._descriptor_bytes = 6.0, 20.0, 16.0  # running means
-        self.updates = 0
+        self.updates = self._news_end = 0
         self._publish_scales()
         self._roster.notice(now_ns, np.flatnonzero(world.entities.rows["life"][: world.used] == LIVE))
 
@@ -79,8 +79,13 @@ class Painter:
     def _first_sight_bytes(self) -> float:
         return self._whole_bytes + self._descriptor_bytes
 
+    @property
+    def completion_ns(self) -> int:
+        """When to tell the peer that it knows every entity, so that it can end those of our last process."""
+        return self._complete_ns if self._outlet.is_open else NEVER
+
     def is_due_complete(self, now_ns: int) -> bool:
-        return now_ns >= self._complete_ns and self._outlet.is_open
+        return now_ns >= self.completion_ns
 
     def read(self, now_ns: int) -> None:
         if self._world.has_changes:
@@ -126,14 +131,15 @@ class Painter:
     def paint(self, now_ns: int, packet: Packet, share_bytes: int) -> int:
         """Returns the bytes that the frame took. First sights may have half of the share, and any that is spare."""
         pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._update_bytes
-        end_room, news = packet.room - share_bytes, 0
+        end_room, news, written = packet.room - share_bytes, 0, self._outlet.written
+        others_bytes = min(self._outlet.waiting, written - self._news_end)  # events, which the share is not for
         if self._roster.has_news and self._outlet.is_open:
-            news = self._write_news(now_ns, packet, max(share_bytes / 2, share_bytes - pending_bytes))
+            news = self._write_news(now_ns, packet, max(share_bytes / 2, share_bytes - pending_bytes), others_bytes)
         elif self.is_due_complete(now_ns):
             self._complete_ns = NEVER
             self._outlet.add(Record.COMPLETE, now_ns, b"")
             self._outlet.flush(Traffic.STATE)
-        self._outlet.send(packet, packet.room - end_room)
+        self._outlet.send(packet, min(share_bytes, self._outlet.written - written) if others_bytes else share_bytes)
         share_bytes = packet.room - end_room
         fitting = news + (share_bytes - FRAME_BYTES - news * self._whole_bytes) / self._update_bytes
         most_bytes = min(packet.limit, max(96, round(share_bytes * OVERRUN)))
@@ -160,13 +166,14 @@ class Painter:
         self._port["scale"], self._port["angle_scale"], _ = self.pressure.scales
         self._port["pressure"] = self.pressure.level
 
-    def _write_news(self, now_ns: int, packet: Packet, share_bytes: float) -> int:
+    def _write_news(self, now_ns: int, packet: Packet, share_bytes: float, others_bytes: int) -> int:
         before = self._outlet.written
         count = self._roster.write_news(
-            now_ns, packet, max(1, int(share_bytes / self._first_sight_bytes)), int(share_bytes)
+            now_ns, packet, max(1, int(share_bytes / self._first_sight_bytes)), int(share_bytes) + others_bytes
         )
         self._outlet.flush(Traffic.STATE)
         if count:
+            self._news_end = self._outlet.written
             self._descriptor_bytes += ((self._outlet.written - before) / count - self._descriptor_bytes) / 4
             shadows.prioritise(self._shadow, now_ns)
         return count

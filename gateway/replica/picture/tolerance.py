@@ -9,8 +9,8 @@ from gateway.base.arrays import Row, real, wide
 from gateway.base.kernel import helper
 from gateway.replica.coding.state import PER_METRE, PER_RADIAN, SCALES, STEPS, WIDEST_ANGLE_SCALE, clock_of
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
-from gateway.world.reckoning import UNTIMED, moves, reckoned, uses_acceleration
-from gateway.world.rotation import angle_between, distance, length, vector
+from gateway.world.reckoning import UNTIMED, moves, reckoned, uses_acceleration, uses_acceleration
+from gateway.world.rotation import ZERO, angle_between, distance, length, vector
 
 # An update leaves up to one step of error, so a threshold is never less. At coarse scales it is cheaper to leave an
 # update out than to code it more coarsely, so the threshold draws away from the step.
@@ -42,7 +42,8 @@ def _apart(truth: Row, belief: Row, truth_s: float, belief_s: float, skew_s: flo
 
 @helper
 def _looks_differ(truth: Row, belief: Row) -> bool:
-    has_stopped = length(vector(truth["velocity"])) == 0 and length(vector(belief["velocity"])) != 0
+    pulls_away = moves(truth) and uses_acceleration(wide(truth["algorithm"])) and vector(truth["acceleration"]) != ZERO
+    has_stopped = vector(truth["velocity"]) == ZERO and vector(belief["velocity"]) != ZERO and not pulls_away
     if moves(truth) and uses_acceleration(wide(truth["algorithm"])):  # it may be starting from rest
         has_stopped &= length(vector(truth["acceleration"])) == 0
     for joint in range(wide(truth["joint_count"])):

@@ -24,6 +24,7 @@ class Viewer:
         self._world, self._origin, self._refused = world, origin, refused
         self._mirror, self._decoder, self._alone = mirrors.new_mirror(origin), Decoder(), Codec(slots=0)
         self._last_slot = self.path_us = 0
+        self._has_shown = False
         self._plans: dict[tuple[int, bool], int] = {}  # when to treat all rows, or only the orphans
 
     @property
@@ -34,8 +35,11 @@ class Viewer:
         """The entities of the peer's last process stay for now, as orphans, since it will name most of them again."""
         self._treat(now_ns, mirrors.DISOWN, False)
         self._mirror, self._decoder, self._last_slot = mirrors.new_mirror(self._origin), Decoder(), 0
-        end_ns = min(self._plans.get((mirrors.END, False), NEVER), now_ns + COAST_NS + STAND_NS)
-        self._plans = {(mirrors.HOLD, True): now_ns + COAST_NS, (mirrors.END, True): end_ns}
+        # No plan is put off, or a peer that keeps restarting would keep its ghosts for ever.
+        earlier_ns = [due_ns for (action, _), due_ns in self._plans.items() if action == mirrors.END]
+        end_ns = min([now_ns + COAST_NS + STAND_NS, *earlier_ns])
+        hold_ns = min(self._plans.get((mirrors.HOLD, True), NEVER), now_ns + COAST_NS)
+        self._plans = {(mirrors.HOLD, True): hold_ns, (mirrors.END, True): end_ns} if self._has_shown else {}
 
     def lose(self, now_ns: int) -> None:
         """The peer has been silent for COAST_NS."""
@@ -71,6 +75,7 @@ class Viewer:
         slot, descriptor = self._named(payload)
         if not dis.is_entity_state(descriptor) or len(descriptor) > MAX_DATAGRAM_BYTES:
             raise MalformedError("a descriptor is not an Entity State")
+        self._has_shown = True
         if not mirrors.describe(self._world.entities, self._mirror, slot, channel, as_array(descriptor), now_ns):
             self._refused["table_full"] += 1
 
@@ -81,6 +86,8 @@ class Viewer:
 
     def take_completion(self, now_ns: int) -> None:
         self._treat(now_ns, mirrors.END, True)
+        for action in (mirrors.HOLD, mirrors.END):
+            self._plans.pop((action, True), None)
 
     def _named(self, payload: bytes) -> tuple[int, bytes]:
         step, at = varint.unpack_signed(payload, 0)

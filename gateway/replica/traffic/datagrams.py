@@ -43,6 +43,9 @@ class Datagrams:
         ends = (lane.head.time_ns + age_ns for lane, age_ns in zip(self._lanes, self._ages_ns, strict=True) if lane)
         return min(ends, default=NEVER)
 
+    def waited_ns(self, now_ns: int) -> int:
+        return max(lane.waited_ns(now_ns) for lane in self._lanes)
+
     def offer(self, now_ns: int, datagram: Message) -> None:
         which = 0 if _is_only_state(datagram.data) else 1
         self._serial += 1

@@ -41,6 +41,9 @@ class Events:
     def __len__(self) -> int:
         return len(self.prompt) + len(self.slow)
 
+    def waited_ns(self, now_ns: int) -> int:
+        return max(self.prompt.waited_ns(now_ns), self.slow.waited_ns(now_ns))
+
     def offer(self, now_ns: int, event: Message, rate_bps: float) -> None:
         simulator = _simulator(event)
         is_greedy = self._charge(now_ns, simulator, len(event.data), rate_bps)

@@ -24,6 +24,9 @@ class Lane:
     def head(self) -> Message:
         return self._messages[0]
 
+    def waited_ns(self, now_ns: int) -> int:
+        return now_ns - self.head.time_ns if self._messages else 0
+
     def append(self, message: Message) -> None:
         self._messages.append(message)
         self.bytes += weight(message)

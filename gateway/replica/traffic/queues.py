@@ -1,4 +1,7 @@
-"""Sorts the messages for one peer into their classes. The queues outlast outages and the peer's restarts."""
+"""Sorts the messages for one peer into their classes. The queues outlast outages and the peer's restarts.
+
+A Transmitter waits wherever its radio's Signals do, so that it stays in order with them.
+"""
 
 from gateway.base.outcomes import Fate
 from gateway.link.link import Link
@@ -8,25 +11,35 @@ from gateway.replica.traffic.events import Events
 from gateway.replica.traffic.ledger import Ledger
 from gateway.replica.traffic.reports import Reports
 from gateway.replica.traffic.voice import Voice
-from gateway.wire import dis
+from gateway.wire import dis, status
 from gateway.world.messages import Kind, Message
 
-_PROMPT_STATUS = (dis.TRANSMITTER_TYPE, dis.DESIGNATOR_TYPE)
+MAX_RADIOS = 2**16  # whose kind of traffic is remembered
+
+
+def _pdu_type(message: Message) -> int | None:
+    if message.subject:
+        return message.subject[1]
+    return message.data[dis.TYPE_AT] if dis.is_framed(message.data) else None
 
 
 class Queues:
     def __init__(self, settings: PeerSettings, ledger: Ledger) -> None:
         self._ranks, self._ledger = settings.pdu_ranks, ledger
+        self.channels: frozenset[int] | None = None  # the peer's, once it has said hello
         self.events = Events(settings, ledger)
+        self.raised = Reports(settings, ledger)  # what the operator ranks high, other than events
         self.radios = Reports(settings, ledger)  # status that shares the events' stream, so that voice can follow it
         self.voice = Voice(settings, ledger, self.radios)
         self.bulk = Reports(settings, ledger)
         self.datagrams = Datagrams(settings, ledger)
-        self._all = self.events, self.radios, self.voice, self.bulk, self.datagrams
+        self._all = self.events, self.raised, self.radios, self.voice, self.bulk, self.datagrams
+        self._is_data_radio: dict[tuple[int, bytes], bool] = {}  # false for good, once it has carried voice
 
     @property
     def waiting(self) -> int:
-        return len(self.events) + self.radios.waiting + self.voice.waiting + self.bulk.waiting + len(self.datagrams)
+        reports = self.raised.waiting + self.radios.waiting + self.bulk.waiting
+        return len(self.events) + reports + self.voice.waiting + len(self.datagrams)
 
     @property
     def is_empty(self) -> bool:
@@ -36,6 +49,10 @@ class Queues:
     def deadline_ns(self) -> int:
         return min([queue.deadline_ns for queue in self._all])
 
+    def waited_ns(self, now_ns: int) -> int:
+        """The longest wait of any message that is not dropped for being a little late."""
+        return max(queue.waited_ns(now_ns) for queue in (self.events, self.raised, self.bulk, self.datagrams))
+
     def expire(self, now_ns: int) -> None:
         for queue in self._all:
             queue.expire(now_ns)
@@ -43,27 +60,59 @@ class Queues:
     def offer(self, now_ns: int, message: Message, link: Link, voice_bps: float) -> None:
         kind = message.kind
         self._ledger.offered += kind is not Kind.SILENCE
+        if self.channels is not None and message.channel not in self.channels and link.up:
+            self._ledger.fates[Fate.NO_CHANNEL] += kind is not Kind.SILENCE
+            return
         if kind is Kind.DATAGRAM:
             self.datagrams.offer(now_ns, message)
             return
-        pdu_type = (
-            message.subject[1]
-            if message.subject
-            else message.data[dis.TYPE_AT]
-            if dis.is_framed(message.data)
-            else None
-        )
+        pdu_type = _pdu_type(message)
         rank = NORMAL if pdu_type is None else self._ranks.get(pdu_type, NORMAL)
-        if message.subject and pdu_type in _PROMPT_STATUS and (rank == NORMAL or pdu_type == dis.TRANSMITTER_TYPE):
-            if self.voice.is_talking(message):
-                self.voice.offer_transmitter(message)
-            else:
-                self.radios.offer(now_ns, message)
-        elif rank == HIGH or (kind is Kind.EVENT and rank != LOW):
+        if kind is Kind.EVENT and rank != LOW:
             self.events.offer(now_ns, message, link.rate_bps)
-        elif kind is not Kind.VOICE or rank == LOW:
-            self.bulk.offer(now_ns, message)
-        elif link.up:
-            self.voice.offer_signal(now_ns, message, voice_bps)
+        elif kind is Kind.VOICE and rank == NORMAL:
+            self._offer_voice(now_ns, message, link.up, voice_bps)
+        elif pdu_type == dis.SIGNAL_TYPE and len(message.data) >= status.RADIO_END:
+            self._offer_reliable_signal(now_ns, message, self.raised if rank == HIGH else self.bulk)
+        elif pdu_type == dis.TRANSMITTER_TYPE and message.subject:
+            self._offer_transmitter(now_ns, message)
+        elif pdu_type == dis.DESIGNATOR_TYPE and message.subject and rank == NORMAL:
+            self.radios.offer(now_ns, message)
+        else:
+            (self.raised if rank == HIGH else self.bulk).offer(now_ns, message)
+
+    def _offer_transmitter(self, now_ns: int, report: Message) -> None:
+        rank = self._ranks.get(dis.SIGNAL_TYPE, NORMAL)
+        if rank == HIGH:
+            self.raised.offer(now_ns, report)
+        elif rank == LOW or self._is_data_radio.get((report.channel, report.subject)):
+            self.bulk.offer(now_ns, report)
+        elif self.voice.is_talking(report):
+            self.voice.offer_transmitter(report)
+        else:
+            self.radios.offer(now_ns, report)
+
+    def _offer_voice(self, now_ns: int, signal: Message, is_up: bool, voice_bps: float) -> None:
+        if signal.data[dis.TYPE_AT] == dis.SIGNAL_TYPE:
+            self._note_radio(now_ns, (signal.channel, status.transmitter_of(signal.data)), is_data=False)
+        if is_up:
+            self.voice.offer_signal(now_ns, signal, voice_bps)
         else:
             self._ledger.drop(now_ns, Fate.EXPIRED, "voice PDUs while the link is down")
+
+    def _offer_reliable_signal(self, now_ns: int, signal: Message, queue: Reports) -> None:
+        radio = signal.channel, status.transmitter_of(signal.data)
+        if queue is self.bulk:
+            self._note_radio(now_ns, radio, is_data=True)
+        queue.pin(*radio)
+        queue.offer(now_ns, signal)
+
+    def _note_radio(self, now_ns: int, radio: tuple[int, bytes], is_data: bool) -> None:
+        """Learn what a radio carries, and move its waiting Transmitters if that is news."""
+        was_data = self._is_data_radio.get(radio)
+        if was_data in (False, is_data) or (was_data is None and len(self._is_data_radio) >= MAX_RADIOS):
+            return
+        self._is_data_radio[radio] = is_data
+        source, destination = (self.radios, self.bulk) if is_data else (self.bulk, self.radios)
+        for report in source.withdraw(*radio):
+            destination.offer(now_ns, report)

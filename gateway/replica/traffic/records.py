@@ -59,6 +59,7 @@ class Outlet:
         self._in_flight: deque[tuple[int, int]] = deque()  # where a block ends, and how many messages it holds
         self._unsent: deque[tuple[Traffic, int]] = deque()
         self._traffic = Traffic.CONTROL
+        self.shrinkage = 1.0  # by how many times the last block of messages was compressed
 
     @property
     def waiting(self) -> int:
@@ -102,6 +103,7 @@ class Outlet:
         self._link.write(self._stream, block)
         self._unsent.append((traffic, len(block)))
         if self._messages:
+            self.shrinkage = len(self._records) / len(block)
             self._in_flight.append((self.written, self._messages))
         self._records.clear()
         self._messages = 0

@@ -1,6 +1,6 @@
 """Status reports and bulk that wait for a peer, in order.
 
-A report that has waited a second is replaced, in its place in line, by a newer one on the same subject. The last
+Once the line is a second long, a report is replaced, in its place, by a newer one on the same subject. The last
 word on a subject is never dropped outright, since the peer might then regenerate an old heartbeat for ever.
 """
 
@@ -15,6 +15,11 @@ from gateway.replica.traffic.ledger import Ledger
 from gateway.world.messages import Kind, Message
 
 REPLACE_AFTER_NS = SECOND
+TOO_MANY = "bulk PDUs, because their queue is full"
+
+
+def _silenced(report: Message) -> Message:
+    return replace(report, kind=Kind.SILENCE, data=b"", repeat_ns=0)
 
 
 class Reports:
@@ -23,6 +28,7 @@ class Reports:
         self._too_old = f"bulk PDUs that waited over {settings.queue_age_s:g} s"
         self._line: OrderedDict[int, tuple[int, Message]] = OrderedDict()  # by serial: since when, and what
         self._latest: dict[tuple[int, bytes], int] = {}
+        self._pinned: set[int] = set()
         self._serial = self.bytes = self.waiting = 0  # a silence is no PDU, and is not counted as waiting
         self.deadline_ns = NEVER
 
@@ -35,21 +41,30 @@ class Reports:
     def offer(self, now_ns: int, message: Message) -> None:
         is_full = self.bytes + weight(message) > self._most_bytes
         serial = self._latest.get((message.channel, message.subject))
-        if serial is not None:
-            since_ns, before = self._line[serial]
-            if is_full or before.kind is Kind.SILENCE or now_ns - since_ns > REPLACE_AFTER_NS:
-                self._ledger.fates[Fate.SUPERSEDED] += before.kind is not Kind.SILENCE
-                self._put(serial, since_ns, message)
-                return
+        if serial is not None and (is_full or self._may_replace(now_ns, serial)):
+            self._replace(now_ns, serial, message)
+            return
         if is_full and message.kind is not Kind.SILENCE:
-            self._ledger.drop(now_ns, Fate.QUEUE_FULL, "bulk PDUs, because their queue is full")
+            self._ledger.drop(now_ns, Fate.QUEUE_FULL, TOO_MANY)
             return
         self._serial += 1
         self._put(self._serial, now_ns, message)
         self.deadline_ns = min(self.deadline_ns, now_ns + self._age_ns)
 
-    def take(self) -> Message | None:
-        return self._remove(next(iter(self._line))) if self._line else None
+    def pin(self, channel: int, subject: bytes) -> None:
+        """What is offered next depends on the subject's waiting report, so a later one must not take its place."""
+        if (serial := self._latest.get((channel, subject))) is not None:
+            self._pinned.add(serial)
+
+    def take(self, now_ns: int) -> Message | None:
+        while self._line:
+            serial = next(iter(self._line))
+            is_replaceable = self._may_replace(now_ns, serial)
+            message = self._remove(serial)
+            if not (is_replaceable and (message.channel, message.subject) in self._latest):
+                return message
+            self._ledger.fates[Fate.SUPERSEDED] += message.kind is not Kind.SILENCE
+        return None
 
     def withdraw(self, channel: int, subject: bytes) -> list[Message]:
         """Take a subject's reports out of line."""
@@ -71,11 +86,25 @@ class Reports:
                 continue
             expired += 1
             if self._latest.get((message.channel, message.subject)) == serial:
-                self._put(serial, since_ns, replace(message, kind=Kind.SILENCE, data=b""))
+                self._put(serial, since_ns, _silenced(message))
             else:
                 self._remove(serial)
         self._ledger.drop(now_ns, Fate.EXPIRED, self._too_old, expired)
         self.deadline_ns = now_ns + SECOND if self.waiting else NEVER
+
+    def _may_replace(self, now_ns: int, serial: int) -> bool:
+        is_silence = self._line[serial][1].kind is Kind.SILENCE
+        return is_silence or (serial not in self._pinned and self.waited_ns(now_ns) > REPLACE_AFTER_NS)
+
+    def _replace(self, now_ns: int, serial: int, message: Message) -> None:
+        since_ns, before = self._line[serial]
+        self._ledger.fates[Fate.SUPERSEDED] += before.kind is not Kind.SILENCE
+        growth = weight(message) - weight(before)
+        if growth > 0 and self.bytes + growth > self._most_bytes:
+            self._ledger.drop(now_ns, Fate.QUEUE_FULL, TOO_MANY)
+            message = _silenced(message)
+        self._put(serial, since_ns, message)
+        self.deadline_ns = min(self.deadline_ns, now_ns + self._age_ns)
 
     def _put(self, serial: int, since_ns: int, message: Message) -> None:
         if serial in self._line:
@@ -88,6 +117,7 @@ class Reports:
     def _remove(self, serial: int) -> Message:
         _, message = self._line.pop(serial)
         self._count(message, -1)
+        self._pinned.discard(serial)
         if self._latest.get((message.channel, message.subject)) == serial:
             del self._latest[message.channel, message.subject]
         return message

@@ -4,7 +4,7 @@ A transmission is admitted or refused whole, as it starts, because half of the p
 anyone. While a radio talks, its Transmitter PDUs wait in the same line as its Signals, which keeps them in order.
 """
 
-from collections import Counter, deque
+from collections import deque
 from dataclasses import dataclass
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
@@ -19,6 +19,7 @@ from gateway.wire import status
 from gateway.world.messages import Kind, Message
 
 PAUSE_NS = 500 * MILLISECOND  # a silence this long ends a transmission
+RETRY_NS = 30 * SECOND  # a radio that is on the air for longer is an open microphone, and may never pause
 MAX_TALKS = 1024
 MAX_WAITING = 2**15
 FRAMING_BYTES = 3
@@ -32,9 +33,13 @@ class _Talk:
     template: bytes
     rate_bps: float
     heard_ns: int
-    is_shed: bool
+    shed_ns: int  # or NEVER
     id: int | None = None  # once the peer has been told of it
     sequence: int = 0
+
+    @property
+    def is_shed(self) -> bool:
+        return self.shed_ns != NEVER
 
 
 @dataclass(slots=True)
@@ -42,6 +47,9 @@ class _Item:
     message: Message
     talk: _Talk | None  # None for a Transmitter
     sent_bytes: int = 0  # of a Signal that goes in pieces
+    unsettled: int = 0  # pieces
+    is_sent: bool = False
+    has_lost_a_piece: bool = False
 
 
 class Voice:
@@ -49,7 +57,8 @@ class Voice:
         self._ledger, self._radios, self._deadline_ns = ledger, radios, to_ns(settings.voice_deadline_s)
         self._talks: dict[tuple[int, bytes], _Talk] = {}  # the oldest first
         self._line: deque[_Item] = deque()
-        self._in_flight: Counter[int] = Counter()  # Signals, by packet
+        self._in_flight: dict[int, list[_Item]] = {}  # by packet
+        self._unsettled = self._sent_ns = self._excused_ns = 0
         self._late_ns: deque[int] = deque(maxlen=LATE_BEFORE_SHEDDING)
         self._next_id = 0
         self.deadline_ns = NEVER
@@ -59,7 +68,7 @@ class Voice:
 
     @property
     def waiting(self) -> int:
-        return sum(item.message.kind is not Kind.SILENCE for item in self._line) + self._in_flight.total()
+        return sum(item.message.kind is not Kind.SILENCE for item in self._line) + self._unsettled
 
     def is_talking(self, report: Message) -> bool:
         return (report.channel, report.subject) in self._talks
@@ -72,12 +81,14 @@ class Voice:
     def offer_signal(self, now_ns: int, signal: Message, capacity_bps: float) -> None:
         radio = signal.channel, status.transmitter_of(signal.data)
         talk = self._talks.get(radio)
-        if talk is None or now_ns - talk.heard_ns > PAUSE_NS:
+        if talk is None or now_ns - talk.heard_ns > PAUSE_NS or now_ns - talk.shed_ns > RETRY_NS:
             talk = self._admit(now_ns, radio, signal, capacity_bps)
         talk.heard_ns = now_ns
         if talk.is_shed or len(self._line) > MAX_WAITING:
             self._ledger.drop(now_ns, Fate.SHED, NO_ROOM)
             return
+        if not self._line:
+            self._sent_ns = now_ns
         self._line.append(_Item(signal, talk))
         self.deadline_ns = min(self.deadline_ns, signal.time_ns + self._deadline_ns)
 
@@ -93,7 +104,7 @@ class Voice:
             payload = frames.FRAME_HEADER.pack(talk.id, talk.sequence) + talk.template
             outlet.add(Record.TALK, now_ns, payload, self._line[0].message.channel)
 
-    def send(self, packet: Packet, room: int, may_overrun: bool) -> bool:
+    def send(self, now_ns: int, packet: Packet, room: int, may_overrun: bool) -> bool:
         """Add the Signal at the head of the line, or a piece of it. Returns whether it did."""
         item, talk = self._line[0], self._line[0].talk
         if talk is None or talk.id is None:
@@ -109,19 +120,26 @@ class Voice:
         packet.add_frame(VOICE_FRAME, frames.FRAME_HEADER.pack(flags | talk.id, talk.sequence) + piece)
         self._ledger.sent_bytes[Traffic.VOICE] += frames.FRAME_HEADER.size + len(piece)
         talk.sequence, item.sent_bytes = (talk.sequence + 1) % frames.SEQUENCES, item.sent_bytes + len(piece)
-        if item.sent_bytes == len(short):
+        item.is_sent, item.unsettled, self._sent_ns = item.sent_bytes == len(short), item.unsettled + 1, now_ns
+        self._in_flight.setdefault(packet.number, []).append(item)
+        if item.is_sent:
             self._line.popleft()
-            self._in_flight[packet.number] += 1
+            self._unsettled += 1
         return True
 
     def settle(self, number: int, acknowledged: bool) -> None:
-        self._ledger.fates[Fate.DELIVERED if acknowledged else Fate.LOST] += self._in_flight.pop(number, 0)
+        """A Signal's fate is known once that of each of its pieces is."""
+        for item in self._in_flight.pop(number, ()):
+            item.unsettled -= 1
+            item.has_lost_a_piece |= not acknowledged
+            if item.is_sent and not item.unsettled:
+                self._unsettled -= 1
+                self._ledger.fates[Fate.LOST if item.has_lost_a_piece else Fate.DELIVERED] += 1
 
     def restart(self) -> None:
-        self._ledger.fates[Fate.RESTART] += self._in_flight.total()
-        self._in_flight.clear()
-        for item in self._line:
-            item.sent_bytes = 0
+        self._ledger.fates[Fate.RESTART] += self._unsettled
+        self._in_flight, self._unsettled = {}, 0
+        self._line = deque(_Item(item.message, item.talk) for item in self._line)
         for talk in (*self._talks.values(), *(item.talk for item in self._line if item.talk)):
             talk.id = None
 
@@ -133,15 +151,25 @@ class Voice:
             [item for item in self._line if item.talk and now_ns - item.message.time_ns >= self._deadline_ns]
         )
         self._ledger.drop(now_ns, Fate.EXPIRED, TOO_LATE, late)
+        if late:
+            self._thin_speakers(now_ns, late)
+        oldest_ns = next((item.message.time_ns for item in self._line if item.talk), None)
+        self.deadline_ns = NEVER if oldest_ns is None else max(now_ns + MILLISECOND, oldest_ns + self._deadline_ns)
+
+    def _thin_speakers(self, now_ns: int, late: int) -> None:
+        """No speaker is to blame while voice stands still altogether, or while it catches up afterwards."""
+        if now_ns - self._sent_ns >= self._deadline_ns * 3 // 4:
+            self._late_ns.clear()
+            self._excused_ns = now_ns + 2 * self._deadline_ns
+        if now_ns < self._excused_ns:
+            return
         self._late_ns += [now_ns] * late
         speakers = self._speakers(now_ns)
         if len(self._late_ns) == LATE_BEFORE_SHEDDING and now_ns - self._late_ns[0] < SECOND and speakers:
             self._late_ns.clear()
-            speakers[-1].is_shed = True
+            speakers[-1].shed_ns, self._excused_ns = now_ns, now_ns + self._deadline_ns
             shed = self._remove([item for item in self._line if item.talk is speakers[-1]])
             self._ledger.drop(now_ns, Fate.SHED, NO_ROOM, shed)
-        oldest_ns = next((item.message.time_ns for item in self._line if item.talk), None)
-        self.deadline_ns = NEVER if oldest_ns is None else max(now_ns + MILLISECOND, oldest_ns + self._deadline_ns)
 
     def _remove(self, items: list[_Item]) -> int:
         if doomed := {id(item) for item in items}:
@@ -156,7 +184,9 @@ class Voice:
         size = len(signal.data) - frames.SAVED_BYTES + FRAMING_BYTES
         rate_bps = 8 * size * status.signals_a_second(signal.data)
         has_room = rate_bps + sum(talk.rate_bps for talk in self._speakers(now_ns)) <= capacity_bps
-        talk = _Talk(frames.template_of(signal.data), rate_bps, now_ns, not has_room or len(self._talks) >= MAX_TALKS)
+        self._talks.pop(radio, None)
+        shed_ns = NEVER if has_room and len(self._talks) < MAX_TALKS else now_ns
+        talk = _Talk(frames.template_of(signal.data), rate_bps, now_ns, shed_ns)
         if len(self._talks) < MAX_TALKS:
             self._talks[radio] = talk
             self._line += (_Item(report, None) for report in self._radios.withdraw(*radio))
