@@ -26,6 +26,7 @@ from gateway.world.world import World
 HEARING_NS = 12 * SECOND  # by when a new gateway has heard every entity with an ordinary heartbeat
 LADDER_NS = SECOND // 4
 REPAIR_NS = SECOND // 2
+BEHIND_NS = 5 * SECOND
 
 
 class PeerPort:
@@ -43,7 +44,7 @@ class PeerPort:
         self._world, self._origin, self._settings = world, origin, settings
         self._lens, self._doorman, self._is_refused = lens, doorman, False
         self._ledger = Ledger(settings.name, journal)
-        self._queues = Queues(settings, self._ledger)
+        self._queues = Queues(settings, self._ledger, lens.wants_channel)
         self._inbound = Inbound(world, origin, settings, journal, lens)
         self._outbound: Outbound | None = None  # until the peer has said hello
         self._ladder = Ladder(settings.name, journal, now_ns)
@@ -51,6 +52,7 @@ class PeerPort:
         self._ladder_ns = self._repair_ns = now_ns
         self._queues_ns = NEVER
         self._earlier_updates = 0
+        self._stalled_ns = now_ns
         self.link = connect(self)
 
     @property
@@ -124,6 +126,7 @@ class PeerPort:
         if now_ns >= self._ladder_ns:
             self._ladder_ns = now_ns + LADDER_NS
             self._ladder.observe(now_ns, *self._level(now_ns))
+            self._tell_if_behind(now_ns)
 
     def collect(self) -> None:
         """Note what has been acknowledged."""
@@ -157,6 +160,14 @@ class PeerPort:
             level_s=self._ladder.seconds(now_ns),
             saved_bytes=dict(ledger.saved_bytes),
         )
+
+    def _tell_if_behind(self, now_ns: int) -> None:
+        """A queue that grows changes no level until it drops something, and by then the operator should know."""
+        if not self.link.up or now_ns - self.link.heard_ns > BEHIND_NS // 2:
+            self._stalled_ns = now_ns
+        elif now_ns - self._stalled_ns >= BEHIND_NS and (waited_ns := self._queues.waited_ns(now_ns)) >= BEHIND_NS:
+            text = f"messages have waited {waited_ns // SECOND} s for the line, which is too slow for them"
+            self._ledger.warn(now_ns, text, "behind")
 
     def _level(self, now_ns: int) -> tuple[Level, str]:
         if now_ns - self._ledger.shed_ns < 2 * LADDER_NS:

@@ -41,9 +41,8 @@ class Events:
     def __len__(self) -> int:
         return len(self.prompt) + len(self.slow)
 
-    @property
-    def oldest_ns(self) -> int:
-        return min((lane.head.time_ns for lane in (self.prompt, self.slow) if lane), default=NEVER)
+    def waited_ns(self, now_ns: int) -> int:
+        return max(self.prompt.waited_ns(now_ns), self.slow.waited_ns(now_ns))
 
     def offer(self, now_ns: int, event: Message, rate_bps: float) -> None:
         simulator = _simulator(event)
