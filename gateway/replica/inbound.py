@@ -88,9 +88,8 @@ class Inbound:
             if record in (Record.STATE, Record.END) and time_ns > arrival.tick * TICK_NS + MAX_LEAD_NS:
                 raise MalformedError("a record is from the future")  # its slot would take no state until then
             if record in _KINDS:
-                self._take_message(
-                    now_ns, Message(self._origin, inlet.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)
-                )
+                message = Message(self._origin, inlet.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)
+                self._take_message(now_ns, message, arrival.tick * TICK_NS - time_ns)
             elif record == Record.DESCRIBE:
                 self.viewer.take_descriptor(now_ns, inlet.channel, payload)
             elif record == Record.STATUS:
@@ -111,14 +110,15 @@ class Inbound:
             else:
                 self.refused["unknown_record"] += 1
 
-    def _take_message(self, now_ns: int, message: Message) -> None:
+    def _take_message(self, now_ns: int, message: Message, age_ns: int = 0) -> None:
+        """The age is on the sender's clock alone, so that a step of ours cannot make a shot late."""
         if len(message.data) > MAX_DATAGRAM_BYTES or (message.kind is Kind.EVENT and not dis.is_framed(message.data)):
             raise MalformedError("a message could not have come from a LAN")
         self._burst_bytes += len(message.data) + 100
         expiry_s = self._settings.shot_expiry_s
         if self._burst_bytes > MAX_BURST_BYTES:
             self.refused["burst"] += 1
-        elif message.kind is Kind.EVENT and is_shot(message) and now_ns - message.time_ns > to_ns(expiry_s):
+        elif message.kind is Kind.EVENT and is_shot(message) and age_ns > to_ns(expiry_s):
             self.refused["expired_shot"] += 1
             text = f'peer "{self._settings.name}": dropped a shot that took over {expiry_s:g} s to arrive'
             self._journal.warn(now_ns, text, f"{self._settings.name} late shot")
