@@ -65,15 +65,18 @@ class Census:
             if not self._relevance.wish.aggregates:
                 return
             self._aggregator = Aggregator(self._world, self._order_of_battle, now_ns)
+        if now_ns >= self._review_ns:
+            self._review(now_ns, self._aggregator, pressure)
         if changed is not None:
             details = needs.needs["detail"][changed]
             self._aggregator.leave(now_ns, changed[details < AGGREGATED])
             self._aggregator.join(now_ns, changed[(details == AGGREGATED) & ~self._is_shown[changed]])
-        if now_ns >= self._review_ns:
-            self._review_ns = now_ns + REVIEW_NS
-            self._strain.observe(now_ns, pressure)
-            self._relevance.fold(self._strain.level == len(PRESSURES))
-            self._aggregator.review(now_ns, needs.distances_m, min(self._strain.level, len(PRESSURES) - 1))
+
+    def _review(self, now_ns: int, aggregator: Aggregator, pressure: int) -> None:
+        self._review_ns = now_ns + REVIEW_NS
+        self._strain.observe(now_ns, pressure)
+        self._relevance.fold(self._strain.level == len(PRESSURES))
+        aggregator.review(now_ns, self._relevance.needs.distances_m, min(self._strain.level, len(PRESSURES) - 1))
 
     def summaries(self, now_ns: int, most_bytes: int) -> list[tuple[int, bytes]]:
         return self._aggregator.take(now_ns, most_bytes) if self._aggregator else []

@@ -49,7 +49,7 @@ class Arrivals:
         if is_lost != self._is_held:
             self._is_held = is_lost
             (self.gallery.hold if is_lost else self.gallery.carry_on)(now_ns)
-        if now_ns >= self.gallery.deadline_ns:
+        if self.gallery.groups or now_ns >= self.gallery.deadline_ns:
             self.gallery.write(now_ns)
         for channel, (origin, ear) in self._ears.items():
             for message in self._world.messages:
@@ -57,6 +57,10 @@ class Arrivals:
                     ear.obey(now_ns, message.data)
             ear.expire(now_ns)
         self.gate.write(now_ns)
+
+    def restart(self, now_ns: int) -> None:
+        self.gallery.end_all(now_ns)
+        self.gallery = Gallery(self._world, self.gallery_origin, self._name)
 
     def close(self, now_ns: int) -> None:
         self.gallery.end_all(now_ns)

@@ -66,7 +66,6 @@ class Peer:
         """For the changes that leave the link up."""
         if settings.link_settings(peer) != settings.link_settings(self.config):
             self._commons.board.update(now_ns, settings.link_settings(peer))
-            self._commons.board.accept(now_ns, peer.name, peer.fingerprints)
         self.config, self._ours = peer, settings.greeting(peer, config)
         self._configure_rules(config)
         self.port.rank(settings.peer_settings(peer, config))
@@ -126,7 +125,7 @@ class Peer:
         self.port.count_withheld(self.view.relevance.withheld_bytes)
         self.view, self.teller = self._new_view(self.theirs.wish, now_ns), Teller()
         self._told_inexact = self.their_inexact = ""
-        self.arrivals.gallery.end_all(now_ns)
+        self.arrivals.restart(now_ns)
         if self.refusal:
             self._warn(now_ns, f"refused, because traffic could loop: {self.refusal}", "topology")
         elif not all(map(self.wants_channel, self._ours.channels)):

@@ -27,7 +27,8 @@ HOST_KEYS = {
     "record_file_bytes",
     "record_files",
 }
-LIVE_KEYS = {"address", "fingerprints", "rate_bps", "adapt", "dscp"}
+_ROLLS = (Kind.STATUS, Kind.SILENCE, Kind.BULK)  # the kinds that may tell of the order of battle
+LIVE_KEYS = {"address", "fingerprints", "rate_bps", "adapt", "dscp", "mtu", "overhead"}
 
 
 @dataclass(slots=True)
@@ -80,11 +81,10 @@ class Ports:
     def study(self, now_ns: int) -> None:
         """Learn what the interest layer needs from this pass, before any peer reads it."""
         for message in self._world.messages:
-            if message.kind in (Kind.STATUS, Kind.BULK) and dis.is_framed(message.data):
-                if message.data[dis.TYPE_AT] == dis.TRANSMITTER_TYPE:
-                    self._commons.radios.frequency_hz(message.channel, message.data)
-                elif any(message.origin == lan.origin for lan in self.lans):
-                    self._commons.units.hear(message)
+            if message.kind is Kind.STATUS and message.data[dis.TYPE_AT] == dis.TRANSMITTER_TYPE:
+                self._commons.radios.frequency_hz(message.channel, message.data)
+            elif message.kind in _ROLLS and any(message.origin == lan.origin for lan in self.lans):
+                self._commons.units.hear(message)
         self.routing.update(now_ns)
 
     def _arrange(self, now_ns: int, config: model.Config, before: Routing | None) -> Routing:
