@@ -19,8 +19,8 @@ from gateway.world.world import World
 
 MAX_PAYLOAD_BYTES = 60_000
 MEMBERS_A_REVIEW = 10_000
-MEMBERS_A_TAKE = 15_000
-SURVEY_MEMBERS = 600  # what a summary costs besides its members, in the time that one of them takes
+MEMBERS_A_TAKE = 7_000
+SURVEY_MEMBERS = 300  # what a summary costs besides its members, in the time that one of them takes
 HOSTS = 8  # groups that may take in the strays of another at once
 TEND_NS = SECOND // 2
 MANY_GROUPS = 4096  # above this, cells coarsen even on a line with room, for the sake of the far LAN
