@@ -5,6 +5,9 @@ from pathlib import Path
 
 from gateway.base.errors import UserError
 
+MISTAKE = 2
+UNWELL = 3  # the verb did its work, and the answer is bad news
+
 REMEDIES: dict[type[OSError], str] = {
     FileNotFoundError: "Check the name, and that its folder exists.",
     NotADirectoryError: "Check the folders in the name.",

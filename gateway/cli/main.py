@@ -13,7 +13,7 @@ from gateway.base.journal import printable
 from gateway.cli.check import check
 from gateway.cli.demo import demo
 from gateway.cli.dump import dump
-from gateway.cli.errors import explain
+from gateway.cli.errors import MISTAKE, explain
 from gateway.cli.generate import generate
 from gateway.cli.init import init
 from gateway.cli.keygen import keygen
@@ -24,7 +24,6 @@ from gateway.cli.run import run
 from gateway.cli.translate import translate
 from gateway.config.errors import ConfigError
 
-MISTAKE = 2
 BROKEN_PIPE = 1  # as typer and rich exit when they notice it first
 
 # Without markup, "[[peer]]" in a help text or a file name stays as it is.

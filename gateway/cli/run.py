@@ -1,25 +1,57 @@
 """`longhaul run`."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from gateway.base.errors import UserError
+from gateway.cli.errors import MISTAKE, explain
+from gateway.config.errors import ConfigError
+
+if TYPE_CHECKING:
+    from gateway.config.model import Config
+    from gateway.host.keys import Identity
+    from gateway.host.process import EarlySignals
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
 
 
 def run(
     config: Annotated[Path, typer.Argument(metavar="CONFIG", readable=False, help="The site's config file.")],
+    log_format: Annotated[LogFormat, typer.Option(help="How to write the log on standard error.")] = LogFormat.TEXT,
 ) -> None:
-    """Run the gateway until SIGTERM or Ctrl-C, and serve /metrics."""
-    from gateway.host import process
+    """Run the gateway until SIGTERM or Ctrl-C, and serve /metrics. SIGHUP reloads the config."""
+    from gateway.host import logs, process
 
-    process.exit_at_once_on_request()  # before the slow imports
-    process.log_to_stderr()
+    early = process.EarlySignals()  # before the slow imports
+    logger = logs.log_to_stderr(is_json=log_format is LogFormat.JSON)
+    try:
+        _run(config, early)
+    except (UserError, ConfigError, OSError) as error:
+        if log_format is LogFormat.TEXT:
+            raise
+        logger.error("%s", explain(error) if isinstance(error, OSError) else error)
+        raise typer.Exit(MISTAKE) from None
+    finally:
+        logs.flush()
 
+
+def _run(path: Path, early: "EarlySignals") -> None:
     from gateway.cli.site_files import open_site
     from gateway.config.load import ConfigFile
 
-    settings, identity = open_site(ConfigFile.read(config))
+    def read() -> tuple["Config", "Identity"]:
+        return open_site(ConfigFile.read(path))
+
+    config, identity = read()
 
     from gateway.host import daemon
+    from gateway.host.gateway import Source
+    from gateway.wire.dis import EVENT_TYPES
 
-    daemon.run(settings, identity)
+    daemon.run(Source(path, read, EVENT_TYPES), config, identity, early)

@@ -65,6 +65,20 @@ def _create(path: Path, content: bytes) -> None:
         raise
 
 
+def exposure(path: Path) -> str | None:
+    """A warning, if others can get at the key. A service's group may read one that only root can change."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    is_roots = found.st_uid == 0 and found.st_gid != 0
+    if found.st_mode & (0o026 if is_roots else 0o066):
+        return (
+            f"{path} is open to other users, who could pose as this site. Run: chmod {640 if is_roots else 600} {path}"
+        )
+    return None
+
+
 def load(path: Path) -> Identity:
     text = _read(path)
     remedy = "Name a file that `longhaul keygen` wrote."

@@ -3,6 +3,7 @@
 import select
 import socket
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Self
 
@@ -12,25 +13,30 @@ from gateway.base.journal import Journal
 from gateway.config.model import Lan
 from gateway.host.binding import look_up, refusal, spelled
 from gateway.host.interfaces import Interface, InterfaceWatch, choices
-from gateway.host.lan_receiver import is_group, open_receiver
+from gateway.host.lan_listener import LanListener
 from gateway.host.lan_sender import LanSender
-from gateway.host.mmsg import Reader
-from gateway.host.stamps import DropCounter
+from gateway.host.mmsg import source_number
+from gateway.host.stamps import LATELY_NS
 from gateway.link.cipher import Address
 from gateway.observe.counters import LanCounters, Unsent
 
 RETRY_S = 0.001  # how soon to offer a backlog again
+_LISTENING_KEYS = ("interface", "port", "multicast", "listen")
 
 
 class LanSocket:
-    """Raises UserError if the LAN cannot be opened. Once open, it outlives anything that happens to the interface."""
+    """Raises UserError if the LAN cannot be opened. Once open, it outlives anything that happens to the interface.
 
-    def __init__(self, lan: Lan, journal: Journal, hear: bool = True, speak: bool = True) -> None:
+    With `twins`, it is ready to `protect` events.
+    """
+
+    def __init__(self, lan: Lan, journal: Journal, hear: bool = True, speak: bool = True, twins: bool = False) -> None:
         self.counters = LanCounters(lan.name)
         self._lan, self._journal, self._what = lan, journal, f'LAN "{lan.name}"'
-        self._reader = Reader() if hear else None
-        self._receiver: socket.socket | None = None
-        self._drops: DropCounter | None = None
+        self._hears, self._has_twins = hear, twins
+        self._receiver: LanListener | None = None
+        self._protected: Collection[int] = ()
+        self._lately_ns = 0  # until when the last drop is recent
         self._senders: list[LanSender] = []
         self._watch = InterfaceWatch(lan.interface) if lan.interface else None
         try:
@@ -60,7 +66,7 @@ class LanSocket:
 
     @property
     def local(self) -> Address:
-        return self._receiver.getsockname() if self._receiver else self._local
+        return self._receiver.local if self._receiver else self._local
 
     @property
     def destinations(self) -> tuple[Address, ...]:
@@ -70,14 +76,48 @@ class LanSocket:
         return ((lan.multicast or self._interface.broadcast, lan.port),)
 
     def _listen(self) -> None:
-        if self._reader is None:
+        if not self._hears:
             return
-        unicast = self._lan.listen is not None and not is_group(self._local[0])
-        receiver = open_receiver(self._what, self._local, self._interface, unicast, self._journal)
+        receiver = LanListener(self._what, self._local, self._interface, self._journal, self._has_twins)
         if self._receiver is not None:
             self._count_drops()
             self._receiver.close()
-        self._receiver, self._drops = receiver, DropCounter(receiver)
+        self._receiver = receiver
+        receiver.protect(self._protected)
+
+    def protect(self, pdu_types: Collection[int]) -> None:
+        """Give those types a buffer of their own. With none, one socket takes everything, in a certain order."""
+        if self._receiver is not None and pdu_types != self._protected:
+            self._receiver.protect(pdu_types)
+        self._protected = pdu_types
+
+    def suits(self, lan: Lan) -> bool:
+        """Whether those settings listen where this does, so that `retune` can take them."""
+        ours = self._lan
+        return all(getattr(lan, key) == getattr(ours, key) for key in ("protocol", *_LISTENING_KEYS))
+
+    def retune(self, lan: Lan) -> None:
+        before, self._lan = self._lan, lan
+        self.counters.name, self._what = lan.name, f'LAN "{lan.name}"'
+        if (before.send_to, before.ttl) != (lan.send_to, lan.ttl):
+            self._send_to = [(each.host, each.port) for each in lan.send_to]
+            kept = {sender.destination: sender for sender in self._senders if lan.send_to}
+            senders = [kept.get(each) or LanSender(each, self._lose) for each in self._send_to] or self._senders
+            for sender in set(self._senders) - set(senders):
+                sender.close()
+            self._senders = senders
+            self._report(self._open_senders(afresh=before.ttl != lan.ttl))
+
+    @property
+    def destination(self) -> int:
+        """The LAN's address, as a span would have it."""
+        host, port = self.destinations[0] if self._interface else self._local
+        return source_number(host, port)
+
+    @property
+    def source(self) -> int:
+        """Where our own datagrams come from, as a span has it."""
+        return self._senders[0].source if self._senders else 0
 
     def fileno(self) -> int:
         """Of the receiving socket. It changes when the interface is made anew."""
@@ -87,27 +127,24 @@ class LanSocket:
     def wait(self, timeout_s: float) -> bool:
         poll = select.poll()
         poll.register(self, select.POLLIN)
-        return bool(poll.poll(max(timeout_s, 0) * 1000))
+        return (self._receiver is not None and self._receiver.is_holding) or bool(poll.poll(max(timeout_s, 0) * 1000))
 
     @property
     def more(self) -> bool:
         """Whether the last `receive` may have left datagrams behind."""
-        return self._reader is not None and self._reader.more
+        return self._receiver is not None and self._receiver.more
 
     def receive(self) -> Batch:
         """What has arrived, less our own echo, with times by `time.monotonic_ns`. It is lent until the next call."""
-        assert self._reader is not None
-        batch = self._reader.read(self.fileno(), LanSender.own_sources)
-        self.counters.echoes += self._reader.ignored
+        assert self._receiver is not None
+        batch = self._receiver.read(LanSender.own_sources)
+        self.counters.echoes += self._receiver.ignored
         return batch
 
     def discard(self) -> None:
         """Forget what piled up while nobody was reading."""
-        began_ns = time.monotonic_ns()
-        while len(batch := self.receive()) and self.more and batch.spans["time_ns"][-1] < began_ns:
-            pass
-        if self._drops is not None:
-            self._drops.take()
+        if self._receiver is not None:
+            self._receiver.discard()
 
     def send(self, batch: Batch) -> None:
         for sender in self._senders:
@@ -146,7 +183,7 @@ class LanSocket:
                 self._report(f"interface {self._lan.interface} has gone")
                 return
             self._interface = interface
-            if interface and known and interface.index != known.index:
+            if interface and self._receiver and not self._receiver.fits(interface):
                 self._listen()
         except Exception as error:  # netlink has errors of its own; whichever it was, the next call tries again
             self._interface = known
@@ -177,10 +214,12 @@ class LanSocket:
         self.counters.up = trouble is None
 
     def _count_drops(self) -> None:
-        if self._drops is not None and (drops := self._drops.take()):
+        if self._receiver is not None and (drops := self._receiver.take_drops()):
+            self._lately_ns = time.monotonic_ns() + LATELY_NS
             self.counters.kernel_drops += drops
             text = f"{self._what}: the kernel dropped {drops} datagrams, because this process did not read them in time"
             self._journal.warn(time.monotonic_ns(), text, f"{self._what} drops")
+        self.counters.dropped_lately = time.monotonic_ns() < self._lately_ns
 
     def __str__(self) -> str:
         device = f" on {self._lan.interface}" if self._lan.interface else ""

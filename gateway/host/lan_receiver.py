@@ -1,4 +1,4 @@
-"""Opening the socket that hears a LAN, on a port that other programs may share."""
+"""Opening the sockets that hear a LAN, on a port that other programs may share."""
 
 import errno
 import socket
@@ -6,6 +6,7 @@ import struct
 import time
 
 from gateway.base.journal import Journal
+from gateway.host import bpf
 from gateway.host.interfaces import Interface
 from gateway.host.stamps import prepare_receiver
 from gateway.link.cipher import Address
@@ -14,32 +15,70 @@ BUFFER_BYTES = 32 << 20  # over half a second at 100,000 PDU/s, since the kernel
 _IP_MULTICAST_ALL = 49
 
 
+def open_receiver(
+    what: str, local: Address, interface: Interface | None, unicast: bool, journal: Journal
+) -> tuple[socket.socket, bool]:
+    """The socket, and whether it is known to be the first on its port.
+
+    Binding to a group's address keeps out broadcasts, and binding to a device keeps out other networks.
+    """
+    sock = _unbound(what, interface, journal)
+    try:
+        is_first = unicast and _bind_alone(sock, local)
+        _share(sock)
+        if not is_first:
+            sock.bind(local)
+        _join(sock, local[0], interface)
+    except OSError:
+        sock.close()
+        raise
+    if unicast and not is_first:
+        text = f"{what}: another program also listens on port {local[1]}. A unicast datagram reaches only one of you."
+        journal.warn(time.monotonic_ns(), text)
+    return sock, is_first
+
+
+def open_twin(what: str, local: Address, interface: Interface | None, journal: Journal) -> socket.socket:
+    """A further socket on the port, which takes nothing until its filter is changed."""
+    sock = _unbound(what, interface, journal)
+    try:
+        bpf.set_filter(sock, bpf.always(bpf.DROP))
+        _share(sock)
+        sock.bind(local)
+        _join(sock, local[0], interface)
+    except OSError:
+        sock.close()
+        raise
+    return sock
+
+
 def is_group(host: str) -> bool:
     return socket.inet_aton(host)[0] >> 4 == 0xE
 
 
-def open_receiver(
-    what: str, local: Address, interface: Interface | None, unicast: bool, journal: Journal
-) -> socket.socket:
-    """Binding to a group's address keeps out broadcasts, and binding to a device keeps out other networks."""
+def is_broadcast(host: str) -> bool:
+    """By the routing table, which refuses such an address to a socket that has not asked for it. Nothing is sent."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial:
+        return host == "255.255.255.255" or trial.connect_ex((host, 9)) == errno.EACCES
+
+
+def _unbound(what: str, interface: Interface | None, journal: Journal) -> socket.socket:
     sock = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     try:
         prepare_receiver(sock, BUFFER_BYTES, what, journal)
         sock.setsockopt(socket.IPPROTO_IP, _IP_MULTICAST_ALL, 0)  # or we would hear groups that other programs joined
         if interface is not None:
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.name.encode())
-        if unicast:
-            _bind_unicast(sock, what, local, journal)
-        else:
-            _share(sock)
-            sock.bind(local)
-        if is_group(local[0]):
-            request = struct.pack("4s4si", socket.inet_aton(local[0]), bytes(4), interface.index if interface else 0)
-            sock.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, request)
     except OSError:
         sock.close()
         raise
     return sock
+
+
+def _join(sock: socket.socket, host: str, interface: Interface | None) -> None:
+    if is_group(host):
+        request = struct.pack("4s4si", socket.inet_aton(host), bytes(4), interface.index if interface else 0)
+        sock.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, request)
 
 
 def _share(sock: socket.socket) -> None:
@@ -48,15 +87,11 @@ def _share(sock: socket.socket) -> None:
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
 
 
-def _bind_unicast(sock: socket.socket, what: str, local: Address, journal: Journal) -> None:
-    """Try to be alone first, only to learn whether there is company to warn of."""
+def _bind_alone(sock: socket.socket, local: Address) -> bool:
     try:
         sock.bind(local)
-        _share(sock)
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise
-        _share(sock)
-        sock.bind(local)
-        text = f"{what}: another program also listens on port {local[1]}. A unicast datagram reaches only one of you."
-        journal.warn(time.monotonic_ns(), text)
+        return False
+    return True

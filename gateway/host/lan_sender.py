@@ -46,6 +46,10 @@ class LanSender:
     def working(self) -> bool:
         return self._socket is not None and not self._failed
 
+    @property
+    def source(self) -> int:
+        return self._sources[-1] if self._sources else 0
+
     def open(self, destination: Address, interface: Interface | None, ttl: int) -> None:
         """Take a new socket on the present route. Raises OSError if there is none."""
         self.shut()

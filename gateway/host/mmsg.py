@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES, SPAN, Batch
+from gateway.base.clock import SECOND
 from gateway.host.headers import MESSAGE, NAME, SEGMENTING, SLOT_BYTES, STAMP, VECTOR, list_arrivals, list_departures
 from gateway.host.stamps import ArrivalClock
 
@@ -38,15 +39,21 @@ def _last_error() -> OSError:
     return OSError(number, os.strerror(number))
 
 
-class Reader:
-    """Reads an IPv4 socket that has SO_TIMESTAMPNS. Each slot fits the largest datagram, but only used pages exist."""
+def new_slots(readers: int) -> NDArray[np.uint8]:
+    """Each slot fits the largest datagram, but only the pages that are used exist."""
+    return np.frombuffer(mmap.mmap(-1, readers * SLOTS * SLOT_BYTES), np.uint8)
 
-    def __init__(self) -> None:
+
+class Reader:
+    """Reads an IPv4 socket that has SO_TIMESTAMPNS. Readers that share `data` each have a `place` in it."""
+
+    def __init__(self, data: NDArray[np.uint8] | None = None, place: int = 0) -> None:
+        self.until_ns = 0  # all that had arrived by then has been read
         self.more = False  # whether the last read may have left some behind
         self.ignored = 0  # how many the last read left out
-        self._data = np.frombuffer(mmap.mmap(-1, SLOTS * SLOT_BYTES), np.uint8)
+        self._data, self._offset = new_slots(1) if data is None else data, place * SLOTS * SLOT_BYTES
         self._spans, self._vectors = np.zeros(SLOTS, SPAN), np.zeros(SLOTS, VECTOR)
-        self._vectors["base"] = self._data.ctypes.data + SLOT_BYTES * np.arange(SLOTS, dtype=np.int64)
+        self._vectors["base"] = self._data.ctypes.data + self._offset + SLOT_BYTES * np.arange(SLOTS, dtype=np.int64)
         self._vectors["size"] = MAX_DATAGRAM_BYTES
         messages, names, stamps = self._tables = np.zeros(SLOTS, MESSAGE), np.zeros(SLOTS, NAME), np.zeros(SLOTS, STAMP)
         # Linux writes back both sizes, but always with these same values.
@@ -59,6 +66,7 @@ class Reader:
         list_arrivals(*self._tables, 0, np.zeros(0, np.int64), 0, 0, self._spans)  # compile now, and not mid-stream
 
     def read(self, descriptor: int, ignored_sources: NDArray[np.int64]) -> Batch:
+        self.until_ns = time.monotonic_ns()
         count = _libc.recvmmsg(descriptor, self._messages_at, SLOTS, _DONT_WAIT, None)
         self.more, self.ignored = count == SLOTS, 0
         if count < 0 and ctypes.get_errno() not in (errno.EAGAIN, errno.EINTR):
@@ -69,6 +77,11 @@ class Reader:
         # Without a lead every stamp is far in the future, and so becomes the present.
         kept = list_arrivals(*self._tables, count, ignored_sources, lead_ns or -now_ns, now_ns, self._spans)
         self.ignored = count - kept
+        if self.more:
+            last = self._tables[2][-1]
+            self.until_ns = min(int(last["seconds"]) * SECOND + int(last["nanoseconds"]) - (lead_ns or -now_ns), now_ns)
+        if self._offset:
+            self._spans["start"][:kept] += self._offset
         return Batch(self._data, self._spans[:kept])
 
 

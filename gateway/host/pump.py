@@ -10,10 +10,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
-from gateway.host.lan import RETRY_S, LanSocket
+from gateway.host.lan import RETRY_S
+from gateway.host.lan_end import LanEnd
+from gateway.host.recorder import Recorder
 from gateway.host.wan import WanSocket
 from gateway.link.cipher import Address
-from gateway.observe.counters import HostCounters, Lag
+from gateway.observe.counters import Lag
 
 if TYPE_CHECKING:
     from gateway.site.site import Site
@@ -23,21 +25,40 @@ MAX_LAST_BATCHES = 128  # on closing: more than a full receive buffer holds
 REFRESH_NS = SECOND
 _RETRY_NS = to_ns(RETRY_S)
 
+Recorders = Sequence[Recorder | None]  # in the order of the LANs
+
 
 class Pump:
-    def __init__(self, site: "Site", wan: WanSocket, lans: Sequence[LanSocket], dscps: Mapping[str, int]) -> None:
-        self.site, self.wan = site, wan
+    def __init__(
+        self, site: "Site", wan: WanSocket, lans: Sequence[LanEnd], dscps: Mapping[str, int], recorders: Recorders = ()
+    ) -> None:
+        self.site, self.lag = site, Lag()
         self.look_up: Callable[[str, str, int], None] = lambda peer, host, port: None
-        self._lans, self._dscps = lans, dscps
-        self._lag = Lag()
         self._poll = select.poll()
-        self._poll.register(wan, select.POLLIN)
-        self._wan_descriptor = wan.fileno()
         # A LAN is either watched, or resting after a batch so that the next one is worth the cost of waking.
         self._watched: dict[int, int] = {}  # descriptor to index
-        self._resting: dict[int, int] = dict.fromkeys(range(len(lans)), 0)  # index to the end of its rest
-        self._deadline_ns = self._refresh_ns = time.monotonic_ns()
+        self._resting: dict[int, int] = {}  # index to the end of its rest
         self._retry_ns = NEVER
+        self._take(wan, lans, dscps, recorders)
+
+    def rewire(self, wan: WanSocket, lans: Sequence[LanEnd], dscps: Mapping[str, int], recorders: Recorders) -> None:
+        """Change sockets, between two turns."""
+        for descriptor in (self._wan_descriptor, *self._watched):
+            self._poll.unregister(descriptor)
+        self._take(wan, lans, dscps, recorders)
+
+    def _take(self, wan: WanSocket, lans: Sequence[LanEnd], dscps: Mapping[str, int], recorders: Recorders) -> None:
+        self.wan, self._wan_descriptor, self._lans, self._dscps = wan, wan.fileno(), lans, dscps
+        self._recorders = {index: recorder for index, recorder in enumerate(recorders) if recorder}
+        self._poll.register(wan, select.POLLIN)
+        self._watched, self._resting = {}, dict.fromkeys(range(len(lans)), 0)
+        self._deadline_ns = self._refresh_ns = time.monotonic_ns()
+
+    def catch_up(self, lans: Sequence[LanEnd]) -> None:
+        """Take in what those LANs have already said, and pass on all that has been heard."""
+        for lan in lans:
+            self._hear(self._lans.index(lan), MAX_LAST_BATCHES)
+        self._advance()
 
     def wake_on(self, descriptor: int) -> None:
         """Let a turn end early when another descriptor is readable."""
@@ -75,7 +96,7 @@ class Pump:
         lan = self._lans[index]
         echoes = lan.counters.echoes
         heard = self._hear(index, MAX_BATCHES)
-        if heard or lan.counters.echoes != echoes:
+        if heard or lan.more or lan.counters.echoes != echoes:
             self._resting[index] = now_ns if lan.more else now_ns + self.site.intake_interval_ns
         else:
             del self._resting[index]
@@ -89,6 +110,8 @@ class Pump:
             if len(batch := lan.receive()):
                 self.site.hear(time.monotonic_ns(), index, batch)
                 heard = True
+                if index in self._recorders:
+                    self._recorders[index].add(batch, lan.destination)
             if not lan.more:
                 break
         return heard
@@ -100,15 +123,18 @@ class Pump:
     def _advance(self) -> None:
         now_ns = time.monotonic_ns()
         if now_ns >= self._deadline_ns:
-            self._lag.add((now_ns - self._deadline_ns) / SECOND)
+            self.lag.add((now_ns - self._deadline_ns) / SECOND)
         out = self.site.advance(now_ns)
         self._deadline_ns = max(out.deadline_ns, now_ns)
         for payload, address, peer in out.wan:
             if payload:
-                self.wan.send(payload, address, self._dscps[peer] if peer else 0)
+                self.wan.send(payload, address, self._dscps.get(peer, 0) if peer else 0)
         for index, batch in out.lan:
-            self._lans[index].send(batch)
+            lan = self._lans[index]
+            lan.send(batch)
             self._retry_ns = now_ns
+            if index in self._recorders:
+                self._recorders[index].add(batch, lan.destination, lan.source)
         for lookup in out.lookups:
             self.look_up(lookup.peer, lookup.host, lookup.port)
 
@@ -121,6 +147,8 @@ class Pump:
         self.wan.refresh()
         for lan in self._lans:
             lan.refresh()
+        for recorder in self._recorders.values():
+            recorder.refresh()
         for descriptor, index in list(self._watched.items()):
             if self._lans[index].fileno() != descriptor:
                 self._unwatch(descriptor)
@@ -142,6 +170,3 @@ class Pump:
     @property
     def closed(self) -> bool:
         return self.site.closed and self._retry_ns == NEVER
-
-    def counters(self) -> HostCounters:
-        return HostCounters(tuple(lan.counters for lan in self._lans), self.wan.counters, self._lag)

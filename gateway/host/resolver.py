@@ -19,7 +19,7 @@ class Resolver:
     """One look-up at a time for each peer. A name with several addresses gives each in turn, since some may be dead."""
 
     def __init__(self, family: int, journal: Journal, report: Callable[[str, Address | None], None]) -> None:
-        self._family, self._journal, self._report = family, journal, report
+        self.family, self._journal, self._report = family, journal, report
         self._busy: set[str] = set()
         self._turns: Counter[str] = Counter()
         self._questions, self._unanswered = trio.open_memory_channel[tuple[str, str, int]](math.inf)
@@ -44,9 +44,9 @@ class Resolver:
 
     async def _find(self, peer: str, host: str) -> list[str]:
         try:
-            found = await trio.socket.getaddrinfo(host, None, self._family, socket.SOCK_DGRAM)
+            found = await trio.socket.getaddrinfo(host, None, self.family, socket.SOCK_DGRAM)
         except (OSError, UnicodeError) as error:
-            text = f'peer "{peer}": cannot find {_KINDS.get(self._family, "an address")} for "{host}": {error}'
+            text = f'peer "{peer}": cannot find {_KINDS.get(self.family, "an address")} for "{host}": {error}'
             self._journal.warn(time.monotonic_ns(), text, f"lookup {peer}")
             return []
         return list(dict.fromkeys(plain(each[4])[0] for each in found))

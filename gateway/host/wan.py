@@ -12,7 +12,7 @@ from typing import Any
 from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.host.binding import look_up, refusal, spelled
-from gateway.host.stamps import SO_TIMESTAMPNS, ArrivalClock, DropCounter, prepare_receiver
+from gateway.host.stamps import LATELY_NS, SO_TIMESTAMPNS, ArrivalClock, DropCounter, prepare_receiver
 from gateway.link.cipher import Address
 from gateway.observe.counters import Unsent, WanCounters
 
@@ -47,6 +47,7 @@ class WanSocket:
         self.family = socket.AF_UNSPEC if local[0] == "::" else family  # of the peers that it can reach
         self.local: Address = self._socket.getsockname()[:2]
         self._drops = DropCounter(self._socket)
+        self._lately_ns = 0  # until when the last drop is recent
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -130,6 +131,8 @@ class WanSocket:
         if drops := self._drops.take():
             self.counters.kernel_drops += drops
             self._warn(f"the kernel dropped {drops} datagrams, because this process did not read them in time", "drops")
+            self._lately_ns = time.monotonic_ns() + LATELY_NS
+        self.counters.dropped_lately = time.monotonic_ns() < self._lately_ns
 
     def discard(self) -> None:
         """Forget what piled up while nobody was reading."""

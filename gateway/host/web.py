@@ -1,18 +1,18 @@
 """A read-only HTTP listener: one bounded request for each connection, and a bounded number of connections."""
 
-import contextlib
 import socket
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
 
 import h11
 import trio
 
+from gateway.host import accepting
 from gateway.host.binding import look_up, refusal
 from gateway.link.cipher import Address
 
-MAX_CONNECTIONS = 16
 MAX_REQUEST_BYTES = 8192
 MAX_SECONDS = 5
 
@@ -42,29 +42,7 @@ def open_listener(listen: Address) -> socket.socket:
 
 
 async def serve(listener: socket.socket, pages: Pages) -> None:
-    """At the limit the oldest connection is dropped, so idle callers cannot lock out a scrape."""
-    accepting = trio.SocketListener(trio.socket.from_stdlib_socket(listener))
-    scopes: dict[trio.CancelScope, None] = {}
-
-    async def converse(stream: trio.SocketStream, scope: trio.CancelScope) -> None:
-        with stream.socket, scope, contextlib.suppress(trio.BrokenResourceError, OSError):
-            await _converse(stream, pages)
-        scopes.pop(scope, None)
-
-    async with trio.open_nursery() as nursery:
-        while True:
-            try:
-                stream = await accepting.accept()
-            except OSError:  # out of descriptors or memory, which may pass
-                await trio.sleep(0.1)
-                continue
-            if len(scopes) >= MAX_CONNECTIONS:
-                oldest = next(iter(scopes))
-                oldest.cancel()
-                del scopes[oldest]
-            scope = trio.move_on_after(MAX_SECONDS)
-            scopes[scope] = None
-            nursery.start_soon(converse, stream, scope)
+    await accepting.serve(listener, partial(_converse, pages=pages), MAX_SECONDS)
 
 
 async def _converse(stream: trio.SocketStream, pages: Pages) -> None:

@@ -1,12 +1,72 @@
-"""Health, defined once: a gateway is healthy when all of its LANs and peers are up."""
+"""Health, defined once, for `status`, `/healthz` and the metrics alike.
+
+A fault is a LAN or a peer that is down, and makes the gateway unhealthy. Anything else is a warning: the gateway still
+does its job, and restarting it would not help.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from gateway.base.journal import printable
-from gateway.base.snapshot import Snapshot
-from gateway.observe.counters import HostCounters
+from gateway.base.outcomes import Level
+from gateway.base.snapshot import CONCERNS, PeerSnapshot, Snapshot
+from gateway.observe.counters import HostCounters, LanCounters
+
+FAULTS = ("lan_down", "peer_down")
+KINDS = (*FAULTS, "overload", "loss", "kernel_drops", "recording", "reload_failed", *CONCERNS)
+HEAVY_LOSS = 0.1
+
+_OVERLOADS = {
+    Level.THINNED: "is short of room, so it gets fewer reports of the least important entities",
+    Level.SHEDDING: "is overloaded, so messages are being dropped or its picture is falling behind",
+}
+_TOO_SLOW = "lost datagrams in the last minute, because this process did not read them in time"
 
 
-def problems(snapshot: Snapshot, host: HostCounters) -> list[str]:
-    """One line for each thing that is wrong. Overload is not among them, since the gateway is then doing its job."""
-    lans = [f'LAN "{lan.name}" is down' for lan in host.lans if not lan.up]
-    peers = [f'peer "{peer.name}" is down' for peer in snapshot.peers if not peer.link.up]
-    return [printable(line) for line in lans + peers]
+@dataclass(frozen=True, slots=True)
+class Problem:
+    kind: str  # one of KINDS
+    is_fault: bool
+    text: str
+
+    def __str__(self) -> str:
+        return f"{'fault' if self.is_fault else 'warning'}: {self.text}"
+
+
+def problems(snapshot: Snapshot, host: HostCounters) -> list[Problem]:
+    """All that is wrong now, the faults first."""
+    found = [each for lan in host.lans for each in _of_lan(lan)]
+    found += [each for peer in snapshot.peers for each in _of_peer(peer)]
+    found += [(each.kind, each.text) for each in snapshot.concerns]
+    if host.wan.dropped_lately:
+        found.append(("kernel_drops", f"the WAN socket {_TOO_SLOW}"))
+    if host.reloads.error is not None:
+        found.append(("reload_failed", f"the last reload failed, so the old config still runs: {host.reloads.error}"))
+    listed = [Problem(kind, kind in FAULTS, printable(text)) for kind, text in found]
+    return sorted(listed, key=lambda each: not each.is_fault)
+
+
+def is_healthy(found: Iterable[Problem]) -> bool:
+    return not any(each.is_fault for each in found)
+
+
+def _of_lan(lan: LanCounters) -> Iterator[tuple[str, str]]:
+    name = f'LAN "{lan.name}"'
+    if not lan.up:
+        yield "lan_down", f"{name} is down: its interface is down, or has no address or no route"
+    if lan.dropped_lately:
+        yield "kernel_drops", f"{name} {_TOO_SLOW}"
+    if lan.recording is False:
+        yield "recording", f"{name} is not being recorded in full: the disk is full, slow or not writable"
+
+
+def _of_peer(peer: PeerSnapshot) -> Iterator[tuple[str, str]]:
+    name = f'peer "{peer.name}"'
+    if not peer.link.up:
+        why = "it has left or fallen silent" if peer.link.sessions else "it has never connected"
+        yield "peer_down", f"{name} is down: {why}"
+        return
+    if peer.level in _OVERLOADS:
+        yield "overload", f"{name} {_OVERLOADS[peer.level]}"
+    if peer.link.loss >= HEAVY_LOSS:
+        yield "loss", f"the line to {name} loses {peer.link.loss:.0%} of our datagrams"

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from gateway.base.errors import UserError
-from gateway.host import web
+from gateway.host import accepting, web
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ async def test_each_request_gets_one_plain_answer(port, request_bytes, status, e
 
 
 async def test_idle_callers_are_dropped_and_cannot_lock_out_a_scrape(port):
-    idlers = [await trio.open_tcp_stream("127.0.0.1", port) for _ in range(web.MAX_CONNECTIONS + 4)]
+    idlers = [await trio.open_tcp_stream("127.0.0.1", port) for _ in range(accepting.MAX_CONNECTIONS + 4)]
     assert (await ask(port, b"GET /metrics HTTP/1.0\r\n\r\n")).endswith(b"figures\n")
     assert await idlers[0].receive_some() == b""
     for idler in idlers:

@@ -74,7 +74,8 @@ def test_sigterm_sends_what_is_queued_and_tells_the_peer(stack, tmp_path):
     knox.say(*queued)
     assert knox.stop() == 0
     assert take(rucker.simulator, len(queued)) == queued
-    eventually(lambda: rucker.get("/healthz") == (503, 'peer "knox" is down\n'), "the goodbye", within_s=2)
+    gone = 'fault: peer "knox" is down: it has left or fallen silent\n'
+    eventually(lambda: rucker.get("/healthz") == (503, gone), "the goodbye", within_s=2)
     assert rucker.stop(signal.SIGINT) == 0
     assert "Traceback" not in knox.log + rucker.log
 

@@ -55,7 +55,7 @@ def test_a_multicast_lan_joins_a_broadcast_one_whose_interface_comes_and_goes(st
 
     assert shots_cross(1)
     knox.host.set("lan0", state="down")
-    eventually(lambda: knox.gateway.get("/healthz") == (503, 'LAN "lan0" is down\n'), "the LAN to be down")
+    eventually(lambda: 'fault: LAN "lan0" is down' in knox.gateway.get("/healthz")[1], "the LAN to be down")
     knox.host.set("lan0", state="up")
     assert shots_cross(2)
     knox.host.remove("lan0")

@@ -1,0 +1,109 @@
+"""A site together with its sockets, and the change from one config to the next."""
+
+import secrets
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from gateway.base.errors import UserError
+from gateway.base.journal import Journal
+from gateway.config.errors import ConfigError
+from gateway.config.model import Config
+from gateway.host import process
+from gateway.host.changes import changes
+from gateway.host.dtls import DtlsCipher
+from gateway.host.keys import Identity, exposure
+from gateway.host.pump import Pump
+from gateway.host.resolver import Resolver
+from gateway.host.wiring import Wiring
+from gateway.observe.counters import HostCounters, InterfaceCounters, Reloads
+from gateway.site.site import Site
+
+READING_S = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """What the command line gives a gateway."""
+
+    path: Path
+    read: Callable[[], tuple[Config, Identity]]  # the config as it is on disk now, and its key
+    event_types: Collection[int]
+
+
+class Gateway:
+    def __init__(self, source: Source, wiring: Wiring, cipher: DtlsCipher, journal: Journal) -> None:
+        self.wiring, self.cipher, self.journal = wiring, cipher, journal
+        self.started_ns = time.monotonic_ns()
+        self.is_stopping = False
+        self.on_rewired: Callable[[Wiring | None, Wiring], None] = lambda old, new: None
+        self.site = Site(wiring.config, cipher, journal, self.started_ns, secrets.randbits(63))
+        self._source, self._reloads, self._reloading = source, Reloads(), trio.Lock()
+        wiring.wan.discard()
+        wiring.take_over(source.event_types)
+        self.pump = Pump(self.site, wiring.wan, wiring.lans, _dscps(wiring.config), wiring.recorders)
+        self.resolver = Resolver(wiring.wan.family, journal, self.pump.resolved)
+        self.pump.look_up = self.resolver.ask
+
+    def counters(self, interfaces: tuple[InterfaceCounters, ...] = ()) -> HostCounters:
+        lans = tuple(lan.counters for lan in self.wiring.lans)
+        return HostCounters(lans, self.wiring.wan.counters, self.pump.lag, self._reloads, interfaces)
+
+    async def reload(self) -> list[str]:
+        """Says what changed. If it raises UserError, nothing has."""
+        async with self._reloading:
+            if self.is_stopping:
+                raise UserError("The gateway is stopping, so it was not reloaded.")
+            process.notify_reloading()
+            try:
+                changed = self._apply(*await self._read())
+            except (UserError, ConfigError, OSError) as error:
+                self._reloads.failed += 1
+                self._reloads.error = str(error)
+                self.journal.warn(time.monotonic_ns(), f"Reload failed, so the old config still runs: {error}")
+                raise UserError(f"{error} The gateway still runs its old config.") from None
+            finally:
+                if not self.is_stopping:
+                    process.notify("READY=1")
+            self._reloads.applied += 1
+            self._reloads.error = None
+            self.journal.info(time.monotonic_ns(), f"Reloaded: {'; '.join(changed) or 'nothing has changed'}.")
+            return changed
+
+    async def _read(self) -> tuple[Config, Identity]:
+        with trio.move_on_after(READING_S):
+            return await trio.to_thread.run_sync(self._source.read, abandon_on_cancel=True)
+        raise UserError(f"{self._source.path} or its key could not be read in {READING_S} s. Check the disk.")
+
+    def _apply(self, config: Config, identity: Identity) -> list[str]:
+        """There is no checkpoint in here, so forwarding sees the old config or the new, and never a part of each."""
+        if self.is_stopping:
+            raise UserError("The gateway is stopping.")
+        old, is_same_key = self.wiring, identity.fingerprint == self.cipher.fingerprint
+        cipher = self.cipher if is_same_key else DtlsCipher(identity)
+        new = Wiring(self._source.path, config, self.journal, old)
+        try:
+            self.pump.catch_up([lan for lan in old.lans if lan not in new.lans])
+            self.site.reconfigure(time.monotonic_ns(), config, cipher)
+        except BaseException:
+            new.abandon()
+            raise
+        self.wiring, self.cipher, self.resolver.family = new, cipher, new.wan.family
+        new.take_over(self._source.event_types)
+        self.pump.rewire(new.wan, new.lans, _dscps(config), new.recorders)
+        self.on_rewired(old, new)
+        old.close(successor=new)
+        warn_if_exposed(config.site.key, self.journal)
+        return [*changes(old.config, config), *([] if is_same_key else [f"the key is now {cipher.fingerprint}"])]
+
+
+def warn_if_exposed(key: Path, journal: Journal) -> None:
+    if text := exposure(key):
+        journal.warn(time.monotonic_ns(), text)
+
+
+def _dscps(config: Config) -> dict[str, int]:
+    return {peer.name: peer.dscp for peer in config.peers}

@@ -1,0 +1,76 @@
+"""Reads several sockets as one, in the order in which the kernel stamped their datagrams.
+
+Nothing is handed on until every socket has been read up to its time. A socket's slots are lent until all of its
+datagrams have been handed on, and only then is it read again. The socket that is furthest behind always empties.
+"""
+
+import socket
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gateway.base.batch import SPAN, Batch
+from gateway.host.mmsg import Reader, new_slots
+
+
+class Lane:
+    def __init__(self, sock: socket.socket, reader: Reader) -> None:
+        self.descriptor, self.reader = sock.fileno(), reader
+        self.held = np.zeros(0, SPAN)
+        self.until_ns = 0  # all that had arrived by then is held, or has been handed on
+        self.count = 0  # of all that it has read
+        self.crowded_ns = 0  # when a read last left some behind
+
+    def fill(self, ignored_sources: NDArray[np.int64]) -> int:
+        """Returns how many datagrams were ignored."""
+        reader = self.reader
+        self.held = reader.read(self.descriptor, ignored_sources).spans
+        self.count += len(self.held) + reader.ignored
+        self.until_ns = reader.until_ns
+        if reader.more:
+            self.crowded_ns = reader.until_ns
+        return reader.ignored
+
+
+class Merger:
+    """The first socket is the busy one."""
+
+    def __init__(self, sockets: Sequence[socket.socket]) -> None:
+        self._data = new_slots(len(sockets))
+        self.lanes = [Lane(sock, Reader(self._data, place)) for place, sock in enumerate(sockets)]
+        self.ignored = 0  # how many the last read left out
+
+    @property
+    def is_holding(self) -> bool:
+        return any(len(lane.held) for lane in self.lanes)
+
+    @property
+    def more(self) -> bool:
+        return any(len(lane.held) or lane.reader.more for lane in self.lanes)
+
+    def read(self, ignored_sources: NDArray[np.int64]) -> Batch:
+        was_holding, main = self.is_holding, self.lanes[0]
+        self.ignored = sum(lane.fill(ignored_sources) for lane in self.lanes if not len(lane.held))
+        if was_holding or any(len(lane.held) or lane.reader.more for lane in self.lanes[1:]):
+            return Batch(self._data, self._merge())
+        spans, main.held = main.held, main.held[:0]
+        return Batch(self._data, spans)
+
+    def _merge(self) -> NDArray[np.void]:
+        # Stamps from several processors may be out of step, but each socket's own order stands.
+        places = [np.maximum.accumulate(lane.held["time_ns"]) for lane in self.lanes]
+        until_ns = min(
+            max(lane.until_ns, int(each[-1])) if len(each) else lane.until_ns
+            for lane, each in zip(self.lanes, places, strict=True)
+        )
+        counts = [int(each.searchsorted(until_ns, "right")) for each in places]
+        order = np.concatenate([each[:count] for each, count in zip(places, counts, strict=True)]).argsort(
+            kind="stable"
+        )
+        # As plain words, which numpy copies many times faster than records.
+        rows = [lane.held[:count].view(np.int64) for lane, count in zip(self.lanes, counts, strict=True)]
+        for lane, count in zip(self.lanes, counts, strict=True):
+            lane.held = lane.held[count:]
+        merged: NDArray[np.void] = np.concatenate(rows).reshape(-1, len(SPAN))[order].reshape(-1).view(SPAN)
+        return merged

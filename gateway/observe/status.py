@@ -1,0 +1,71 @@
+"""What `status --json` prints. The fields are public: add to them, and never change one."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from gateway.base.clock import SECOND
+from gateway.base.snapshot import LanSnapshot, PeerSnapshot, Snapshot
+from gateway.observe import health
+from gateway.observe.counters import HostCounters, LanCounters
+
+Document = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    time_ns: int
+    snapshot: Snapshot
+
+
+def document(earlier: Reading, later: Reading, host: HostCounters) -> Document:
+    """Rates are over the time between the two readings. A port that is new since the first has none yet."""
+    now, seconds = later.snapshot, max(later.time_ns - earlier.time_ns, 1) / SECOND
+    peers = {peer.name: peer for peer in earlier.snapshot.peers}
+    lans = {lan.name: lan for lan in earlier.snapshot.lans}
+    sockets = {lan.name: lan for lan in host.lans}
+    problems = health.problems(now, host)
+    return {
+        "site": now.site,
+        "healthy": health.is_healthy(problems),
+        "problems": [asdict(each) for each in problems],
+        "entities": now.entities,
+        "peers": [_peer(peers.get(peer.name, peer), peer, seconds) for peer in now.peers],
+        "lans": [_lan(lans.get(lan.name, lan), lan, sockets[lan.name], seconds) for lan in now.lans],
+        "reloads": asdict(host.reloads),
+    }
+
+
+def _peer(before: PeerSnapshot, peer: PeerSnapshot, seconds: float) -> Document:
+    link = peer.link
+    return {
+        "name": peer.name,
+        "up": link.up,
+        "level": peer.level.name.lower(),
+        "sent_bps": 8 * _rate(before.link.sent_bytes, link.sent_bytes, seconds),
+        "received_bps": 8 * _rate(before.link.received_bytes, link.received_bytes, seconds),
+        "rate_bps": link.rate_bps,
+        "estimated_rate_bps": link.estimated_rate_bps,
+        "round_trip_s": link.round_trip_s,
+        "loss": link.loss,
+        "entities": peer.picture.entities,
+        "unsent_entities": peer.picture.unsent,
+        "mean_error_m": peer.picture.mean_error_m,
+        "waiting_messages": peer.waiting,
+    }
+
+
+def _lan(before: LanSnapshot, lan: LanSnapshot, sockets: LanCounters, seconds: float) -> Document:
+    return {
+        "name": lan.name,
+        "up": sockets.up,
+        "heard_pdus": lan.heard_pdus,
+        "heard_pdus_per_s": _rate(before.heard_pdus, lan.heard_pdus, seconds),
+        "sent_datagrams_per_s": _rate(before.sent_datagrams, lan.sent_datagrams, seconds),
+        "kernel_drops": sockets.kernel_drops,
+        "recording": sockets.recording,
+    }
+
+
+def _rate(before: int, after: int, seconds: float) -> float:
+    """A reload may have made the port anew, with counts from zero."""
+    return round(max(after - before, 0) / seconds, 1)
