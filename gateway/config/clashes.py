@@ -16,7 +16,7 @@ def refuse_clashes(config: Config) -> None:
 
 def _refuse_shared_port(config: Config, index: int, lan: Lan) -> None:
     key = "listen" if lan.listen else "port"
-    if _overlap(lan.listen or Endpoint("0.0.0.0", lan.port), config.site.listen):
+    if not lan.is_raw and _overlap(lan.listen or Endpoint("0.0.0.0", lan.port), config.site.listen):
         message = f"port {config.site.listen.port} is also the tunnel's, in [site] listen. Change one of them."
         raise Conflict(message, "lan", index, key)
     for other in config.lans[:index]:
@@ -26,6 +26,8 @@ def _refuse_shared_port(config: Config, index: int, lan: Lan) -> None:
 
 
 def _hear_the_same(one: Lan, other: Lan) -> bool:
+    if one.is_raw or other.is_raw:
+        return one.is_raw and other.is_raw and one.interface == other.interface
     if one.listen and other.listen:
         return _overlap(one.listen, other.listen)
     return (one.interface, one.port, one.multicast) == (other.interface, other.port, other.multicast)

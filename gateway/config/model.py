@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic import PlainValidator as Read
 
-from gateway.config import units, values
+from gateway.config import dialects, units, values
 from gateway.config.addresses import Endpoint, parse_fingerprint
 from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Interest, Rule
@@ -69,7 +69,7 @@ class Site(Table):
 
 class Lan(Table):
     name: Name = ""  # Config names a LAN that has none
-    protocol: Annotated[Literal["dis"], Read(one_of("dis"))] = "dis"
+    protocol: Annotated[Literal["dis", "simnet"], Read(one_of("dis", "simnet"))] = "dis"
     channel: Name = "main"
     interface: Annotated[str | None, Read(values.interface)] = None
     port: Annotated[int, Read(whole(1, 65535))] = values.DIS_PORT
@@ -89,6 +89,24 @@ class Lan(Table):
         100_000_000, alias="record_file_size"
     )
     record_files: Annotated[int, Read(whole(2, 10_000))] = 10
+    framing: Annotated[dialects.Framing | None, Read(dialects.read_framing)] = None
+    origin: Annotated[dialects.Origin | None, Read(dialects.read_origin)] = None
+    projection: Annotated[dialects.Projection, Read(dialects.read_projection)] = "utm"
+    extent: Annotated[dialects.Extent | None, Read(dialects.read_extent)] = None
+    types: Annotated[Path | None, Read(_read_path)] = None
+    dis_version: Annotated[int | None, Read(whole(4, 7))] = None
+    map_exercise: Annotated[dict[int, int], Read(dialects.read_exercises)] = {}
+    map_site: Annotated[dict[int, int], Read(dialects.read_sites)] = {}
+    map_type: Annotated[dict[dialects.EntityType, dialects.EntityType], Read(dialects.read_types)] = {}
+
+    @property
+    def is_raw(self) -> bool:
+        return dialects.is_raw(self.protocol, self.interface, self.framing)
+
+    @model_validator(mode="after")
+    def _keys_suit_the_protocol(self) -> Self:
+        dialects.refuse_misfits(self.protocol, self.model_fields_set, self.framing, self.origin, self.projection)
+        return self
 
     @model_validator(mode="after")
     def _is_attached_in_one_way(self) -> Self:
@@ -205,6 +223,12 @@ class Config(Table):
         for index, rule in enumerate(self.rules):
             _refuse_unknown("area", rule.areas, self.areas, "rule", index)
             _refuse_unknown("peer", rule.peers, self.peers, "rule", index)
+        return self
+
+    @model_validator(mode="after")
+    def _exact_peers_get_exact_traffic(self) -> Self:
+        lans = [(lan.name, lan.protocol, lan.model_fields_set) for lan in self.lans]
+        dialects.refuse_inexact(lans, [peer.fidelity for peer in self.peers])
         return self
 
     @model_validator(mode="after")
