@@ -18,6 +18,7 @@ from gateway.world.table import MAX_ENTITIES
 from gateway.world.world import World
 
 HEARTBEAT_NS = 10 * SECOND  # at the longest
+STAND_NS = 60 * SECOND  # for which a lost peer's groups are kept on the LANs, as its entities are
 BEATS_A_WRITE = 32
 BEAT_GRID_NS = SECOND // 20  # heartbeats go in small bunches, so that each does not cost a pass of its own
 MAX_MEMBERS = 2 * MAX_ENTITIES  # one that has left a group may be counted there for a while after its row is reused
@@ -36,7 +37,7 @@ class Gallery:
         self._shown: dict[int, Summary] = {}  # what the LANs take to exist
         self._changed: dict[int, None] = {}
         self._changed_ns = self._held_ns = NEVER
-        self._is_ended = False
+        self._is_hidden = False
         self._beats: list[tuple[int, int]] = []
         self._beat_ns: dict[int, int] = {}
         self._ticks = 0
@@ -47,21 +48,24 @@ class Gallery:
 
     @property
     def deadline_ns(self) -> int:
-        return min(self._changed_ns, self._beats[0][0] if self._beats else NEVER)
+        if not self._beats:
+            return self._changed_ns
+        return min(self._changed_ns, self._beats[0][0], self._held_ns + STAND_NS)
 
     def take(self, now_ns: int, time_ns: int, channel: int, payload: bytes) -> None:
         """Raises ValueError for what no gateway sends. The changes reach the LANs together, at the next `write`."""
         if payload.startswith(AFRESH):
             self._touch_all(now_ns)
-            self.summaries.clear()
-            self._decoder, self._newest_position, self.members = Decoder(), ZERO, 0
-            self._held_ns, self._is_ended = NEVER, False
+            self._forget()
         for change in self._decoder.decode(payload.removeprefix(AFRESH)):
             self._apply(time_ns, channel, change)
             self._changed[change.number], self._changed_ns = None, min(self._changed_ns, now_ns)
 
     def write(self, now_ns: int) -> None:
         """Call in every pass, after the LANs have been heard."""
+        if now_ns - self._held_ns >= STAND_NS:
+            self._is_hidden = True
+            self._end_shown(now_ns, ())
         if (self._shown or self._changed) and (rivals := self._address.rivals(now_ns)):
             self._end_shown(now_ns, rivals)
             self._address.give_way(now_ns)
@@ -77,23 +81,28 @@ class Gallery:
                 self._show(now_ns, number)
 
     def hold(self, now_ns: int) -> None:
-        """The peer is lost: its groups stand where they are."""
+        """The peer is lost: its groups stand where they are, and after a while leave the LANs."""
         if self._held_ns == NEVER:
             self._held_ns = now_ns
             self._touch_moving(now_ns)
 
     def carry_on(self, now_ns: int) -> None:
-        """The same process of the peer is back, and takes all that it has said to be known, even after `end_all`."""
-        if self._is_ended:
+        """The same process of the peer is back, and takes all that it has said to be known."""
+        if self._is_hidden:
             self._touch_all(now_ns)
         elif self._held_ns != NEVER:
             self._touch_moving(now_ns)
-        self._held_ns, self._is_ended = NEVER, False
+        self._held_ns, self._is_hidden = NEVER, False
 
     def end_all(self, now_ns: int) -> None:
-        """Posts the endings at once."""
-        self._is_ended = True
+        """The peer has restarted, or is gone for good. The endings are posted at once."""
         self._end_shown(now_ns, ())
+        self._forget()
+
+    def _forget(self) -> None:
+        self.summaries.clear()
+        self._decoder, self._newest_position, self.members = Decoder(), ZERO, 0
+        self._held_ns, self._is_hidden = NEVER, False
 
     def _apply(self, time_ns: int, channel: int, change: Change) -> None:
         summary = self.summaries.get(change.number)
@@ -127,7 +136,7 @@ class Gallery:
         self._shown, self._beats, self._beat_ns = {}, [], {}
 
     def _show(self, now_ns: int, number: int) -> None:
-        summary, before = None if self._is_ended else self.summaries.get(number), self._shown.pop(number, None)
+        summary, before = None if self._is_hidden else self.summaries.get(number), self._shown.pop(number, None)
         if before and (summary is None or (summary.channel, summary.identity) != (before.channel, before.identity)):
             self._post(now_ns, number, before, {}, 0.0)
         if summary is None:

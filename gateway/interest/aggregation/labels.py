@@ -1,6 +1,7 @@
 """The ids and markings under which a peer's groups appear on this site's LANs."""
 
 import zlib
+from itertools import chain
 
 from gateway.base.clock import SECOND
 from gateway.interest.aggregation.summary import Identity
@@ -8,9 +9,9 @@ from gateway.wire import aggregate, dis
 from gateway.world.table import LIVE
 from gateway.world.world import World
 
-SITE = 65_533  # the highest that has no special meaning
-PORTS = 128  # application numbers go in blocks of this many, with one for each port
-BLOCKS = 511
+FIRST_SITE, SITES = 65_500, 34  # the highest that have no special meaning
+PORTS = 4096  # application numbers go in blocks of this many, with one for each port
+BLOCKS = SITES * 15
 SCAN_NS = 10 * SECOND
 
 _FORCES = {0: "Other", 1: "Friendly", 2: "Opposing", 3: "Neutral"}
@@ -37,12 +38,15 @@ class Address:
 
     @property
     def value(self) -> int:
-        return SITE << 16 | self._seed % BLOCKS * PORTS + self._origin % PORTS + 1
+        block, site = divmod(self._seed % BLOCKS, SITES)
+        return FIRST_SITE + site << 16 | block * PORTS + self._origin % PORTS + 1
 
     def rivals(self, now_ns: int) -> set[int]:
         """The numbers that others use at this address: in this pass's aggregates and, now and then, as entities."""
         prefix, numbers = self.value.to_bytes(4), set()
-        for message in self._world.messages:
+        # A regular heartbeat is in no pass's messages, so those are looked through once for each address.
+        heartbeats = () if self._scan_ns else self._world.heartbeats.values()
+        for message in chain(self._world.messages, heartbeats):
             subject = message.subject
             if subject[2:6] == prefix and subject[1] == dis.AGGREGATE_TYPE and message.origin != self._origin:
                 numbers.add(int.from_bytes(subject[6:8]))
@@ -56,3 +60,4 @@ class Address:
     def give_way(self, now_ns: int) -> None:
         """By the clock, so that two gateways that give way to each other part."""
         self._seed += 1 + zlib.crc32(now_ns.to_bytes(8)) % (BLOCKS - 1)
+        self._scan_ns = 0

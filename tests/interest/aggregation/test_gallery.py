@@ -14,7 +14,7 @@ from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 from tests import pdus
 from tests.aggregates import Aggregate, read_aggregate
-from tests.interest.aggregation.rig import Rig, at
+from tests.interest.aggregation.rig import PEER, Rig, at
 
 # The example in docs/aggregation.md. Every later release must read it.
 BIRTH = bytes.fromhex("00 0f 0701020001000401 41 01 00 010100e101010300 08 00 a08d06 c801 00 00 14 00 c002 10 08")
@@ -116,12 +116,35 @@ def test_groups_that_were_given_up_end_once_and_return_with_their_peer():
     rig = Rig()
     rig.put(1, at(40))
     rig.run(1)
-    rig.gallery.end_all(rig.far_ns)
+    rig.gallery.hold(rig.far_ns)
+    rig.run(59)
+    assert rig.headcount == 1
+    rig.heard.clear()
     rig.run(30)
     assert (rig.gallery.groups, rig.gallery.deadline_ns) == (0, NEVER)
     rig.gallery.carry_on(rig.far_ns)
     rig.deliver()
-    assert [each.count for each in rig.heard] == [1, 0, 1]
+    assert [each.count for each in rig.heard] == [0, 1]
+
+
+def test_the_groups_of_a_peer_that_has_restarted_never_return():
+    rig = Rig()
+    rig.put(1, at(40))
+    rig.run(1)
+    for step in rig.gallery.hold, rig.gallery.end_all, rig.gallery.carry_on:
+        step(rig.far_ns)
+    rig.run(15)
+    assert [each.count for each in rig.heard] == [1, 0]
+
+
+def test_an_address_that_a_regular_heartbeat_already_has_is_never_used():
+    rig, taken = Rig(), shown_after(BIRTH, origin=PEER)[0].id
+    rival = pdus.aggregate(taken)
+    rig.far_world.post(Message(0, 0, Kind.STATUS, rig.far_ns, rival, status.subject_of(rival), 5 * SECOND))
+    rig.run(1)
+    rig.put(1, at(40))
+    rig.run(1)
+    assert rig.heard[0].id[:2] != taken[:2]
 
 
 def test_a_new_sender_voids_the_groups_of_the_old_one():
