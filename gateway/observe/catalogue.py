@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from gateway.base.snapshot import LATENCY_BOUNDS_S, LanSnapshot, PeerSnapshot, Snapshot
+from gateway.observe import health
 from gateway.observe.counters import LAG_BOUNDS_S, HostCounters, InterfaceCounters, LanCounters, WanCounters
 
 Source = TypeVar("Source")
@@ -38,6 +39,16 @@ SITE: tuple[Metric[Snapshot], ...] = (
         "Datagrams and handshakes that proved no configured peer.",
         lambda site: site.strangers,
         "reason",
+    ),
+)
+
+HEALTH: tuple[Metric[list[health.Problem]], ...] = (
+    Metric("healthy", "1 when `/healthz` answers 200.", health.is_healthy),
+    Metric(
+        "problems",
+        "The faults and warnings that `longhaul status` lists now.",
+        lambda found: {kind: sum(each.kind == kind for each in found) for kind in health.KINDS},
+        "kind",
     ),
 )
 

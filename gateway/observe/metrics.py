@@ -11,7 +11,7 @@ from prometheus_client.core import Metric as Family
 from prometheus_client.samples import Sample
 
 from gateway.base.snapshot import Snapshot
-from gateway.observe import catalogue
+from gateway.observe import catalogue, health
 from gateway.observe.catalogue import Metric
 from gateway.observe.counters import HostCounters
 
@@ -28,6 +28,7 @@ def exposition(snapshot: Snapshot, host: HostCounters) -> Iterator[bytes]:
     groups: list[tuple[Sequence[Metric[Any]], str | None, Sequence[Any]]] = [
         (catalogue.BUILD, None, [_VERSION]),
         (catalogue.SITE, None, [snapshot]),
+        (catalogue.HEALTH, None, [health.problems(snapshot, host)]),
         (catalogue.HOST, None, [host]),
         (catalogue.PEER, "peer", snapshot.peers),
         (catalogue.WAN, None, [host.wan]),

@@ -7,7 +7,8 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.base.outcomes import Fate, Intake, Level, Traffic
-from gateway.observe import metrics
+from gateway.bridge.outcomes import Outcome
+from gateway.observe import health, metrics
 from gateway.observe.counters import Unsent
 from tests import needs
 from tests.observe.samples import host, snapshot
@@ -77,8 +78,16 @@ def test_every_number_that_the_gateway_keeps_is_exported():
 
     unseen = [path for path, site in nudged(snapshot()) if ours(site) == ours()]
     unseen += [path for path, counters in nudged(host()) if ours(None, counters) == ours()]
-    sums_of_others = {".peers.link.sent_bytes", ".lans.heard_pdus"}
-    assert {path for path in unseen if not path.endswith("dropped_lately")} == sums_of_others
+    assert unseen == [".peers.link.sent_bytes", ".lans.heard_pdus"]  # each is the sum of others
+
+
+def test_the_health_metrics_count_what_status_would_list():
+    lines = scrape(snapshot(up=False)).splitlines()
+    assert "longhaul_healthy 0.0" in lines
+    assert [line for line in lines if re.match(r"longhaul_problems.* [^0]", line)] == [
+        'longhaul_problems{kind="peer_down"} 1.0'
+    ]
+    assert {"longhaul_healthy 1.0", 'longhaul_problems{kind="overload"} 1.0'} <= set(scrape().splitlines())
 
 
 def test_the_largest_site_is_written_in_small_parts():
@@ -105,5 +114,5 @@ def test_the_docs_list_exactly_what_is_exported():
 
 
 def test_the_docs_explain_every_fixed_label_value():
-    values = [member.name.lower() for kind in (Fate, Intake, Level, Traffic, Unsent) for member in kind]
-    assert [value for value in values if f"| `{value}` |" not in PAGE] == []
+    values = [member.name.lower() for kind in (Fate, Intake, Level, Outcome, Traffic, Unsent) for member in kind]
+    assert [value for value in [*values, *health.KINDS] if f"| `{value}` |" not in PAGE] == []
