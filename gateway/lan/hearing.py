@@ -41,7 +41,7 @@ class Hearing(NamedTuple):
     reports: Table
     simulators: Table
     timeouts: Table
-    outcomes: Ints
+    outcomes: Ints  # by PDU type and outcome
     pdu: Bytes  # room to take one apart
     found: Table  # the spans of the messages in a batch
 
@@ -57,7 +57,7 @@ def new_hearing(origin: int, settings: LanSettings) -> Hearing:
         np.zeros(MAX_ENTITIES, REPORT),
         np.zeros(MAX_SIMULATORS, SIMULATOR),
         np.array(timeouts, TIMEOUT),
-        np.zeros(len(Intake), np.int64),
+        np.zeros((256, len(Intake)), np.int64),
         np.zeros(MAX_DATAGRAM_BYTES + 4096, np.uint8),
         np.zeros(2**14, SPAN),
     )

@@ -73,7 +73,7 @@ def _take_pdu(entities: Entities, hearing: Hearing, data: Bytes, at: int, end: i
         following = end
     port["pdus"] += 1
     port["news"] |= simulator["news"]
-    hearing.outcomes[outcome] += 1
+    hearing.outcomes[wide(data[at + dis.TYPE_AT]) if size else 0, outcome] += 1
     return following
 
 

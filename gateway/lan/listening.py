@@ -36,7 +36,12 @@ class Ear:
 
     @property
     def outcomes(self) -> dict[Intake, int]:
-        return dict(zip(Intake, self._hearing.outcomes.tolist(), strict=True))
+        return dict(zip(Intake, self._hearing.outcomes.sum(axis=0).tolist(), strict=True))
+
+    @property
+    def outcomes_by_type(self) -> dict[tuple[int, Intake], int]:
+        counts = self._hearing.outcomes
+        return {(kind, Intake(each)): int(counts[kind, each]) for kind, each in np.argwhere(counts).tolist()}
 
     @property
     def deadline_ns(self) -> int:
@@ -81,8 +86,8 @@ class Ear:
                 kind = Kind.VOICE
             elif subject := status.subject_of(pdu):
                 if not self._heartbeats.hear(time_ns, subject, pdu):
-                    self._hearing.outcomes[Intake.MESSAGE] -= 1
-                    self._hearing.outcomes[Intake.HEARTBEAT] += 1
+                    self._hearing.outcomes[pdu[dis.TYPE_AT], Intake.MESSAGE] -= 1
+                    self._hearing.outcomes[pdu[dis.TYPE_AT], Intake.HEARTBEAT] += 1
                 return
         self._world.post(Message(self._origin, self._settings.channel, kind, time_ns, pdu))
 

@@ -65,4 +65,5 @@ class LanPort:
             offered=mouth.offered,
             fates=dict(mouth.fates),
             waiting=mouth.waiting,
+            pdus=ear.outcomes_by_type,
         )
