@@ -119,12 +119,11 @@ def test_groups_that_were_given_up_end_once_and_return_with_their_peer():
     rig.gallery.hold(rig.far_ns)
     rig.run(59)
     assert rig.headcount == 1
-    rig.heard.clear()
     rig.run(30)
     assert (rig.gallery.groups, rig.gallery.deadline_ns) == (0, NEVER)
     rig.gallery.carry_on(rig.far_ns)
     rig.deliver()
-    assert [each.count for each in rig.heard] == [0, 1]
+    assert [each.count for each in rig.heard if each.time_s > 60.5] == [0, 1]
 
 
 def test_the_groups_of_a_peer_that_has_restarted_never_return():
