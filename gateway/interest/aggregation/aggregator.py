@@ -14,7 +14,9 @@ from gateway.interest.aggregation.members import Distances
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.aggregation.reporter import Reporter
 from gateway.interest.aggregation.summary import MAX_GROUPS
-from gateway.interest.aggregation.tree import TOP_LEVEL, new_tree
+from gateway.interest.aggregation.tree import TOP_LEVEL, Tree, new_tree
+from gateway.interest.aggregation.units import Units
+from gateway.world.table import Entities
 from gateway.world.world import World
 
 MAX_PAYLOAD_BYTES = 60_000
@@ -33,7 +35,7 @@ class Aggregator:
     def __init__(self, world: World, order_of_battle: OrderOfBattle, now_ns: int) -> None:
         self._tree = new_tree()
         self._forest, self._nodes = self._tree.forest[0], self._tree.nodes
-        self._tables = world.entities, self._tree, order_of_battle.tables
+        self._entities, self._order_of_battle = world.entities, order_of_battle
         self._reporter, self._encoder = Reporter(world.entities, self._tree, order_of_battle), Encoder()
         self._distances: Distances = np.zeros(0, np.float32)
         self._urgencies, self._hosts = np.zeros(MAX_GROUPS + 1, np.float32), np.zeros(HOSTS, np.int64)
@@ -62,6 +64,10 @@ class Aggregator:
     def backlog_bytes(self) -> float:
         """Roughly what `take` has to give, as of the last review."""
         return len(self._due) * self._summary_bytes
+
+    @property
+    def _tables(self) -> tuple[Entities, Tree, Units]:
+        return self._entities, self._tree, self._order_of_battle.tables
 
     def join(self, now_ns: int, rows: Ints) -> None:
         """Their cells are sized by the array of distances that `review` was last given."""

@@ -18,6 +18,8 @@ LIFETIME_NS = 75 * SECOND  # two and a half of the slowest standard heartbeats
 FORGET_INTERVAL_NS = 30 * SECOND
 _TYPES = (dis.AGGREGATE_TYPE, aggregate.IS_GROUP_OF_TYPE)
 
+_Designation = str | tuple[int, int, int]  # a name in the file; or a channel, a PDU type and a key
+
 
 class Unit(NamedTuple):
     name: str
@@ -28,20 +30,27 @@ class Unit(NamedTuple):
 
 class OrderOfBattle:
     def __init__(self, units: Sequence[Unit] = ()) -> None:
-        self.tables = tables.Units(
-            np.zeros(MAX_UNITS, tables.UNIT), tables.new_postings(), *_id_ranges(units), *_patterns(units)
-        )
+        self._units, self._postings = np.zeros(MAX_UNITS, tables.UNIT), tables.new_postings()
         self.refused = 0  # units and members that were heard of when the tables were full
-        self._units = self.tables.units
-        self._names = [b"", *(unit.name.encode("ascii", "replace")[: aggregate.MARKING_BYTES] for unit in units)]
-        self._heard: dict[tuple[int, int, int], int] = {}  # by channel, PDU type and key
+        self._names = [b""]
+        self._numbers: dict[_Designation, int] = {}
         self._free: list[int] = []
+        self._filed: list[int] = []
         self._forget_ns = 0
-        numbers = {unit.name: number for number, unit in enumerate(units, 1)}
-        self._units["until_ns"][1 : len(units) + 1] = NEVER
-        for number, unit in enumerate(units, 1):
-            if unit.parent is not None:
-                self._subordinate(number, numbers[unit.parent])
+        self.restate(0, units)
+
+    def restate(self, now_ns: int, units: Sequence[Unit]) -> None:
+        """Take a new file. Units keep their groups for as long as they keep their names, and what was heard stays."""
+        for number in self._filed:
+            self._units[number] = now_ns, 0, 0, 0
+        self._forget(now_ns)
+        filed = [(number, unit) for unit in units if (number := self._unit(now_ns, unit.name, unit.name))]
+        self._filed = [number for number, _ in filed]
+        for number, unit in filed:
+            self._units[number]["until_ns"] = NEVER
+            if unit.parent in self._numbers:
+                self._subordinate(number, self._numbers[unit.parent])
+        self.tables = tables.Units(self._units, self._postings, *_id_ranges(filed), *_patterns(filed))
 
     def name(self, unit: int) -> bytes:
         return self._names[unit]
@@ -57,14 +66,14 @@ class OrderOfBattle:
 
     def _fall_silent(self, message: Message) -> None:
         exercise, pdu_type, *_ = message.subject
-        if unit := self._heard.get((message.channel, pdu_type, exercise << 48 | int.from_bytes(message.subject[2:]))):
+        if unit := self._numbers.get((message.channel, pdu_type, exercise << 48 | int.from_bytes(message.subject[2:]))):
             self._units[unit]["until_ns"] = message.time_ns + LIFETIME_NS
 
     def _enrol(self, message: Message, roll: aggregate.Roll) -> None:
         now_ns, pdu_type = message.time_ns, message.data[dis.TYPE_AT]
-        if not (roll.entities or roll.aggregates or (message.channel, pdu_type, roll.key) in self._heard):
+        if not (roll.entities or roll.aggregates or (message.channel, pdu_type, roll.key) in self._numbers):
             return
-        if not (unit := self._unit(now_ns, message.channel, pdu_type, roll.key)):
+        if not (unit := self._heard_unit(now_ns, message.channel, pdu_type, roll.key)):
             return
         # A regular heartbeat is not heard again until it stops.
         self._units[unit]["until_ns"] = NEVER if message.repeat_ns else now_ns + LIFETIME_NS
@@ -79,7 +88,7 @@ class OrderOfBattle:
     def _replace_roll(self, now_ns: int, channel: int, unit: int, subordinates: list[int]) -> None:
         self._void_roll(unit)
         for key in subordinates:
-            if (subordinate := self._unit(now_ns, channel, dis.AGGREGATE_TYPE, key)) not in (0, unit):
+            if (subordinate := self._heard_unit(now_ns, channel, dis.AGGREGATE_TYPE, key)) not in (0, unit):
                 self._subordinate(subordinate, unit)
 
     def _void_roll(self, unit: int) -> None:
@@ -96,9 +105,12 @@ class OrderOfBattle:
             echelons[parent] = echelons[unit] + 1
             unit, parent = parent, int(self._units[parent]["parent"])
 
-    def _unit(self, now_ns: int, channel: int, pdu_type: int, key: int) -> int:
-        """The number of a unit that a simulator names, or 0 if there is no room for it."""
-        if known := self._heard.get((channel, pdu_type, key)):
+    def _heard_unit(self, now_ns: int, channel: int, pdu_type: int, key: int) -> int:
+        return self._unit(now_ns, (channel, pdu_type, key), f"{dis.simulator_name(key >> 16)}:{key & 0xFFFF}")
+
+    def _unit(self, now_ns: int, designation: _Designation, name: str) -> int:
+        """A unit's number, or 0 if it is new and there is no room for it."""
+        if known := self._numbers.get(designation):
             return known
         if not self._free and len(self._names) < MAX_UNITS:
             self._free.append(len(self._names))
@@ -106,8 +118,8 @@ class OrderOfBattle:
         if not self._free:
             self.refused += 1
             return 0
-        unit = self._heard[channel, pdu_type, key] = self._free.pop()
-        self._names[unit] = f"{dis.simulator_name(key >> 16)}:{key & 0xFFFF}".encode()
+        unit = self._numbers[designation] = self._free.pop()
+        self._names[unit] = name.encode("ascii", "replace")[: aggregate.MARKING_BYTES]
         self._void_roll(unit)
         self._units[unit]["until_ns"], self._units[unit]["parent"] = now_ns + LIFETIME_NS, 0
         return unit
@@ -118,13 +130,13 @@ class OrderOfBattle:
             return
         self._forget_ns = now_ns + FORGET_INTERVAL_NS
         is_old = (self._units["until_ns"][: len(self._names)] < now_ns - LIFETIME_NS).tolist()
-        for name in [name for name, unit in self._heard.items() if is_old[unit]]:
-            self._free.append(self._heard.pop(name))
+        for name in [name for name, unit in self._numbers.items() if is_old[unit]]:
+            self._free.append(self._numbers.pop(name))
 
 
-def _id_ranges(units: Sequence[Unit]) -> tuple[Ints, Ints]:
+def _id_ranges(units: list[tuple[int, Unit]]) -> tuple[Ints, Ints]:
     """Ranges that do not overlap. Where the given ones do, the narrowest wins."""
-    waiting = sorted(((*ids, number) for number, unit in enumerate(units, 1) for ids in unit.ids), reverse=True)
+    waiting = sorted(((*ids, number) for number, unit in units for ids in unit.ids), reverse=True)
     starts = sorted({0, *(first for first, _, _ in waiting), *(last + 1 for _, last, _ in waiting)})
     begun: list[tuple[int, int, int]] = []
     owners = []
@@ -138,10 +150,10 @@ def _id_ranges(units: Sequence[Unit]) -> tuple[Ints, Ints]:
     return np.array(starts, np.int64), np.array(owners, np.int64)
 
 
-def _patterns(units: Sequence[Unit]) -> tuple[Ints, Table]:
+def _patterns(units: list[tuple[int, Unit]]) -> tuple[Ints, Table]:
     """Of patterns that begin alike, the one that spells out most is tried first."""
     entries = []
-    for number, unit in enumerate(units, 1):
+    for number, unit in units:
         for marking in unit.markings:
             text = re.sub(r"\*+", "*", marking).encode("ascii")
             pieces = re.split(rb"[*?]", text)

@@ -88,6 +88,20 @@ def test_a_new_roll_replaces_the_old_and_the_file_outranks_both():
     assert rig.roll_call() == [("Filed", 1), ("Friendly land", 2), ("Heard", 1)]
 
 
+def test_a_new_file_regroups_only_the_units_that_it_changes():
+    def filed(name: str, number: int) -> Unit:
+        return Unit(name, ids=((0x1_0001_0000 + number,) * 2,))
+
+    rig = tanks(3, [filed("Old", 1), filed("Kept", 2)])
+    rig.hear([unit_report(101, b"Heard", [3])])
+    rig.run(3)
+    before = {each.marking: each.id for each in rig.standing}
+    rig.order_of_battle.restate(rig.now_ns, [filed("Kept", 2), filed("New", 1)])
+    rig.run(3)
+    assert rig.roll_call() == [("Heard", 1), ("Kept", 1), ("New", 1)]
+    assert {each.marking for each in rig.standing if each.id == before.get(each.marking)} == {"Heard", "Kept"}
+
+
 def test_a_group_may_be_spread_over_several_pdus_and_lapses_in_silence():
     rig = tanks(5)
     rig.hear([is_group_of(900, [1, 2]), is_group_of(900, [3], record_bytes=32)])
