@@ -60,6 +60,10 @@ class Exchange:
     def deadline_ns(self) -> int:
         return min(self._originator.deadline_ns, self._delayed[0][0] if self._delayed else NEVER)
 
+    @property
+    def has_delayed(self) -> bool:
+        return bool(self._delayed)
+
     def advance(self, now_ns: int) -> None:
         self.release(now_ns)
         retries, failed = self._originator.advance(now_ns)
@@ -92,7 +96,7 @@ class Exchange:
                     self._simnet.add(now_ns, order, cached.encode())
                 return None
             if self._scene.speaks_for(pdu["exercise"], apdu.respondent):
-                self._answer(now_ns, order, apdu, pdu)
+                self.answer(now_ns, order, apdu, pdu)
         return Heard(apdu, pdu, asker)
 
     def to_dis(self, now_ns: int, order: int, heard: Heard) -> None:
@@ -118,7 +122,7 @@ class Exchange:
             self._serial += 1
             heapq.heappush(self._delayed, (due_ns, self._serial, pdu))
 
-    def _answer(self, now_ns: int, order: int, request: Apdu, pdu: Fields) -> None:
+    def answer(self, now_ns: int, order: int, request: Apdu, pdu: Fields) -> None:
         """Respond for a DIS simulator, or note that its own answer is awaited."""
         answer: Fields = {}
         if request.protocol == collection.PROTOCOL:
@@ -218,7 +222,7 @@ class Exchange:
         has_answer = pdu["kind"] in (Kind.REPAIR_REQUEST, Kind.DEACTIVATE_REQUEST)
         if has_answer:
             self._await(now_ns, request, pdu, asker.request)
-        if self._scene.speaks_for(pdu["exercise"], request.respondent):  # both ends are in DIS, and SIMNET only watches
+        if self._scene.is_afar(pdu["exercise"], request.respondent):  # both ends are elsewhere, and this LAN watches
             self._originator.confirm(request)
             if not has_answer:
                 self._respond(now_ns, order, request, b"")

@@ -7,7 +7,7 @@ Deactivate. An update follows whenever reckoning from velocity alone would stray
 import numpy as np
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
-from gateway.bridge import axes, looks, states, vehicles
+from gateway.bridge import annex, axes, looks, states, vehicles
 from gateway.bridge.natives import DESTROYED, WITHDRAWN
 from gateway.bridge.outbox import Outbox
 from gateway.bridge.outcomes import Outcome
@@ -60,10 +60,9 @@ class Guests:
         shown, series = inside & typed & ~ended, _series(appearances)
         changed = (series != runs.previous(series, table["series"])).any(axis=1)
         for index in np.flatnonzero(runs.previous(shown, table["active"]) & (changed | ~shown)):
-            destroyed = ended[index] and made["appearance"][index] & looks.DESTROYED == looks.DESTROYED
-            self._deactivate(
-                made[index], extras[index], times_ns[index], orders[index], DESTROYED if destroyed else WITHDRAWN
-            )
+            reason = _reason_for_ending(int(made["appearance"][index]), table["relayed"][runs.rows[index]])
+            if reason is not None:
+                self._deactivate(made[index], extras[index], times_ns[index], orders[index], reason)
         self._send(appearances[shown], made[shown], extras[shown], times_ns[shown], orders[shown])
         last, rows = runs.lasts, runs.rows[runs.lasts]
         for column, values in (
@@ -135,6 +134,15 @@ class Guests:
         self._outbox.add(
             time_ns, order, Apdu(Service.DATAGRAM, pdu[2], simulation.PROTOCOL, (site, host), pdu).encode()
         )
+
+
+def _reason_for_ending(appearance: int, is_relayed: bool) -> int | None:
+    """None if a transaction has ended the vehicle, and this LAN has heard that."""
+    if not appearance & dis.DEACTIVATED:
+        return WITHDRAWN
+    if is_relayed and appearance & (annex.HAS_REASON | annex.IS_SAID):
+        return None if appearance & annex.IS_SAID else appearance >> annex.REASON_SHIFT
+    return DESTROYED if appearance & looks.DESTROYED == looks.DESTROYED else WITHDRAWN
 
 
 def _series(appearances: Array) -> Array:

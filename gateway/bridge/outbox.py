@@ -12,6 +12,9 @@ class Outbox:
     def __init__(self) -> None:
         self._parts: list[tuple[Array, Array, Array, Array]] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
     def add(self, time_ns: int, order: int, pdu: bytes) -> None:
         self._parts.append((np.array([time_ns]), np.array([order]), np.array([len(pdu)]), np.frombuffer(pdu, np.uint8)))
 

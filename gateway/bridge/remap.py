@@ -30,6 +30,10 @@ class Remap:
             )
         )
 
+    def without_clashes(self) -> "Remap":
+        """Whoever has an id that this one gives away gets, in exchange, one that this one frees."""
+        return Remap(_permutation(self.exercises), _permutation(self.sites), self.types)
+
     def in_places(
         self,
         pdu: bytes,
@@ -67,3 +71,14 @@ class Remap:
         )
         group = self.exercises.get(apdu.group, apdu.group) if apdu.group else 0  # group 0 is everybody, not an exercise
         return apdu._replace(group=group, originator=originator, respondent=respondent, data=data)
+
+
+def _permutation(one_to_one: Mapping[int, int]) -> dict[int, int]:
+    """Each chain of changes is closed into a ring."""
+    rings = dict(one_to_one)
+    for freed in one_to_one.keys() - one_to_one.values():
+        last = freed
+        while last in one_to_one:
+            last = one_to_one[last]
+        rings[last] = freed
+    return rings

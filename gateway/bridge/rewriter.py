@@ -22,6 +22,9 @@ class Rewriter:
         self._version, self._remap, self._tally = version, remap, tally
         self._expander = Expander() if expands_updates and version in (4, 5) else None
 
+    def expand_updates(self) -> None:
+        self._expander = self._expander or Expander()
+
     def rewrite(self, batch: Batch) -> Batch:
         """A new batch, without the datagrams of which nothing is left. Spans keep their time and source."""
         found = spans.split_dis(batch)

@@ -81,6 +81,11 @@ class Scene:
         rows = self.guests.between(key_of(exercise, (*address, 0)), key_of(exercise, (*address, 0xFFFF)))
         return not self.guests.table["relayed"][rows].all()
 
+    def is_afar(self, exercise: int, address: Address) -> bool:
+        """Whether this is the address of a simulator, in either dialect, that is not on the SIMNET LAN."""
+        rows = self.guests.between(key_of(exercise, NOBODY), key_of(exercise, (0xFFFF, 0xFFFF, 0xFFFF)))
+        return bool((self.guests.table["extra"]["originator"][rows] == address).all(axis=1).any())
+
     def stamp(self, time_ns: int, exercise: int, vehicle: Identifier) -> int:
         """A DIS timestamp for a SIMNET event, which has none, on the same clock as its vehicle's states."""
         found = self._find(exercise, vehicle)

@@ -20,30 +20,17 @@ from gateway.bridge.scene import Scene
 from gateway.bridge.terrain import Terrain
 from gateway.bridge.transactions import ATTEMPTS
 from gateway.bridge.type_table import TypeTable
+from gateway.bridge.unfair import UNFAIR, Fairness
 from gateway.wire import dis, dis_messages, spans
 from gateway.wire.records import Malformed
 from gateway.wire.simnet import association, pdus, simulation
-from gateway.wire.simnet.association import Service
+from gateway.wire.simnet.association import Apdu, Service
 from gateway.wire.simnet.elements import VehicleClass
 from gateway.wire.simnet.simulation import APPEARANCE, APPEARANCE_BYTES, Kind
 from gateway.wire.spans import Array
 
 _ENVELOPED = np.dtype([("header", association.HEADER), ("pdu", APPEARANCE)])
 _UPDATED_FIELDS = ("timestamp", "velocity", "location", "euler", "appearance")
-
-# What has no counterpart and yet decides who wins.
-UNFAIR = {
-    ("simnet", "minefield"): "DIS entities will not see these mines",
-    ("simnet", "breached_lane"): "DIS entities will not see this lane",
-    ("dis", "minefield_state"): "SIMNET vehicles will not see these mines",
-    ("dis", "point_object_state"): "SIMNET vehicles will not see this obstacle",
-    ("dis", "linear_object_state"): "SIMNET vehicles will not see this obstacle",
-    ("dis", "areal_object_state"): "SIMNET vehicles will not see this obstacle",
-    ("dis", "environmental_process"): "SIMNET crews will see through this smoke or weather",
-    ("dis", "directed_energy_fire"): "it cannot harm SIMNET vehicles",
-    ("dis", "stop_freeze"): "SIMNET simulators will carry on",
-    ("dis", "stop_freeze_r"): "SIMNET simulators will carry on",
-}
 
 
 class Output(NamedTuple):
@@ -64,11 +51,14 @@ class SimnetBridge:
     ) -> None:
         """`timeout_ns` ends a silent DIS entity. `attempts` is 1 where nobody can respond, as in a capture."""
         self.scene, self._journal = Scene(terrain, types, tally), journal
-        self._dis, self._simnet = Outbox(), Outbox()
+        self._dis, self._simnet = self._new_dis_outbox(self.scene), Outbox()
         self.guests = Guests(self.scene, self._simnet, timeout_ns)
         self.exchange = Exchange(self.scene, self._dis, self._simnet, journal, attempts)
         self._heard = 0  # PDUs so far, which orders their results
-        self._warned: set[tuple[str, str]] = set()
+        self._fairness = Fairness(journal)
+
+    def _new_dis_outbox(self, scene: Scene) -> Outbox:
+        return Outbox()
 
     @property
     def deadline_ns(self) -> int:
@@ -108,24 +98,35 @@ class SimnetBridge:
                 batch.data, found["start"][places] + header.itemsize, APPEARANCE, needed[places]
             )
             times_ns = found["time_ns"][places]
-            made, _, kept = natives.take_appearances(self.scene, appearances, header["originator"][places], times_ns)
-            self._dis.add_rows(times_ns[kept], self._heard + places[kept], made, states.sizes(made))
+            made, extras, kept = natives.take_appearances(
+                self.scene, appearances, header["originator"][places], times_ns
+            )
+            self._send_states(times_ns[kept], self._heard + places[kept], made, extras)
 
         self._in_turn(batch, found, is_state, is_cut & ~is_state, take_states, self._simnet_message)
+
+    def _send_states(self, times_ns: Array, orders: Array, made: Array, extras: Array) -> None:
+        self._dis.add_rows(times_ns, orders, made, states.sizes(made))
 
     def hear_dis(self, batch: Batch) -> None:
         """Datagrams of DIS version 4 to 7."""
         found = spans.split_dis(batch)
+
+        def take_states(places: Array) -> None:
+            self._take_dis_states(batch, found[places], self._heard + places)
+
+        self._in_turn(batch, found, *self._sort_dis(batch, found), take_states, self._dis_message)
+
+    @staticmethod
+    def _sort_dis(batch: Batch, found: Array) -> tuple[Array, Array]:
+        """Which PDUs are states, and which need the states before them but not those after."""
         heads = spans.records(batch.data, found["start"], dis.ENTITY_STATE, found["size"])
         is_state = found["whole"] & np.isin(heads["version"], dis_messages.VERSIONS)
         is_state &= (heads["pdu_type"] == dis.ENTITY_STATE_TYPE) & (found["size"] >= states.sizes(heads))
+        return is_state, heads["pdu_type"] == dis.UPDATE_TYPE
 
-        def take_states(places: Array) -> None:
-            self.guests.take(
-                states.read_states(batch.data, found["start"][places]), found["time_ns"][places], self._heard + places
-            )
-
-        self._in_turn(batch, found, is_state, heads["pdu_type"] == dis.UPDATE_TYPE, take_states, self._dis_message)
+    def _take_dis_states(self, batch: Batch, found: Array, orders: Array) -> None:
+        self.guests.take(states.read_states(batch.data, found["start"]), found["time_ns"], orders)
 
     def _in_turn(
         self,
@@ -155,13 +156,15 @@ class SimnetBridge:
             self._count(now_ns, "simnet", "association", Outcome.TRUNCATED if known else Outcome.UNKNOWN_KIND)
             return
         apdu = association.decode(data)
+        self._count(now_ns, "simnet", pdus.name(apdu.protocol, apdu.data), self._translate(now_ns, order, apdu))
+
+    def _translate(self, now_ns: int, order: int, apdu: Apdu) -> Outcome:
         try:
             if heard := self.exchange.receive(now_ns, order, apdu):
                 self.exchange.to_dis(now_ns, order, heard)
-            outcome = Outcome.TRANSLATED if heard else Outcome.ASSOCIATION
         except (Untranslatable, Malformed) as error:
-            outcome = _outcome_of(error)
-        self._count(now_ns, "simnet", pdus.name(apdu.protocol, apdu.data), outcome)
+            return _outcome_of(error)
+        return Outcome.TRANSLATED if heard else Outcome.ASSOCIATION
 
     def _dis_message(self, now_ns: int, order: int, data: bytes, whole: bool) -> None:
         if data and data[0] not in dis_messages.VERSIONS:
@@ -201,12 +204,11 @@ class SimnetBridge:
 
     def _count(self, now_ns: int, dialect: str, name: str, outcome: Outcome) -> None:
         self.scene.tally.add(dialect, name, outcome)
-        if outcome is Outcome.NO_COUNTERPART and (dialect, name) in UNFAIR.keys() - self._warned:
-            self._warned.add((dialect, name))
-            what = f"{dialect.upper()} {name.replace('_', ' ')}"
-            self._journal.warn(
-                now_ns, f"The fight may not be fair: {what} has no counterpart, so {UNFAIR[dialect, name]}."
-            )
+        if outcome is Outcome.NO_COUNTERPART and (dialect, name) in UNFAIR and self._is_unfair(dialect):
+            self._fairness.note_loss(now_ns, dialect, name)
+
+    def _is_unfair(self, dialect: str) -> bool:
+        return True
 
 
 def _outcome_of(error: Untranslatable | Malformed) -> Outcome:

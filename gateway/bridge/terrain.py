@@ -1,6 +1,8 @@
 """Where SIMNET's flat world lies on WGS 84. Its axes are east, north and up (report 2.4)."""
 
 import math
+import struct
+import zlib
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -99,6 +101,11 @@ class Terrain:
         kind = _UtmGrid if placement.projection is Projection.UTM else _TangentPlane
         self._map = kind(
             math.radians(placement.latitude_deg), math.radians(placement.longitude_deg), placement.height_m
+        )
+        origin = placement.latitude_deg, placement.longitude_deg, placement.height_m
+        # The same for terrains whose coordinates mean the same. Adding zero turns -0.0 into 0.0.
+        self.fingerprint = zlib.crc32(
+            struct.pack(">3d", *(each + 0.0 for each in origin)) + placement.projection.encode()
         )
         west, south, east, north = placement.extent_m
         self._least = np.maximum([west, south, -REACH_M], -REACH_M)

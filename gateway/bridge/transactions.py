@@ -56,9 +56,14 @@ class Originator(Generic[Context]):
         number = self._next.get(request.originator, 0)
         self._next[request.originator] = (number + 1) % 65_536
         request = request._replace(service=Service.REQUEST, transaction=number)
+        self.watch(now_ns, request, context)
+        return request
+
+    def watch(self, now_ns: int, request: Apdu, context: Context) -> None:
+        """Retry a request that has its id already, and has just been sent."""
+        self._open.pop(key_of(request), None)
         if not self.full:
             self._open[key_of(request)] = _Open(request, context, self._attempts - 1, now_ns + RETRY_NS)
-        return request
 
     def confirm(self, response: Apdu) -> Context | None:
         """The context of the transaction that a response ends, if it is ours and still open."""
@@ -100,6 +105,14 @@ class Respondent:
             return False
         self._heard[key_of(request)] = _Heard(now_ns + CACHE_NS, request.data)
         return True
+
+    def knows(self, response: Apdu) -> bool:
+        return key_of(response) in self._heard
+
+    def remember(self, now_ns: int, response: Apdu) -> None:
+        """Cache somebody else's response, if its request was heard."""
+        if known := self._heard.get(key_of(response)):
+            self._heard[key_of(response)] = _Heard(now_ns + CACHE_NS, known.data, response)
 
     def cached(self, request: Apdu) -> Apdu | None:
         known = self._heard.get(key_of(request))

@@ -57,7 +57,7 @@ class TypeTable:
     def __init__(self, path: Path | None = None, report: Callable[[str], None] = lambda text: None) -> None:
         """The rows of the file, if one is given, come before the shipped ones."""
         rows = (read_rows(path) if path else []) + shipped_rows()
-        self._report = report
+        self.report = report
         self._reported: set[str] = set()
         self._by_code: dict[int, TypeRow] = {}
         self._by_type: dict[tuple[int, ...], TypeRow] = {}
@@ -149,9 +149,9 @@ class TypeTable:
         if what in self._reported or len(self._reported) >= MAX_REPORTED:
             return
         self._reported.add(what)
-        self._report(
+        self.report(
             f"{what} is not in the type table, "
             + (f'so "{row.name}" stands in for it.' if row else "and no fallback fits it.")
         )
         if len(self._reported) == MAX_REPORTED:
-            self._report(f"{MAX_REPORTED} types have been reported as missing from the table. No more will be.")
+            self.report(f"{MAX_REPORTED} types have been reported as missing from the table. No more will be.")

@@ -30,6 +30,13 @@ MulticastOption = Annotated[
     str | None, typer.Option("--multicast", metavar="GROUP", help="Use this group on the interface, not broadcast.")
 ]
 ToOption = Annotated[str | None, typer.Option("--to", metavar="HOST:PORT", help="Send to this one IPv4 address.")]
+ProtocolOption = Annotated[
+    str | None, typer.Option("--protocol", metavar="NAME", help="dis or simnet.  [default: the config's, or dis]")
+]
+FramingOption = Annotated[
+    str | None,
+    typer.Option("--framing", metavar="NAME", help="How SIMNET is framed: ethernet, snap or udp.  [default: ethernet]"),
+]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")]
 
 
@@ -52,6 +59,20 @@ def in_range(flag: str, value: Number, least: float, most: float) -> Number:
     return value
 
 
+def read_dialect(protocol: str | None, framing: str | None) -> dict[str, Any]:
+    """As the keys of a [[lan]]."""
+    from gateway.config import dialects, values
+
+    keys = {
+        "protocol": read_flag("--protocol", values.one_of("dis", "simnet"), "dis" if protocol is None else protocol)
+    }
+    if framing is not None:
+        if keys["protocol"] != "simnet":
+            raise UserError("--framing applies only to SIMNET. Add --protocol simnet, or leave --framing out.")
+        keys["framing"] = read_flag("--framing", dialects.read_framing, framing)
+    return keys
+
+
 @dataclass(frozen=True, slots=True)
 class LanChoice:
     config: Path | None
@@ -61,6 +82,8 @@ class LanChoice:
     multicast: str | None
     address: str | None
     sending: bool
+    protocol: str | None = None
+    framing: str | None = None
 
     @property
     def is_given(self) -> bool:
@@ -79,19 +102,29 @@ class LanChoice:
         if self.config is None and self.name is not None:
             raise UserError("--lan chooses among the LANs of a config. Use --config FILE, or leave --lan out.")
         if self.config is not None:
+            if self.protocol is not None or self.framing is not None:
+                raise UserError("The config gives the LAN's protocol and framing. Leave out --protocol and --framing.")
             return self._from_config(self.config)
+        dialect = read_dialect(self.protocol, self.framing)
         if self.address is not None:
+            if dialect.get("framing", "udp") != "udp":
+                raise UserError(
+                    f"Raw Ethernet needs --interface, and {flag} is for UDP. Use that, or leave --framing out."
+                )
             if self.sending:
                 (address,) = read_flag(flag, values.lan_destinations, self.address)
             else:
                 address = read_flag(flag, values.lan_address, self.address)
-            return Lan.model_construct(name=str(address), listen=address, send_to=(address,))
+            return Lan.model_construct(name=str(address), listen=address, send_to=(address,), **dialect)
         settings: dict[str, Any] = {"interface": read_flag("--interface", values.interface, self.interface)}
         if self.port is not None:
             settings["port"] = read_flag("--lan-port", values.whole(1, 65535), self.port)
         if self.multicast is not None:
             settings["multicast"] = read_flag("--multicast", values.multicast_group, self.multicast)
-        return Lan.model_construct(name=settings["interface"], **settings)
+        lan = Lan.model_construct(name=settings["interface"], **settings, **dialect)
+        if lan.is_raw and len(settings) > 1:
+            raise UserError("--lan-port and --multicast have no meaning in raw Ethernet. Add --framing udp.")
+        return lan
 
     def _from_config(self, path: Path) -> "Lan":
         from gateway.config.load import load

@@ -10,8 +10,8 @@ from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
 from gateway.config.model import Lan
-from gateway.host.lan import LanSocket
-from gateway.lab.playback import play, stop_on_signals
+from gateway.host.ethernet import EthernetSocket, open_lan_socket
+from gateway.lab.playback import Sockets, play, stop_on_signals
 
 INTERRUPTED = 130
 _CLEAR_LINE = "\r\x1b[K"
@@ -26,17 +26,24 @@ def show_progress(progress: object) -> None:
         print(f"{_CLEAR_LINE}{progress}", end="", file=sys.stderr, flush=True)
 
 
-def open_lan(lan: Lan, sending: bool) -> LanSocket:
-    return LanSocket(lan, Journal(lambda note: say(note.text)), hear=not sending, speak=sending)
+def open_lan(lan: Lan, sending: bool) -> Sockets:
+    return open_lan_socket(lan, Journal(lambda note: say(note.text)), hear=not sending, speak=sending)
+
+
+def place_of(lan: Lan, sockets: Sockets, sending: bool) -> str:
+    if isinstance(sockets, EthernetSocket):
+        return f"raw Ethernet on {lan.interface}"
+    if sending:
+        return "{}:{}".format(*sockets.destinations[0])
+    return "{}:{}".format(*sockets.local) + (f" on {lan.interface}" if lan.interface else "")
 
 
 def send(lan: Lan, traffic: Iterator[tuple[int, bytes]], what: str) -> None:
     with open_lan(lan, sending=True) as sockets:
-        host, port = sockets.destinations[0]
         if not sockets.counters.up:
             raise UserError("Nothing was sent. Bring that LAN up, or name another.")
         first = next(traffic)  # so that a bad file is explained, and slow set-up is over, before the clock starts
-        say(f"Sending {what} to {host}:{port}. Ctrl-C stops.")
+        say(f"Sending {what} to {place_of(lan, sockets, sending=True)}. Ctrl-C stops.")
         with stop_on_signals() as stop:
             tally = play(sockets, chain([first], traffic), stop, show_progress)
     if tally.worst_lag_ns > SECOND:

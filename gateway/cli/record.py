@@ -18,12 +18,15 @@ def record(
     listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Listen on this IPv4 address.")] = None,
     config: options.ConfigOption = None,
     lan: options.LanOption = None,
+    protocol: options.ProtocolOption = None,
+    framing: options.FramingOption = None,
     seconds: Annotated[float | None, typer.Option(metavar="N", help="Stop after this long, not at Ctrl-C.")] = None,
     overwrite: options.OverwriteOption = False,
 ) -> None:
     """Record a LAN's traffic to a capture file.
 
     It needs no root, and shares a broadcast or multicast port with simulators and a gateway on the same host.
+    Only raw SIMNET needs a privilege, CAP_NET_RAW.
     """
     from gateway.cli import live
     from gateway.config.load import load
@@ -31,7 +34,7 @@ def record(
     from gateway.wire.capture import CaptureWriter
 
     limit_ns = NEVER if seconds is None else to_ns(options.in_range("--seconds", seconds, 0.1, options.MAX_SECONDS))
-    chosen = options.LanChoice(config, lan, interface, lan_port, multicast, listen, sending=False).lan()
+    chosen = options.LanChoice(config, lan, interface, lan_port, multicast, listen, False, protocol, framing).lan()
     refuse_overwrite(file, config, config and load(config).site.key)
     options.refuse_existing(file, overwrite)
     with (
@@ -39,9 +42,8 @@ def record(
         playback.stop_on_signals() as stop,
         CaptureWriter(file) as writer,
     ):
-        host, port = sockets.local
         writer.flush()
-        live.say(f"Recording {host}:{port}{f' on {chosen.interface}' if chosen.interface else ''}. Ctrl-C stops.")
+        live.say(f"Recording {live.place_of(chosen, sockets, sending=False)}. Ctrl-C stops.")
         tally = playback.record(sockets, writer, limit_ns, stop, live.show_progress)
     if not tally.datagrams:
         live.say("Nothing was heard. Check the interface, the port, any multicast group, and the firewall.")

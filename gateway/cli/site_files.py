@@ -1,6 +1,7 @@
 """A site's config together with the key that it names, as `check` and `run` need them."""
 
 from gateway.base.errors import UserError
+from gateway.bridge.type_table import TypeTable
 from gateway.config.load import ConfigFile
 from gateway.config.model import Config
 from gateway.host import keys
@@ -19,4 +20,10 @@ def open_site(file: ConfigFile) -> tuple[Config, keys.Identity]:
                 "the fingerprint is this site's own. Paste the [[peer]] block that the other site printed. "
                 "If both sites have a copy of one key, give one a new key with `longhaul keygen`.",
             )
+    for index, lan in enumerate(config.lans):
+        if lan.types is not None:
+            try:
+                TypeTable(lan.types)
+            except UserError as error:
+                raise file.error(("lan", index, "types"), str(error)) from None
     return config, identity

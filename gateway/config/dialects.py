@@ -16,7 +16,6 @@ EntityType = tuple[int, ...]
 
 MAX_MAPPINGS = 1024
 MOST_HEIGHT_M = 20_000
-REACH_M = 1_000_000
 MAP_KEYS = ("map_exercise", "map_site", "map_type")
 _ONLY_FOR = {"simnet": ("framing", "origin", "projection", "extent", "types"), "dis": ("dis_version", "ending")}
 
@@ -86,13 +85,13 @@ read_sites = _mapping(values.whole(1, 65_534), "{1 = 101}", is_one_to_one=True)
 read_types = _mapping(_entity_type, '{"1.1.225.1.1.2" = "1.1.225.1.1.1"}', is_one_to_one=False)
 
 
-def is_raw(protocol: str, interface: str | None, framing: Framing | None) -> bool:
+def is_raw(protocol: str, interface: str | None, framing: Framing) -> bool:
     """Whether a LAN is of Ethernet frames, and has no UDP port."""
     return protocol == "simnet" and interface is not None and framing != "udp"
 
 
 def refuse_misfits(
-    protocol: str, given: Set[str], framing: Framing | None, origin: Origin | None, projection: Projection
+    protocol: str, given: Set[str], framing: Framing, origin: Origin | None, projection: Projection
 ) -> None:
     for other, keys in _ONLY_FOR.items():
         for key in sorted(given & set(keys)) if other != protocol else ():
@@ -106,7 +105,7 @@ def refuse_misfits(
         )
     if projection == "utm" and not -80 <= origin[0] <= 84:
         raise Conflict(f'UTM does not reach latitude {origin[0]:g}. Add projection = "tangent".', "origin")
-    if "interface" not in given and framing not in (None, "udp"):
+    if "interface" not in given and "framing" in given and framing != "udp":
         raise Conflict(
             f'framing = "{framing}" needs an interface. Add one, and leave out listen and send_to.', "framing"
         )

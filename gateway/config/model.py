@@ -89,7 +89,7 @@ class Lan(Table):
         100_000_000, alias="record_file_size"
     )
     record_files: Annotated[int, Read(whole(2, 10_000))] = 10
-    framing: Annotated[dialects.Framing | None, Read(dialects.read_framing)] = None
+    framing: Annotated[dialects.Framing, Read(dialects.read_framing)] = "ethernet"
     origin: Annotated[dialects.Origin | None, Read(dialects.read_origin)] = None
     projection: Annotated[dialects.Projection, Read(dialects.read_projection)] = "utm"
     extent: Annotated[dialects.Extent | None, Read(dialects.read_extent)] = None

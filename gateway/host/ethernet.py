@@ -91,7 +91,7 @@ class EthernetSocket:
 
     def _refusal(self, error: OSError) -> UserError:
         if not isinstance(error, PermissionError):
-            return UserError(f'{self._what}: cannot use raw Ethernet on {self._name}: {error.strerror}. Use UDP there.')
+            return UserError(f"{self._what}: cannot use raw Ethernet on {self._name}: {error.strerror}. Use UDP there.")
         return UserError(
             f"{self._what}: raw Ethernet needs the capability CAP_NET_RAW. Under systemd, add "
             "AmbientCapabilities=CAP_NET_RAW, CapabilityBoundingSet=CAP_NET_RAW and RestrictAddressFamilies=AF_PACKET "
@@ -207,7 +207,9 @@ class EthernetSocket:
     def _lose(self, reason: Unsent, count: int, why: str) -> None:
         self.counters.unsent[reason] += count
         if count:
-            self._journal.warn(time.monotonic_ns(), f"{self._what}: could not send frames: {why}", f"{self._what} unsent")
+            self._journal.warn(
+                time.monotonic_ns(), f"{self._what}: could not send frames: {why}", f"{self._what} unsent"
+            )
 
     def refresh(self) -> None:
         """Follow the interface, and count the kernel's drops. Call about once a second."""

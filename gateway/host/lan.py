@@ -94,7 +94,7 @@ class LanSocket:
     def suits(self, lan: Lan) -> bool:
         """Whether those settings listen where this does, so that `retune` can take them."""
         ours = self._lan
-        return all(getattr(lan, key) == getattr(ours, key) for key in ("protocol", *_LISTENING_KEYS))
+        return all(getattr(lan, key) == getattr(ours, key) for key in ("protocol", "is_raw", *_LISTENING_KEYS))
 
     def retune(self, lan: Lan) -> None:
         before, self._lan = self._lan, lan

@@ -6,7 +6,7 @@ from typing import Protocol
 from gateway.base.batch import Batch
 from gateway.base.journal import Journal
 from gateway.config.model import Lan
-from gateway.host.lan import LanSocket
+from gateway.host.ethernet import open_lan_socket
 from gateway.observe.counters import LanCounters
 
 
@@ -47,4 +47,4 @@ class LanEnd(Protocol):
 
 def open_lan_end(lan: Lan, journal: Journal) -> LanEnd:
     """Raises UserError."""
-    return LanSocket(lan, journal, twins=True)
+    return open_lan_socket(lan, journal, twins=True)

@@ -9,8 +9,11 @@ from dataclasses import dataclass
 
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, SECOND
+from gateway.host.ethernet import EthernetSocket
 from gateway.host.lan import LanSocket
 from gateway.wire.capture import CaptureWriter
+
+Sockets = LanSocket | EthernetSocket
 
 _MAX_BATCH = 256
 _NAP_NS = 100 * MILLISECOND  # how soon a request to stop is noticed
@@ -67,7 +70,7 @@ def stop_on_signals() -> Iterator[Stop]:
 class _Session:
     """The clock of one run, and the chores that fall due each second."""
 
-    def __init__(self, lan: LanSocket, each_second: Callable[[Tally], object]) -> None:
+    def __init__(self, lan: Sockets, each_second: Callable[[Tally], object]) -> None:
         self.tally = Tally()
         self.start_ns = time.monotonic_ns()
         self._lan, self._each_second = lan, each_second
@@ -82,7 +85,7 @@ class _Session:
         return elapsed_ns
 
 
-def play(lan: LanSocket, traffic: Iterable[tuple[int, bytes]], stop: Stop, show: Callable[[Tally], object]) -> Tally:
+def play(lan: Sockets, traffic: Iterable[tuple[int, bytes]], stop: Stop, show: Callable[[Tally], object]) -> Tally:
     """Send each payload at its time, counted from now. One that is already late goes at once, and none is skipped."""
     session = _Session(lan, show)
     tally = session.tally
@@ -109,7 +112,7 @@ def play(lan: LanSocket, traffic: Iterable[tuple[int, bytes]], stop: Stop, show:
     return tally
 
 
-def record(lan: LanSocket, writer: CaptureWriter, limit_ns: int, stop: Stop, show: Callable[[Tally], object]) -> Tally:
+def record(lan: Sockets, writer: CaptureWriter, limit_ns: int, stop: Stop, show: Callable[[Tally], object]) -> Tally:
     """Write what arrives, with the kernel's arrival times. The file is brought up to date every second."""
 
     def each_second(tally: Tally) -> None:
@@ -118,17 +121,29 @@ def record(lan: LanSocket, writer: CaptureWriter, limit_ns: int, stop: Stop, sho
 
     session = _Session(lan, each_second)
     epoch_ns = time.time_ns() - time.monotonic_ns()
-    destination = lan.destinations[0]
     while True:
         left_ns = 0 if stop.requested else limit_ns - session.tick()
         lan.wait(min(left_ns, _NAP_NS) / SECOND)
-        batch = lan.receive()
-        for (time_ns, payload), source in zip(batch, batch.spans["source"].tolist(), strict=True):
-            sender = socket.inet_ntoa((source >> 16).to_bytes(4)), source & 0xFFFF
-            writer.write(time_ns + epoch_ns, payload, sender, destination)
+        written = _write_arrivals(lan, writer, epoch_ns)
+        for _, payload in written:
             session.tally.add(payload)
         # What had arrived by the end is still taken, however busy the LAN remains.
-        is_behind = lan.more and len(batch) and batch.spans["time_ns"][-1] < session.start_ns + session.tally.elapsed_ns
+        is_behind = lan.more and written and written[-1][0] < session.start_ns + session.tally.elapsed_ns
         if left_ns <= 0 and not is_behind:
             lan.refresh()
             return session.tally
+
+
+def _write_arrivals(lan: Sockets, writer: CaptureWriter, epoch_ns: int) -> list[tuple[int, bytes]]:
+    """Raw frames are kept whole, with their own addresses and framing."""
+    if isinstance(lan, EthernetSocket):
+        frames = lan.receive_frames()
+        for time_ns, frame in frames:
+            writer.write_frame(time_ns + epoch_ns, frame)
+        return frames
+    batch = lan.receive()
+    datagrams, destination = list(batch), lan.destinations[0]
+    for (time_ns, payload), source in zip(datagrams, batch.spans["source"].tolist(), strict=True):
+        sender = socket.inet_ntoa((source >> 16).to_bytes(4)), source & 0xFFFF
+        writer.write(time_ns + epoch_ns, payload, sender, destination)
+    return datagrams

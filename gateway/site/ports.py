@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 
 from gateway.base.batch import Batch
+from gateway.base.snapshot import Concern, LanSnapshot
 from gateway.config import model
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.cap import Cap
-from gateway.lan.port import LanPort
+from gateway.lan.copies import Copies
 from gateway.site import settings
 from gateway.site.commons import Commons
-from gateway.site.lans import new_lan_port
+from gateway.site.duplicates import Duplicates
+from gateway.site.lans import DialectPort, new_lan_port
 from gateway.site.peer import Peer
+from gateway.site.repeats import Repeats
 from gateway.site.routing import Routing
 from gateway.wire import dis
 from gateway.world.messages import Kind
@@ -35,13 +38,28 @@ LIVE_KEYS = {"address", "fingerprints", "rate_bps", "adapt", "dscp", "mtu", "ove
 class Lan:
     config: model.Lan
     origin: int
-    port: LanPort
+    port: DialectPort
+    copies: Copies
     cap: Cap | None = None
+
+    def hear(self, now_ns: int, batch: Batch) -> Batch:
+        """Returns what was no copy."""
+        batch = self.copies.sift(now_ns, batch) if self.config.protocol == "dis" else batch
+        self.port.hear(now_ns, batch)
+        return batch
+
+    def write(self, now_ns: int) -> None:
+        self.copies.write(now_ns)
+        self.port.write(now_ns)
 
     def read(self, now_ns: int) -> list[Batch]:
         if self.cap and (change := self.cap.choose(now_ns)):
             self.port.admit(*change)
-        return self.port.read(now_ns)
+        batches = self.port.read(now_ns)
+        return self.copies.speak(now_ns, batches) if self.config.protocol == "dis" else batches
+
+    def snapshot(self) -> LanSnapshot:
+        return self.copies.counted(self.port.snapshot())
 
 
 def _differs(old: model.Table, new: model.Table, ignored: set[str]) -> bool:
@@ -53,15 +71,19 @@ class Ports:
         self._commons, self._world, self.config = commons, commons.world, config
         self.lans: list[Lan] = []
         self.peers: list[Peer] = []
+        self.duplicates, self.repeats = Duplicates(self._world, commons.journal), Repeats(self._world, commons.journal)
+        self._ways: dict[int, str | Copies] = {}
         self.routing = self._arrange(now_ns, config, None)
+        self._name_ports()
 
     @property
     def deadline_ns(self) -> int:
-        deadline_ns = self.routing.deadline_ns
+        deadline_ns = min(self.routing.deadline_ns, self.duplicates.deadline_ns)
         for peer in self.peers:
             deadline_ns = min(deadline_ns, peer.deadline_ns)
         for lan in self.lans:
-            deadline_ns = min(deadline_ns, lan.port.deadline_ns, lan.cap.deadline_ns if lan.cap else deadline_ns)
+            deadline_ns = min(deadline_ns, lan.port.deadline_ns, lan.copies.deadline_ns)
+            deadline_ns = min(deadline_ns, lan.cap.deadline_ns) if lan.cap else deadline_ns
         return deadline_ns
 
     @property
@@ -77,8 +99,41 @@ class Ports:
                 if peer.view.census.groups:
                     peer.port.link.reset(now_ns, "the order of battle has changed")
         self.routing, self.config = self._arrange(now_ns, config, self.routing), config
+        self._name_ports()
 
-    def study(self, now_ns: int) -> None:
+    def concerns(self, now_ns: int) -> tuple[Concern, ...]:
+        return (
+            *self.routing.concerns(),
+            *(concern for peer in self.peers for concern in peer.concerns()),
+            *(concern for lan in self.lans for concern in lan.copies.concerns(now_ns)),
+            *self.repeats.concerns(now_ns),
+            *self.duplicates.concerns,
+        )
+
+    def write(self, now_ns: int) -> None:
+        """Every port makes its changes to the world. Copies go before a LAN or a peer can take them."""
+        for peer in self.peers:
+            peer.write(now_ns)
+            if peer.arrivals.has_new_origins:
+                self._name_ports()
+        if self._world.messages:
+            self.repeats.sift(now_ns, self._ways)
+        for lan in self.lans:
+            lan.write(now_ns)
+        self.duplicates.write(now_ns)
+        self._study(now_ns)
+
+    def _name_ports(self) -> None:
+        names, arrivals = self.names, [peer.arrivals for peer in self.peers]
+        names |= {lan.origin: f'this site, on LAN "{lan.config.name}",' for lan in self.lans}
+        heard = [lan.origin for lan in self.lans] + [origin for each in arrivals for origin in each.interpreted_origins]
+        told = {each.origin: names[each.origin] for each in arrivals}
+        is_hub = any(peer.config.spoke for peer in self.peers)
+        self.duplicates.name_ports({origin: names[origin] for origin in heard}, told, is_hub)
+        self._ways = {origin: peer.name for peer in self.peers for origin in peer.arrivals.origins}
+        self._ways |= {lan.origin: lan.copies for lan in self.lans}
+
+    def _study(self, now_ns: int) -> None:
         """Learn what the interest layer needs from this pass, before any peer reads it."""
         for message in self._world.messages:
             if message.kind is Kind.STATUS and message.data[dis.TYPE_AT] == dis.TRANSMITTER_TYPE:
@@ -93,7 +148,8 @@ class Ports:
         for name, peer in list(old_peers.items()):
             if name not in wanted or _differs(peer.config, wanted[name], LIVE_KEYS):
                 old_peers.pop(name).close(now_ns)
-        self.lans = [self._lan(now_ns, lan, old_lans) for lan in config.lans]
+                self.repeats.forget(name)
+        self.lans = [self._lan(now_ns, config.site.name, lan, old_lans) for lan in config.lans]
         for lan in old_lans.values():
             self._world.close_port(now_ns, lan.origin)
         for peer in old_peers.values():
@@ -112,7 +168,7 @@ class Ports:
                 lan.cap.follow(routing.viewers)
         return routing
 
-    def _lan(self, now_ns: int, config: model.Lan, old_lans: dict[str, Lan]) -> Lan:
+    def _lan(self, now_ns: int, site: str, config: model.Lan, old_lans: dict[str, Lan]) -> Lan:
         """A LAN that stays on its channel keeps its port number, and so its entities."""
         old, world = old_lans.get(config.name), self._world
         if old and (old.config.channel, old.config.protocol) == (config.channel, config.protocol):
@@ -123,7 +179,9 @@ class Ports:
             world.silence_port(now_ns, origin)
         else:
             origin = world.open_port(now_ns)
-        lan = Lan(config, origin, new_lan_port(world, origin, config, self._commons.journal))
+        journal = self._commons.journal
+        port = new_lan_port(world, origin, config, journal)
+        lan = Lan(config, origin, port, Copies(world, origin, port.settings.channel, config.name, site, journal))
         lan.port.hear(now_ns, Batch.of([]))  # which starts its timeouts
         for heartbeat in world.heartbeats.values():
             lan.port.offer(now_ns, heartbeat)

@@ -87,6 +87,8 @@ class Site:
         for peer in ports.peers:
             peer.write(now_ns)
         for lan in ports.lans:
+            lan.port.collect(now_ns)
+        for lan in ports.lans:
             lan.port.write(now_ns)
         ports.study(now_ns)
         for peer in ports.peers:

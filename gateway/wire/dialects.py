@@ -5,13 +5,14 @@ A UDP port takes the dialect of the last datagram that was surely in one, so dam
 
 from collections.abc import Callable, Iterator
 from enum import StrEnum
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
 from gateway.wire import dis1991
-from gateway.wire.capture import CaptureWriter, link_payload, read_frames
+from gateway.wire.capture import Captured, CaptureWriter, link_payload, read_frames
 from gateway.wire.capture.packets import Unpacker
 from gateway.wire.capture.ports import USUAL_PORT, is_surely_dis
 from gateway.wire.capture.writer import DESTINATION, SOURCE
@@ -19,6 +20,7 @@ from gateway.wire.records import Malformed
 from gateway.wire.simnet import association, ethernet, pdus
 from gateway.wire.simnet.ethernet import Framing
 
+MAX_SNIFFED_FRAMES = 20_000
 _LINUX_COOKED_LLC = 4  # stands where the length of an 802.3 frame would
 _LINUX_COOKED = (113, 276)
 
@@ -89,6 +91,34 @@ def read_packets(path: Path, port: int | None, warn: Callable[[str], None]) -> I
     if not taken:
         remedy = "Leave out --port, or name another." if port else "If it is in UDP, name its port with --port."
         raise UserError(f"{path}: found no SIMNET or DIS among its {frames:,} packets. {remedy}")
+
+
+def holds_simnet(path: Path, port: int | None) -> bool:
+    """Whether SIMNET comes before any DIS, early in a capture. A pipe cannot be read twice, so it is taken as DIS."""
+    if not path.is_file():
+        return False
+    unpacker, ports = Unpacker(), dict[int, Dialect]()
+    for frame in islice(read_frames(path, lambda text: None), MAX_SNIFFED_FRAMES):
+        packet = _raw_packet(*frame) or _udp_packet(unpacker, frame, port, ports)
+        dialect = sure_dialect(packet.payload) if packet else None
+        if dialect in (Dialect.SIMNET, Dialect.DIS):
+            return dialect is Dialect.SIMNET
+    return False
+
+
+def read_simnet(path: Path, port: int | None, warn: Callable[[str], None]) -> Iterator[Captured]:
+    """As `capture.read_datagrams`, for SIMNET in frames or in UDP."""
+    taken = others = 0
+    for time_ns, dialect, payload, source, destination in read_packets(path, port, warn):
+        if dialect is Dialect.SIMNET:
+            taken += 1
+            yield Captured(time_ns, payload, source, destination)
+        else:
+            others += 1
+    if not taken:
+        raise UserError(f"{path}: found no SIMNET, only DIS. Convert it first, with `longhaul translate --to simnet`.")
+    if others:
+        warn(f"{path}: took its SIMNET, and left out {others:,} datagrams of DIS.")
 
 
 def _raw_packet(time_ns: int, link_type: int, frame: bytes) -> Packet | None:

@@ -35,6 +35,13 @@ def bytes_of(batch: Batch, found: Any) -> bytes:
     return batch.data[found["start"] : found["start"] + found["size"]].tobytes()
 
 
+def compacted(batch: Batch) -> Batch:
+    """A copy without gaps, since a socket's batch may be mostly gaps."""
+    packed = Batch.of([payload for _, payload in batch])
+    packed.spans["time_ns"], packed.spans["source"] = batch.spans["time_ns"], batch.spans["source"]
+    return packed
+
+
 def _in_order(batch: Batch, layers: list[tuple[Array, Array, Array, Array]]) -> Array:
     found = np.zeros(sum(len(layer[0]) for layer in layers), FOUND)
     for index, name in enumerate(("datagram", "start", "size", "whole") if layers else ()):

@@ -39,6 +39,8 @@ def values_in(cell: str) -> list:
 
 def read(table: str, key: str, value: object) -> object:
     others = {"force": 1} if (table, key) == ("priority", "rank") else {}
+    if table == "lan" and (value == "simnet" or key in ("framing", "projection")):
+        return getattr(model.Lan(interface="lo", origin="0,0", **{"protocol": "simnet", key: value}), key)
     name = list(TABLES[table].model_fields)[keys_of(table).index(key)]
     return getattr(TABLES[table].model_validate(LEAST[table] | others | {key: value}), name)
 

@@ -1,0 +1,131 @@
+"""The bridge of a live SIMNET LAN. The DIS that it makes has annexes, and DIS that has them becomes SIMNET again."""
+
+import contextlib
+
+import numpy as np
+
+from gateway.base.batch import Batch
+from gateway.base.journal import Journal
+from gateway.bridge import annex, looks, states
+from gateway.bridge.annex import Form
+from gateway.bridge.annexer import Annexer
+from gateway.bridge.outbox import Outbox
+from gateway.bridge.outcomes import Outcome, Tally
+from gateway.bridge.relay import Relay
+from gateway.bridge.scene import Scene
+from gateway.bridge.simnet import SimnetBridge
+from gateway.bridge.terrain import Terrain
+from gateway.bridge.type_table import TypeTable
+from gateway.wire import spans
+from gateway.wire.records import Malformed
+from gateway.wire.simnet import association, pdus
+from gateway.wire.simnet.association import Apdu, Service
+from gateway.wire.simnet.elements import VehicleClass
+from gateway.wire.spans import Array
+
+_DAMAGED = (Outcome.TRUNCATED, Outcome.BAD_VALUE, Outcome.TABLE_FULL)
+
+
+class LiveBridge(SimnetBridge):
+    """The two directions are driven apart: `take_dis` after `hear_simnet`, and `take_simnet` after `hear_dis`."""
+
+    def __init__(
+        self, what: str, terrain: Terrain, types: TypeTable, journal: Journal, tally: Tally, timeout_ns: int
+    ) -> None:
+        super().__init__(terrain, types, journal, tally, timeout_ns)
+        self._what, self._relay = what, Relay(self._simnet)
+        self._has_met_other_terrain = False
+
+    def _new_dis_outbox(self, scene: Scene) -> Outbox:
+        self._annexer = Annexer(scene)
+        return self._annexer
+
+    @property
+    def deadline_ns(self) -> int:
+        return min(super().deadline_ns, self._relay.deadline_ns)
+
+    def take_dis(self, now_ns: int) -> Batch | None:
+        self.exchange.advance(now_ns)
+        self.scene.natives.forget_silent(now_ns)
+        return self._dis.take() if self._dis else None
+
+    def take_simnet(self, now_ns: int) -> Batch | None:
+        self.guests.advance(now_ns)
+        self._relay.advance(now_ns)
+        self.scene.guests.forget_silent(now_ns)
+        return self._simnet.take() if self._simnet else None
+
+    def _send_states(self, times_ns: Array, orders: Array, made: Array, extras: Array) -> None:
+        self._annexer.add_states(times_ns, orders, made, extras)
+
+    def _translate(self, now_ns: int, order: int, apdu: Apdu) -> Outcome:
+        self._annexer.begin(apdu, self._relay.hear(now_ns, order, apdu))
+        outcome = super()._translate(now_ns, order, apdu)
+        self._annexer.end(now_ns, order, is_sound=outcome not in _DAMAGED)
+        return outcome
+
+    def _is_unfair(self, dialect: str) -> bool:
+        """Among SIMNET simulators nothing is lost."""
+        table = self.scene.guests.table
+        return dialect == "dis" or bool((table["known"] & ~table["relayed"]).any())
+
+    def hear_dis(self, batch: Batch) -> None:
+        forms, host_sizes = annex.find(batch)
+        hosts = batch.spans.copy()
+        hosts["size"] = host_sizes
+        found = spans.split_dis(Batch(batch.data, hosts))
+        found = found[forms[found["datagram"]] != Form.MARKER]
+        forms = forms[found["datagram"]]
+        is_message = forms >= Form.BESIDE
+        found["size"][is_message] = batch.spans["size"][found["datagram"][is_message]]
+
+        def take_states(places: Array) -> None:
+            for is_native, take in ((False, self._take_dis_states), (True, self._take_vehicles)):
+                if len(chosen := places[(forms[places] == Form.VEHICLE) == is_native]):
+                    take(batch, found[chosen], self._heard + chosen)
+
+        def take_message(now_ns: int, order: int, data: bytes, whole: bool) -> None:
+            if is_message[order - self._heard]:
+                self._repeat(now_ns, order, *annex.read_body(data))
+            else:
+                self._dis_message(now_ns, order, data, whole)
+
+        self._in_turn(batch, found, *self._sort_dis(batch, found), take_states, take_message)
+
+    def _take_vehicles(self, batch: Batch, found: Array, orders: Array) -> None:
+        made = states.read_states(batch.data, found["start"])
+        extras, terrains = annex.read_extras(batch.data, found["start"] + found["size"])
+        # On a thin line an idling engine may be rounded down to nothing.
+        extras["engine_speed"] = np.maximum(extras["engine_speed"], made["appearance"] & looks.POWER_PLANT != 0)
+        known = (extras["vehicle_class"] >= VehicleClass.STATIC) & (extras["vehicle_class"] <= VehicleClass.TANK)
+        self.scene.tally.add("dis", "entity_state", Outcome.BAD_VALUE, (~known).sum())
+        self.guests.take(made[known], found["time_ns"][known], orders[known], extras[known])
+        if (terrains != self.scene.terrain.fingerprint).any():
+            self._warn_of_terrain(int(found["time_ns"][0]))
+
+    def _repeat(self, now_ns: int, order: int, body: bytes, terrain: int) -> None:
+        if not body:
+            return
+        apdus, rest = association.split(body)
+        if rest or len(apdus) != 1:
+            self._count(now_ns, "simnet", "association", Outcome.TRUNCATED)
+            return
+        if terrain != self.scene.terrain.fingerprint:
+            self._warn_of_terrain(now_ns)
+        (apdu,) = apdus
+        is_request = apdu.service is Service.REQUEST
+        exercise = apdu.data[2] if apdu.data else apdu.group
+        self._relay.repeat(now_ns, order, apdu, is_request and not self.scene.is_afar(exercise, apdu.respondent))
+        if is_request and self.scene.speaks_for(exercise, apdu.respondent):
+            with contextlib.suppress(Malformed):
+                self.exchange.answer(now_ns, order, apdu, pdus.decode(apdu.protocol, apdu.data))
+        self._count(now_ns, "simnet", pdus.name(apdu.protocol, apdu.data), Outcome.TRANSLATED)
+
+    def _warn_of_terrain(self, now_ns: int) -> None:
+        if not self._has_met_other_terrain:
+            self._has_met_other_terrain = True
+            self._journal.warn(
+                now_ns,
+                f"{self._what}: another SIMNET LAN has a different origin or projection, so its shots and markers "
+                "will not line up with its vehicles here. Give every SIMNET LAN the same ones.",
+            )

@@ -1,0 +1,129 @@
+"""One SIMNET LAN, as a port of the world. It is a DIS port, with a bridge between that and the wire.
+
+Translation costs about a millisecond for a batch of any size. So in each direction, what comes soon after a batch
+waits for the next turn, and the first datagram after a quiet spell goes at once.
+"""
+
+from dataclasses import replace
+
+from gateway.base.batch import Batch
+from gateway.base.clock import MILLISECOND, NEVER, to_ns
+from gateway.base.journal import Journal
+from gateway.base.snapshot import LanSnapshot
+from gateway.bridge.guests import TIMEOUT_NS
+from gateway.bridge.live import LiveBridge
+from gateway.bridge.outcomes import Outcome
+from gateway.bridge.remap import Remap
+from gateway.bridge.terrain import Terrain
+from gateway.bridge.type_table import TypeTable
+from gateway.lan.settings import LanSettings
+from gateway.lan.simnet.dis_port import DialectPort
+from gateway.wire.simnet import association
+from gateway.world.world import World
+
+TURN_NS = 10 * MILLISECOND
+MAX_HELD_BYTES = 2**20  # beyond which a turn comes early
+
+
+class _Held:
+    """Datagrams that wait for their direction's turn."""
+
+    def __init__(self) -> None:
+        self._datagrams: list[tuple[int, bytes]] = []
+        self._bytes = self._turn_ns = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._datagrams)
+
+    @property
+    def is_full(self) -> bool:
+        return self._bytes >= MAX_HELD_BYTES
+
+    @property
+    def deadline_ns(self) -> int:
+        return self._turn_ns if self._datagrams else NEVER
+
+    def add(self, batch: Batch) -> None:
+        self._datagrams += batch
+        self._bytes += int(batch.spans["size"].sum()) + 100 * len(batch)
+
+    def take(self, now_ns: int) -> Batch | None:
+        if not self._datagrams or (now_ns < self._turn_ns and not self.is_full):
+            return None
+        times_ns, payloads = zip(*self._datagrams, strict=True)
+        self._datagrams, self._bytes, self._turn_ns = [], 0, now_ns + TURN_NS
+        return Batch.of(payloads, times_ns)
+
+
+class SimnetPort(DialectPort):
+    def __init__(
+        self,
+        world: World,
+        origin: int,
+        settings: LanSettings,
+        journal: Journal,
+        terrain: Terrain,
+        types: TypeTable,
+        remap: Remap,
+    ) -> None:
+        """`remap` leads from this LAN's ids and types to everybody else's."""
+        super().__init__(world, origin, settings, journal)
+        self._what, self._journal, self._types = f'LAN "{settings.name}"', journal, types
+        self._to_shared, self._to_own = remap, remap.inverse()
+        # The port ends far entities itself. This timeout is for those in a peer's exact datagrams.
+        timeout_ns = max(TIMEOUT_NS, to_ns(settings.timeout_s))
+        self._bridge = LiveBridge(self._what, terrain, types, journal, self.tally, timeout_ns)
+        self._heard, self._unspoken = _Held(), _Held()
+        self._heard_datagrams = self._heard_bytes = self._now_ns = 0
+        types.report = lambda text: journal.warn(self._now_ns, f"{self._what}: {text}")
+
+    @property
+    def deadline_ns(self) -> int:
+        return min(super().deadline_ns, self._bridge.deadline_ns, self._heard.deadline_ns, self._unspoken.deadline_ns)
+
+    @property
+    def is_idle(self) -> bool:
+        return super().is_idle and not (self._heard or self._unspoken or self._bridge.exchange.has_delayed)
+
+    def hear(self, now_ns: int, batch: Batch) -> None:
+        self._heard_datagrams += len(batch)
+        self._heard_bytes += int(batch.spans["size"].sum())
+        self._heard.add(batch)
+        if self._heard.is_full:
+            self.collect(now_ns)
+
+    def collect(self, now_ns: int) -> None:
+        self._now_ns = now_ns
+        if heard := self._heard.take(now_ns):
+            self._bridge.hear_simnet(self._remapped(heard, self._to_shared))
+        if made := self._bridge.take_dis(now_ns):
+            super().hear(now_ns, made)
+
+    def read(self, now_ns: int) -> list[Batch]:
+        for batch in super().read(now_ns):
+            self._unspoken.add(batch)
+        if unspoken := self._unspoken.take(now_ns):
+            self._bridge.hear_dis(unspoken)
+        apdus = self._bridge.take_simnet(now_ns)
+        if not apdus:
+            return []
+        apdus.spans["time_ns"] = now_ns
+        blocked = association.block(self._remapped(apdus, self._to_own))
+        self._sent_datagrams += len(blocked)
+        return [blocked]
+
+    def snapshot(self) -> LanSnapshot:
+        snapshot = super().snapshot()
+        translations = dict.fromkeys((outcome.name.lower() for outcome in Outcome), 0) | snapshot.translations
+        return replace(
+            snapshot, translations=translations, heard_datagrams=self._heard_datagrams, heard_bytes=self._heard_bytes
+        )
+
+    def _remapped(self, batch: Batch, remap: Remap) -> Batch:
+        if not remap:
+            return batch
+        payloads = []
+        for _, datagram in batch:
+            apdus, rest = association.split(datagram)
+            payloads.append(b"".join(remap.simnet(apdu, self._types).encode() for apdu in apdus) + rest)
+        return Batch.of(payloads, batch.spans["time_ns"].tolist())
