@@ -111,4 +111,4 @@ def test_tshark_reads_every_kind(last, tmp_path):
         assert float(row["dis.timestamp"]) == pytest.approx(pdus.seconds_between(0, pdus.stamp_of(payload)), abs=0.001)
         read = {name: row[f"dis.{name}"] for name in values}
         read |= {name: float(read[name]) for name in values if not isinstance(values[name], str)}
-        assert read == pytest.approx(values, abs=0.02, rel=1e-6)
+        assert read == pytest.approx(values, abs=0.02)
