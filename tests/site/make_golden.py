@@ -13,12 +13,14 @@ import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
+from gateway.config.model import Config
 from gateway.lab.cipher import RECORD, RECORD_HEADER
 from gateway.replica.coding.ends import Encoder
 from tests import pdus
-from tests.exercise import TwoSites, two_sites
+from tests.exercise import TwoSites, site_config, two_sites
 
 GOLDEN = Path(__file__).parent / "golden"
 SECONDS = 14
@@ -95,8 +97,15 @@ def tell_exact(exercise: TwoSites) -> None:
     exercise.run(seconds=1)
 
 
+def with_interest(name: str, *arguments: Any, **tables: Any) -> Config:
+    """The near site states a wish, zones and simulators."""
+    interest = {"interest": {"near": "5km", "far": "15km"}} if name == "near" else {}
+    return site_config(name, *arguments, **tables, **interest)
+
+
 def record(fidelity: str) -> list[tuple[int, str, bytes]]:
-    exercise = two_sites(rate="256kbit", jitter="120ms", peer={"fidelity": fidelity}, connected=False)
+    with patch("tests.exercise.site_config", with_interest if fidelity == "standard" else site_config):
+        exercise = two_sites(rate="256kbit", jitter="120ms", peer={"fidelity": fidelity}, connected=False)
     lines, arrive = [], exercise.far.node.arrive
 
     def tap(time_ns: int, datagram: bytes, source: tuple[str, int]) -> None:

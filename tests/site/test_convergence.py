@@ -11,6 +11,7 @@ from tests.exercise import TwoSites, two_sites
 from tests.site.crowd import Crowd
 
 CALM_S = 32  # for a restart, a timeout, the end of orphans, and a heartbeat to be seen
+FIXED_TIMEOUTS = {"timeouts": {"1:1": "12s", "2:1": "12s"}}  # or one that comes back is taken for a slow heartbeat
 
 
 def do_mischief(exercise: TwoSites, dice: random.Random) -> None:
@@ -40,7 +41,8 @@ def calm(exercise: TwoSites, *crowds: Crowd) -> None:
 @pytest.mark.parametrize("seed", range(8))
 def test_both_lans_converge_after_any_mischief(seed):
     dice = random.Random(seed)
-    exercise = two_sites(rate=dice.choice(("56kbit", "256kbit")), delay=dice.choice(("20ms", "300ms")), seed=seed)
+    rate, delay = dice.choice(("56kbit", "256kbit")), dice.choice(("20ms", "300ms"))
+    exercise = two_sites(rate, delay, seed=seed, near_lan=FIXED_TIMEOUTS, far_lan=FIXED_TIMEOUTS)
     ours, theirs = Crowd(exercise, exercise.near, seed, 24), Crowd(exercise, exercise.far, -seed, 8, site=2)
     for _ in range(8):
         do_mischief(exercise, dice)
@@ -101,12 +103,18 @@ def test_slots_are_used_again_once_all_have_been_taken(monkeypatch):
 
 def test_an_update_larger_than_a_thin_lines_packets_holds_up_nothing():
     exercise = two_sites(rate="9.6kbit", peer={"tolerance": "1mm", "angle_tolerance": "0.01deg"})
-    parts = [pdus.joint(19_000 - part, kind=4096 + part) for part in range(8)]
-    rates = {"velocity": (9e3, 9e3, 9e3), "acceleration": (9e3, 9e3, 9e3), "spin": (90, 90, 90), "algorithm": 8}
-    location = 4e6, 4e6, 3e6
-    exercise.near.send(
-        pdus.entity_state(1, 0, location, **rates, appearance=0xFF7FFFFF, records=parts, euler=(1, 1, 1))
-    )
-    exercise.near.send(pdus.tank(2, 1), after_s=1)
-    exercise.run(seconds=4)
-    assert {state.id for state in pdus.states(exercise.far.heard)} == {pdus.id_of(1), pdus.id_of(2)}
+
+    def report(entity: int, time_s: float, size: float) -> None:
+        parts = [pdus.joint(size, kind=4096 + part) for part in range(8)]
+        rates = {"velocity": (size / 2,) * 3, "acceleration": (size / 2,) * 3, "spin": (size / 200,) * 3}
+        pose = {"location": (pdus.EQUATOR_M + size / 9, size / 9, size / 9), "euler": (size / 1e4,) * 3}
+        looks = {"algorithm": 8, "appearance": pdus.FROZEN | int(abs(size)) * 0x1B1B1 % 2**21, "records": parts}
+        exercise.near.send(pdus.entity_state(entity, time_s, **pose, **rates, **looks), after_s=time_s)
+
+    for step in range(100):  # the model learns to expect small numbers, which makes large ones dear
+        report(1, step / 10, 0.1 + step / 1000)
+    report(1, 10, -19_000)
+    report(2, 10.5, 0)
+    exercise.run(seconds=13)
+    assert pdus.states(exercise.far.heard, 1)[-1].joints[0] < -18_000
+    assert pdus.states(exercise.far.heard, 2)

@@ -21,6 +21,8 @@ from tests import pdus
 from tests.exercise import TwoSites, two_sites
 from tests.replica.coding.bench import noise_frames
 from tests.site.crowd import Crowd
+from tests.site.ghost import Ghost, lines
+from tests.site.make_golden import GOLDEN
 
 Fault = Callable[[int, Packet, Outlet], None]
 
@@ -31,7 +33,7 @@ def faulty(fault: Fault) -> Iterator[None]:
     fill = PeerPort.fill
 
     def fill_wrongly(port: PeerPort, now_ns: int, packet: Packet) -> None:
-        if port.snapshot().name == "far":
+        if port._settings.name == "far" and port._outbound:
             fault(now_ns, packet, port._outbound._urgent)
         fill(port, now_ns, packet)
 
@@ -78,6 +80,7 @@ def odd_record(dice: random.Random, wild_states: list[bytes]) -> tuple[int, byte
         Record.STATE: dice.choice(wild_states),
         Record.END: slot + dice.randbytes(4),
         Record.TALK: bytes(3) + pdus.signal(entity, b""),
+        Record.NOTE: bytes((dice.randrange(8),)) + dice.choice((dice.randbytes(140), b'{"channels":[[]]}', b"[" * 999)),
         Record.REPAIR: varint.pack(dice.choice((1, 2**62))),
     }
     kind = dice.choice([*likely, *likely, *Record, 255])
@@ -134,6 +137,21 @@ def test_wild_motion_with_a_true_checksum_reaches_the_lan_in_well_formed_pdus():
     states = pdus.states(exercise.far.heard)
     assert any(abs(state.location[0] - pdus.EQUATOR_M) > 1e6 for state in states)
     assert all(abs(value) < 1e30 for state in states for value in (*state.location, *state.velocity, *state.euler))
+
+
+@pytest.mark.xfail(reason="the link does not yet bound its estimate of the offset", raises=OverflowError, strict=False)
+def test_wild_motion_from_a_clock_that_leaps_to_either_limit_stops_nothing():
+    dice, ghost, packets = random.Random(1), Ghost(), lines(GOLDEN / "1-standard.txt", "packet")[:70]
+    for time_ns, packet in packets:
+        ghost.run(SECOND + time_ns)
+        ghost.say(packet)
+    for number in range(200, 260):
+        tick = dice.choice((0, 2**44, 2**45 - 1, 2**45, 2**63))
+        for _, _, frame in noise_frames(number, count=1):
+            ghost.say(b"\x48" + number.to_bytes(8) + tick.to_bytes(8) + bytes((0, frame[0] | 0x80)) + frame[1:])
+        ghost.run(ghost.now_ns + dice.choice((0, SECOND // 10, SECOND)))
+    assert ghost.node.snapshot().peers[0].link.malformed
+    assert any(abs(state.location[0] - pdus.EQUATOR_M) > 1e6 for state in pdus.states(ghost.heard))
 
 
 def once(record: int, payload: bytes, lead_ns: int = 0) -> Fault:
