@@ -58,7 +58,8 @@ class PeerPort:
     @property
     def deadline_ns(self) -> int:
         painter_ns = self._outbound.painter.deadline_ns if self._outbound else NEVER
-        ladder_ns = NEVER if self._ladder.level == Level.CLEAR else self._ladder_ns
+        is_calm = self._ladder.level == Level.CLEAR and self._ledger.shed_ns < self._ladder_ns - LADDER_NS
+        ladder_ns = NEVER if is_calm else self._ladder_ns
         lost_ns = self._inbound.lost_at_ns(self.link.heard_ns)
         return min(self._queues_ns, self._inbound.deadline_ns, painter_ns, ladder_ns, lost_ns)
 

@@ -23,7 +23,7 @@ def changes(notes) -> list[tuple[str, str]]:
 def climb(seen: list[tuple[Level, float]]):
     """Show a ladder each level for some seconds. Returns its notes."""
     notes, now_ns = [], 0
-    ladder = Ladder("far", Journal(notes.append))
+    ladder = Ladder("far", Journal(notes.append), 0)
     for level, seconds in seen:
         for _ in range(round(4 * seconds)):
             ladder.observe(now_ns, level, f"it looks {level.name}")
