@@ -3,36 +3,19 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.lab.compare.comparer import Comparer
-from gateway.wire import dis
+from tests import pdus
 
 Datagrams = list[tuple[int, bytes]]
 
 DELAY_NS = 50 * MILLISECOND
-EQUATOR_M = 6_378_137.0
 SPEED_MPS = 10.0
 
 
 def state(number: int, time_s: float = 0, aside_m: float = 0, speed_mps: float = SPEED_MPS, **fields: Any) -> bytes:
     """A vehicle that drives east along the equator, where it is at that time."""
-    pdu = np.zeros(1, dis.ENTITY_STATE)
-    location = EQUATOR_M, speed_mps * time_s, 10 * (number % 1000) + aside_m
-    usual = {
-        "version": 7,
-        "exercise": 1,
-        "pdu_type": 1,
-        "family": 1,
-        "length": pdu.itemsize,
-        "algorithm": 2,
-        "force": 1,
-    }
-    usual |= {"id": (1, 1 + number // 60_000, number % 60_000), "timestamp": int(time_s % 3600 * 2**31 / 3600) << 1}
-    for name, value in (usual | {"location": location, "velocity": (0, speed_mps, 0)} | fields).items():
-        pdu[name] = value
-    return pdu.tobytes()
+    return pdus.tank(number, time_s, speed_mps, aside_m, **fields)
 
 
 def drive(numbers: Sequence[int], seconds: int, **options: Any) -> Datagrams:
