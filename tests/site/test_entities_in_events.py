@@ -12,8 +12,10 @@ def before(place, event):
     return place.heard[: place.payloads().index(event)]
 
 
-def test_the_latest_state_of_shooter_and_target_comes_before_a_shot():
-    exercise = two_sites(rate="56kbit")
+@pytest.mark.parametrize("loss", ["0%", "25%"])
+def test_the_latest_state_of_shooter_and_target_comes_before_a_shot(loss):
+    exercise = two_sites(rate="56kbit", loss=loss)
+    exercise.run(10)  # in which the link learns that it is lossy
     exercise.near.play(every(1, 30, lambda t: [tank(1, t, aside_m=t), tank(2, t, aside_m=t), fire(1, 2, round(t))]))
     exercise.run(35)
     for number in range(30):

@@ -44,6 +44,7 @@ class Roster:
         self._port = shadow.port[0]
         self._rules = rank_table(ranks)
         self._alone = Codec(slots=0)
+        self._vouched_ns: dict[int, int] = {}  # by slot: the time of the last state that went in the stream
         self._endings: deque[_Ending] = deque()
         self._redescribed: deque[int] = deque()
         self._vacated: deque[tuple[int, int, int]] = deque()  # when, the stream offset of the ending, and the slot
@@ -128,7 +129,11 @@ class Roster:
             self._announce(now_ns)
         number = int(self._shadow.slot_of[index]) - 1
         slot = self._shadow.slots[number]
-        if baselines[number]["number"] < slot["since"] and not slot["vouched"]:
+        time_ns, acknowledged = int(self._world.entities.motion[index]["time_ns"]), baselines[number]["number"]
+        # An event outlives the loss of its packet and a frame does not, so on a lossy line news goes in the stream too.
+        has_news = (slot["score"] >= 1 or acknowledged < slot["sent"]) and self._vouched_ns.get(number) != time_ns
+        if (acknowledged < slot["since"] and not slot["vouched"]) or (has_news and self._outlet.is_lossy):
+            self._vouched_ns[number] = time_ns
             slot["vouched"] = slot["owed"] = True  # this state overrides any frame in flight, so another must follow
             self._write_state(now_ns, number, self._world.entities.motion[index : index + 1], scales)
         return number

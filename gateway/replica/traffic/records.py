@@ -25,6 +25,7 @@ STATE_FRAME, VOICE_FRAME = 0, 1
 WINDOW_LOG = 20
 MAX_RECORD_BYTES = MAX_DATAGRAM_BYTES + 64
 SLICE_BYTES = 256  # of compressed input at a time, which no stream can inflate beyond 8 MiB
+LOSSY = 0.002
 THOROUGH_BELOW_BPS = 5e6
 
 
@@ -73,6 +74,10 @@ class Outlet:
     @property
     def is_open(self) -> bool:
         return self._link.has_window(self._stream)
+
+    @property
+    def is_lossy(self) -> bool:
+        return self._link.loss > LOSSY
 
     @property
     def is_idle(self) -> bool:
