@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.link.contract import TICK_NS
+from gateway.link.layout import MAX_COUNT
 from gateway.link.soundings import TINY_BYTES
 
 CLASS_LIMITS = (TINY_BYTES, 100, 200)  # of plaintext
@@ -26,6 +27,7 @@ SLOPE_AGEING = 1.005  # with each fit, so that one lucky measurement does not st
 LEAST_SPAN_BYTES = 40
 DOUBT = 6  # times its likely error, by which a measurement may be wrong
 MAX_SLEW = 0.02
+MAX_OFFSET_NS = MAX_COUNT * TICK_NS  # a clock that leaps about must not push a time past 64 bits
 LEAP_NS = 250 * MILLISECOND  # a change this large is a clock that stepped, and is followed at once
 RISE_SECONDS = 8  # how long delay must stay high, if it is not flat, to be a new route rather than a queue
 
@@ -108,7 +110,7 @@ class PeerClock:
         elif most_ns > 0:
             self._offset_ns += most_ns if error_ns > 0 else -most_ns
         self._last_ns = now_ns
-        return self._origin_ns + int(self._offset_ns)
+        return max(-MAX_OFFSET_NS, min(MAX_OFFSET_NS, self._origin_ns + int(self._offset_ns)))
 
     def _begin_second(self, now_ns: int) -> None:
         seconds = self._seconds

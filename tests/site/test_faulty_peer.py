@@ -139,7 +139,6 @@ def test_wild_motion_with_a_true_checksum_reaches_the_lan_in_well_formed_pdus():
     assert all(abs(value) < 1e30 for state in states for value in (*state.location, *state.velocity, *state.euler))
 
 
-@pytest.mark.xfail(reason="the link does not yet bound its estimate of the offset", raises=OverflowError, strict=False)
 def test_wild_motion_from_a_clock_that_leaps_to_either_limit_stops_nothing():
     dice, ghost, packets = random.Random(1), Ghost(), lines(GOLDEN / "1-standard.txt", "packet")[:70]
     for time_ns, packet in packets:
