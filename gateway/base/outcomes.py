@@ -11,6 +11,7 @@ class Intake(IntEnum):
     HEARTBEAT = 2  # an unchanged, regular repeat, which the other ports regenerate
     STALE = 3  # entity state that a newer report had overtaken
     FLOOD = 4  # from a simulator that is over the LAN's flood limit
+    COPY = 5  # put there again by a relay or a second gateway, or a gateway's probe for one
 
 
 class Fate(IntEnum):

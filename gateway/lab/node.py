@@ -129,6 +129,24 @@ class Node:
         self._closing = False
         self._wake_now()
 
+    def hear(self, payload: bytes, source: int, lan: int = 0) -> None:
+        """Hear a datagram now, from a sender with an address, as in a `Batch`. What is played has none."""
+        if self.site is not None and not self._closing:
+            local_ns = self.clock.local_ns(self._now_ns())
+            batch = Batch.of([payload], local_ns)
+            batch.spans["source"] = source
+            self.site.hear(local_ns, lan, batch)
+            self._wake_now()
+
+    def reload(self, config: Config, fingerprint: str | None = None) -> None:
+        """Apply a new config, and perhaps a new key. LANs are matched by name."""
+        inlets = {lan.name: inlet for lan, inlet in zip(self.config.lans, self._inlets, strict=True)}
+        self._inlets = [inlets.get(lan.name) or Inlet() for lan in config.lans]
+        self.config, self.fingerprint = config, fingerprint or self.fingerprint
+        if self.site is not None:
+            self.site.reconfigure(self.clock.local_ns(self._now_ns()), config, StandInCipher(self.fingerprint))
+        self._wake_now()
+
     def kill(self) -> None:
         self.site, self._deadline_ns, self._interval_ns = None, NEVER, 0
         self._set_alarm()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from gateway.base.batch import Batch
 from gateway.base.snapshot import Concern, LanSnapshot
 from gateway.config import model
-from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.cap import Cap
 from gateway.lan.copies import Copies
 from gateway.site import settings
@@ -94,10 +93,7 @@ class Ports:
 
     def reconfigure(self, now_ns: int, config: model.Config) -> None:
         if config.site.units != self.config.site.units:
-            self._commons.units = OrderOfBattle(settings.units(config))
-            for peer in self.peers:
-                if peer.view.census.groups:
-                    peer.port.link.reset(now_ns, "the order of battle has changed")
+            self._commons.units.restate(now_ns, settings.units(config))
         self.routing, self.config = self._arrange(now_ns, config, self.routing), config
         self._name_ports()
 
@@ -116,12 +112,13 @@ class Ports:
             peer.write(now_ns)
             if peer.arrivals.has_new_origins:
                 self._name_ports()
+        for lan in self.lans:
+            lan.port.collect(now_ns)
         if self._world.messages:
             self.repeats.sift(now_ns, self._ways)
         for lan in self.lans:
             lan.write(now_ns)
         self.duplicates.write(now_ns)
-        self._study(now_ns)
 
     def _name_ports(self) -> None:
         names, arrivals = self.names, [peer.arrivals for peer in self.peers]
@@ -133,7 +130,7 @@ class Ports:
         self._ways = {origin: peer.name for peer in self.peers for origin in peer.arrivals.origins}
         self._ways |= {lan.origin: lan.copies for lan in self.lans}
 
-    def _study(self, now_ns: int) -> None:
+    def study(self, now_ns: int) -> None:
         """Learn what the interest layer needs from this pass, before any peer reads it."""
         for message in self._world.messages:
             if message.kind is Kind.STATUS and message.data[dis.TYPE_AT] == dis.TRANSMITTER_TYPE:

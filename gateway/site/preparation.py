@@ -7,11 +7,12 @@ import numpy as np
 from gateway.base.arrays import as_array
 from gateway.base.batch import Batch
 from gateway.interest import preparation as interest
-from gateway.lan import intake, lifetimes, showing
+from gateway.lan import copies, intake, lifetimes, showing
 from gateway.lan.hearing import new_hearing
 from gateway.lan.settings import LanSettings
 from gateway.replica.coding.frames import Codec, Header, Scales
 from gateway.replica.picture import mirror, ranks, shadow
+from gateway.site import duplicates
 from gateway.wire import dis
 from gateway.world import table
 from gateway.world.reckoning import reckon_states
@@ -31,6 +32,8 @@ def prepare() -> None:
     reckon_states(np.zeros(0, dis.ENTITY_STATE), 0.0)
     _prepare_lan(entities)
     _prepare_replica(entities)
+    copies.prepare(entities)
+    duplicates.prepare(entities)
     interest.prepare(world)
 
 

@@ -58,7 +58,7 @@ class Site:
     def hear(self, now_ns: int, lan: int, batch: Batch) -> None:
         """Datagrams from a LAN, without our own echo."""
         heard = self._ports.lans[lan]
-        heard.port.hear(now_ns, batch)
+        batch = heard.hear(now_ns, batch)
         for peer in self._ports.peers:
             peer.carry(now_ns, heard.origin, heard.port.settings.channel, batch)
 
@@ -84,12 +84,7 @@ class Site:
 
     def advance(self, now_ns: int) -> Output:
         ports, self._now_ns = self._ports, now_ns
-        for peer in ports.peers:
-            peer.write(now_ns)
-        for lan in ports.lans:
-            lan.port.collect(now_ns)
-        for lan in ports.lans:
-            lan.port.write(now_ns)
+        ports.write(now_ns)
         ports.study(now_ns)
         for peer in ports.peers:
             peer.read(now_ns)
@@ -103,9 +98,9 @@ class Site:
 
     def snapshot(self) -> Snapshot:
         ports = self._ports
-        peers = tuple(peer.snapshot(self._now_ns) for peer in ports.peers)
-        lans = tuple(lan.port.snapshot() for lan in ports.lans)
-        concerns = (*ports.routing.concerns(), *(concern for peer in ports.peers for concern in peer.concerns()))
+        peers = tuple(ports.repeats.counted(peer.snapshot(self._now_ns)) for peer in ports.peers)
+        lans = tuple(lan.snapshot() for lan in ports.lans)
+        concerns = ports.concerns(self._now_ns)
         return Snapshot(ports.config.site.name, self._world.live, dict(self._board.strangers), peers, lans, concerns)
 
     def explain(self, now_ns: int, query: str) -> list[Explanation]:

@@ -1,0 +1,304 @@
+"""Takes out of a LAN's datagrams the PDUs that a relay or a second gateway has put there again.
+
+There are two grades of evidence. A PDU that is identical to a recent one from elsewhere is a copy, whoever sent it.
+Anything else is dropped only if its sender is *proven*: a gateway's probe has come from that address. So the worst
+that can happen to a simulator is to lose a PDU whose exact bytes have just been on the LAN.
+
+The tables are direct-mapped, and a collision only makes them forget.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
+from gateway.base.batch import SPAN
+from gateway.base.clock import SECOND
+from gateway.base.kernel import helper, kernel
+from gateway.lan.probe import is_probe
+from gateway.wire import dis
+from gateway.wire.fields import get_u16, get_u32
+from gateway.world import table
+from gateway.world.table import LIVE, MAX_ENTITIES, NONE, Entities, _chain_of
+
+OURS = -1  # as a source: this gateway put it on the LAN
+IDENTICAL_NS = 2 * SECOND
+CLAIM_NS = 15 * SECOND  # how long an entity or a simulator stays with the source that last spoke for it
+PROOF_NS = 60 * SECOND  # since a sender's last copy or probe
+MAX_SENDERS, MAX_PROBES, MAX_MESSAGES, MAX_SIMULATORS = 16, 8, 2**16, 2**12
+SPARE_SPANS = 4096  # for datagrams that a copy in their middle cuts in two
+DIGESTED_STATE_BYTES = 88  # up to the appearance
+
+_SIGHTING = layout(("key", "i8"), ("source", "i8"), ("former", "i8"), ("time_ns", "i8"), ("digest", "i8"))
+SENDER = layout(("source", "i8"), ("copied_ns", "i8"), ("copies", "i8"), ("is_proven", "?"))
+_PORT = layout(
+    ("origin", "i8"),
+    ("channel", "i8"),
+    ("senders", "i8"),
+    ("probes", "i8"),  # heard in this batch
+    ("dropped", "i8"),  # PDUs of this batch
+    ("doubt", "i8"),  # the version and exercise, plus one, of a PDU that calls for a probe
+)
+
+
+class Sieve(NamedTuple):
+    port: Table  # one row
+    states: Table
+    messages: Table
+    simulators: Table
+    senders: Table
+    probes: Table  # spans
+    dropped: Ints  # by PDU type
+
+
+def new_sieve(origin: int, channel: int) -> Sieve:
+    port = np.zeros(1, _PORT)
+    port["origin"], port["channel"] = origin, channel
+    states, messages, simulators = (np.zeros(size, _SIGHTING) for size in (MAX_ENTITIES, MAX_MESSAGES, MAX_SIMULATORS))
+    senders, probes = np.zeros(MAX_SENDERS, SENDER), np.zeros(MAX_PROBES, SPAN)
+    return Sieve(port, states, messages, simulators, senders, probes, np.zeros(256, np.int64))
+
+
+@kernel
+def sift(entities: Entities, sieve: Sieve, data: Bytes, spans: Table, kept: Table) -> int:
+    """Fill `kept`, which has SPARE_SPANS more rows than `spans`, with what is no copy. Returns how many rows."""
+    port, count = sieve.port[0], 0
+    port["probes"] = port["dropped"] = 0
+    for index in range(len(spans)):
+        span = spans[index]
+        at, end, source = wide(span["start"]), wide(span["start"] + span["size"]), wide(span["source"])
+        run = at
+        while source and at < end and count - index < SPARE_SPANS:
+            size, following = _unit(data, at, end)
+            if _is_dropped(entities, sieve, span, data, at, size, following):
+                port["dropped"] += 1
+                sieve.dropped[data[at + dis.TYPE_AT] if size else 0] += 1
+                count, run = _keep(kept, count, span, run, at) if at > run else count, following
+            at = following
+        if run < end or span["size"] == 0:
+            count = _keep(kept, count, span, run, end)
+    return count
+
+
+@kernel
+def note_spoken(sieve: Sieve, data: Bytes, spans: Table, now_ns: int) -> None:
+    for index in range(len(spans)):
+        at, end = wide(spans[index]["start"]), wide(spans[index]["start"] + spans[index]["size"])
+        while at < end:
+            size, following = _unit(data, at, end)
+            digest = _digest(data, at, size, following)
+            key = _key(data, at, size, digest)
+            seen = _sighting(sieve, key, _is_state(data, at, size))
+            if _is_state(data, at, size) and _is_claimed(seen, key, OURS, now_ns):
+                _doubt(sieve, data, at, size)
+            _note(sieve, seen, key, digest, OURS, data, at, size, now_ns)
+            at = following
+
+
+@kernel
+def disown(entities: Entities, sieve: Sieve, now_ns: int) -> None:
+    """Release the rows that copies made before their sender was proven, or they would hide the real ones."""
+    port = sieve.port[0]
+    for index in range(entities.ledger[0]["used"]):
+        row = entities.rows[index]
+        if row["life"] == LIVE and row["origin"] == port["origin"]:
+            key = wide(row["key"])
+            seen = sieve.states[_chain_of(key)]
+            is_copied = seen["key"] == key and (seen["source"] == OURS or _is_proven(sieve, seen["source"], now_ns))
+            is_honest = seen["former"] > 0 and not _is_proven(sieve, seen["former"], now_ns)
+            if is_copied and not is_honest and _is_live(entities, sieve, key, True):
+                table.end(entities, index, now_ns, table.RELEASED)
+
+
+@helper
+def _keep(kept: Table, count: int, span: Row, start: int, end: int) -> int:
+    row = kept[count]
+    row["start"], row["size"], row["time_ns"], row["source"] = start, end - start, span["time_ns"], span["source"]
+    return count + 1
+
+
+@helper
+def _unit(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The size of a PDU with those coupled to it, or 0; and where the next begins. As in intake, a tail stays."""
+    size = dis.framed_size(data, at, end)
+    if size == 0 or at + size == end:
+        return size, end
+    size = dis.coupled_end(data, at, size, end) - at
+    following = dis.next_pdu(data, at, size, end)
+    return size, following if dis.framed_size(data, following, end) else end
+
+
+@helper
+def _is_state(data: Bytes, at: int, size: int) -> bool:
+    if size < dis.UPDATE_BYTES:
+        return False
+    return bool(data[at + dis.TYPE_AT] == dis.ENTITY_STATE_TYPE or data[at + dis.TYPE_AT] == dis.UPDATE_TYPE)
+
+
+@helper
+def _digest(data: Bytes, at: int, size: int, following: int) -> int:
+    """Two polynomial hashes of 31 bits, which never overflow, so that they are the same compiled or not."""
+    size = min(size, DIGESTED_STATE_BYTES) if _is_state(data, at, size) else size or following - at
+    low = high = size
+    for word in range(size // 4):
+        value = _word(data, at + 4 * word)
+        low, high = _fold(low * 1_000_000_007 + value), _fold(high * 998_244_353 + value)
+    for offset in range(size - size % 4, size):
+        low = _fold(low * 1_000_000_007 + wide(data[at + offset]))
+    return high << 31 ^ low
+
+
+@helper
+def _word(data: Bytes, at: int) -> int:
+    # Unsigned indices, and the machine's byte order, let the compiler make this one load.
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    start = np.uint64(at)
+    low = wide(data[start]) | wide(data[start + one]) << 8
+    return low | wide(data[start + two]) << 16 | wide(data[start + three]) << 24
+
+
+@helper
+def _fold(value: int) -> int:
+    return (value + (value >> 31)) & 0x7FFFFFFF
+
+
+@helper
+def _key(data: Bytes, at: int, size: int, digest: int) -> int:
+    """State is remembered by its entity, so that a flood of it cannot push messages out."""
+    return dis.entity_key(data, at) if _is_state(data, at, size) else digest
+
+
+@helper
+def _sighting(sieve: Sieve, key: int, is_state: bool) -> Row:
+    return sieve.states[_chain_of(key)] if is_state else sieve.messages[key % MAX_MESSAGES]
+
+
+@helper
+def _address(data: Bytes, at: int) -> int:
+    """The exercise, site and application."""
+    return wide(data[at + dis.EXERCISE_AT]) << 32 | get_u32(data, at + dis.ID_AT)
+
+
+@helper
+def _simulator(sieve: Sieve, address: int) -> Row:
+    return sieve.simulators[_chain_of(address) % MAX_SIMULATORS]
+
+
+@helper
+def _note(
+    sieve: Sieve, seen: Row, key: int, digest: int, source: int, data: Bytes, at: int, size: int, now_ns: int
+) -> None:
+    if seen["key"] != key or now_ns - seen["time_ns"] > PROOF_NS:
+        seen["former"] = 0
+    elif seen["source"] != source:
+        seen["former"] = seen["source"]
+    seen["key"], seen["source"], seen["time_ns"], seen["digest"] = key, source, now_ns, digest
+    if size >= dis.ID_AT + 4 and not _is_proven(sieve, source, now_ns):
+        address = _address(data, at)
+        simulator = _simulator(sieve, address)
+        simulator["key"], simulator["source"], simulator["time_ns"] = address, source, now_ns
+
+
+@helper
+def _is_claimed(seen: Row, key: int, source: int, now_ns: int) -> bool:
+    """Whether some other source has lately spoken for this."""
+    is_other = seen["source"] != source and seen["source"] != 0
+    return bool(seen["key"] == key and is_other and now_ns - seen["time_ns"] < CLAIM_NS)
+
+
+@helper
+def _is_dropped(entities: Entities, sieve: Sieve, span: Row, data: Bytes, at: int, size: int, following: int) -> bool:
+    source, now_ns = wide(span["source"]), wide(span["time_ns"])
+    if is_probe(data, at, size):
+        _take_probe(sieve, span, at, size)
+        return True
+    digest = _digest(data, at, size, following)
+    key = _key(data, at, size, digest)
+    seen = _sighting(sieve, key, _is_state(data, at, size))
+    if _is_proven(sieve, source, now_ns):
+        if _is_known(entities, sieve, seen, key, source, data, at, size, now_ns):
+            _blame(sieve, source, now_ns)["copies"] += 1
+            return True
+    elif _is_claimed(seen, key, source, now_ns):
+        first = wide(seen["source"])
+        is_identical = seen["digest"] == digest and now_ns - seen["time_ns"] < IDENTICAL_NS
+        if _is_proven(sieve, first, now_ns):
+            if is_identical:
+                seen["source"] = source  # the copy came first, and has been taken in its place
+                return True
+        elif is_identical and size and first >> 16 != source >> 16:  # a simulator may use any port of its host
+            _doubt(sieve, data, at, size)
+            _blame(sieve, source, now_ns)["copies"] += 1
+            return True
+        elif first == OURS or seen["former"] == source:
+            _doubt(sieve, data, at, size)
+    _note(sieve, seen, key, digest, source, data, at, size, now_ns)
+    return False
+
+
+@helper
+def _is_known(
+    entities: Entities, sieve: Sieve, seen: Row, key: int, source: int, data: Bytes, at: int, size: int, now_ns: int
+) -> bool:
+    """Whether we have, by another way, what a proven sender says. All else may be news from beyond it."""
+    if _is_state(data, at, size):
+        is_anothers = seen["key"] == key and not _is_proven(sieve, wide(seen["source"]), now_ns)
+        is_recent = is_anothers and _is_claimed(seen, key, source, now_ns)
+        return is_recent or _is_live(entities, sieve, key, not is_anothers)
+    is_repeat = bool(seen["key"] == key and now_ns - seen["time_ns"] < CLAIM_NS)  # its own too, which may be circling
+    if is_repeat or size < dis.ID_AT + 4:
+        return is_repeat
+    address = _address(data, at)
+    simulator = _simulator(sieve, address)
+    return _is_claimed(simulator, address, source, now_ns) and not _is_proven(sieve, simulator["source"], now_ns)
+
+
+@helper
+def _is_live(entities: Entities, sieve: Sieve, key: int, only_elsewhere: bool) -> bool:
+    port, index = sieve.port[0], wide(entities.chains[_chain_of(key)]) - 1
+    while index != NONE:
+        row = entities.rows[index]
+        is_live = row["key"] == key and row["channel"] == port["channel"] and row["life"] == LIVE
+        if is_live and not (only_elsewhere and row["origin"] == port["origin"]):
+            return True
+        index = wide(row["next"]) - 1
+    return False
+
+
+@helper
+def _is_proven(sieve: Sieve, source: int, now_ns: int) -> bool:
+    for index in range(sieve.port[0]["senders"]):
+        sender = sieve.senders[index]
+        if sender["source"] == source:
+            return bool(sender["is_proven"] and now_ns - sender["copied_ns"] < PROOF_NS)
+    return False
+
+
+@helper
+def _blame(sieve: Sieve, source: int, now_ns: int) -> Row:
+    """The sender's row. In a full table, it takes that of the one that has been quiet longest."""
+    port, place = sieve.port[0], 0
+    for index in range(MAX_SENDERS):
+        if sieve.senders[index]["source"] in (source, 0):
+            place = index
+            break
+        if sieve.senders[index]["copied_ns"] < sieve.senders[place]["copied_ns"]:
+            place = index
+    sender = sieve.senders[place]
+    if sender["source"] != source or now_ns - sender["copied_ns"] >= PROOF_NS:
+        sender["source"], sender["copies"], sender["is_proven"] = source, 0, False
+    sender["copied_ns"], port["senders"] = now_ns, max(wide(port["senders"]), place + 1)
+    return sender
+
+
+@helper
+def _take_probe(sieve: Sieve, span: Row, at: int, size: int) -> None:
+    port = sieve.port[0]
+    _blame(sieve, wide(span["source"]), wide(span["time_ns"]))["is_proven"] = True
+    if port["probes"] < MAX_PROBES:
+        port["probes"] = _keep(sieve.probes, wide(port["probes"]), span, at, at + size)
+
+
+@helper
+def _doubt(sieve: Sieve, data: Bytes, at: int, size: int) -> None:
+    sieve.port[0]["doubt"] = 1 + (get_u16(data, at) if size else 0)

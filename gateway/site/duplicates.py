@@ -1,0 +1,64 @@
+"""Lets an entity follow its new owner, and warns when two sites go on using one id."""
+
+from gateway.base.clock import NEVER, SECOND
+from gateway.base.journal import Journal
+from gateway.base.snapshot import Concern
+from gateway.interest.patterns import id_of
+from gateway.site import twins
+from gateway.world.table import Entities
+from gateway.world.world import World
+
+REVIEW_NS = SECOND // 4
+REMIND_NS = 300 * SECOND
+
+
+def prepare(entities: Entities) -> None:
+    tables = twins.new_twins()
+    twins.notice(entities, tables, False, 0)
+    twins.review(entities, tables, 0)
+
+
+class Duplicates:
+    def __init__(self, world: World, journal: Journal) -> None:
+        self._world, self._journal = world, journal
+        self._twins = twins.new_twins()
+        self._names: dict[int, str] = {}
+        self._told_ns: dict[tuple[str, str], int] = {}
+        self._is_hub = False
+        self.concerns: list[Concern] = []
+        self.deadline_ns = NEVER
+
+    def name_ports(self, heard: dict[int, str], told: dict[int, str], is_hub: bool) -> None:
+        """The ports that hear every report of their entities, and those that a peer tells only of changes."""
+        self._names, self._is_hub = heard | told, is_hub
+        self._twins.roles[:] = twins.IGNORED
+        self._twins.roles[list(heard)], self._twins.roles[list(told)] = twins.HEARD, twins.TOLD
+
+    def write(self, now_ns: int) -> None:
+        """Call when every port has written, and before any reads."""
+        world = self._world
+        if world.has_changes and twins.notice(world.entities, self._twins, self._is_hub, now_ns):
+            self.deadline_ns = min(self.deadline_ns, now_ns + REVIEW_NS)
+        if now_ns >= self.deadline_ns:
+            self.deadline_ns = now_ns + REVIEW_NS if twins.review(world.entities, self._twins, now_ns) else NEVER
+            self._tell(now_ns)
+
+    def _tell(self, now_ns: int) -> None:
+        told_ns, self._told_ns, self.concerns = self._told_ns, {}, []
+        for first, second, key, count in self._twins.clashes.tolist():
+            pair = self._names.get(first, ""), self._names.get(second, "")
+            if count and pair[0] != pair[1]:
+                self.concerns.append(Concern("duplicate_entity", _words(*pair, key, count)))
+                self._told_ns[pair] = told_ns.get(pair, -NEVER)
+                if now_ns >= self._told_ns[pair] + REMIND_NS:
+                    self._told_ns[pair] = now_ns
+                    self._journal.warn(now_ns, self.concerns[-1].text, f"duplicates {pair}")
+
+
+def _words(first: str, second: str, key: int, count: int) -> str:
+    entity = ":".join(map(str, id_of(key)))
+    more = f", and {count - 1:,} more" if count > 1 else ""
+    return (
+        f"{first} and {second} both send entity {entity} of exercise {key >> 48}{more}. "
+        "Give each site's simulators a site number of their own, or look for two gateways on one LAN."
+    )

@@ -1,0 +1,143 @@
+"""When two ports hold one entity id, either the entity has changed hands or two simulators use the id.
+
+A row gives way to a newer twin only if that can be undone: a LAN's row lives again with its next report, and a lost
+peer's when the peer is back. Left to time out, it could outlast its successor, or hide the entity's return.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Bytes, Row, Table, layout, wide
+from gateway.base.clock import NEVER, SECOND
+from gateway.base.kernel import helper, kernel
+from gateway.world import table
+from gateway.world.table import BORN, ENDED, LIVE, MAX_ENTITIES, MAX_PORTS, NONE, Entities, _chain_of
+
+IGNORED, HEARD, TOLD = range(3)  # a port's rows: aggregates; from datagrams; from a peer, which sends only changes
+OVERLAP_NS = 3 * SECOND  # how long the old owner may go on after the new one has begun
+SILENCE_NS = SECOND  # of the old owner, before it gives way
+PATIENCE_NS = 120 * SECOND  # a row that gave way and came back does not do so again, or two would take turns
+LASTING_NS = 15 * SECOND  # a parked entity's peer says nothing, so twins that outlast a timeout count too
+MAX_CLASHES = 8
+
+_MARK = layout(("key", "i8"), ("patient_ns", "i8"), ("retell_ns", "i8"))
+_CLASH = layout(("first", "i8"), ("second", "i8"), ("key", "i8"), ("count", "i8"))  # two ports, and an example
+
+
+class Twins(NamedTuple):
+    roles: Bytes  # for each port
+    marks: Table  # for each row
+    contested: Bytes  # for each row; apart from `marks`, so that the review reads little
+    clashes: Table
+
+
+def new_twins() -> Twins:
+    roles, contested = np.zeros(MAX_PORTS, np.uint8), np.zeros(MAX_ENTITIES, np.uint8)
+    return Twins(roles, np.zeros(MAX_ENTITIES, _MARK), contested, np.zeros(MAX_CLASHES, _CLASH))
+
+
+@kernel
+def notice(entities: Entities, twins: Twins, is_hub: bool, now_ns: int) -> bool:
+    """Follow this pass's births and endings. Returns whether there is anything to review."""
+    has_twins = False
+    for place in range(entities.ledger[0]["changed"]):
+        index = entities.changed[place]
+        row = entities.rows[index]
+        other = _next_twin(entities, twins, index, NONE) if row["changes"] & (BORN | ENDED) else NONE
+        while other != NONE:
+            survivor = entities.rows[other]
+            if row["life"] == LIVE:
+                twins.contested[other] = twins.contested[index] = has_twins = True
+            elif row["life"] == table.DEACTIVATED and _gives_way(entities, twins, other, index, now_ns):
+                _give_way(entities, twins, other, now_ns)
+            elif is_hub and (row["born_ns"] >= survivor["born_ns"] or now_ns > survivor["born_ns"] + 2 * OVERLAP_NS):
+                twins.marks[other]["retell_ns"], twins.contested[other], has_twins = now_ns + SILENCE_NS, True, True
+            other = _next_twin(entities, twins, index, other)
+    return has_twins
+
+
+@kernel
+def review(entities: Entities, twins: Twins, now_ns: int) -> bool:
+    """Release rows whose entity has changed hands, and list the clashes. Returns whether to review again."""
+    has_twins = False
+    for place in range(MAX_CLASHES):
+        twins.clashes[place]["count"] = 0
+    for index in range(entities.ledger[0]["used"]):
+        if twins.contested[index]:
+            row = entities.rows[index]
+            other = _next_twin(entities, twins, index, NONE) if row["life"] == LIVE else NONE
+            twins.contested[index] = _retell(entities, twins.marks[index], index, now_ns) or other != NONE
+            has_twins |= twins.contested[index] != 0
+            while other != NONE and row["life"] == LIVE:
+                if _gives_way(entities, twins, index, other, now_ns) and now_ns - row["heard_ns"] >= SILENCE_NS:
+                    _give_way(entities, twins, index, now_ns)
+                elif index < other and _is_clash(row, entities.rows[other], now_ns):
+                    _count(twins, row, entities.rows[other])
+                other = _next_twin(entities, twins, index, other)
+    return has_twins
+
+
+@helper
+def _next_twin(entities: Entities, twins: Twins, index: int, after: int) -> int:
+    row = entities.rows[index]
+    if twins.roles[row["origin"]] == IGNORED or row["barred"]:
+        return NONE
+    at = wide(entities.chains[_chain_of(wide(row["key"]))] if after == NONE else entities.rows[after]["next"]) - 1
+    while at != NONE:
+        other = entities.rows[at]
+        is_twin = at != index and other["key"] == row["key"] and other["channel"] == row["channel"]
+        if is_twin and other["life"] == LIVE and twins.roles[other["origin"]] != IGNORED and not other["barred"]:
+            break
+        at = wide(other["next"]) - 1
+    return at
+
+
+@helper
+def _retell(entities: Entities, mark: Row, index: int, now_ns: int) -> bool:
+    """A hub's peers follow the twin that they were told of last, so they must be told again of one that outlives it.
+
+    Returns whether that is still to do.
+    """
+    row = entities.rows[index]
+    if mark["retell_ns"] and row["life"] == LIVE:
+        if now_ns < mark["retell_ns"] or table.is_outranked(entities, row, now_ns):
+            return True
+        table.mark(entities, index, BORN)
+    mark["retell_ns"] = 0
+    return False
+
+
+@helper
+def _gives_way(entities: Entities, twins: Twins, index: int, successor: int, now_ns: int) -> bool:
+    row, mark, born_ns = entities.rows[index], twins.marks[index], wide(entities.rows[successor]["born_ns"])
+    is_patient = mark["key"] == row["key"] and now_ns < mark["patient_ns"]
+    if born_ns <= row["born_ns"] or row["heard_ns"] > born_ns + OVERLAP_NS or is_patient:
+        return False
+    return bool(twins.roles[row["origin"]] == HEARD or row["hold_ns"] != NEVER)
+
+
+@helper
+def _give_way(entities: Entities, twins: Twins, index: int, now_ns: int) -> None:
+    table.end(entities, index, now_ns, table.RELEASED)
+    twins.marks[index]["key"], twins.marks[index]["patient_ns"] = entities.rows[index]["key"], now_ns + PATIENCE_NS
+
+
+@helper
+def _is_clash(one: Row, two: Row, now_ns: int) -> bool:
+    since_ns = max(wide(one["born_ns"]), wide(two["born_ns"]))
+    if one["hold_ns"] != NEVER or two["hold_ns"] != NEVER:
+        return False
+    return bool(min(one["heard_ns"], two["heard_ns"]) > since_ns + 2 * OVERLAP_NS or now_ns > since_ns + LASTING_NS)
+
+
+@helper
+def _count(twins: Twins, one: Row, two: Row) -> None:
+    first, second = min(one["origin"], two["origin"]), max(one["origin"], two["origin"])
+    for place in range(MAX_CLASHES):
+        clash = twins.clashes[place]
+        if clash["count"] == 0:
+            clash["first"], clash["second"], clash["key"] = first, second, one["key"]
+        if clash["first"] == first and clash["second"] == second:
+            clash["count"] += 1
+            return
