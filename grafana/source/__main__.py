@@ -1,0 +1,3 @@
+from grafana.source.files import write
+
+write()
