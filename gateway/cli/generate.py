@@ -1,14 +1,20 @@
 """`longhaul generate`."""
 
+import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gateway.base.errors import UserError
 from gateway.cli import lan_options as options
+
+if TYPE_CHECKING:
+    from gateway.config.model import Lan
+
+ORIGIN = "37.9,-85.9"
 
 
 def generate(
@@ -23,7 +29,10 @@ def generate(
     site: Annotated[int, typer.Option(metavar="ID", help="The DIS site id. Give each LAN its own.")] = 1,
     exercise: Annotated[int, typer.Option(metavar="ID", help="The DIS exercise id.")] = 1,
     dis_version: Annotated[int, typer.Option(metavar="N", help="The DIS version, 5 to 7.")] = 7,
-    origin: Annotated[str, typer.Option(metavar="LAT,LON", help="The middle of the battle.")] = "37.9,-85.9",
+    origin: Annotated[
+        str | None,
+        typer.Option(metavar="LAT,LON", help=f"The middle of the battle.  [default: {ORIGIN}, or of a SIMNET LAN]"),
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same battle.")] = 1,
     interface: options.InterfaceOption = None,
     lan_port: options.LanPortOption = None,
@@ -31,20 +40,26 @@ def generate(
     to: options.ToOption = None,
     config: options.ConfigOption = None,
     lan: options.LanOption = None,
+    protocol: options.ProtocolOption = None,
+    framing: options.FramingOption = None,
     overwrite: options.OverwriteOption = False,
 ) -> None:
     """Make a synthetic battle, in a capture file or live on a LAN.
 
-    Name either FILE, or a LAN with --interface, --to or --config.
+    Name either FILE, or a LAN with --interface, --to or --config. In SIMNET, the terrain is the config's,
+    or else a UTM grid whose 0,0,0 is at --origin, on the ellipsoid.
     """
     from gateway.cli import live
     from gateway.config import units, values
+    from gateway.config.model import Lan
     from gateway.lab.traffic import battle
     from gateway.lab.traffic.scenario import MAX_ENTITIES, MAX_NETS, MIXES
 
-    choice = options.LanChoice(config, lan, interface, lan_port, multicast, to, sending=True)
+    choice = options.LanChoice(config, lan, interface, lan_port, multicast, to, True, protocol, framing)
     if choice.is_given == (file is not None):
         raise UserError("Name one place for the battle: a FILE, or a LAN with --interface, --to or --config.")
+    chosen = Lan.model_construct(**options.read_dialect(protocol, framing)) if file else choice.lan()
+    middle = _middle_of(chosen) if origin is None and chosen.origin else _origin(ORIGIN if origin is None else origin)
     traffic = battle(
         options.in_range("--entities", entities, 1, MAX_ENTITIES),
         options.in_range("--seconds", seconds, 1, options.MAX_SECONDS),
@@ -57,14 +72,18 @@ def generate(
         site=options.in_range("--site", site, 1, 65534),
         exercise=options.in_range("--exercise", exercise, 1, 255),
         version=options.in_range("--dis-version", dis_version, 5, 7),
-        origin=_origin(origin),
+        origin=middle,
         clock_s=0.0 if file else time.time(),
     )
+    if chosen.protocol == "simnet":
+        if nets or dis_version != 7:
+            raise UserError("SIMNET has no radios and no DIS version. Leave out --nets and --dis-version.")
+        traffic = _in_simnet(traffic, chosen if chosen.origin else chosen.model_copy(update={"origin": (*middle, 0)}))
     if file is None:
-        live.send(choice.lan(), traffic, f"a synthetic battle of {entities:,} entities")
+        live.send(chosen, traffic, f"a synthetic battle of {entities:,} entities")
     else:
         options.refuse_existing(file, overwrite)
-        _write(file, traffic)
+        _write(file, traffic, chosen)
 
 
 def _origin(text: str) -> tuple[float, float]:
@@ -77,19 +96,41 @@ def _origin(text: str) -> tuple[float, float]:
     return latitude, longitude
 
 
-def _write(file: Path, traffic: Iterable[tuple[int, bytes]]) -> None:
+def _middle_of(lan: "Lan") -> tuple[float, float]:
+    import numpy as np
+
+    from gateway.site.lans import terrain_of
+    from gateway.world.geodesy import to_geodetic
+
+    west, south, east, north = lan.extent or (0, 0, 0, 0)
+    (location,), _ = terrain_of(lan).to_world(np.array([[(west + east) / 2, (south + north) / 2, 0]]))
+    latitude, longitude, _ = to_geodetic(tuple(location))
+    return math.degrees(latitude), math.degrees(longitude)
+
+
+def _in_simnet(traffic: Iterator[tuple[int, bytes]], lan: "Lan") -> Iterator[tuple[int, bytes]]:
+    from gateway.bridge.type_table import TypeTable
+    from gateway.lab.traffic.simnet import in_simnet
+    from gateway.site.lans import terrain_of
+
+    return in_simnet(traffic, terrain_of(lan), TypeTable(lan.types))
+
+
+def _write(file: Path, traffic: Iterable[tuple[int, bytes]], lan: "Lan") -> None:
     from gateway.cli import live
     from gateway.lab.playback import Tally, stop_on_signals
     from gateway.wire.capture import CaptureWriter
+    from gateway.wire.dialects import Dialect, Packet, write_packet
+    from gateway.wire.simnet.ethernet import Framing
 
     if file.suffix in (".gz", ".pcapng"):
         live.say(f"{file} will be a plain, classic pcap, whatever its name says.")
-    tally = Tally()
+    tally, dialect, framing = Tally(), Dialect(lan.protocol), Framing(lan.framing)
     with stop_on_signals() as stop, CaptureWriter(file) as writer:
         for time_ns, payload in traffic:
             if stop.requested:
                 break
-            writer.write(time_ns, payload)
+            write_packet(writer, Packet(time_ns, dialect, payload), framing)
             tally.add(payload)
             tally.elapsed_ns = time_ns
             if not tally.datagrams % 10_000:

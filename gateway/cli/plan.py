@@ -67,6 +67,10 @@ def plan(
         int | None,
         Option("--port", metavar="PORT", min=1, max=65535, help="Read only this UDP port. [default: all with DIS]"),
     ] = None,
+    origin: Annotated[
+        str | None, Option(metavar="LAT,LON,HEIGHT", help="Where SIMNET's 0,0,0 is, if it meets DIS or an area.")
+    ] = None,
+    projection: Annotated[str | None, Option(metavar="NAME", help="utm or tangent. [default: utm]")] = None,
     seed: Annotated[int, Option(metavar="N", help="Decides the line's losses and jitter.")] = 1,
     write: Annotated[Path | None, Option(metavar="FILE", help="Save what the far LAN receives, as a pcap.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a report with plots, as one page.")] = None,
@@ -76,8 +80,10 @@ def plan(
 
     Two real gateways carry the capture in simulated time, and what the far LAN receives is compared with what was sent.
     """
+    from gateway.config.dialects import read_origin, read_projection
     from gateway.config.units import parse_duration_s, parse_share
     from gateway.config.values import within
+    from gateway.lab.plan.dialects import with_dialects
     from gateway.lab.plan.question import Bottleneck, Question, Span
 
     settings = _settings(config, peer)
@@ -102,7 +108,9 @@ def plan(
         raise UserError(
             "--write saves one run, and there is a run for each rate. Give one --rate, or leave --write out."
         )
-    _answer(question, rates_bps, write, html, as_json)
+    given = ("origin", read_origin, origin), ("projection", read_projection, projection)
+    terrain = {key: _read(f"--{key}", parse, text) for key, parse, text in given if text is not None}
+    _answer(with_dialects(question, terrain), rates_bps, write, html, as_json)
 
 
 def _answer(question: "Question", rates_bps: list[float], write: Path | None, html: Path | None, as_json: bool) -> None:

@@ -40,13 +40,19 @@ def _site(config: Config) -> Iterator[str]:
 
 
 def _lan(lan: Lan, interfaces: Mapping[str, Interface]) -> Iterator[str]:
-    if lan.interface is None:
-        yield f"Hears DIS on {lan.listen}, and sends to {', '.join(map(str, lan.send_to))}."
+    speech = lan.protocol.upper()
+    if lan.is_raw:
+        kind = "802.3 SNAP" if lan.framing == "snap" else "Ethernet II"
+        yield f"Hears raw SIMNET on {lan.interface}, and sends it in {kind} frames. That needs CAP_NET_RAW."
+    elif lan.interface is None:
+        yield f"Hears {speech} on {lan.listen}, and sends to {', '.join(map(str, lan.send_to))}."
     elif lan.multicast:
-        yield f"Hears and sends DIS in group {lan.multicast}:{lan.port} on {lan.interface}, with a TTL of {lan.ttl}."
+        group = f"{lan.multicast}:{lan.port}"
+        yield f"Hears and sends {speech} in group {group} on {lan.interface}, with a TTL of {lan.ttl}."
     else:
         broadcast = interfaces[lan.interface].broadcast
-        yield f"Hears DIS on {lan.interface}, port {lan.port}, and broadcasts to {broadcast}:{lan.port}."
+        yield f"Hears {speech} on {lan.interface}, port {lan.port}, and broadcasts to {broadcast}:{lan.port}."
+    yield from _dialect(lan)
     yield f'Trades traffic with the other LANs on channel "{lan.channel}", here and at peers.'
     yield f"Takes an entity as ended after {format_duration(lan.timeout_s)} of silence."
     for (site, application), timeout_s in lan.timeouts_s.items():
@@ -60,6 +66,23 @@ def _lan(lan: Lan, interfaces: Mapping[str, Interface]) -> Iterator[str]:
         yield f"Puts at most {lan.output_limit:,} datagrams a second on the LAN."
     if lan.record is not None:
         yield f"Records to {lan.record}, and keeps {lan.record_files} files of {format_size(lan.record_file_bytes)}."
+
+
+def _dialect(lan: Lan) -> Iterator[str]:
+    if lan.origin is not None:
+        grid = "along the UTM grid" if lan.projection == "utm" else "as a tangent plane"
+        yield "Places the terrain {}, with its 0,0,0 at latitude {}, longitude {} and {:g} m.".format(grid, *lan.origin)
+    if lan.extent is not None:
+        yield "Shows only what is from {:g},{:g} to {:g},{:g} on it.".format(*lan.extent)
+    if lan.types is not None:
+        yield f"Looks for types in {lan.types} before the shipped table."
+    if lan.dis_version is not None:
+        yield f"Puts all DIS on the LAN in version {lan.dis_version}."
+    for what, mapping in ("exercise", lan.map_exercise), ("site", lan.map_site):
+        for here, elsewhere in mapping.items():
+            yield f"Its {what} {here} is {what} {elsewhere} everywhere else."
+    for types in lan.map_type.items():
+        yield "Its type {} is {} everywhere else.".format(*(".".join(map(str, each)) for each in types))
 
 
 def _peer(peer: Peer) -> Iterator[str]:
@@ -103,7 +126,8 @@ def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[s
             if channels[lan.channel] == 1:
                 yield f'LAN "{lan.name}" is alone on channel "{lan.channel}", so nothing would reach it or leave it.'
     for name in dict.fromkeys(lan.interface for lan in config.lans if lan.interface):
-        if not interfaces[name].up or not interfaces[name].address:
+        needs_address = any(lan.interface == name and not lan.is_raw for lan in config.lans)
+        if not interfaces[name].up or (needs_address and not interfaces[name].address):
             yield f"{name} {'has no IPv4 address' if interfaces[name].up else 'is down'} just now."
     if config.priorities and config.peers and all(peer.fidelity == "exact" for peer in config.peers):
         yield 'The priorities have no effect, because every peer has fidelity = "exact".'

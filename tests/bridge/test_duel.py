@@ -49,7 +49,7 @@ class OpenDisTank:
         self.seen, self.hits = {}, []
 
     def send(self, pdu):
-        pdu.exerciseID = 1
+        pdu.exerciseID, pdu.pduStatus = 1, 0
         for _ in range(2):  # the library leaves the length to its user
             pdu.serialize(DataOutputStream(written := io.BytesIO()))
             pdu.length = written.tell()
@@ -57,6 +57,7 @@ class OpenDisTank:
 
     def appear(self, location):
         state = dis7.EntityStatePdu()
+        state.entityAppearance = state.capabilities = 0
         set_id(state.entityID, THEIRS)
         set_type(state.entityType, DIS_T72)
         state.forceId, state.deadReckoningParameters.deadReckoningAlgorithm = 2, 2

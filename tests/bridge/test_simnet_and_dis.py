@@ -1,6 +1,7 @@
 """A live SIMNET LAN with DIS: at one gateway, and over the WAN."""
 
 import random
+from itertools import pairwise
 from struct import unpack_from
 
 import pytest
@@ -108,7 +109,7 @@ def test_a_silent_dis_entity_is_kept_alive_and_then_deactivated(meeting):
     dis.send(rig.entity_state())
     exercise.run(seconds=20)
     times_ns = [time_ns for time_ns, _ in simnet.place.heard_on[simnet.index]]
-    assert max(later - earlier for earlier, later in zip(times_ns, times_ns[1:], strict=False)) <= 5 * SECOND
+    assert max(later - earlier for earlier, later in pairwise(times_ns)) <= 5 * SECOND
     assert [each.kind for each in heard(simnet)][-2:] == [5, DEACTIVATE]
     assert 12 * SECOND <= times_ns[-1] < 13 * SECOND
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gateway.config.errors import shown
-from gateway.config.model import Config, read_rate
+from gateway.config.model import Config, Lan, read_rate
 from gateway.config.units import format_rate, parse_duration_s
 from gateway.lab.line import LineSettings
 from gateway.lab.simulation import address_of, fingerprint_of
@@ -68,6 +68,7 @@ class Question:
     seed: int = 1
     settings: Config | None = None  # a real config, cut down to the one peer and the one LAN that are planned for
     far_settings: Config | None = None  # for its interest and areas
+    lans: tuple[tuple[Lan, ...], tuple[Lan, ...]] | None = None  # of each site, once their dialects are known
 
     @property
     def last_change_s(self) -> float:
@@ -109,6 +110,7 @@ class Question:
             }
         )
         config = plain if self.settings is None else _with_settings(plain, self.settings)
+        config = config.model_copy(update={"lans": self.lans[index]}) if self.lans else config
         if index:
             wants = self.far_settings or plain
             return config.model_copy(update={"interest": wants.interest, "areas": wants.areas, "rules": ()})

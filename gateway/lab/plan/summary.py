@@ -7,6 +7,7 @@ from gateway.base.journal import printable
 from gateway.lab.compare.scores import Delivery, Fidelity
 from gateway.lab.compare.tallies import Spread
 from gateway.lab.plan import words
+from gateway.lab.plan.dialects import speaks_simnet
 from gateway.lab.plan.question import Question, Span
 from gateway.lab.plan.trial import Result
 from gateway.lab.plan.verdict import Answer, Verdict
@@ -27,6 +28,8 @@ def asked(answer: Answer) -> Rows:
     traffic.append(words.counted(result.whole.entities, "entity", "entities"))
     skipped = f" (and {words.duration(result.skipped_s)} of silence, skipped)" if result.skipped_s else ""
     rows = [("Capture", f"{file_name(question.capture)}: {', '.join(traffic)}{skipped}")]
+    if any(simnet := [speaks_simnet(question, site) for site in (0, 1)]):
+        rows.append(("Protocols", "{} to {}".format(*("SIMNET" if each else "DIS" for each in simnet))))
     if question.far_capture:
         rows.append(("Far capture", file_name(question.far_capture)))
     rows.append(("Line", f"{words.line_rate(result.rate_bps)}, {path_of(question)}"))

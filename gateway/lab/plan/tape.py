@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 
 from gateway.base.clock import NEVER
 from gateway.lab.node import Datagram
+from gateway.lab.plan.dialects import speaks_simnet
 from gateway.lab.plan.question import Question
 from gateway.wire.capture import Captured, read_datagrams
+from gateway.wire.dialects import read_simnet
 
 MAX_SLICE_DATAGRAMS = 500_000
 MAX_SLICE_BYTES = 128_000_000
@@ -49,8 +51,9 @@ class Tape:
 
     def __init__(self, question: Question, warn: Callable[[str], None]) -> None:
         far = question.far_capture
-        self.near = Reel(read_datagrams(question.capture, question.port, warn))
-        self.far = Reel(read_datagrams(far, question.port, warn) if far else iter(()))
+        read_near, read_far = (read_simnet if speaks_simnet(question, site) else read_datagrams for site in (0, 1))
+        self.near = Reel(read_near(question.capture, question.port, warn))
+        self.far = Reel(read_far(far, question.port, warn) if far else iter(()))
         self.origin_ns = min(self.near.next_ns, self.far.next_ns)  # the capture's time at time zero
         self.played_ns = 0  # the time of the latest datagram taken
         self.skipped_ns = 0

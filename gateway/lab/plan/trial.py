@@ -11,6 +11,7 @@ from gateway.base.journal import Note
 from gateway.config.units import format_rate
 from gateway.lab.compare.comparer import Comparer, Comparison
 from gateway.lab.node import Clock, Datagram
+from gateway.lab.plan.dialects import Reader, speaks_simnet
 from gateway.lab.plan.meter import Meter, drops
 from gateway.lab.plan.question import SITES, Question
 from gateway.lab.plan.tape import Tape
@@ -98,7 +99,8 @@ class Trial:
         self._comparer = Comparer(
             to_ns(question.delay_s), exact=question.fidelity == "exact", excused=excused, with_tracks=with_tracks
         )
-        self._received: list[Datagram] = []
+        self._received: list[list[Datagram]] = [[] for _ in self._far.config.lans]  # the last LAN is judged
+        self._readers = [Reader(node.config.lans[-1], speaks_simnet(question, 0)) for node in (self._near, self._far)]
         self._far.on_lan = self._receive
         for name, node in zip(SITES, simulation.nodes, strict=True):
             node.on_note = partial(self._note, name)
@@ -162,20 +164,20 @@ class Trial:
         return is_empty or silent_ns >= LONGEST_WAIT_NS
 
     def _compare(self, sent: list[Datagram]) -> None:
-        received, self._received = self._received, []
+        received, self._received = self._received, [[] for _ in self._received]
         if self._write is not None:
             write, origin_ns = self._write, self._tape.origin_ns
-            for time_ns, payload in received:
+            for time_ns, payload in received[0]:
                 write(origin_ns + time_ns, payload)
-        self._comparer.sent(sent)
-        self._comparer.received(received)
+        self._comparer.sent(self._readers[0].read(self._now_ns, sent))
+        self._comparer.received(self._readers[1].read(self._now_ns, received[-1]))
         # After the capture the picture only fades, and the last few entities would pass for a full one.
         end_ns = self._tape.played_ns + to_ns(self._question.delay_s) if self._tape.is_over else NEVER
         self._comparer.advance(min(self._now_ns, end_ns))
 
     def _receive(self, time_ns: int, lan: int, payloads: list[bytes]) -> None:
         time_ns -= self._start_ns
-        self._received += [(time_ns, payload) for payload in payloads]
+        self._received[lan] += [(time_ns, payload) for payload in payloads]
 
     def _note(self, site: str, note: Note) -> None:
         self._meter.note(site, note.time_ns - self._start_ns, note)
