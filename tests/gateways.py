@@ -36,13 +36,19 @@ class Gateway:
     def knows(self, other: "Gateway", **peer: Any) -> None:
         self.peers.append({"name": other.name, "fingerprint": other.fingerprint, "rate": "10Mbit", **peer})
 
-    def start(self, environment: dict[str, str] | None = None) -> None:
+    @property
+    def config(self) -> Path:
+        return self.folder / f"{self.name}.toml"
+
+    def write_config(self) -> None:
         tables = [("[site]", self.site), ("[metrics]", {"listen": f"127.0.0.1:{self.metrics_port}"})]
         tables += [("[[lan]]", lan) for lan in self.lans] + [("[[peer]]", peer) for peer in self.peers]
-        config = self.folder / f"{self.name}.toml"
-        config.write_text("".join(_toml(*table) for table in tables))
+        self.config.write_text("".join(_toml(*table) for table in tables))
+
+    def start(self, environment: dict[str, str] | None = None, *flags: str) -> None:
+        self.write_config()
         with self._inside(), open(self.folder / f"{self.name}.log", "wb") as log:
-            command = [sys.executable, "-m", "gateway", "run", str(config)]
+            command = [sys.executable, "-m", "gateway", "run", str(self.config), *flags]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
 
     @property
@@ -81,6 +87,8 @@ class Gateway:
         if self.process is not None:
             self.process.kill()
             self.process.wait()
+            for left_behind in re.findall(r"the control socket is (/\S+\.sock)", self.log):
+                Path(left_behind).unlink(missing_ok=True)
             print(f"--- {self.name}\n{self.log}")  # pytest shows this if the test failed
 
 

@@ -10,17 +10,22 @@ import typer
 
 from gateway.base.errors import UserError
 from gateway.base.journal import printable
+from gateway.cli import errors
 from gateway.cli.check import check
+from gateway.cli.compile import compile
 from gateway.cli.demo import demo
+from gateway.cli.doctor import doctor
 from gateway.cli.dump import dump
-from gateway.cli.errors import MISTAKE, explain
+from gateway.cli.explain import explain
 from gateway.cli.generate import generate
 from gateway.cli.init import init
 from gateway.cli.keygen import keygen
 from gateway.cli.plan import plan
 from gateway.cli.record import record
+from gateway.cli.reload import reload
 from gateway.cli.replay import replay
 from gateway.cli.run import run
+from gateway.cli.status import status
 from gateway.cli.translate import translate
 from gateway.config.errors import ConfigError
 
@@ -32,7 +37,12 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 app.command()(init)
 app.command()(keygen)
 app.command()(check)
+app.command()(doctor)
+app.command()(compile)
 app.command()(run)
+app.command()(status)
+app.command()(explain)
+app.command()(reload)
 app.command()(plan)
 app.command()(record)
 app.command()(replay)
@@ -76,13 +86,13 @@ def main() -> None:
     except BrokenPipeError:
         sys.exit(BROKEN_PIPE)
     except OSError as error:
-        _fail(explain(error))
+        _fail(errors.explain(error))
 
 
 def _fail(message: str) -> NoReturn:
     with contextlib.suppress(OSError):
         print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
-    sys.exit(MISTAKE)
+    sys.exit(errors.MISTAKE)
 
 
 def _flush() -> None:

@@ -108,6 +108,11 @@ class DtlsSession:
         if cookie is None:
             self._read()
 
+    @property
+    def shown_fingerprint(self) -> str | None:
+        """Of the certificate that the other side sent, whether or not it was accepted."""
+        return self._terms.shown
+
     def _connect(self) -> SSL.Connection:
         connection = SSL.Connection(self._cipher.context)
         connection.set_app_data(self._terms)

@@ -72,5 +72,5 @@ class Merger:
         rows = [lane.held[:count].view(np.int64) for lane, count in zip(self.lanes, counts, strict=True)]
         for lane, count in zip(self.lanes, counts, strict=True):
             lane.held = lane.held[count:]
-        merged: NDArray[np.void] = np.concatenate(rows).reshape(-1, len(SPAN))[order].reshape(-1).view(SPAN)
+        merged: NDArray[np.void] = np.concatenate(rows).reshape(-1, SPAN.itemsize // 8)[order].reshape(-1).view(SPAN)
         return merged

@@ -1,0 +1,28 @@
+"""`longhaul compile`."""
+
+import os
+import sys
+from pathlib import Path
+
+from gateway.base.errors import UserError
+from gateway.base.journal import Journal, printable
+
+
+def compile() -> None:
+    """Compile the kernels for this machine, so that the first `run` starts quickly.
+
+    They are kept in $LONGHAUL_CACHE, or else in ~/.cache/longhaul. Run it as the user that will run the gateway.
+    """
+    from gateway.base import kernel
+
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "longhaul")
+    wanted = Path(os.environ.get("LONGHAUL_CACHE") or user_cache)
+    if kernel.cache_root() != wanted:
+        raise UserError(
+            f"{wanted} cannot be written, so nothing would be kept. Set LONGHAUL_CACHE to a folder that can."
+        )
+
+    from gateway.host.compiling import compile_kernels
+
+    compile_kernels(Journal(lambda note: print(note.text, file=sys.stderr)))
+    print(printable(f"The kernels are ready in {wanted}"))

@@ -1,0 +1,110 @@
+"""Checks of this host: its key, ports, interfaces and buffers. They send nothing."""
+
+import errno
+import os
+import socket
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from gateway.base.errors import UserError
+from gateway.cli import this_host
+from gateway.cli.examining.findings import Finding, Grade
+from gateway.config.addresses import Endpoint
+from gateway.config.model import Config, Lan
+from gateway.host import binding, keys
+from gateway.host.interfaces import Interface
+from gateway.host.lan_receiver import BUFFER_BYTES
+
+BUFFER_CAP = Path("/proc/sys/net/core/rmem_max")
+
+
+def key(config: Config, identity: keys.Identity, running_as: str | None) -> Iterator[Finding]:
+    exposure = keys.exposure(config.site.key)
+    yield Finding(Grade.WARNING, exposure) if exposure else Finding(Grade.OK, f"{config.site.key} is private.")
+    if running_as not in (None, identity.fingerprint):
+        yield Finding(Grade.WARNING, f"The running gateway has another key, {running_as}. Run `longhaul reload`.")
+
+
+def buffers() -> Iterator[Finding]:
+    """The cap is read, and not tried, because root is exempt from it and the gateway's user is not."""
+    try:
+        cap_bytes = int(BUFFER_CAP.read_text())
+    except (OSError, ValueError):
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, BUFFER_BYTES)
+            cap_bytes = trial.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2
+    if cap_bytes >= BUFFER_BYTES:
+        yield Finding(Grade.OK, f"Receive buffers may be {cap_bytes >> 20} MiB.")
+    else:
+        remedy = f"Run: sysctl -w net.core.rmem_max={BUFFER_BYTES}"
+        yield Finding(
+            Grade.WARNING, f"Receive buffers are capped at {cap_bytes >> 10} kB, so a burst may be dropped. {remedy}"
+        )
+
+
+def port(table: str, listen: Endpoint, protocol: str) -> tuple[Finding, bool]:
+    """Whether a gateway could listen there, and whether the port is in use."""
+    try:
+        family, local = binding.look_up(table, *listen)
+    except UserError as error:
+        return Finding(Grade.FAULT, str(error)), False
+    try:
+        with socket.socket(family, socket.SOCK_STREAM if protocol == "TCP" else socket.SOCK_DGRAM) as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, protocol == "TCP")
+            trial.bind(local)
+    except OSError as error:
+        refusal = binding.refusal(table, "listen", local, error, protocol)
+        return Finding(Grade.FAULT, str(refusal)), error.errno == errno.EADDRINUSE
+    return Finding(Grade.OK, f"{protocol} {listen} is free."), False
+
+
+def lan(settings: Lan, interfaces: Mapping[str, Interface]) -> Iterator[Finding]:
+    for grade, text in _attachment(settings, interfaces):
+        yield Finding(grade, f'LAN "{settings.name}": {text}')
+    if settings.is_raw and not _may_use_raw_sockets():
+        text = "raw Ethernet needs CAP_NET_RAW, which this user lacks. The gateway's user must have it."
+        yield Finding(Grade.WARNING, f'LAN "{settings.name}": {text}')
+    if settings.record is not None:
+        nearest = next(each for each in (settings.record, *settings.record.absolute().parents) if os.path.exists(each))
+        disk, wanted_bytes = os.statvfs(nearest), settings.record_files * settings.record_file_bytes
+        if (free_bytes := disk.f_bavail * disk.f_frsize) < wanted_bytes:
+            text = (
+                f"recording may take {wanted_bytes / 1e6:,.0f} MB, and {nearest} has {free_bytes / 1e6:,.0f} MB free."
+            )
+            yield Finding(Grade.WARNING, f'LAN "{settings.name}": {text}')
+
+
+def _attachment(settings: Lan, interfaces: Mapping[str, Interface]) -> Iterator[tuple[Grade, str]]:
+    if settings.listen is not None:
+        is_foreign = this_host.lacks_address(settings.listen)
+        yield (
+            (Grade.FAULT, this_host.not_ours(settings.listen))
+            if is_foreign
+            else (Grade.OK, f"{settings.listen} is this host's.")
+        )
+        yield from ((Grade.FAULT, f"there is no route to {each}.") for each in settings.send_to if not _has_route(each))
+    elif (interface := interfaces.get(settings.interface or "")) is None:
+        yield Grade.FAULT, this_host.no_such_interface(settings.interface or "", interfaces)
+    elif not interface.up:
+        yield Grade.FAULT, f"{interface.name} is down, or has no carrier. Check the cable, and `ip link`."
+    elif interface.address is None and not settings.is_raw:
+        yield Grade.FAULT, f"{interface.name} has no IPv4 address. Give it one on the simulators' subnet."
+    else:
+        yield (
+            Grade.OK,
+            f"{interface.name} is up, as {interface.address or 'raw Ethernet'}, with an MTU of {interface.mtu}.",
+        )
+
+
+def _may_use_raw_sockets() -> bool:
+    try:
+        socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0).close()
+    except OSError:
+        return False
+    return True
+
+
+def _has_route(destination: Endpoint) -> bool:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+        return trial.connect_ex(destination) == 0

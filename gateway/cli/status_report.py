@@ -1,0 +1,78 @@
+"""A gateway's status, in plain words. There is no markup, so a name can only ever be text."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gateway.base.journal import printable
+from gateway.base.outcomes import Level
+from gateway.lab.plan import words
+
+Document = dict[str, Any]
+
+_PEER_COLUMNS = ("Peer", "Link", "Sending", "Of", "Receiving", "Round trip", "Loss", "Level", "Entities", "Error")
+_LAN_COLUMNS = ("LAN", "Link", "Hearing", "Sending", "Kernel drops", "Recording")
+_MEANINGS = {level.name.lower(): meaning for level, meaning in words.LEVELS.items() if level != Level.CLEAR}
+
+
+def report(document: Document) -> str:
+    verdict = "is healthy" if document["healthy"] else "has a fault"
+    entities = words.counted(document["entities"], "entity", "entities")
+    uptime = words.duration(document["uptime_s"])
+    sections = [
+        [f'Site "{document["site"]}" {verdict}. It has run for {uptime}, and knows {entities}.'],
+        [f"{'Fault' if each['is_fault'] else 'Warning'}: {each['text'].rstrip('.')}." for each in document["problems"]],
+        _table(_PEER_COLUMNS, [_peer(peer) for peer in document["peers"]]),
+        _table(_LAN_COLUMNS, [_lan(lan) for lan in document["lans"]]),
+        list(_remarks(document)),
+    ]
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
+
+
+def _peer(peer: Document) -> list[str]:
+    if not peer["up"]:
+        return [peer["name"], "DOWN", *["-"] * (len(_PEER_COLUMNS) - 2)]
+    return [
+        peer["name"],
+        "up",
+        words.rate(peer["sent_bps"]),
+        words.rate(peer["estimated_rate_bps"]),
+        words.rate(peer["received_bps"]),
+        words.duration(peer["round_trip_s"]),
+        f"{peer['loss']:.1%}",
+        peer["level"],
+        f"{peer['entities']:,}",
+        words.distance(peer["mean_error_m"]),
+    ]
+
+
+def _lan(lan: Document) -> list[str]:
+    return [
+        lan["name"],
+        "up" if lan["up"] else "DOWN",
+        f"{lan['heard_pdus_per_s']:,.0f} PDU/s",
+        f"{lan['sent_datagrams_per_s']:,.0f} datagrams/s",
+        f"{lan['kernel_drops']:,}",
+        {None: "no", True: "yes", False: "FAILING"}[lan["recording"]],
+    ]
+
+
+def _remarks(document: Document) -> Iterator[str]:
+    """What is worth knowing, without being wrong."""
+    peers = [peer for peer in document["peers"] if peer["up"]]
+    for level in dict.fromkeys(peer["level"] for peer in peers if peer["level"] in _MEANINGS):
+        yield f'At level "{level}", {_MEANINGS[level]}.'
+    for peer in peers:
+        if peer["estimated_rate_bps"] < 0.8 * peer["rate_bps"]:
+            yield f'The line to "{peer["name"]}" seems slower than its rate of {words.line_rate(peer["rate_bps"])}.'
+        if peer["unsent_entities"]:
+            unsent = words.counted(peer["unsent_entities"], "entity", "entities")
+            yield f'"{peer["name"]}" has yet to be shown {unsent}.'
+    for lan in document["lans"]:
+        if lan["up"] and not lan["heard_pdus"]:
+            yield f'Nothing has been heard on "{lan["name"]}" yet. `longhaul doctor` shows who is sending, and where.'
+
+
+def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    cells = [[printable(cell) for cell in row] for row in (columns, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells] if rows else []
