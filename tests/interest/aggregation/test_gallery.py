@@ -40,6 +40,14 @@ def test_the_documented_example_reads_as_documented():
     assert (ended.id, ended.count) == (born.id, 0)
 
 
+def test_a_second_group_is_placed_from_the_first_and_may_name_its_types_by_number():
+    second = bytes.fromhex("8701 0609010001010000 02 01 00 030100e101200100 02 04 00 00 13 00 00 00 00 00 00 00")
+    [wrecks] = [each for each in shown_after(BIRTH, FIX, second) if each.id[2] != 1]
+    assert (wrecks.id[2], wrecks.version, wrecks.exercise, wrecks.marking) == (16, 6, 9, "Friendly land wrecks")
+    assert wrecks.members == {pdus.TANK: 1, (3, 1, 225, 1, 32, 1, 0): 2}
+    assert (wrecks.centre, wrecks.velocity, wrecks.dimensions) == ((800_000, 1590, 0), (0, 0, 0), (2, 2, 2))
+
+
 @pytest.mark.parametrize(
     "payloads",
     [
