@@ -195,5 +195,6 @@ class Schedule:
     def _replay(self, side: Side) -> None:
         """The path repeats old datagrams, and some come from another address."""
         now_ns = self.exercise.simulation.now_ns
-        for _, datagram in self.dice.sample(side.wan, min(8, len(side.wan))):
+        old = [datagram for time_ns, datagram in side.wan if time_ns < self.exercise.now_ns - SECOND // 2]
+        for datagram in self.dice.sample(old, min(8, len(old))):
             side.route.to.arrive(now_ns, datagram, self.dice.choice([side.place.node.address, STRANGER]))
