@@ -26,6 +26,11 @@ class LanPort:
     def is_idle(self) -> bool:
         return self._mouth.is_idle
 
+    @property
+    def unsaid(self) -> list[Message]:
+        """The messages that wait to be put on the LAN."""
+        return self._mouth.unsaid
+
     def hear(self, now_ns: int, batch: Batch) -> None:
         self._ear.hear(now_ns, batch)
 

@@ -42,6 +42,10 @@ class Mouth:
         return len(self._messages)
 
     @property
+    def unsaid(self) -> list[Message]:
+        return list(self._messages)
+
+    @property
     def is_idle(self) -> bool:
         return not self._is_behind
 

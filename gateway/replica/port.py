@@ -106,6 +106,12 @@ class PeerPort:
         if self._outbound:
             self._outbound.painter.rank(settings.entity_ranks)
 
+    def postpone_complete(self, until_ns: int) -> None:
+        """The site may yet learn of more entities, so the peer is not to end those that it has not been told of."""
+        self._complete_ns = max(self._complete_ns, until_ns)
+        if self._outbound:
+            self._outbound.painter.postpone_complete(until_ns)
+
     def sent_ns(self, index: int) -> int | None:
         return self._outbound.painter.sent_ns(index) if self._outbound else None
 

@@ -11,7 +11,7 @@ from gateway.lan.listening import Ear
 from gateway.lan.settings import LanSettings
 from gateway.site.commons import Commons
 from gateway.world.messages import Kind, Message
-from gateway.world.table import MAX_PORTS
+from gateway.world.table import MAX_PORTS, RELEASED, stir
 
 MAX_CHANNELS = 16  # of exact datagrams that are interpreted
 
@@ -62,9 +62,12 @@ class Arrivals:
         self.gallery.end_all(now_ns)
         self.gallery = Gallery(self._world, self.gallery_origin, self._name)
 
-    def close(self, now_ns: int) -> None:
+    def close(self, now_ns: int, will_return: bool) -> None:
+        """The entities of a peer that will return end without a word, since simulators wait longer than that takes."""
         self.gallery.end_all(now_ns)
         for origin in self.origins:
+            if will_return and origin != self.gallery_origin:
+                stir(self._world.entities, origin, RELEASED, now_ns)
             self._world.close_port(now_ns, origin)
 
     def _open(self, is_offstage: bool) -> int:

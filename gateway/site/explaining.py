@@ -56,11 +56,12 @@ def _find(world: World, query: str) -> list[int]:
         site, application, entity = (min(0x10000, int(each)) for each in match.groups())
         keys = rows["key"][known]
         found = known[(keys >> 32 & 0xFFFF == site) & (keys >> 16 & 0xFFFF == application) & (keys & 0xFFFF == entity)]
-    if not len(found) and (wanted := query.strip().encode("latin-1", "replace").lower()):
+    marking = query.strip()
+    if not len(found) and marking and all(0 < ord(each) < 256 for each in marking):
         fields = world.entities.arena[rows["start"][known, None] + np.arange(MARKING.start, MARKING.stop)]
         fields[np.cumsum(fields == 0, axis=1) > 0] = 0
         markings = np.char.strip(np.char.lower(fields.view(f"S{fields.shape[1]}")[:, 0]))
-        found = known[markings == wanted]
+        found = known[markings == marking.encode("latin-1").lower()]
     return sorted(found.tolist(), key=lambda index: rows[index]["life"] != LIVE)
 
 
@@ -70,7 +71,9 @@ def _view(world: World, peer: Peer, index: int, now_ns: int) -> PeerView:
     is_sent = False
     if row["life"] != LIVE:
         reason = "it has ended"
-    elif not peer.port.link.up or peer.refusal:
+    elif peer.refusal:
+        reason = f"the link is refused: {peer.refusal}"
+    elif not peer.port.link.up:
         reason = "the link is down"
     elif row["barred"]:
         reason = "denied by an inbound rule of this site"

@@ -8,6 +8,7 @@ import numpy as np
 
 from gateway.base.arrays import Table
 from gateway.base.batch import Batch
+from gateway.base.clock import NEVER, SECOND
 from gateway.base.outcomes import Fate
 from gateway.base.snapshot import Concern, PeerSnapshot
 from gateway.config import model
@@ -26,6 +27,10 @@ from gateway.world.messages import Kind, Message
 from gateway.world.table import MAX_PORTS
 
 MAX_REASON_BYTES = 200
+AWAITED_NS = 30 * SECOND  # for how long a hub makes provision for a peer that has yet to say hello
+SHED_NS = 60 * SECOND  # for how long a receiver of exact is told of a loss, once the link is up
+RESET_KEYS = {"spoke": "spoke", "fidelity": "fidelity", "tolerance": "tolerance_m", "angle_tolerance": "tolerance_deg"}
+_LOSSES = (Fate.EXPIRED, Fate.QUEUE_FULL, Fate.RESTART)
 _DETAILS = {
     "near": detail.NEAR,
     "far": detail.FAR,
@@ -49,6 +54,7 @@ class Peer:
         self.has_met = self.has_news = False  # news: what it wants has changed, which a hub passes on
         self.inexact = self._told_inexact = self.their_inexact = ""
         self._matches: Counter[str] = Counter()  # of the rules before these
+        self._awaited_ns, self._shed_ns, self._losses = now_ns + AWAITED_NS, -NEVER, 0
         self._configure_rules(config)
         connect = partial(commons.board.add, now_ns, settings.link_settings(peer))
         ours = settings.peer_settings(peer, config)
@@ -62,20 +68,33 @@ class Peer:
     def deadline_ns(self) -> int:
         return min(self.port.deadline_ns, self.view.deadline_ns, self.arrivals.deadline_ns)
 
+    def is_awaited(self, now_ns: int) -> bool:
+        return not self.has_met and now_ns < self._awaited_ns
+
+    def has_shed(self, now_ns: int) -> bool:
+        """Whether anything for it was lately dropped. Ask often. Time counts only while it can be told."""
+        losses = sum(self.port.fates[fate] for fate in _LOSSES)
+        if losses > self._losses or (now_ns < self._shed_ns and not self.port.link.up):
+            self._losses, self._shed_ns = losses, now_ns + SHED_NS
+        return now_ns < self._shed_ns
+
     def reconfigure(self, now_ns: int, config: model.Config, peer: model.Peer) -> None:
-        """For the changes that leave the link up."""
+        """For the changes that keep its queues. Those that the hello states, or coding uses, reset the streams."""
+        changed = [key for key, name in RESET_KEYS.items() if getattr(peer, name) != getattr(self.config, name)]
         if settings.link_settings(peer) != settings.link_settings(self.config):
             self._commons.board.update(now_ns, settings.link_settings(peer))
         self.config, self._ours = peer, settings.greeting(peer, config)
         self._configure_rules(config)
         self.port.rank(settings.peer_settings(peer, config))
-        if self.has_met and refusal(self._ours, self.theirs) != self.refusal:
+        if self.has_met and changed:
+            self.port.link.reset(now_ns, f"{' and '.join(changed)} changed")
+        elif self.has_met and refusal(self._ours, self.theirs) != self.refusal:
             self.port.link.reset(now_ns, "the shape of the network has changed")
 
-    def close(self, now_ns: int) -> None:
+    def close(self, now_ns: int, will_return: bool) -> None:
         self.port.say_farewell(now_ns)
         self._commons.board.remove(now_ns, self.name)
-        self.arrivals.close(now_ns)
+        self.arrivals.close(now_ns, will_return)
 
     def carry(self, now_ns: int, origin: int, channel: int, batch: Batch) -> None:
         """A LAN's datagrams, untouched. Only exact fidelity wants them."""

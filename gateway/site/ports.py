@@ -11,7 +11,7 @@ from gateway.site import settings
 from gateway.site.commons import Commons
 from gateway.site.duplicates import Duplicates
 from gateway.site.lans import DialectPort, new_lan_port
-from gateway.site.peer import Peer
+from gateway.site.peer import RESET_KEYS, Peer
 from gateway.site.repeats import Repeats
 from gateway.site.routing import Routing
 from gateway.wire import dis
@@ -30,7 +30,7 @@ HOST_KEYS = {
     "record_files",
 }
 _ROLLS = (Kind.STATUS, Kind.SILENCE, Kind.BULK)  # the kinds that may tell of the order of battle
-LIVE_KEYS = {"address", "fingerprints", "rate_bps", "adapt", "dscp", "mtu", "overhead"}
+LIVE_KEYS = {"address", "fingerprints", "rate_bps", "adapt", "dscp", "mtu", "overhead", *RESET_KEYS.values()}
 
 
 @dataclass(slots=True)
@@ -144,7 +144,7 @@ class Ports:
         wanted = {peer.name: peer for peer in config.peers}
         for name, peer in list(old_peers.items()):
             if name not in wanted or _differs(peer.config, wanted[name], LIVE_KEYS):
-                old_peers.pop(name).close(now_ns)
+                old_peers.pop(name).close(now_ns, will_return=name in wanted)
                 self.repeats.forget(name)
         self.lans = [self._lan(now_ns, config.site.name, lan, old_lans) for lan in config.lans]
         for lan in old_lans.values():
@@ -172,15 +172,15 @@ class Ports:
             del old_lans[config.name]
             if not _differs(old.config, config, HOST_KEYS):
                 return old
-            origin = old.origin
+            origin, unsaid = old.origin, old.port.unsaid
             world.silence_port(now_ns, origin)
         else:
-            origin = world.open_port(now_ns)
+            origin, unsaid = world.open_port(now_ns), []
         journal = self._commons.journal
         port = new_lan_port(world, origin, config, journal)
         lan = Lan(config, origin, port, Copies(world, origin, port.settings.channel, config.name, site, journal))
         lan.port.hear(now_ns, Batch.of([]))  # which starts its timeouts
-        for heartbeat in world.heartbeats.values():
-            lan.port.offer(now_ns, heartbeat)
+        for message in [*(each for each in unsaid if not each.repeat_ns), *world.heartbeats.values()]:
+            lan.port.offer(now_ns, message)
         world.stir(now_ns)
         return lan

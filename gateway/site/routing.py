@@ -4,7 +4,6 @@ import numpy as np
 
 from gateway.base.arrays import Ints
 from gateway.base.clock import NEVER, SECOND
-from gateway.base.outcomes import Fate
 from gateway.base.snapshot import Concern
 from gateway.interest.settings import InterestSettings, Wish
 from gateway.interest.statement import Statement, united
@@ -17,7 +16,7 @@ WAITING_NS = SECOND // 4  # between statements, while the site has yet to hear a
 NO_VIEWERS = (
     "[interest] has no viewers and no areas, so every entity comes at far detail. Add an area, or start a viewer"
 )
-_LOSSES = (Fate.EXPIRED, Fate.QUEUE_FULL, Fate.RESTART)
+SETTLING_NS = 5 * SECOND  # for a peer that has just said hello to tell of its entities
 
 
 def relays(source: Peer, target: Peer) -> bool:
@@ -84,9 +83,14 @@ class Routing:
         own = self._outlooks[None].statement(now_ns, own_rows)
         for peer in self._peers:
             statements = [self._own_statement(now_ns, peer, own, own_rows)] if self._lans else []
-            statements += [_passed_on(other) for other in self._peers if relays(peer, other) and other.has_met]
+            others = [other for other in self._peers if relays(peer, other)]
+            statements += [_passed_on(other) for other in others if other.has_met and not other.refusal]
+            if any(other.is_awaited(now_ns) for other in others):
+                # After a restart, peers return one by one. What the first ones send must be there for the last.
+                statements.append(Statement(Wish()))
+                peer.port.postpone_complete(now_ns + SETTLING_NS)
             peer.teller.state(united(statements) if statements else Statement(Wish(channels=())))
-            peer.inexact = self._inexact(peer) if peer.is_exact else ""
+            peer.inexact = self._inexact(now_ns, peer)
         if own.wish.is_blind and not self._is_blind:
             self._commons.journal.warn(now_ns, NO_VIEWERS, "no viewers")
         self._is_blind = own.wish.is_blind
@@ -106,8 +110,11 @@ class Routing:
             return own
         return self._outlooks[peer.name].statement(now_ns, peer.rules.permitted(own_rows, now_ns))
 
-    def _inexact(self, target: Peer) -> str:
-        if any(target.port.fates[fate] for fate in _LOSSES):
+    def _inexact(self, now_ns: int, target: Peer) -> str:
+        has_shed = target.has_shed(now_ns)
+        if not target.is_exact:
+            return ""
+        if has_shed:
             return f'site "{self._name}" has dropped datagrams'
         for source in self._peers:
             if relays(source, target) and source.has_met and not source.refusal:

@@ -100,6 +100,9 @@ class Painter:
         """When to tell the peer that it knows every entity, so that it can end those of our last process."""
         return self._complete_ns if self._outlet.is_open else NEVER
 
+    def postpone_complete(self, until_ns: int) -> None:
+        self._complete_ns = max(self._complete_ns, until_ns)
+
     def is_due_complete(self, now_ns: int) -> bool:
         return now_ns >= self.completion_ns
 
