@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import combinations
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -48,7 +49,9 @@ def _polygon(value: object) -> tuple[Point, ...]:
     if not isinstance(value, list | tuple) or not 3 <= len(value) <= MAX_CORNERS:
         raise ValueError(f"{shown(value)} is not a polygon. List from 3 to {MAX_CORNERS} places, like [37.9, -85.95].")
     points = tuple(map(_point, value))
-    if any(_cosine(points[0], point) < 0.5 for point in points):
+    if len(set(points)) < 3:
+        raise ValueError(f"{shown(value)} encloses nothing. List at least 3 different places.")
+    if any(_cosine(a, b) < 0.5 for a, b in combinations(points, 2)):
         raise ValueError(f"{shown(value)} spans over 60 degrees. Split it into smaller areas.")
     return points
 

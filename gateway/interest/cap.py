@@ -1,5 +1,7 @@
 """Keeps a LAN from being shown more entities than its simulators can hold."""
 
+import math
+
 import numpy as np
 
 from gateway.base.arrays import Ints, Table
@@ -8,8 +10,8 @@ from gateway.base.kernel import kernel
 from gateway.interest import zones
 from gateway.interest.areas import FAR_AWAY_M, Areas, new_areas, outside_m
 from gateway.interest.relevance import PINNED_NS
-from gateway.interest.settings import LIFE_FORM, InterestSettings, Ranges
-from gateway.interest.viewers import Viewers, zones_of
+from gateway.interest.settings import LIFE_FORM, Ranges
+from gateway.interest.viewers import Grid, Viewers
 from gateway.wire import dis
 from gateway.wire.mentions import mentions
 from gateway.world.messages import Kind
@@ -34,6 +36,7 @@ class Cap:
     def __init__(self, world: World, origin: int, channel: int, most: int, viewers: Viewers) -> None:
         self._world, self._origin, self._channel, self._most, self._viewers = world, origin, channel, most, viewers
         self._areas = new_areas(viewers.settings.wish.areas)
+        self._grid = Grid(world, _ANY_RANGES, most_churn=math.inf)
         self._is_admitted = np.zeros(MAX_ENTITIES, bool)
         self._pinned_until_ns = np.zeros(MAX_ENTITIES, np.int64)
         self._review_ns = self._count = 0
@@ -58,11 +61,8 @@ class Cap:
         is_own = rows["origin"] == self._origin
         chosen = np.flatnonzero(is_here & ~is_own & ~rows["barred"] & ~self._world.entities.offstage[rows["origin"]])
         if len(chosen) > self._most:
-            chosen = chosen[
-                np.argpartition(self._remoteness(now_ns, chosen, np.flatnonzero(is_here & is_own)), self._most)[
-                    : self._most
-                ]
-            ]
+            remoteness = self._remoteness(now_ns, chosen, np.flatnonzero(is_here & is_own))
+            chosen = chosen[np.argpartition(remoteness, self._most)[: self._most]]
         before = np.flatnonzero(self._is_admitted[: len(rows)])
         joining = chosen[~self._is_admitted[chosen]]
         self._is_admitted[before], self._count = False, len(chosen)
@@ -70,8 +70,7 @@ class Cap:
         return before[~self._is_admitted[before]], joining
 
     def _remoteness(self, now_ns: int, rows: Ints, own_rows: Ints) -> Table:
-        settings = InterestSettings(self._viewers.settings.wish, _ANY_RANGES)
-        tree = zones.new_tree(zones_of(self._world, self._viewers.among(own_rows), settings, now_ns), 0)
+        tree = zones.new_tree(self._grid.zones(self._viewers.among(own_rows), now_ns), 0)
         distances_m = np.zeros(len(rows))
         measure(self._world.entities, tree, self._areas, rows, now_ns, distances_m)
         distances_m = (np.maximum(distances_m, 0) + 100) * np.where(self._is_admitted[rows], INCUMBENCY, 1)

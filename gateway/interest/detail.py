@@ -10,10 +10,10 @@ from gateway.interest import zones
 from gateway.interest.areas import Areas, outside_m
 from gateway.interest.rules import Ruling, permits
 from gateway.world.rotation import Vector, length, vector
-from gateway.world.table import BORN, LIVE, MAX_ENTITIES, MOVED, Entities, location_now, mark
+from gateway.world.table import BORN, DEACTIVATED, LIVE, MAX_ENTITIES, MOVED, Entities, location_now, mark
 
 ABSENT, DENIED, DROPPED, AGGREGATED, FAR, NEAR = range(6)  # an absent row is none of this peer's business
-WITHHELD = -1
+WITHHELD, FORBIDDEN = -1, -2  # grades; the second is for an entity that ends in a state that a rule denies
 
 # A grade is how many scales coarser than the finest an entity goes, at four to the octave. Outside `near`, the
 # tolerance doubles at each of several rings, so that an approaching entity sharpens without a jump.
@@ -116,6 +116,8 @@ def judge(entities: Entities, needs: Needs, ruling: Ruling, rows: Ints, are_repo
             else:
                 detail, grade = _by_range(needs, index, location, length(vector(motion["velocity"])), now_ns)
             stance["withheld_bytes"] += row["size"] if are_reports and grade == WITHHELD else 0
+        elif row["life"] == DEACTIVATED and need["detail"] >= FAR:
+            grade = WITHHELD if permits(ruling, index, vector(motion["location"]), False) else FORBIDDEN
         is_reborn = are_reports and row["changes"] & BORN != 0
         if detail != need["detail"] or grade != needs.grades[index] or is_reborn:
             stance["counts"][need["detail"]] -= 1
@@ -132,7 +134,8 @@ def bar(entities: Entities, ruling: Ruling, origins: Table, rows: Ints, are_repo
         row = entities.rows[index]
         if row["life"] == LIVE and origins[row["origin"]]:
             location = location_now(entities, index, now_ns)
-            is_barred = not permits(ruling, index, location, are_reports)
+            is_counted = are_reports and not entities.offstage[row["origin"]]  # or its datagram has been counted
+            is_barred = not permits(ruling, index, location, is_counted)
             if is_barred != row["barred"]:
                 row["barred"] = is_barred
                 mark(entities, index, MOVED)

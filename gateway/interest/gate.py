@@ -18,7 +18,9 @@ class Gate:
         """`origins` is true for each port that speaks for the peer."""
         self._world, self._origins, self.rules = world, origins, rules
         self._heartbeats: dict[Key, Message] = {}
-        self._watch = Watch(self._heartbeats, lambda _, report: self.rules.permit(report.channel, report.data, False))
+        self._watch = Watch(
+            self._heartbeats, lambda now_ns, report: self.rules.permit(report.channel, report.data, False, now_ns)
+        )
         self._review_ns, self._is_stale = 0, False
         self.denied = 0
 
@@ -31,8 +33,11 @@ class Gate:
 
     def admit(self, message: Message) -> Message | None:
         """What is to be posted for a message from the peer."""
-        is_permitted = message.kind is Kind.SILENCE or self.rules.permit(message.channel, message.data)
-        self.denied += not is_permitted
+        is_counted = not self._world.entities.offstage[message.origin]  # or its datagram has been counted
+        is_permitted = message.kind is Kind.SILENCE or self.rules.permit(
+            message.channel, message.data, is_counted, message.time_ns
+        )
+        self.denied += is_counted and not is_permitted
         if not message.subject:
             return message if is_permitted else None
         if message.repeat_ns:

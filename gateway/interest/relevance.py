@@ -67,14 +67,12 @@ class Relevance:
             self.rules.fit(described)
             self._list(described)
         is_review = now_ns >= self.deadline_ns
-        if is_review or self._is_stale:
+        if is_review or self._is_stale or (self.has_new_zones and not world.live):  # shots need the zones too
             round_s = min(REVIEWS_A_ROUND, world.used / LEAST_REVIEWED + 1) * REVIEW_NS / SECOND
             self._stance["look_ahead_s"] = look_ahead_s = LEAD_S + round_s + round_trip_ns / SECOND
             if self.has_new_zones:
-                self.needs, self.has_new_zones = (
-                    self.needs._replace(tree=zones.new_tree(self.heard.zones, look_ahead_s)),
-                    False,
-                )
+                self.needs = self.needs._replace(tree=zones.new_tree(self.heard.zones, look_ahead_s))
+                self.has_new_zones = False
         if world.has_changes:
             self._judge(now_ns, world.changed, True)
         if self._is_stale:
@@ -101,6 +99,10 @@ class Relevance:
 
     def detail_of(self, index: int) -> int:
         return int(self.needs.needs[index]["detail"])
+
+    def is_offered(self, index: int) -> bool:
+        """Whether a row is from a port whose traffic may go to the peer, and so not one of the peer's own."""
+        return bool(self.needs.feeds[self._world.entities.rows[index]["origin"]])
 
     def is_within(self, place: Place, kind: int) -> bool:
         """Whether a place is in an area, or within one of the ranges of a viewer."""

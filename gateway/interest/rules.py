@@ -5,7 +5,7 @@ unable to say whether it matches, as for an entity that has never been heard; fo
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,20 +13,20 @@ import numpy as np
 from gateway.base.arrays import Ints, Table, layout, wide
 from gateway.base.kernel import helper, kernel
 from gateway.interest.areas import Areas, new_areas, tags_at, tags_of
+from gateway.interest.parties import NOWHERE, Cast, Parties, Party
 from gateway.interest.patterns import fits, fits_marking, id_of, is_in_band
 from gateway.interest.radios import Radios
 from gateway.interest.settings import Rule
 from gateway.wire import dis, mentions
-from gateway.wire.mentions import Place
+from gateway.wire.mentions import Place, leads_attributes
 from gateway.world.geodesy import is_near_earth
 from gateway.world.rotation import Vector
-from gateway.world.table import MAX_ENTITIES, NONE, Entities, location_now
+from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES, Entities, location_now
 from gateway.world.world import World
 
 UNKNOWN = "(cannot be evaluated)"
 NOT_ALLOWED = "(not allowed)"
 _AGGREGATE_FORCE_AT = 18
-_NOWHERE = (0.0, 0.0, 0.0)  # the place of what has none, which is in no area
 
 _MASKS = layout(("denies", "i8"), ("allows", "i8"), ("placed", "i8"), ("not_allowed", "i8"))
 
@@ -62,14 +62,6 @@ def sift(entities: Entities, ruling: Ruling, rows: Ints, now_ns: int, verdicts: 
         verdicts[place] = permits(ruling, rows[place], location_now(entities, rows[place], now_ns), False)
 
 
-class _Party(NamedTuple):
-    """An entity that a PDU speaks of. What is None is not known, and an empty state is that of no entity."""
-
-    key: int
-    state: bytes | None
-    place: Place | None
-
-
 def _all(*verdicts: bool | None) -> bool | None:
     return False if False in verdicts else None if None in verdicts else True
 
@@ -78,9 +70,29 @@ def _any(verdicts: list[bool | None]) -> bool | None:
     return True if True in verdicts else None if None in verdicts else False
 
 
+def _fits_aggregate(rule: Rule, pdu: bytes) -> bool | None:
+    """Of what names no parties, only an Aggregate State tells anything about its entities: their force."""
+    if pdu[dis.TYPE_AT] != dis.AGGREGATE_TYPE or len(pdu) <= _AGGREGATE_FORCE_AT or not rule.forces:
+        return None
+    if pdu[_AGGREGATE_FORCE_AT] not in rule.forces:
+        return False
+    return None if rule.simulators or rule.entity_types or rule.markings or rule.areas else True
+
+
 class Rules:
-    def __init__(self, world: World, radios: Radios, rules: tuple[Rule, ...]) -> None:
+    def __init__(
+        self,
+        world: World,
+        radios: Radios,
+        rules: tuple[Rule, ...],
+        is_addressee: Callable[[int], bool] = lambda origin: False,
+    ) -> None:
+        """`is_addressee` is as for `Parties`."""
         self._world, self._radios, self.rules = world, radios, rules
+        self._parties = Parties(world, is_addressee)
+        self._needs_parties = any(rule.is_about_entities for rule in rules)
+        self._has_areas = any(rule.areas for rule in rules)
+        self.on_denied: Callable[[bytes], None] | None = None
         masks = np.zeros(1, _MASKS)
         for bit, rule in enumerate(rules):
             masks["denies" if rule.denies else "allows"] |= 1 << bit
@@ -97,6 +109,14 @@ class Rules:
         return bool(self.rules)
 
     @property
+    def may_bar_entities(self) -> bool:
+        """False where the rules are only about other traffic."""
+        denies = [rule for rule in self.rules if rule.denies and rule.reaches_entity_state]
+        allows = [rule for rule in self.rules if not rule.denies]
+        is_open = any(rule.reaches_entity_state and not (rule.is_about_entities or rule.exercises) for rule in allows)
+        return bool(denies or (allows and not is_open))
+
+    @property
     def matches(self) -> Counter[str]:
         """By rule, in PDUs."""
         counts = Counter(self._matches)
@@ -108,14 +128,21 @@ class Rules:
         """Match entities whose descriptors are new."""
         for index in rows.tolist() if self.rules else ():
             state = self._world.descriptor(index)
-            pdus, party = dis.split(state), _Party(dis.key_at(state), state, None) if state else None
-            self.ruling.fitted[index] = sum(
-                1 << bit
-                for bit, rule in enumerate(self.rules)
-                if party and any(self._fits_header(rule, 0, pdu) for pdu in pdus) and self._fits_entity(rule, party)
-            )
+            self.ruling.fitted[index] = self._fitting(state) if state else 0
+
+    def _fitting(self, state: bytes) -> int:
+        """A deny of what is coupled to an entity's state takes the entity with it."""
+        pdus, party = dis.split(state), Party(dis.key_at(state), state, None)
+        return sum(
+            1 << bit
+            for bit, rule in enumerate(self.rules)
+            if self._fits_entity(rule, party)
+            and any(self._fits_header(rule, 0, pdu) for pdu in (pdus if rule.denies else pdus[:1]))
+        )
 
     def permitted(self, rows: Ints, now_ns: int) -> Ints:
+        """It may be asked in the very pass that brings an entity, before anyone has called `fit`."""
+        self.fit(np.intersect1d(self._world.changed_by(BORN | DESCRIBED), rows, assume_unique=True))
         verdicts = np.zeros(len(rows), bool)
         sift(self._world.entities, self.ruling, rows, now_ns, verdicts)
         return np.compress(verdicts, rows)
@@ -126,47 +153,50 @@ class Rules:
         names = [rule.name for bit, rule in enumerate(self.rules) if rule.denies and matched >> bit & 1]
         return f'denied by rule "{names[0]}"' if names else "matched by no allow rule"
 
-    def permit(self, channel: int, payload: bytes, is_counted: bool = True) -> bool:
+    def permit(self, channel: int, payload: bytes, is_counted: bool = True, now_ns: int | None = None) -> bool:
         """Whether every PDU of a message or a datagram may cross."""
         if not self.rules:
             return True
         is_permitted, lead = True, b""
         for pdu in dis.split(payload) or [payload]:
-            is_coupled = bool(lead) and dis.is_framed(pdu) and pdu[dis.TYPE_AT] == dis.ATTRIBUTE_TYPE
-            lead = lead if is_coupled else pdu if dis.is_framed(pdu) else b""
-            names, may_cross = self._judge(channel, pdu, lead, is_coupled)
+            is_framed = dis.is_framed(pdu)
+            is_coupled = is_framed and pdu[dis.TYPE_AT] == dis.ATTRIBUTE_TYPE and bool(lead) and leads_attributes(lead)
+            lead = lead if is_coupled else pdu if is_framed else b""
+            if is_framed and pdu[dis.TYPE_AT] == dis.TRANSMITTER_TYPE:
+                self._radios.frequency_hz(channel, pdu)  # for the Signals that follow it
+            names, may_cross = self._judge(channel, pdu, lead, now_ns if self._has_areas else None)
             self._matches.update(names if is_counted else ())
             is_permitted &= may_cross
+        if is_counted and not is_permitted and self.on_denied:
+            self.on_denied(payload)
         return is_permitted
 
-    def _judge(self, channel: int, pdu: bytes, lead: bytes, is_coupled: bool) -> tuple[list[str], bool]:
+    def _judge(self, channel: int, pdu: bytes, lead: bytes, now_ns: int | None) -> tuple[list[str], bool]:
         """A coupled Attribute PDU speaks of whatever the PDU that leads it does, and is allowed with it."""
-        verdicts = [(rule, self._match(rule, 1 << bit, channel, pdu, lead)) for bit, rule in enumerate(self.rules)]
+        cast = self._parties.of(channel, lead, now_ns) if lead and self._needs_parties else None
+        verdicts = [
+            (rule, self._match(rule, 1 << bit, channel, pdu, cast) if lead else None)
+            for bit, rule in enumerate(self.rules)
+        ]
         names = [rule.name for rule, verdict in verdicts if verdict]
         denial = _any([verdict for rule, verdict in verdicts if rule.denies])
         allowances = [verdict for rule, verdict in verdicts if not rule.denies]
         if denial is not False:
             return names if denial else [*names, UNKNOWN], False
-        if allowances and True not in allowances and not is_coupled:
+        if allowances and True not in allowances and (pdu is lead or not lead):
             return [NOT_ALLOWED], False
         return names, True
 
-    def _match(self, rule: Rule, tag: int, channel: int, pdu: bytes, lead: bytes) -> bool | None:
-        if not lead:
-            return None
+    def _match(self, rule: Rule, tag: int, channel: int, pdu: bytes, cast: Cast | None) -> bool | None:
+        """A deny looks at all whom a PDU names. An allow looks at its sender, who cannot borrow a target's leave."""
         header = self._fits_header(rule, channel, pdu)
-        is_about_entities = rule.simulators or rule.entity_types or rule.forces or rule.markings or rule.areas
-        if header is False or not is_about_entities:
+        if header is False or not rule.is_about_entities:
             return header
-        pdu_type = lead[dis.TYPE_AT]
-        has_force = pdu_type == dis.AGGREGATE_TYPE and len(lead) > _AGGREGATE_FORCE_AT
-        if has_force and rule.forces and lead[_AGGREGATE_FORCE_AT] not in rule.forces:
-            return False
-        if pdu_type in mentions.GROUP_TYPES or not 0 < pdu_type <= mentions.LAST_STANDARD_TYPE:
-            return None
+        if cast is None:
+            return _fits_aggregate(rule, pdu)
         verdicts = [
             _all(self._fits_entity(rule, party), self._fits_place(party.place, tag) if rule.areas else True)
-            for party in self._parties(channel, lead)
+            for party in (cast.sender + cast.others if rule.denies else cast.sender)
         ]
         return _all(header, _any(verdicts))
 
@@ -183,7 +213,7 @@ class Rules:
         return None if frequency_hz is None else is_in_band(frequency_hz, rule.bands)
 
     @staticmethod
-    def _fits_entity(rule: Rule, party: _Party) -> bool | None:
+    def _fits_entity(rule: Rule, party: Party) -> bool | None:
         if rule.simulators and not fits(id_of(party.key), rule.simulators):
             return False
         if not (rule.entity_types or rule.forces or rule.markings):
@@ -197,31 +227,9 @@ class Rules:
         )
 
     def _fits_place(self, place: Place | None, tag: int) -> bool | None:
-        if place == _NOWHERE:
+        if place == NOWHERE:
             return False
         return self._tags(place) & tag != 0 if place is not None and is_near_earth(place) else None
 
     def _tags(self, place: Place) -> int:
         return int(tags_at(self.ruling.areas, *place))
-
-    def _parties(self, channel: int, pdu: bytes) -> Iterator[_Party]:
-        """A PDU's sender counts as a party even where it is no entity, and so does the place that it names."""
-        named, place = mentions.mentions(pdu), mentions.location_of(pdu)
-        if dis.is_entity_state(pdu):
-            yield _Party(dis.key_at(pdu), pdu, place)
-            return
-        is_placed = place is not None and is_near_earth(place)
-        if len(pdu) >= dis.ID_AT + 6 and named.issuer is None:
-            yield _Party(dis.key_at(pdu), b"", place if is_placed else _NOWHERE)
-        for key in (named.issuer, *named.targets, named.munition):
-            if key is None:
-                continue
-            index = self._world.find_anywhere(channel, key)
-            if index != NONE:
-                yield _Party(key, self._world.descriptor(index), self._world.location(index))
-            elif key == named.munition or pdu[dis.TYPE_AT] in mentions.MANAGEMENT_TYPES:
-                yield _Party(key, b"", _NOWHERE)
-            else:
-                yield _Party(key, None, None)
-            if key == named.issuer and is_placed:
-                yield _Party(key, self._world.descriptor(index) if index != NONE else None, place)

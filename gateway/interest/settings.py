@@ -39,6 +39,15 @@ class Rule:
     markings: tuple[str, ...] = ()
     areas: tuple[Area, ...] = ()
 
+    @property
+    def is_about_entities(self) -> bool:
+        return bool(self.simulators or self.entity_types or self.forces or self.markings or self.areas)
+
+    @property
+    def reaches_entity_state(self) -> bool:
+        """Its PDU type and its family are both 1."""
+        return not self.bands and all(not each or 1 in each for each in (self.pdu_types, self.families))
+
 
 @dataclass(frozen=True, slots=True)
 class Wish:

@@ -13,6 +13,7 @@ from gateway.interest.zones import ZONE
 
 SIMULATOR_BYTES = 5  # exercise, site and application
 MAX_MEMBERS = 2**16  # zones, and as many simulators, from one peer
+MAX_STALE_ZONES = 2**13
 MAX_WISH_BYTES = 60_000
 MEMBERS_A_NOTE = 24
 
@@ -102,6 +103,8 @@ class Teller:
         return note
 
     def _differences(self, statement: Statement) -> Iterator[bytes]:
+        if len(stale := self._zones - statement.zones) > MAX_STALE_ZONES:  # the line has not kept up with the viewers
+            yield from _toggled(Note.REMOVE_ZONES, self._zones, stale)
         yield from _toggled(Note.ADD_ZONES, self._zones, statement.zones - self._zones)
         if statement.wish != self._wish:
             self._wish = statement.wish

@@ -1,5 +1,8 @@
 """Which messages matter to one peer. Shots and emissions follow their entity or their place; the rest cross."""
 
+from typing import TypeVar
+
+from gateway.base.clock import SECOND
 from gateway.interest import zones
 from gateway.interest.detail import FAR
 from gateway.interest.patterns import is_in_band
@@ -11,17 +14,38 @@ from gateway.wire.mentions import Place
 from gateway.world.geodesy import is_near_earth
 from gateway.world.messages import Message
 from gateway.world.rotation import dot, length, plus
-from gateway.world.table import NONE
+from gateway.world.table import BORN, LIVE, NONE
 from gateway.world.world import World
 
 MAX_SHOTS = 2**14  # Fires remembered, so that their Detonations cross too
+AWAITED_NS = 12 * SECOND
 _FOLLOWERS = frozenset({*dis.SHOT_TYPES, dis.EMISSION_TYPE, dis.DESIGNATOR_TYPE, dis.IFF_TYPE})
+
+Key = TypeVar("Key")
+
+
+def _remember(times_ns: dict[Key, int], key: Key, now_ns: int) -> None:
+    times_ns.pop(key, None)
+    times_ns[key] = now_ns
+    if len(times_ns) > MAX_SHOTS:
+        del times_ns[next(iter(times_ns))]
 
 
 class Tidings:
     def __init__(self, world: World, relevance: Relevance, radios: Radios) -> None:
         self._world, self._relevance, self._radios = world, relevance, radios
-        self._fired: dict[bytes, None] = {}
+        self._fired: dict[bytes, int] = {}
+        self._awaited: dict[tuple[int, int], int] = {}  # by channel and key: when a shot named one not yet heard
+
+    def notice(self, now_ns: int) -> None:
+        """A missile's first state comes after its Fire."""
+        awaited = self._awaited
+        while awaited and now_ns - awaited[oldest := next(iter(awaited))] > AWAITED_NS:
+            del awaited[oldest]
+        for index in self._world.changed_by(BORN).tolist() if awaited and self._world.has_changes else ():
+            row = self._world.entities.rows[index]
+            if awaited.pop((int(row["channel"]), int(row["key"])), None) is not None:
+                self._relevance.pin(now_ns, index)
 
     def matters(self, now_ns: int, message: Message) -> bool:
         """As a side effect, an entity that engages one of the peer's own is pinned."""
@@ -42,12 +66,9 @@ class Tidings:
         relevance, pdu, pdu_type = self._relevance, message.data, message.data[dis.TYPE_AT]
         named, places = mentions.mentions(pdu), _places(pdu)
         issuer, munition = (self._row(message, key) for key in (named.issuer, named.munition))
-        is_aimed = any(simulator_of(key) in relevance.heard.simulators for key in named.targets)
-        is_shelling = pdu_type in (dis.FIRE_TYPE, dis.DETONATION_TYPE) and not named.targets and bool(places)
-        if is_aimed or (is_shelling and relevance.is_within(places[-1], zones.NEAR)):
-            is_aimed = True
-            for index in {issuer, munition} - {NONE}:
-                relevance.pin(now_ns, index)
+        if is_aimed := self._is_aimed(message, named.targets, places):
+            self._pin(now_ns, message.channel, named.issuer, issuer)
+            self._pin(now_ns, message.channel, named.munition, munition)
         if pdu_type == dis.EMISSION_TYPE and issuer != NONE and mentions.is_radiating(pdu):
             relevance.radiates(now_ns, issuer)
         struck = [self._row(message, key) for key in named.targets] if pdu_type in dis.SHOT_TYPES else []
@@ -58,11 +79,23 @@ class Tidings:
             or any(index != NONE and relevance.detail_of(index) >= FAR for index in (issuer, munition, *struck))
             or any(relevance.is_within(place, zones.FAR) for place in places)
         )
-        if pdu_type == dis.FIRE_TYPE and matters:
-            self._fired[mentions.shot_id(pdu)] = None
-            if len(self._fired) > MAX_SHOTS:
-                del self._fired[next(iter(self._fired))]
+        if pdu_type == dis.FIRE_TYPE and matters and (shot := mentions.shot_id(pdu)):
+            _remember(self._fired, shot, now_ns)
         return matters or (pdu_type == dis.DETONATION_TYPE and mentions.shot_id(pdu) in self._fired)
+
+    def _is_aimed(self, message: Message, targets: list[int], places: list[Place]) -> bool:
+        """At one of the peer's own entities; or, with no target, at the ground near them."""
+        relevance = self._relevance
+        if not targets:
+            return bool(places) and relevance.is_within(places[-1], zones.NEAR)
+        rows = (self._row(message, key) for key in targets if simulator_of(key) in relevance.heard.simulators)
+        return any(index == NONE or not relevance.is_offered(index) for index in rows)
+
+    def _pin(self, now_ns: int, channel: int, key: int | None, index: int) -> None:
+        if index != NONE and self._world.entities.rows[index]["life"] == LIVE:
+            self._relevance.pin(now_ns, index)
+        elif key is not None:
+            _remember(self._awaited, (channel, key), now_ns)
 
     def _row(self, message: Message, key: int | None) -> int:
         return NONE if key is None else self._world.find_anywhere(message.channel, key)

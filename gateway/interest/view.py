@@ -26,6 +26,7 @@ class View:
     ) -> None:
         """`feeds` is true for each port whose traffic may go to this peer, and `wish` holds until it states one."""
         self._world, self._feeds = world, feeds
+        self.on_irrelevant: Callable[[bytes], None] | None = None
         self.relevance = Relevance(world, feeds, rules, wish)
         self.census = Census(world, self.relevance, units, now_ns)
         self._tidings = Tidings(world, self.relevance, radios)
@@ -37,6 +38,10 @@ class View:
     @property
     def deadline_ns(self) -> int:
         return min(self.relevance.deadline_ns, self.census.deadline_ns, self._watch_ns)
+
+    @property
+    def world(self) -> World:
+        return self._world
 
     def reconsider(self) -> None:
         """The rules or the feeds have changed."""
@@ -50,6 +55,7 @@ class View:
 
     def update(self, now_ns: int, round_trip_ns: int) -> None:
         self.relevance.update(now_ns, round_trip_ns)
+        self._tidings.notice(now_ns)
 
     def messages(self, now_ns: int, withhold: Callable[[Message, Fate], None]) -> list[Message]:
         """Those of this pass that cross, and the heartbeats that start or stop. Datagrams are not among them."""
@@ -60,6 +66,8 @@ class View:
             fate = None if message.kind is Kind.SILENCE else self._bar(now_ns, message, True)
             if fate is not None:
                 withhold(message, fate)
+            if fate is Fate.IRRELEVANT and self.on_irrelevant:
+                self.on_irrelevant(message.data)
             if message.subject:
                 passed.append(self._watch.see(now_ns, message, fate is None))
             elif fate is None:
@@ -88,6 +96,6 @@ class View:
         return bool(self._feeds[message.origin])
 
     def _bar(self, now_ns: int, message: Message, is_counted: bool) -> Fate | None:
-        if not self.relevance.rules.permit(message.channel, message.data, is_counted):
+        if not self.relevance.rules.permit(message.channel, message.data, is_counted, now_ns):
             return Fate.DENIED
         return None if self._tidings.matters(now_ns, message) else Fate.IRRELEVANT

@@ -1,6 +1,7 @@
 """Whom and where a DIS PDU speaks of, as far as filtering needs to know."""
 
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gateway.wire import dis
@@ -15,8 +16,17 @@ INTERCOM_TYPES = frozenset({dis.INTERCOM_SIGNAL_TYPE, 32})
 EVERY = 0xFFFF
 MARKING = slice(129, 140)
 
-_WITH_TARGET = frozenset({*range(2, 23), 35, 36, *range(51, 67)})
-_WITHOUT_ENTITY = frozenset({37, 38, 39, 40, dis.ENVIRONMENTAL_PROCESS_TYPE, 42, 43, 44, 45, *GROUP_TYPES})
+_TARGETS_AT: dict[int, tuple[int, ...]] = {
+    **dict.fromkeys((*range(2, 23), 36, *range(51, 67), 70, 71), (18,)),
+    dis.DESIGNATOR_TYPE: (20,),
+    dis.RECEIVER_TYPE: (28,),  # the transmitter that it hears
+    35: (18, 30),  # Transfer Ownership: the new owner, and the entity
+}
+_INTERCOM_CONTROL_TYPE, _DIRECTED_ENERGY_TYPE = 32, 68
+_DIRECTED_ENERGY_BYTES, _PRECISION_AIMPOINT, _AIMPOINT_TARGET_AT = 88, 4000, 68
+# Their ids are not where others have them, or are of another form, or come in lists.
+_WITH_OTHER_IDS = frozenset({*GROUP_TYPES, _INTERCOM_CONTROL_TYPE, *range(46, 51), dis.ATTRIBUTE_TYPE})
+_WITHOUT_ENTITY = frozenset({37, 38, 39, 40, dis.ENVIRONMENTAL_PROCESS_TYPE, 42, 43, 44, 45, *_WITH_OTHER_IDS})
 _LOCATIONS = {
     dis.ENTITY_STATE_TYPE: dis.LOCATION_AT,
     dis.FIRE_TYPE: 40,
@@ -32,7 +42,7 @@ _FAMILIES = {
     11: range(46, 51), 13: (70, 71),
 }  # fmt: skip
 _FAMILY_OF = {pdu_type: family for family, types in _FAMILIES.items() for pdu_type in types}
-_FAMILY_AT, _FREQUENCY_AT, _FIRE_VELOCITY_AT = 3, 72, 80
+_FAMILY_AT, _STATUS_AT, _FREQUENCY_AT, _FIRE_VELOCITY_AT = 3, 10, 72, 80
 _INTERCOM_BELOW_HZ = 100_000  # radio simulators carry intercoms as Transmitters on such frequencies
 
 
@@ -54,17 +64,42 @@ def family_of(pdu: bytes) -> int:
     return _FAMILY_OF.get(pdu[dis.TYPE_AT], pdu[_FAMILY_AT])
 
 
+def names_its_parties(pdu: bytes) -> bool:
+    """Whether `mentions` and `location_of` can tell whom and where a framed PDU speaks of."""
+    pdu_type = pdu[dis.TYPE_AT]
+    if pdu_type == dis.ENTITY_STATE_TYPE:
+        return dis.is_entity_state(pdu)
+    least_bytes = max(max(_TARGETS_AT.get(pdu_type, (dis.ID_AT,))) + 6, _LOCATIONS.get(pdu_type, -24) + 24)
+    return 0 < pdu_type <= LAST_STANDARD_TYPE and pdu_type not in _WITH_OTHER_IDS and len(pdu) >= least_bytes
+
+
+def has_issuer(pdu: bytes) -> bool:
+    """Whether its first id is of the kind that an entity has."""
+    return len(pdu) >= dis.ID_AT + 6 and pdu[dis.TYPE_AT] not in _WITHOUT_ENTITY
+
+
 def mentions(pdu: bytes) -> Mentions:
     pdu_type = pdu[dis.TYPE_AT]
-    if len(pdu) < dis.ID_AT + 6 or pdu_type in _WITHOUT_ENTITY:
+    if not has_issuer(pdu):
         return Mentions(None, [], None)
-    places = [dis.ID_AT + 6] if pdu_type in _WITH_TARGET else [20] if pdu_type == dis.DESIGNATOR_TYPE else []
-    if pdu_type == dis.EMISSION_TYPE:
-        places = [at for beam in _beams(pdu) for at in range(beam + 52, beam + 52 + 8 * pdu[beam + 45], 8)]
+    places = _target_places(pdu)
     targets = [key for at in places if at + 6 <= len(pdu) and is_entity(key := dis.key_at(pdu, at))]
     has_munition = pdu_type in (dis.FIRE_TYPE, dis.DETONATION_TYPE) and len(pdu) >= dis.ID_AT + 18
     issuer, munition = dis.key_at(pdu), dis.key_at(pdu, dis.ID_AT + 12) if has_munition else 0
     return Mentions(issuer if is_entity(issuer) else None, targets, munition if is_entity(munition) else None)
+
+
+def _target_places(pdu: bytes) -> Sequence[int]:
+    if pdu[dis.TYPE_AT] == dis.EMISSION_TYPE:
+        return [at for beam in _beams(pdu) for at in range(beam + 52, beam + 52 + 8 * pdu[beam + 45], 8)]
+    if pdu[dis.TYPE_AT] != _DIRECTED_ENERGY_TYPE:
+        return _TARGETS_AT.get(pdu[dis.TYPE_AT], ())
+    places, at = [], _DIRECTED_ENERGY_BYTES
+    while at + 6 <= len(pdu):
+        record_type, size = struct.unpack_from(">IH", pdu, at)
+        places += [at + _AIMPOINT_TARGET_AT] if record_type == _PRECISION_AIMPOINT else []
+        at += max(8, size)
+    return places
 
 
 def _beams(emission: bytes) -> list[int]:
@@ -98,9 +133,15 @@ def aim_of(fire: bytes) -> tuple[Place, float] | None:
     return (x, y, z), range_m
 
 
-def shot_id(shot: bytes) -> bytes:
-    """What links a Fire to its Detonation."""
-    return shot[dis.EXERCISE_AT : dis.EXERCISE_AT + 1] + shot[dis.ID_AT + 18 : dis.ID_AT + 24]
+def shot_id(shot: bytes) -> bytes | None:
+    """What links a Fire to its Detonation, if its sender fills that in."""
+    event = shot[dis.ID_AT + 18 : dis.ID_AT + 24]
+    return shot[dis.EXERCISE_AT : dis.EXERCISE_AT + 1] + event if any(event[4:]) else None
+
+
+def leads_attributes(pdu: bytes) -> bool:
+    """Whether a framed PDU says that Attribute PDUs are coupled to it."""
+    return pdu[0] == 7 and bool(pdu[_STATUS_AT] & dis.COUPLED)
 
 
 def frequency_of(transmitter: bytes) -> int | None:
