@@ -1,23 +1,17 @@
 """Keeps hundreds of gateways in one process from using all the memory.
 
-A gateway's tables are large and mostly untouched. Its parts refer to one another, so only a full collection frees
-them, and once some have been freed, glibc serves the next from its heap, where it must touch every page to zero it.
+A gateway's tables are large, and its parts refer to one another, so only a full collection frees them.
 """
 
-import ctypes
 import gc
 
 import pytest
 
 from gateway.site.site import prepare
 
-M_MMAP_THRESHOLD = -3
-
 
 @pytest.fixture(scope="session")
 def _lean_memory():
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, 256 * 1024)
     prepare()
     gc.collect()
     gc.freeze()  # or each collection would walk all of numba
