@@ -153,7 +153,7 @@ def main() -> None:
     except (BundleError, OSError) as error:
         parser.exit(2, f"bundle.py: {error}\n")
     print(f"{sha256(folder / 'SHA256SUMS')}  SHA256SUMS")
-    print(f"Copy {folder} to the host, and run its deploy/install.sh there as root.", file=sys.stderr)
+    print(f"Copy {folder} to the host, and run its deploy/install.sh there as root.")
 
 
 if __name__ == "__main__":

@@ -93,8 +93,9 @@ install_release() {
     echo "Installing into $release"
     rm -rf "$release"
     "$python" -I -m venv --without-pip "$release"
-    local pip=("$source"/tools/pip-*.whl)
-    PIP_CONFIG_FILE=/dev/null "$release/bin/python" -I "${pip[0]}/pip" --isolated install --quiet --no-cache-dir \
+    local pip
+    pip=$(grep -o 'tools/pip-.*\.whl$' "$source/SHA256SUMS") # the one that was checked, whatever lies beside it
+    PIP_CONFIG_FILE=/dev/null "$release/bin/python" -I "$source/$pip/pip" --isolated install --quiet --no-cache-dir \
         --no-index --find-links "$source/wheels" --require-hashes --no-compile --no-warn-script-location \
         --requirement "$source/requirements.txt" ||
         fail "the wheels do not suit this host. Make the bundle on the same release of the same system."
