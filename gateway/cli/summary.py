@@ -10,6 +10,7 @@ from gateway.config.addresses import numeric
 from gateway.config.model import Config, Lan, Peer, Priority
 from gateway.config.units import format_distance, format_duration, format_rate, format_size
 from gateway.host.interfaces import Interface
+from gateway.host.keys import exposure
 
 WIDTH = 100
 
@@ -131,11 +132,7 @@ def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[s
             yield f"{name} {'has no IPv4 address' if interfaces[name].up else 'is down'} just now."
     if config.priorities and config.peers and all(peer.fidelity == "exact" for peer in config.peers):
         yield 'The priorities have no effect, because every peer has fidelity = "exact".'
-    if _is_open_to_others(config.site.key):
-        yield f"Other users can read or change the key. Run: chmod 600 {config.site.key}"
+    if warning := exposure(config.site.key):
+        yield warning
     if (address := numeric(config.metrics.listen.host)) and not address.is_loopback:
         yield "Other hosts can read the metrics, which have no password and no encryption."
-
-
-def _is_open_to_others(path: Path) -> bool:
-    return bool(path.stat().st_mode & 0o007)

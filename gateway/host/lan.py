@@ -183,7 +183,8 @@ class LanSocket:
                 self._report(f"interface {self._lan.interface} has gone")
                 return
             self._interface = interface
-            if interface and self._receiver and not self._receiver.fits(interface):
+            is_new = interface and known and interface.index != known.index
+            if is_new or (interface and self._receiver and not self._receiver.fits(interface)):
                 self._listen()
         except Exception as error:  # netlink has errors of its own; whichever it was, the next call tries again
             self._interface = known

@@ -55,11 +55,11 @@ class LanListener:
         return FilteredTwins(self._main, sorted({EVERYONE, interface.broadcast if interface.up else EVERYONE}), open_on)
 
     def fits(self, interface: Interface) -> bool:
-        """False once the interface has been made anew, or has a broadcast address that no twin is bound to."""
+        """False once the interface has a broadcast address that no twin is bound to."""
         assert self._interface is not None
         known = self._interface
         has_moved = interface.up and interface.broadcast not in (EVERYONE, known.up and known.broadcast)
-        return interface.index == known.index and not (self._follows_broadcast and has_moved)
+        return not (self._follows_broadcast and has_moved)
 
     def protect(self, pdu_types: Collection[int]) -> None:
         if self._twins is not None:

@@ -1,0 +1,46 @@
+"""What the operator's verbs say when they cannot do their work."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from gateway.host import control_path, keys
+from tests.cli.in_process import refuses, succeeds
+
+
+@pytest.mark.parametrize("verb", ["status {}", "status {} --watch", "reload {}", "explain {} 1:1:1"])
+def test_a_gateway_that_is_not_running_is_told_from_a_misspelt_config(tmp_path, monkeypatch, verb):
+    monkeypatch.setattr(control_path, "SERVICES", tmp_path / "run")
+    config = tmp_path / "knox.toml"
+    assert "No such file" in refuses(verb.format(config))
+    config.write_text("site = 3")
+    assert "No gateway of yours is running" in refuses(verb.format(config))
+
+
+@pytest.mark.parametrize("seconds", ["0", "nan", "1e9"])
+def test_doctor_listens_for_a_bounded_time(seconds):
+    assert "out of range" in refuses(f"doctor knox.toml --seconds {seconds}")
+
+
+def test_compile_says_where_the_kernels_are():
+    assert succeeds("compile").startswith("The kernels are ready in /")
+
+
+def test_compile_refuses_a_folder_that_would_keep_nothing(tmp_path):
+    (tmp_path / "file").touch()
+    environment = os.environ | {"LONGHAUL_CACHE": str(tmp_path / "file" / "below"), "XDG_CACHE_HOME": str(tmp_path)}
+    result = subprocess.run([sys.executable, "-m", "gateway", "compile"], env=environment, capture_output=True)
+    assert result.returncode == 2 and b"cannot be written" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("owner", "group", "mode", "is_exposed"),
+    [(7, 7, 0o600, False), (7, 7, 0o640, True), (0, 7, 0o640, False), (0, 7, 0o660, True), (0, 7, 0o644, True)],
+)
+def test_only_a_key_of_roots_may_be_read_by_a_group(tmp_path, monkeypatch, owner, group, mode, is_exposed):
+    with monkeypatch.context() as patch:
+        patch.setattr(type(tmp_path), "stat", lambda _: os.stat_result((mode, 0, 0, 1, owner, group, 0, 0, 0, 0)))
+        warning = keys.exposure(tmp_path)
+    assert bool(warning) == is_exposed
