@@ -27,7 +27,7 @@ CLAIM_NS = 15 * SECOND  # how long an entity or a simulator stays with the sourc
 PROOF_NS = 60 * SECOND  # since a sender's last copy or probe
 MAX_SENDERS, MAX_PROBES, MAX_MESSAGES, MAX_SIMULATORS = 16, 8, 2**16, 2**12
 SPARE_SPANS = 4096  # for datagrams that a copy in their middle cuts in two
-DIGESTED_STATE_BYTES = 88  # up to the appearance
+_WEIGHTS = np.array([pow(7919, word, 2**25) for word in range(1, 23)])  # for state, as far as its appearance
 
 _SIGHTING = layout(("key", "i8"), ("source", "i8"), ("former", "i8"), ("time_ns", "i8"), ("digest", "i8"))
 SENDER = layout(("source", "i8"), ("copied_ns", "i8"), ("copies", "i8"), ("is_proven", "?"))
@@ -137,9 +137,13 @@ def _is_state(data: Bytes, at: int, size: int) -> bool:
 
 @helper
 def _digest(data: Bytes, at: int, size: int, following: int) -> int:
-    """Two polynomial hashes of 31 bits, which never overflow, so that they are the same compiled or not."""
-    size = min(size, DIGESTED_STATE_BYTES) if _is_state(data, at, size) else size or following - at
-    low = high = size
+    """Nothing here overflows, so that it is the same compiled or not."""
+    if _is_state(data, at, size):  # a plain sum will do, as it is compared only with the same entity's last
+        total = 0
+        for word in range(min(size // 4, len(_WEIGHTS))):
+            total += _word(data, at + 4 * word) * wide(_WEIGHTS[word])
+        return total
+    low = high = size = size or following - at
     for word in range(size // 4):
         value = _word(data, at + 4 * word)
         low, high = _fold(low * 1_000_000_007 + value), _fold(high * 998_244_353 + value)
