@@ -27,7 +27,7 @@ _DAMAGED = (Outcome.TRUNCATED, Outcome.BAD_VALUE, Outcome.TABLE_FULL)
 
 
 class LiveBridge(SimnetBridge):
-    """The two directions are driven apart: `take_dis` after `hear_simnet`, and `take_simnet` after `hear_dis`."""
+    """The two directions are driven apart: `take_dis` after `hear_simnet`, and `take_simnet` after `speak`."""
 
     def __init__(
         self, what: str, terrain: Terrain, types: TypeTable, journal: Journal, tally: Tally, timeout_ns: int
@@ -69,7 +69,8 @@ class LiveBridge(SimnetBridge):
         table = self.scene.guests.table
         return dialect == "dis" or bool((table["known"] & ~table["relayed"]).any())
 
-    def hear_dis(self, batch: Batch) -> None:
+    def speak(self, now_ns: int, batch: Batch) -> None:
+        """As `hear_dis`, for datagrams that may have annexes. States make up for the time that they have waited."""
         forms, host_sizes = annex.find(batch)
         hosts = batch.spans.copy()
         hosts["size"] = host_sizes
@@ -80,11 +81,16 @@ class LiveBridge(SimnetBridge):
         found["size"][is_message] = batch.spans["size"][found["datagram"][is_message]]
 
         def take_states(places: Array) -> None:
-            for is_native, take in ((False, self._take_dis_states), (True, self._take_vehicles)):
-                if len(chosen := places[(forms[places] == Form.VEHICLE) == is_native]):
-                    take(batch, found[chosen], self._heard + chosen)
+            made = states.read_states(batch.data, found["start"][places])
+            states.coast(made, now_ns - found["time_ns"][places])
+            is_native, orders = forms[places] == Form.VEHICLE, self._heard + places
+            if not is_native.all():
+                self.guests.take(made[~is_native], np.full((~is_native).sum(), now_ns), orders[~is_native])
+            if is_native.any():
+                ends = (found["start"] + found["size"])[places[is_native]]
+                self._take_vehicles(now_ns, made[is_native], orders[is_native], *annex.read_extras(batch.data, ends))
 
-        def take_message(now_ns: int, order: int, data: bytes, whole: bool) -> None:
+        def take_message(_: int, order: int, data: bytes, whole: bool) -> None:
             if is_message[order - self._heard]:
                 self._repeat(now_ns, order, *annex.read_body(data))
             else:
@@ -92,16 +98,14 @@ class LiveBridge(SimnetBridge):
 
         self._in_turn(batch, found, *self._sort_dis(batch, found), take_states, take_message)
 
-    def _take_vehicles(self, batch: Batch, found: Array, orders: Array) -> None:
-        made = states.read_states(batch.data, found["start"])
-        extras, terrains = annex.read_extras(batch.data, found["start"] + found["size"])
+    def _take_vehicles(self, now_ns: int, made: Array, orders: Array, extras: Array, terrains: Array) -> None:
         # On a thin line an idling engine may be rounded down to nothing.
         extras["engine_speed"] = np.maximum(extras["engine_speed"], made["appearance"] & looks.POWER_PLANT != 0)
         known = (extras["vehicle_class"] >= VehicleClass.STATIC) & (extras["vehicle_class"] <= VehicleClass.TANK)
         self.scene.tally.add("dis", "entity_state", Outcome.BAD_VALUE, (~known).sum())
-        self.guests.take(made[known], found["time_ns"][known], orders[known], extras[known])
+        self.guests.take(made[known], np.full(known.sum(), now_ns), orders[known], extras[known])
         if (terrains != self.scene.terrain.fingerprint).any():
-            self._warn_of_terrain(int(found["time_ns"][0]))
+            self._warn_of_terrain(now_ns)
 
     def _repeat(self, now_ns: int, order: int, body: bytes, terrain: int) -> None:
         if not body:

@@ -113,7 +113,8 @@ class SimnetBridge:
         found = spans.split_dis(batch)
 
         def take_states(places: Array) -> None:
-            self._take_dis_states(batch, found[places], self._heard + places)
+            made = states.read_states(batch.data, found["start"][places])
+            self.guests.take(made, found["time_ns"][places], self._heard + places)
 
         self._in_turn(batch, found, *self._sort_dis(batch, found), take_states, self._dis_message)
 
@@ -124,9 +125,6 @@ class SimnetBridge:
         is_state = found["whole"] & np.isin(heads["version"], dis_messages.VERSIONS)
         is_state &= (heads["pdu_type"] == dis.ENTITY_STATE_TYPE) & (found["size"] >= states.sizes(heads))
         return is_state, heads["pdu_type"] == dis.UPDATE_TYPE
-
-    def _take_dis_states(self, batch: Batch, found: Array, orders: Array) -> None:
-        self.guests.take(states.read_states(batch.data, found["start"]), found["time_ns"], orders)
 
     def _in_turn(
         self,

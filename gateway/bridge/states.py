@@ -6,6 +6,7 @@ from gateway.bridge import axes
 from gateway.wire import dis
 from gateway.wire.dis_messages import GUN_ELEVATION, TURRET_AZIMUTH
 from gateway.wire.spans import Array, records
+from gateway.wire.stamps import SECOND_TICKS
 from gateway.world.reckoning import MAX_SPEED, MAX_SPIN, reckon_states
 
 STATIC, FIRST_ORDER = 1, 2  # dead-reckoning algorithms
@@ -66,6 +67,16 @@ def settle(states: Array) -> Array:
     with np.errstate(invalid="ignore"):
         sensible: Array = np.all([(np.abs(states[name]) <= most).all(axis=1) for name, most in limits.items()], axis=0)
     return sensible
+
+
+def coast(states: Array, elapsed_ns: Array) -> None:
+    """Move states and their stamps on by a few milliseconds, for which velocity alone will do."""
+    algorithm = states["algorithm"]
+    moves = (algorithm >= FIRST_ORDER) & ~_IN_BODY_AXES[algorithm] & (states["appearance"] & dis.FROZEN == 0)
+    elapsed_s = moves * elapsed_ns * 1e-9
+    with np.errstate(invalid="ignore"):
+        states["location"] += states["velocity"] * elapsed_s[:, None]
+    states["timestamp"] = (states["timestamp"] + 2 * np.rint(elapsed_s * SECOND_TICKS).astype(np.int64)) % 2**32
 
 
 def world_velocity(states: Array, rotations: Array) -> Array:

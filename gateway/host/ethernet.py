@@ -93,9 +93,9 @@ class EthernetSocket:
         if not isinstance(error, PermissionError):
             return UserError(f"{self._what}: cannot use raw Ethernet on {self._name}: {error.strerror}. Use UDP there.")
         return UserError(
-            f"{self._what}: raw Ethernet needs the capability CAP_NET_RAW. Under systemd, add "
-            "AmbientCapabilities=CAP_NET_RAW, CapabilityBoundingSet=CAP_NET_RAW and RestrictAddressFamilies=AF_PACKET "
-            "to the unit. In Docker, add --cap-add NET_RAW. From a shell, use sudo. "
+            f"{self._what}: raw Ethernet needs the capability CAP_NET_RAW. For the service, run "
+            "deploy/install.sh --raw-ethernet NAME, or give your own unit AmbientCapabilities=CAP_NET_RAW and "
+            "the address family AF_PACKET. In Docker, add --cap-add NET_RAW. From a shell, use sudo. "
             'Simulators that speak UDP need none of this: use framing = "udp".'
         )
 

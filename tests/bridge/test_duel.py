@@ -50,6 +50,7 @@ class OpenDisTank:
 
     def send(self, pdu):
         pdu.exerciseID, pdu.pduStatus = 1, 0
+        pdu.pduType, pdu.protocolFamily = type(pdu).pduType, type(pdu).protocolFamily  # its constructor hides them
         for _ in range(2):  # the library leaves the length to its user
             pdu.serialize(DataOutputStream(written := io.BytesIO()))
             pdu.length = written.tell()
@@ -70,7 +71,7 @@ class OpenDisTank:
         set_id(hit.targetEntityID, OURS)
         set_type(hit.descriptor.munitionType, DIS_SABOT)
         hit.eventID.eventNumber, hit.detonationResult = 5, 1
-        place = hit.locationInWorldCoordinates
+        place = hit.location
         place.x, place.y, place.z = location
         self.send(hit)
 

@@ -1,9 +1,10 @@
 """One SIMNET LAN, as a port of the world. It is a DIS port, with a bridge between that and the wire.
 
 Translation costs about a millisecond for a batch of any size. So in each direction, what comes soon after a batch
-waits for the next turn, and the first datagram after a quiet spell goes at once.
+waits for the next turn, which comes sooner for an event. The first datagram after a quiet spell goes at once.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from gateway.base.batch import Batch
@@ -18,19 +19,31 @@ from gateway.bridge.terrain import Terrain
 from gateway.bridge.type_table import TypeTable
 from gateway.lan.settings import LanSettings
 from gateway.lan.simnet.dis_port import DialectPort
-from gateway.wire.simnet import association
+from gateway.wire import dis
+from gateway.wire.simnet import association, pdus, simulation
 from gateway.world.world import World
 
-TURN_NS = 10 * MILLISECOND
+STATE_TURN_NS, EVENT_TURN_NS = 20 * MILLISECOND, 5 * MILLISECOND
 MAX_HELD_BYTES = 2**20  # beyond which a turn comes early
+_ENTRY_BYTES = 100
+_DATAGRAM = association.VERSION << 4 | association.Service.DATAGRAM
+_APPEARANCE = bytes([pdus.VERSION, simulation.Kind.VEHICLE_APPEARANCE])
+
+
+def _is_only_appearances(datagram: bytes) -> bool:
+    at = 0
+    while datagram.startswith(_APPEARANCE, at + association.HEADER.itemsize) and datagram[at] == _DATAGRAM:
+        at += association.HEADER.itemsize + association.UNIT_BYTES * datagram[at + 1]
+    return at >= len(datagram)
 
 
 class _Held:
     """Datagrams that wait for their direction's turn."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_only_state: Callable[[bytes], bool]) -> None:
+        self._is_only_state = is_only_state
         self._datagrams: list[tuple[int, bytes]] = []
-        self._bytes = self._turn_ns = 0
+        self._bytes, self._taken_ns, self._turn_ns = 0, -STATE_TURN_NS, STATE_TURN_NS
 
     def __bool__(self) -> bool:
         return bool(self._datagrams)
@@ -41,17 +54,20 @@ class _Held:
 
     @property
     def deadline_ns(self) -> int:
-        return self._turn_ns if self._datagrams else NEVER
+        return self._taken_ns + self._turn_ns if self._datagrams else NEVER
 
     def add(self, batch: Batch) -> None:
-        self._datagrams += batch
-        self._bytes += int(batch.spans["size"].sum()) + 100 * len(batch)
+        for time_ns, payload in batch:
+            self._datagrams.append((time_ns, payload))
+            self._bytes += len(payload) + _ENTRY_BYTES
+            if not self._is_only_state(payload):
+                self._turn_ns = EVENT_TURN_NS
 
     def take(self, now_ns: int) -> Batch | None:
-        if not self._datagrams or (now_ns < self._turn_ns and not self.is_full):
+        if now_ns < self.deadline_ns and not self.is_full:
             return None
         times_ns, payloads = zip(*self._datagrams, strict=True)
-        self._datagrams, self._bytes, self._turn_ns = [], 0, now_ns + TURN_NS
+        self._datagrams, self._bytes, self._taken_ns, self._turn_ns = [], 0, now_ns, STATE_TURN_NS
         return Batch.of(payloads, times_ns)
 
 
@@ -73,7 +89,7 @@ class SimnetPort(DialectPort):
         # The port ends far entities itself. This timeout is for those in a peer's exact datagrams.
         timeout_ns = max(TIMEOUT_NS, to_ns(settings.timeout_s))
         self._bridge = LiveBridge(self._what, terrain, types, journal, self.tally, timeout_ns)
-        self._heard, self._unspoken = _Held(), _Held()
+        self._heard, self._unspoken = _Held(_is_only_appearances), _Held(dis.is_entity_state)
         self._heard_datagrams = self._heard_bytes = self._now_ns = 0
         types.report = lambda text: journal.warn(self._now_ns, f"{self._what}: {text}")
 
@@ -86,6 +102,8 @@ class SimnetPort(DialectPort):
         return super().is_idle and not (self._heard or self._unspoken or self._bridge.exchange.has_delayed)
 
     def hear(self, now_ns: int, batch: Batch) -> None:
+        if not len(batch):  # a reload starts a new port's timeouts so
+            super().hear(now_ns, batch)
         self._heard_datagrams += len(batch)
         self._heard_bytes += int(batch.spans["size"].sum())
         self._heard.add(batch)
@@ -103,7 +121,7 @@ class SimnetPort(DialectPort):
         for batch in super().read(now_ns):
             self._unspoken.add(batch)
         if unspoken := self._unspoken.take(now_ns):
-            self._bridge.hear_dis(unspoken)
+            self._bridge.speak(now_ns, unspoken)
         apdus = self._bridge.take_simnet(now_ns)
         if not apdus:
             return []

@@ -1,0 +1,79 @@
+"""The annex as docs/simnet-reference.md lays it out. It crosses the link, so every release must read this form."""
+
+import zlib
+from struct import pack, unpack_from
+
+import pytest
+
+from tests import simnet_frames as frames
+from tests.bridge import rig
+from tests.bridge.stories import SIMNET, appearances, local_bridge, messages, tank
+from tests.exercise import site_config
+
+TERRAIN = zlib.crc32(pack(">3d", 0, 0, 0) + b"tangent")
+LOOKS = pack(">2H4I2B2x", 7, 8, 1 << 7, frames.M1, frames.T72, 1, 3, 0)
+ENGINE = pack(">4xIf4x", 0xFFFF_FFEB, 300 / 256)
+MINES = frames.datagram(frames.minefield())
+
+
+def annex(form, body=b""):
+    length = 24 + len(body)
+    return pack(">4BIH2xI", 7, 1, 72, 1, 0, length, TERRAIN) + body + pack(">HB5s", length, form, b"SIMN\xa5")
+
+
+def carrier(issuer):
+    return rig.dis_pdu(21, 5, frames.ident(issuer), bytes(22), status=8)
+
+
+def test_the_gateway_writes_the_documented_form():
+    exercise, place = local_bridge()
+    port, made = place.node.site._ports.lans[0].port, []
+    port._ear.hear = lambda now_ns, batch: made.extend(payload for _, payload in batch)
+    vehicle = frames.appearance(guises=(frames.M1, frames.T72), bits=1 << 7, capabilities=1, engine=300)
+    place.send(frames.datagram(vehicle, (7, 8)) + MINES + (fire := frames.datagram(frames.fire())))
+    exercise.run(seconds=0.1)
+    state, mines, shot = made
+    assert (state[8:11], state[19], state[176:]) == (bytes([0, 192, 8]), 3, ENGINE + annex(1, LOOKS))
+    assert mines == carrier((1, 5, 9)) + annex(4, MINES)
+    assert (shot[2], shot[10], shot[96:]) == (2, 8, annex(3, fire))
+
+
+def test_the_gateway_reads_it_and_ignores_what_a_later_release_adds():
+    exercise, place = local_bridge()
+    parts = [rig.part(4107, 0), rig.part(4429, 0), ENGINE]
+    place.send(rig.entity_state(parts=parts, status=8) + annex(1, LOOKS + b"later on"), lan=1)
+    place.send(carrier((1, 5, 9)) + annex(4, MINES), lan=1)
+    exercise.run(seconds=0.1)
+    (shown,) = appearances(place)
+    assert shown.whole[4:8] + shown.data[16:24] == pack(">2H2I", 7, 8, frames.M1, frames.T72)
+    assert unpack_from(">IH", shown.data, 104) == (1, 300)
+    assert (messages(place), place.said("origin")) == ([MINES], [])
+
+
+@pytest.mark.parametrize(
+    "pdu",
+    [
+        rig.dis_pdu(200, 0, bytes(40), annex(3)),
+        rig.dis_pdu(200, 0, bytes(40), status=8) + annex(3)[:-1] + b"\0",
+        rig.dis_pdu(200, 0, bytes(40), status=8) + annex(1, LOOKS),
+        rig.dis_pdu(200, 0, bytes(3), b"\xa5"),
+        b"\xa5",
+    ],
+)
+def test_what_only_resembles_an_annex_crosses_whole(pdu):
+    exercise, place = local_bridge({}, {})
+    place.send(pdu)
+    exercise.run(seconds=0.1)
+    assert place.payloads(1) == [pdu]
+
+
+@pytest.mark.parametrize("changed", [0, 1])
+def test_a_vehicle_still_times_out_after_a_reload_that_changes_a_lan(changed):
+    exercise, place = local_bridge()
+    place.send(tank())
+    exercise.run(seconds=1)
+    lans = [SIMNET, {}]
+    lans[changed] = lans[changed] | {"map_site": {5: 6}}
+    place.node.reload(site_config("bridge", [], lans))
+    exercise.run(seconds=14)
+    assert (place.snapshot().entities, place.payloads(1)[-1][85]) == (0, 0x80)
