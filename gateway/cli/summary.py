@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gateway.base.journal import printable
+from gateway.cli import filter_summary
 from gateway.config.addresses import numeric
 from gateway.config.model import Config, Lan, Peer, Priority
 from gateway.config.units import format_distance, format_duration, format_rate, format_size
@@ -20,6 +21,8 @@ def report(path: Path, config: Config, interfaces: Mapping[str, Interface]) -> s
         _section(f'Site "{config.site.name}"', _site(config)),
         *(_section(f'LAN "{lan.name}"', _lan(lan, interfaces)) for lan in config.lans),
         *(_section(f'Peer "{peer.name}"', _peer(peer)) for peer in config.peers),
+        _section("Interest", filter_summary.interest(config)),
+        _section("Rules", filter_summary.rules(config)),
         _section("Priorities", map(_priority, config.priorities)),
         _section("Warnings", _warnings(config, interfaces)),
     ]
@@ -132,6 +135,7 @@ def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[s
             yield f"{name} {'has no IPv4 address' if interfaces[name].up else 'is down'} just now."
     if config.priorities and config.peers and all(peer.fidelity == "exact" for peer in config.peers):
         yield 'The priorities have no effect, because every peer has fidelity = "exact".'
+    yield from filter_summary.warnings(config)
     if warning := exposure(config.site.key):
         yield warning
     if (address := numeric(config.metrics.listen.host)) and not address.is_loopback:

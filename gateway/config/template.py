@@ -43,6 +43,12 @@ def starting_config(name: str, key: str, listen: Endpoint, lan: Mapping[str, Set
         "[metrics]",
         _line("listen", str(metrics), "HTTP, for Prometheus: /metrics"),
         "",
+        "# To get less of what is far from this site's own entities:",
+        "# [interest]",
+        _line("# near", "5km", "full detail within this range"),
+        _line("# far", "15km", "less detail out to here"),
+        _line("# emitters", "200km", "radars and radios reach further than the eye"),
+        "",
         PEERS,
     ]
     return "\n".join(lines)

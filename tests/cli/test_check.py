@@ -88,3 +88,7 @@ def test_an_example_passes_once_it_has_a_key_and_an_interface(example):
     Path("knox.pem").rename(f"{example.stem}.pem")
     said = words(example.read_text().replace('"eth1"', '"lo"'))
     assert "is valid" in said and "Warnings" not in said
+
+
+def test_the_interest_is_described():
+    assert "Interest" in words(KNOX + '[interest]\nnear = "7km"\nfar = "15km"\n').partition("7km")[0]

@@ -53,11 +53,12 @@ def test_each_kind_of_lan_passes_check(flags, said):
 
 def test_every_setting_that_is_commented_out_works_once_it_is_let_in():
     succeeds("init knox --interface lo")
-    options = re.sub(r"(?m)^# (\w+ = )", r"\1", Path("knox.toml").read_text())
+    options = re.sub(r"(?m)^# (\w+ = |\[\w+\]$)", r"\1", Path("knox.toml").read_text())
     block = succeeds("init rucker --interface lo --address 203.0.113.7")
     Path("knox.toml").write_text(options.replace("# The other sites.", block + "# The other sites."))
     config = load(Path("knox.toml"))
     assert (config.lans[0].multicast, config.peers[0].fidelity, config.peers[0].adapt) == ("239.1.2.3", "exact", False)
+    assert config.interest.emitters_m == 200_000
 
 
 def test_two_sites_on_ipv6_need_nothing_but_their_addresses(monkeypatch):
