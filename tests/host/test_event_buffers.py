@@ -2,12 +2,16 @@
 
 import errno
 import random
+import socket
+import struct
+import threading
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from gateway.config.model import Lan
-from gateway.host import bpf, lan_receiver, mmsg
+from gateway.host import bpf, lan_receiver, mmsg, stamps
 from gateway.host.lan import LanSocket
 from gateway.wire.dis import EVENT_TYPES
 from tests import pdus
@@ -26,12 +30,22 @@ WAYS = {
 }
 
 
+def is_stamping(sock):
+    """The kernel turns stamping on in the background. Until then, a datagram is stamped when it is read."""
+    sock.setsockopt(socket.SOL_SOCKET, stamps.SO_TIMESTAMPNS, 1)
+    sock.sendto(b"", sock.getsockname())
+    sent_ns = time.time_ns()
+    seconds, nanoseconds = struct.unpack("ll", sock.recvmsg(1, 64)[1][0][2])
+    return seconds * 10**9 + nanoseconds <= sent_ns
+
+
 @pytest.fixture
 def net(stack):
     gateway, other, notes = Host(stack), Host(stack), Notes()
     cable((gateway, "eth1", "10.1.0.1/24"), (other, "eth0", "10.1.0.2/24"))
     with other.inside():
         speaker = stack.enter_context(udp("10.1.0.2"))
+    eventually(lambda: is_stamping(speaker))
 
     def open_lan(keys):
         lan = stack.enter_context(LanSocket(Lan.model_validate({"name": "sim", **keys}), notes, twins=True))
@@ -68,11 +82,21 @@ def test_an_overflow_drops_state_and_no_event_and_is_counted_exactly(net, monkey
 @pytest.mark.parametrize(("way", "shots_every"), [("broadcast", 2), ("unicast", 7), ("multicast", 1500)])
 def test_a_backlog_of_several_batches_comes_back_in_order_of_arrival(net, way, shots_every):
     lan, said = net.open(WAYS[way][0]), battle(3 * mmsg.SLOTS + 5, shots_every)
-    net.say(WAYS[way][1], said[:1])
-    assert heard(lan, 1) == said[:1]  # by now the kernel has turned stamping on
     net.say(WAYS[way][1], said)
     assert heard(lan, len(said)) == said
     lan.refresh()
+    assert lan.counters.kernel_drops == 0
+
+
+@pytest.mark.parametrize("way", ["broadcast", "unicast"])
+def test_events_that_arrive_during_the_reads_are_heard_once_and_in_order(net, way):
+    lan, said, got = net.open(WAYS[way][0]), battle(5000, 3), []
+    (speaker := threading.Thread(target=net.say, args=(WAYS[way][1], said))).start()
+    while speaker.is_alive():
+        got += [payload for _, payload in lan.receive()]
+        lan.refresh()
+    got += heard(lan, len(said) - len(got))
+    assert shots(got) == shots(said) and sorted(got) == sorted(said)
     assert lan.counters.kernel_drops == 0
 
 

@@ -1,5 +1,6 @@
 """`longhaul doctor` on one host, with a real gateway on another, in network namespaces."""
 
+import re
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
@@ -121,6 +122,14 @@ def test_without_privilege_it_hears_broadcasts_and_takes_nobodys_unicast(world, 
     assert waiting(holder, 0.01)
 
 
+def test_only_a_program_that_will_not_share_a_lans_port_is_a_fault(world, knox, stack):
+    knox.lans = [{"name": name, "interface": "eth1", "port": port} for name, port in (("polite", 3010), ("rude", 3011))]
+    with world.here.inside():
+        stack.enter_context(udp("0.0.0.0", 3010, shared=True))
+        stack.enter_context(udp("0.0.0.0", 3011))
+    assert 'LAN "rude"' in line(doctor(world, 0.1).out, "another program holds that port")
+
+
 def test_a_missing_interface_and_an_open_key_are_named(world, knox, request):
     knox.lans = [{"interface": "eth9"}]
     (world.folder / "knox.pem").chmod(0o644)
@@ -129,7 +138,8 @@ def test_a_missing_interface_and_an_open_key_are_named(world, knox, request):
     assert status == 3 and line(out, 'no interface "eth9"').startswith("FAULT") and "Run: chmod 600" in out
 
 
-def test_a_running_link_is_reported_and_its_peer_is_sent_nothing(world, knox, request):
+def test_a_running_link_is_reported_and_is_not_disturbed(world, knox, request, monkeypatch):
+    monkeypatch.setattr(probe.Probe, "path_mtu", lambda *_: 1000)
     knox.knows(world.rucker, address="10.9.0.2", mtu=1000)
     start(knox)
     request.addfinalizer(knox.kill)
@@ -139,3 +149,9 @@ def test_a_running_link_is_reported_and_its_peer_is_sent_nothing(world, knox, re
     assert status == 0 and '"rucker" is linked' in out and "MTU of 1500" in out
     assert world.rucker.metric("peer_handshakes_total") == handshakes
     assert knox.metric("interface_sent_bytes_total", interface="wan0") > 0
+    # A copy of the config on another port cannot know of the gateway, and so knocks with the same key.
+    (copy := world.folder / "copy.toml").write_text(knox.config.read_text().replace('"0.0.0.0"', '"0.0.0.0:7409"'))
+    said = len(world.rucker.log)
+    with world.here.inside():
+        assert "accepts this site's key" in longhaul(f"doctor {copy}").out
+    assert not re.search("is down|restarted|moved", world.rucker.log[said:]) and knox.metric("peer_up") == 1

@@ -23,6 +23,7 @@ def examine(path: Path, config: Config, identity: Identity, seconds: float) -> I
     interfaces, (status, running) = read_interfaces(), _find_gateway(path)
     tunnel, is_port_held = machine.port("[site]", config.site.listen, "UDP")
     ports = [] if status else [tunnel, machine.port("[metrics]", config.metrics.listen, "TCP")[0]]
+    ports += [] if status or is_port_held else [each for lan in config.lans for each in machine.lan_port(lan)]
     key = machine.key(config, identity, status["fingerprint"] if status else None)
     yield "This host", [*running, *ports, *key, *machine.buffers()]
     if config.lans:

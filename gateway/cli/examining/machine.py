@@ -13,8 +13,9 @@ from gateway.config.addresses import Endpoint
 from gateway.config.model import Config, Lan
 from gateway.host import binding, keys
 from gateway.host.interfaces import Interface
-from gateway.host.lan_receiver import BUFFER_BYTES
+from gateway.host.lan_receiver import BUFFER_BYTES, is_broadcast
 
+EVERYONE = "255.255.255.255"
 BUFFER_CAP = Path("/proc/sys/net/core/rmem_max")
 
 
@@ -94,6 +95,25 @@ def _attachment(settings: Lan, interfaces: Mapping[str, Interface]) -> Iterator[
             Grade.OK,
             f"{interface.name} is up, as {interface.address or 'raw Ethernet'}, with an MTU of {interface.mtu}.",
         )
+
+
+def lan_port(settings: Lan) -> Iterator[Finding]:
+    """Whether a gateway could have the LAN's port. The trial takes no datagram from a program that has it now."""
+    if settings.is_raw:
+        return
+    local = settings.listen or Endpoint(settings.multicast or EVERYONE, settings.port)
+    is_shared = settings.listen is None or is_broadcast(local.host)
+    try:
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial:
+            for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+                trial.setsockopt(socket.SOL_SOCKET, option, is_shared)
+            if settings.interface:
+                trial.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, settings.interface.encode())
+            trial.bind(local)
+    except OSError as error:
+        if error.errno in (errno.EADDRINUSE, errno.EACCES):  # a missing interface or address has its own finding
+            refusal = binding.refusal(f'LAN "{settings.name}"', "listen" if settings.listen else "port", local, error)
+            yield Finding(Grade.FAULT, str(refusal))
 
 
 def _may_use_raw_sockets() -> bool:
