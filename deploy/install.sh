@@ -100,7 +100,7 @@ install_release() {
         --requirement "$source/requirements.txt" ||
         fail "the wheels do not suit this host. Make the bundle on the same release of the same system."
     # The service cannot write here, and would otherwise compile every module at every start.
-    "$release/bin/python" -I -m compileall -qq -j 0 -x '/(tests|cuda)/' "$release/lib"
+    "$release/bin/python" -I -m compileall -qq -j 0 -x '/(tests|testing|cuda|lexers|f2py|distutils)/' "$release/lib"
     mkdir "$release/share"
     cp -r --no-preserve=mode "$source"/{deploy,docs,grafana,README.md,requirements.txt,sbom.cdx.json} "$release/share"
     sync --file-system "$release"

@@ -1,4 +1,4 @@
-"""A real Prometheus, with the shipped config and alert rules, but a scrape every half second."""
+"""A real Prometheus, with the shipped config and alert rules, but a scrape every second."""
 
 import http.client
 import json
@@ -27,7 +27,7 @@ class Prometheus:
         home = Path(shutil.copytree(SHIPPED, folder / "prometheus"))
         config = yaml.safe_load((home / "prometheus.yml").read_text())
         config["global"]["evaluation_interval"] = "500ms"
-        config["scrape_configs"][0] |= {"scrape_interval": "500ms", "scrape_timeout": "500ms"}
+        config["scrape_configs"][0] |= {"scrape_interval": "1s", "scrape_timeout": "1s"}
         (home / "prometheus.yml").write_text(yaml.safe_dump(config))
         targets = [{"targets": [address], "labels": {"instance": name}} for name, address in gateways.items()]
         (home / "gateways.yml").write_text(yaml.safe_dump(targets))
@@ -44,6 +44,13 @@ class Prometheus:
     def firing(self, alert: str) -> list[dict[str, Any]]:
         alerts = self.ask("alerts")["alerts"]
         return [each for each in alerts if (each["labels"]["alertname"], each["state"]) == (alert, "firing")]
+
+    def fallen_counters(self) -> list[dict[str, str]]:
+        """Prometheus takes any fall for a restart, and would then report a rate that never was."""
+        series = self.query('{__name__=~"longhaul_.+_(total|bucket|count|sum)"}[10m]')
+        assert series
+        counts = [(each["metric"], [float(value) for _, value in each["values"]]) for each in series]
+        return [labels for labels, values in counts if values != sorted(values)]
 
     def ask(self, page: str, **arguments: object) -> Any:
         status, body = self._get(f"/api/v1/{page}?{urlencode(arguments)}")

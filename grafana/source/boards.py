@@ -54,5 +54,5 @@ def board(
     for number, each in enumerate(dashboard.panels or [], 1):
         each.id_val = number
     for link in dashboard.links or []:
-        link.placement = None  # the SDK's default hides it in a menu
+        link.placement = None  # type: ignore[assignment]  # the SDK's default hides it in a menu
     return dashboard

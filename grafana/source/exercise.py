@@ -20,7 +20,7 @@ from grafana.source.panels import (
 )
 
 ALL = '{job="$job"}'
-DROPPED = 'longhaul_peer_messages_total{job="$job", outcome!~"delivered|superseded"}'
+DROPPED = 'longhaul_peer_messages_total{job="$job", outcome=~"expired|queue_full|shed|lost|restart"}'
 EVENTS = 'longhaul_peer_latency_seconds_bucket{job="$job", class="event"}'
 LINK = "{{instance}} → {{peer}}"
 IN_USE = (
@@ -72,7 +72,7 @@ def _verdicts() -> list[Panel]:
         ),
         figure(
             "Messages dropped, last 5 min",
-            "Events, voice and bulk data that never reached a peer.",
+            "Events, voice and bulk data that a peer wanted and never got.",
             f"round(sum(increase({DROPPED}[5m])))",
             steps={1: "orange"},
         ),

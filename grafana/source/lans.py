@@ -94,7 +94,7 @@ def _heard() -> list[list[Panel]]:
     for number, name in PDU_NAMES.items():
         types.override_by_name(f"type {number}", [DynamicConfigValue("displayName", name)])
     by_outcome = {"{{outcome}}": f"sum by (outcome) ({rate(lan('received_pdus_total'))})"}
-    advice = "`flood` is a simulator over `flood_limit`. Much `stale` is a doubled path, or a clock that stepped back."
+    advice = "`flood` is a simulator over `flood_limit`. Much `copy` is a relay or a second gateway."
     return [[types, graph("PDUs by outcome", advice, "pps", by_outcome, stacked=True)]]
 
 

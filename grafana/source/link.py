@@ -116,8 +116,8 @@ def _overload() -> list[list[Panel]]:
                 {"{{class}}": peer("queue_items")},
             ),
             graph(
-                "Messages dropped",
-                "docs/metrics.md explains each outcome.",
+                "Messages not delivered",
+                "`denied` and `irrelevant` are as configured. docs/metrics.md explains the rest.",
                 "pps",
                 {"{{outcome}}": dropped},
                 stacked=True,
@@ -197,7 +197,10 @@ def _arrivals() -> list[list[Panel]]:
             ),
             graph("From its LAN to ours", "DIS allows 100 ms for close combat, and 300 ms otherwise.", "s", latency),
             graph(
-                "Dropped on arrival", "Late voice and expired shots follow an outage or heavy jitter.", "pps", refused
+                "Dropped on arrival",
+                "Late voice and expired shots follow an outage or jitter. `copy` means a loop.",
+                "pps",
+                refused,
             ),
         ]
     ]

@@ -4,6 +4,7 @@ import json
 import math
 import random
 import re
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -11,7 +12,7 @@ from itertools import count
 
 from gateway.lab.traffic import battle
 from grafana.source import files
-from tests import pdus
+from tests import needs, pdus
 from tests.gateways import start, wait_until_linked
 from tests.namespaces import eventually
 from tests.prometheus import Prometheus
@@ -95,3 +96,7 @@ def test_every_panel_has_data(tmp_path):
         assert empty == []
         wanted = {"job": ["longhaul"], "instance": ["knox", "rucker"], "peer": ["rucker"], "lan": ["sim", "simnet"]}
         assert choices(prometheus) == wanted
+        assert prometheus.fallen_counters() == []
+        subprocess.run(
+            [needs.program("promtool"), "check", "metrics"], input=knox.get("/metrics")[1].encode(), check=True
+        )

@@ -37,15 +37,16 @@ def test_an_exercise_goes_on_through_a_reload_and_a_restart_of_its_hub(stack, tm
     everyone_catches_up(exercise)
     assert "10.0.99.1" in hub.log  # which is all that it knows of rucker's address
 
-    first = everyone_catches_up(exercise)
+    first, handshakes = everyone_catches_up(exercise), hub.metric("peer_handshakes_total")
     hub.peers[0]["rate"] = "128kbit"
     hub.write_config()
     succeeds(f"reload {hub.config}")
     slowed = 'longhaul_peer_configured_rate_bytes_per_second{instance="hub", peer="knox"} == 16000'
     eventually(lambda: prometheus.query(slowed), "Prometheus to see the new rate")
     no_shot_is_missing(exercise, first, everyone_catches_up(exercise))
-    assert hub.metric("peer_handshakes_total") == 3
+    assert hub.metric("peer_handshakes_total") == handshakes
     eventually(lambda: not prometheus.firing("LonghaulLinkDown"), "a slow start's alerts to clear")
+    assert prometheus.fallen_counters() == []
 
     assert hub.stop() == 0
     eventually(lambda: len(prometheus.firing("LonghaulLinkDown")) == 3, "the alerts to fire", 60)
@@ -53,6 +54,7 @@ def test_an_exercise_goes_on_through_a_reload_and_a_restart_of_its_hub(stack, tm
     assert summaries == {f"The link from {site} to hub is down." for site in ("knox", "rucker", "simnet")}
 
     start(hub)
+    everyone_catches_up(exercise)
     eventually(lambda: len(prometheus.query("longhaul_healthy == 1")) == 4, "all to be healthy", 60)
     eventually(lambda: not prometheus.firing("LonghaulLinkDown"), "the alerts to clear")
     no_shot_is_missing(exercise, everyone_catches_up(exercise), everyone_catches_up(exercise))
