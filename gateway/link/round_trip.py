@@ -5,6 +5,12 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND
 GUESS_NS = 200 * MILLISECOND  # until the first sample
 LEAST_MEMORY_NS = 30 * SECOND
 TIMER_MARGIN_NS = 15 * MILLISECOND  # a peer on a fast line may hold an acknowledgement for about 10 ms
+LEAP_NS, LONGEST_FIRST_NS = SECOND // 2, 5 * SECOND
+
+
+def _credible(sample_ns: int, usual_ns: int) -> int:
+    """A host that was paused measures its pause. Taken whole, that would hide a dead peer for minutes."""
+    return min(sample_ns, 2 * usual_ns + LEAP_NS)
 
 
 class RoundTrip:
@@ -20,16 +26,17 @@ class RoundTrip:
     def add_sample(self, now_ns: int, sample_ns: int) -> None:
         """A round trip, net of the time that the peer held its acknowledgement."""
         if not self.is_measured:
-            self.smoothed_ns, self.is_measured = sample_ns, True
+            self.smoothed_ns, self.is_measured = min(sample_ns, LONGEST_FIRST_NS), True
         if now_ns >= self._forget_ns:
             self.least_ns, self._recent_least_ns = self._recent_least_ns, NEVER
             self._forget_ns = now_ns + LEAST_MEMORY_NS
         if sample_ns < self._recent_least_ns:
             self._recent_least_ns, self.least_ns = sample_ns, min(self.least_ns, sample_ns)
-        self.smoothed_ns += (sample_ns - self.smoothed_ns) >> 3
+        self.smoothed_ns += (_credible(sample_ns, self.smoothed_ns) - self.smoothed_ns) >> 3
 
     def add_wait(self, wait_ns: int) -> None:
         """How long a packet really waited for its acknowledgement."""
+        wait_ns = min(wait_ns, LONGEST_FIRST_NS) if self._wait_ns < 0 else _credible(wait_ns, self._wait_ns)
         if self._wait_ns < 0:
             self._wait_ns, self.spread_ns = wait_ns, wait_ns >> 2
         self.spread_ns += (abs(wait_ns - self._wait_ns) - self.spread_ns) >> 3

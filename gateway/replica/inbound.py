@@ -74,8 +74,7 @@ class Inbound:
         self._is_lost = is_lost
         if now_ns >= self.deadline_ns:
             self.viewer.expire(now_ns)
-            for channel, signal in self._playout.play(now_ns):
-                self._world.post(Message(self._origin, channel, Kind.VOICE, now_ns, signal))
+            self._play(now_ns)
             if now_ns >= self._silence_ns:
                 self._silence(now_ns)
             if now_ns >= self._resume_ns:
@@ -88,6 +87,7 @@ class Inbound:
         late_ns = arrival.now_ns - arrival.tick * TICK_NS - arrival.offset_ns
         spare_ns = to_ns(self._settings.voice_deadline_s) - late_ns
         self._playout.take_frame(arrival.now_ns, payload, 5 * MILLISECOND + 4 * jitter_ns, spare_ns)
+        self._play(arrival.now_ns)  # now, or a Transmitter later in this packet would overtake it
 
     def take_stream(self, arrival: Arrival, stream: int, data: bytes, repair: Callable[[int], None]) -> None:
         if stream not in self._inlets:
@@ -126,6 +126,10 @@ class Inbound:
             self._lens.take_note(now_ns, time_ns, channel, note)
         except ValueError as error:
             raise MalformedError(str(error)) from error
+
+    def _play(self, now_ns: int) -> None:
+        for channel, signal in self._playout.play(now_ns):
+            self._world.post(Message(self._origin, channel, Kind.VOICE, now_ns, signal))
 
     def _take_message(self, now_ns: int, message: Message, age_ns: int = 0) -> None:
         """The age is on the sender's clock alone, so that a step of ours cannot make a shot late."""

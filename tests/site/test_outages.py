@@ -163,3 +163,12 @@ def test_a_step_of_one_clock_does_not_make_shots_late(side):
     exercise.after(5.2, lambda: getattr(exercise, side).step_clock(100))
     exercise.settle()
     assert exercise.far.payloads() == payloads(sent)
+
+
+def test_a_host_that_was_paused_still_notices_that_its_peer_has_restarted():
+    exercise = two_sites(delay="300ms")
+    exercise.near.play(every(0.25, 20, lambda number: chat(1, number)))
+    exercise.after(1.1, lambda: exercise.near.step_clock(100))
+    exercise.after(2, exercise.far.restart)
+    exercise.run(seconds=18)
+    assert exercise.far.peer().link.up
