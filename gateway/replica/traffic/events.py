@@ -1,11 +1,12 @@
 """Events that wait for a peer.
 
-They leave in the order that they came, with one exception. A simulator that sends more events than the whole line
-could carry is moved to a lane of its own, behind the others, so that their shots are not held up. It stays there
-until its events have drained, which keeps each simulator's own order.
+They leave in the order that they came, with one exception. A simulator that goes on sending more events than the whole
+line could carry is moved to a lane of its own, behind the others, so that their shots are not held up. It stays there
+until its events have drained, which keeps its own order. A burst, such as a volley, is no flood however large it is.
 """
 
 from collections import Counter
+from dataclasses import dataclass
 
 from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.outcomes import Fate
@@ -15,7 +16,8 @@ from gateway.replica.traffic.ledger import Ledger
 from gateway.wire import dis
 from gateway.world.messages import Message
 
-BURST_BYTES, BURST_S = 6000, 0.25  # that one simulator may send at once: this much, and this long of the line
+FLOOD_SECONDS = 2  # in a row, in each of which a simulator sent more than the line carries
+BACKLOG_S = 0.25  # events that compress well may pass the rate and still hold nobody up
 MAX_SIMULATORS = 2**16
 
 
@@ -27,6 +29,13 @@ def _simulator(message: Message) -> bytes:
     return message.data[dis.ID_AT : dis.ID_AT + 4]
 
 
+@dataclass(slots=True)
+class _Volume:
+    since_ns: int
+    size_bytes: int = 0
+    flooded_seconds: int = 0
+
+
 class Events:
     def __init__(self, settings: PeerSettings, ledger: Ledger) -> None:
         self._settings, self._ledger = settings, ledger
@@ -35,7 +44,7 @@ class Events:
         self.prompt, self.slow = Lane(), Lane()
         self.named: Counter[int] = Counter()  # the entities that waiting events name
         self._slowed: Counter[bytes] = Counter()
-        self._paid_ns: dict[bytes, int] = {}  # when the line would have carried all that a simulator has sent
+        self._volumes: dict[bytes, _Volume] = {}
         self.deadline_ns = NEVER
 
     def __len__(self) -> int:
@@ -46,14 +55,11 @@ class Events:
 
     def offer(self, now_ns: int, event: Message, rate_bps: float) -> None:
         simulator = _simulator(event)
-        is_greedy = self._charge(now_ns, simulator, len(event.data), rate_bps)
-        if simulator in self._slowed or (is_greedy and self.prompt):
+        if self._floods(now_ns, simulator, len(event.data), rate_bps) and simulator not in self._slowed:
+            self._set_aside(now_ns, simulator)
+        if simulator in self._slowed:
             self._slowed[simulator] += 1
             self.slow.append(event)
-            if self.slow.bytes > rate_bps / 8:
-                name = dis.simulator_name(int.from_bytes(simulator))
-                text = f"simulator {name} sends more events than the line can carry, so its own wait behind the others'"
-                self._ledger.warn(now_ns, text, f"greedy {name}")
         else:
             self.prompt.append(event)
         self.named.update(dis.named_keys(event.data))
@@ -84,14 +90,25 @@ class Events:
     def _is_expired(self, event: Message, now_ns: int) -> bool:
         return now_ns - event.time_ns >= self._expiry_ns and is_shot(event)
 
-    def _charge(self, now_ns: int, simulator: bytes, size: int, rate_bps: float) -> bool:
-        if len(self._paid_ns) >= MAX_SIMULATORS:
-            self._paid_ns.clear()
-        byte_ns = 8 * SECOND / rate_bps
-        burst_ns = round(BURST_BYTES * byte_ns + BURST_S * SECOND)
-        owed_ns = max(0, self._paid_ns.get(simulator, now_ns) - now_ns)
-        self._paid_ns[simulator] = now_ns + min(2 * burst_ns, owed_ns + round(size * byte_ns))
-        return owed_ns + size * byte_ns > burst_ns
+    def _floods(self, now_ns: int, simulator: bytes, size: int, rate_bps: float) -> bool:
+        if len(self._volumes) >= MAX_SIMULATORS:
+            self._volumes.clear()
+        volume = self._volumes.get(simulator) or _Volume(now_ns)
+        if now_ns - volume.since_ns >= SECOND:
+            was_over = 8 * volume.size_bytes * SECOND > rate_bps * (now_ns - volume.since_ns)
+            volume = _Volume(now_ns, 0, volume.flooded_seconds + 1 if was_over else 0)
+        volume.size_bytes += size
+        self._volumes[simulator] = volume
+        return volume.flooded_seconds >= FLOOD_SECONDS and 8 * self.prompt.bytes > rate_bps * BACKLOG_S
+
+    def _set_aside(self, now_ns: int, simulator: bytes) -> None:
+        waiting = self.prompt.remove(lambda event: _simulator(event) == simulator)
+        self._slowed[simulator] = len(waiting)
+        for event in waiting:
+            self.slow.append(event)
+        name = dis.simulator_name(int.from_bytes(simulator))
+        text = f"simulator {name} sends more events than the line can carry, so its own wait behind the others'"
+        self._ledger.warn(now_ns, text, f"floods {name}")
 
     def _pop(self, lane: Lane) -> Message:
         event = lane.pop()
