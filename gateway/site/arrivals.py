@@ -29,6 +29,7 @@ class Arrivals:
         self.gallery = Gallery(self._world, self.gallery_origin, name)
         self._ears: dict[int, tuple[int, Ear]] = {}
         self.is_relayed = self.has_new_origins = False
+        self.is_named_by_rules = False  # outbound rules must know the peer's entities, to let shots at them cross
         self._is_held = False
 
     @property
@@ -76,7 +77,7 @@ class Arrivals:
         return origin
 
     def _admit(self, message: Message) -> Message | None:
-        if message.kind is Kind.DATAGRAM and (self.is_relayed or self.gate.rules):
+        if message.kind is Kind.DATAGRAM and (self.is_relayed or self.gate.rules or self.is_named_by_rules):
             self._interpret(message)
         return self.gate.admit(message)
 

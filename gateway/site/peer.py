@@ -202,8 +202,9 @@ class Peer:
             self._matches = Counter(
                 {name: count for name, count in self._all_matches().items() if name in names or name[0] == "("}
             )
-            self.rules = self.view.relevance.rules = new_rules(outward)
-            gate.change_rules(new_rules(inward))
+            self.rules = self.view.relevance.rules = new_rules(outward, lambda origin: origin in self.arrivals.origins)
+            gate.change_rules(new_rules(inward, lambda origin: origin not in self.arrivals.origins))
+            self.arrivals.is_named_by_rules = any(rule.is_about_entities for rule in outward)
             self.view.reconsider()
 
     def _all_matches(self) -> Counter[str]:
@@ -215,7 +216,7 @@ class Peer:
     def _offer_datagrams(self, now_ns: int, datagrams: list[Message]) -> None:
         permitted = []
         for datagram in datagrams:
-            if self.rules.permit(datagram.channel, datagram.data):
+            if self.rules.permit(datagram.channel, datagram.data, True, now_ns):
                 permitted.append(datagram)
             else:
                 self.port.withhold(datagram, Fate.DENIED)

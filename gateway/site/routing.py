@@ -84,7 +84,7 @@ class Routing:
         for peer in self._peers:
             statements = [self._own_statement(now_ns, peer, own, own_rows)] if self._lans else []
             others = [other for other in self._peers if relays(peer, other)]
-            statements += [_passed_on(other) for other in others if other.has_met and not other.refusal]
+            statements += [_passed_on(other, peer) for other in others if other.has_met and not other.refusal]
             if any(other.is_awaited(now_ns) for other in others):
                 # After a restart, peers return one by one. What the first ones send must be there for the last.
                 statements.append(Statement(Wish()))
@@ -125,7 +125,8 @@ class Routing:
         return ""
 
 
-def _passed_on(peer: Peer) -> Statement:
+def _passed_on(peer: Peer, target: Peer) -> Statement:
     """Interest does not apply to exact fidelity, so a peer that is sent it wants everything."""
     statement = peer.view.relevance.heard.statement
-    return Statement(Wish(statement.wish.channels)) if peer.is_exact else statement
+    is_secret = target.rules.may_bar_entities or peer.arrivals.gate.rules.may_bar_entities  # zones would betray them
+    return Statement(Wish(statement.wish.channels)) if peer.is_exact or is_secret else statement

@@ -18,6 +18,7 @@ from gateway.link.switchboard import Lookup, Outgoing, Switchboard
 from gateway.site import settings
 from gateway.site.commons import Commons
 from gateway.site.explaining import explain
+from gateway.site.peer import Peer
 from gateway.site.ports import Ports
 from gateway.site.preparation import prepare
 from gateway.world.world import World
@@ -50,6 +51,11 @@ class Site:
     def idle(self) -> bool:
         """Whether nothing is queued, unsent or unacknowledged."""
         return self._are_lans_idle and all(peer.port.is_idle for peer in self._ports.peers)
+
+    @property
+    def peers(self) -> list[Peer]:
+        """For `plan`, which must know what is left out on purpose."""
+        return self._ports.peers
 
     @property
     def closed(self) -> bool:

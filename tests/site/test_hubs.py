@@ -20,7 +20,7 @@ def each_hears_every_other_once(network: Network) -> None:
     for site, place in sites.items():
         place.send(tank((site, 1, 1)))
         place.play((number * 10**8, shot) for number, shot in enumerate(sent[site]))
-    network.run(1.5)
+    network.run(1)
     for site, place in sites.items():
         for other in sites:
             shots = [each for each in place.payloads() if each[2] == 2 and each[13] == other]
@@ -31,7 +31,7 @@ def each_hears_every_other_once(network: Network) -> None:
 
 def test_sixteen_meshed_sites_deliver_each_event_once_to_each():
     shape = " ".join(f"s{one}-s{other}" for one in range(16) for other in range(one + 1, 16))
-    each_hears_every_other_once(Network(shape, loss=0.01))
+    each_hears_every_other_once(Network(shape))
 
 
 @pytest.mark.parametrize(

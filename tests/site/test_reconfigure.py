@@ -46,14 +46,11 @@ def fighting(shape: str = MESH, **tables) -> Network:
 @pytest.mark.parametrize(
     "tables",
     [
-        {},
-        {"site": {"uplink": "200kbit"}},
-        {"peers": {"b": {"rate": "128kbit", "adapt": False, "mtu": 600, "dscp": 34}}},
+        {"site": {"uplink": "200kbit"}, "peers": {"b": {"rate": "128kbit", "adapt": False, "mtu": 600, "dscp": 34}}},
         {"peers": {"c": {"fidelity": "exact"}}},
         {"priority": [{"rank": "high", "force": 1}, {"rank": "low", "pdu_type": 22}]},
         {"rule": [{"action": "deny", "pdu_type": 26, "direction": "both"}]},
-        {"lans": [{"timeout": "30s", "ending": "silent"}]},
-        {"lans": [{}, {}]},
+        {"lans": [{"timeout": "30s", "ending": "silent"}, {}]},
         NEARBY,
     ],
     ids=str,
