@@ -1,8 +1,9 @@
 """A packet while it is being filled: the `Packet` of the contract."""
 
+from gateway.base import varint
 from gateway.link import layout
 from gateway.link.contract import FRAME_KINDS
-from gateway.link.layout import FAR_CHUNK_BYTES, FRAME_BYTES, HAS_LENGTH, varint
+from gateway.link.layout import FAR_CHUNK_BYTES, FRAME_BYTES, HAS_LENGTH
 from gateway.link.streams import Outflow
 
 Chunk = tuple[int, int, int]  # a stream, and a start and an end in it
@@ -72,4 +73,4 @@ class Draft:
 
     def _close(self) -> None:
         if self._first >= 0:
-            self._closed += b"%c%b%b" % (self._first | HAS_LENGTH, varint(len(self._body)), self._body)
+            self._closed += b"%c%b%b" % (self._first | HAS_LENGTH, varint.pack(len(self._body)), self._body)

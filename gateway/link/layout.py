@@ -17,6 +17,7 @@ CONTROL = 0x80  # not a data packet: see hello.py
 SHORT_HEADER = struct.Struct(">BHBH")  # flags, the number's low 16 bits, the tick's low 24
 WIDE_HEADER = struct.Struct(">BQQ")
 NUMBER_SPAN, TICK_SPAN = 1 << 16, 1 << 24
+MAX_VARINT_BYTES = 8
 MAX_COUNT = 1 << 45  # of packets or ticks: no real one comes near, and nanoseconds would overflow far beyond it
 
 # The first byte of an item.
@@ -46,27 +47,12 @@ def unwrap(low_bits: int, span: int, highest: int) -> int:
     return highest - (highest - low_bits) % span
 
 
-def varint(value: int) -> bytes:
-    """Seven bits a byte, lowest first. The top bit says that more follow."""
-    encoded = bytearray()
-    while value > 0x7F:
-        encoded.append(value & 0x7F | 0x80)
-        value >>= 7
-    encoded.append(value)
-    return bytes(encoded)
-
-
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
     """A value, and where it ends."""
-    value = shift = 0
-    while at < len(data) and shift < 56:
-        byte = data[at]
-        value |= (byte & 0x7F) << shift
-        at += 1
-        if byte < 0x80:
-            return value, at
-        shift += 7
-    raise Malformed("a number is cut short or too long")
+    try:
+        return varint.unpack(data[: at + MAX_VARINT_BYTES], at)
+    except varint.MalformedError:
+        raise Malformed("a number is cut short or too long") from None
 
 
 def header(flags: int, number: int, tick: int) -> bytes:
@@ -95,10 +81,10 @@ def ack_bytes(newest: int, delay_ticks: int, edges: list[int]) -> bytes:
     """Lengths run downwards from the newest: accepted, missing, accepted. Only the first may be zero."""
     if not edges or edges[-1] <= newest:
         edges = [*edges, newest + 1, newest + 1]
-    encoded = (newest & 0xFFFF).to_bytes(2, "big") + varint(delay_ticks)
+    encoded = (newest & 0xFFFF).to_bytes(2, "big") + varint.pack(delay_ticks)
     for end in range(len(edges) - 1, 1, -2):
-        encoded += varint((edges[end] - edges[end - 1]) << 1 | 1) + varint(edges[end - 1] - edges[end - 2])
-    return encoded + varint((edges[1] - edges[0]) << 1)
+        encoded += varint.pack((edges[end] - edges[end - 1]) << 1 | 1) + varint.pack(edges[end - 1] - edges[end - 2])
+    return encoded + varint.pack((edges[1] - edges[0]) << 1)
 
 
 def read_ack(data: bytes, at: int, last_sent: int) -> tuple[Ack, int]:

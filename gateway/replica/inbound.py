@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
+from gateway.base import varint
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.histogram import Histogram
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Traffic
+from gateway.base.varint import MalformedError
 from gateway.link.contract import TICK_NS, Arrival
-from gateway.replica import varint
 from gateway.replica.lens import Lens
 from gateway.replica.picture.viewer import COAST_NS, REVIVAL_NS, STAND_NS, Viewer
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.events import is_shot
 from gateway.replica.traffic.playout import Playout
 from gateway.replica.traffic.records import Inlet, Record
-from gateway.replica.varint import MalformedError
 from gateway.wire import dis, status
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World

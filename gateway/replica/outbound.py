@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
+from gateway.base import varint
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Fate, Traffic
 from gateway.link.contract import Packet
 from gateway.link.link import Link
-from gateway.replica import varint
 from gateway.replica.lens import Lens
 from gateway.replica.picture.painter import Painter
 from gateway.replica.settings import PeerSettings

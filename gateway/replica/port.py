@@ -8,6 +8,7 @@ from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate, Level, Traffic
 from gateway.base.snapshot import PeerSnapshot, PictureSnapshot, QueueSnapshot
+from gateway.base.varint import MalformedError
 from gateway.link.contract import Arrival, Packet
 from gateway.link.link import Link
 from gateway.replica.coding.ends import Verdict
@@ -19,7 +20,6 @@ from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.ledger import Ledger
 from gateway.replica.traffic.queues import Queues
 from gateway.replica.traffic.records import STATE_FRAME, VOICE_FRAME
-from gateway.replica.varint import MalformedError
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 

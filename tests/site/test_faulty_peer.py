@@ -11,9 +11,9 @@ from unittest.mock import patch
 
 import pytest
 
+from gateway.base import varint
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.link.contract import Packet
-from gateway.replica import varint
 from gateway.replica.coding.ends import Encoder
 from gateway.replica.port import PeerPort
 from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record

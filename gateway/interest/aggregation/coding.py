@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from gateway.base import varint
 from gateway.interest.aggregation.summary import (
     MAX_GROUPS,
     MAX_TYPES,
@@ -27,17 +28,11 @@ _MAX_RADIUS_CODE = 30 * RADII_PER_OCTAVE
 
 
 def _numbers(*values: int) -> bytearray:
-    packed = bytearray()
-    for value in values:
-        while value > 0x7F:
-            packed.append(value & 0x7F | 0x80)
-            value >>= 7
-        packed.append(value)
-    return packed
+    return bytearray().join(map(varint.pack, values))
 
 
 def _signed(values: Iterable[int]) -> bytearray:
-    return _numbers(*(2 * value if value >= 0 else -2 * value - 1 for value in values))
+    return bytearray().join(map(varint.pack_signed, values))
 
 
 class Encoder:
@@ -118,15 +113,10 @@ class Decoder:
         return (value >> 1) ^ -(value & 1)
 
     def _number(self, most: int) -> int:
-        value = 0
-        for shift in range(0, 35, 7):
-            (byte,) = self._bytes(1)
-            value |= (byte & 0x7F) << shift
-            if byte < 0x80 and value <= most:
-                return value
-            if byte < 0x80:
-                break
-        raise ValueError("a number in a summary is out of range")
+        value, self._at = varint.unpack(self._data, self._at)
+        if value > most:
+            raise ValueError("a number in a summary is out of range")
+        return value
 
     def _bytes(self, size: int) -> bytes:
         self._at += size

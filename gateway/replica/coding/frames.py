@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gateway.base import varint
 from gateway.base.arrays import Ints, Table
-from gateway.replica import varint
+from gateway.base.varint import IncompleteError, MalformedError
 from gateway.replica.coding import body, entropy
 from gateway.replica.coding.entropy import Cells
 from gateway.replica.coding.residuals import MODEL_CELLS
 from gateway.replica.coding.state import STATE
-from gateway.replica.varint import IncompleteError, MalformedError
 
 GENERATIONS = 4
 MAX_VOIDS = 32

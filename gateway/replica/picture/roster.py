@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gateway.base import varint
 from gateway.base.arrays import Ints, Table
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Traffic
 from gateway.link.contract import TICK_NS, Packet
-from gateway.replica import varint
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.frames import Codec, Header, Scales
 from gateway.replica.lens import Lens, Notes

@@ -2,16 +2,16 @@
 
 from collections import Counter
 
+from gateway.base import varint
 from gateway.base.arrays import as_array
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.varint import MalformedError
 from gateway.link.contract import TICK_NS, Arrival
-from gateway.replica import varint
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.ends import Decoder, Verdict
 from gateway.replica.coding.frames import Codec, Frame, unpack_header
 from gateway.replica.picture import mirror as mirrors
-from gateway.replica.varint import MalformedError
 from gateway.wire import dis
 from gateway.world.world import World
 

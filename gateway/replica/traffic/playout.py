@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import NEVER, SECOND
+from gateway.base.varint import MalformedError
 from gateway.replica.traffic import talk as frames
-from gateway.replica.varint import MalformedError
 from gateway.wire.status import SIGNAL_HEADER_BYTES, transmitter_of
 
 MAX_TALKS = 2048

@@ -10,14 +10,14 @@ from enum import IntEnum
 
 import zstandard
 
+from gateway.base import varint
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND
 from gateway.base.outcomes import Fate, Traffic
+from gateway.base.varint import IncompleteError, MalformedError
 from gateway.link.contract import Packet
 from gateway.link.link import Link
-from gateway.replica import varint
 from gateway.replica.traffic.ledger import Ledger
-from gateway.replica.varint import IncompleteError, MalformedError
 
 URGENT_STREAM, BULK_STREAM = 0, 1
 STATE_FRAME, VOICE_FRAME = 0, 1

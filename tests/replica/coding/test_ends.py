@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
+from gateway.base.varint import MalformedError
 from gateway.replica.coding import ends as coding
 from gateway.replica.coding.ends import REVERSIBLE_FRAMES, Decoder, Verdict
 from gateway.replica.coding.frames import MAX_VOIDS, Header, unpack_header
-from gateway.replica.varint import MalformedError
 from tests.replica.coding.bench import STANDARD, Ends, assert_same_integers, motion
 from tests.replica.coding.second_decoder import Receiver
 

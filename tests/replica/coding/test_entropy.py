@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from gateway.replica import varint
+from gateway.base import varint
 from gateway.replica.coding import entropy
 from tests.replica.coding.second_decoder import RangeDecoder
 

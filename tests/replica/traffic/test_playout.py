@@ -3,9 +3,9 @@ from collections import Counter
 import pytest
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.varint import MalformedError
 from gateway.replica.traffic import talk
 from gateway.replica.traffic.playout import MAX_HELD, MAX_TALKS, Playout
-from gateway.replica.varint import MalformedError
 from tests import pdus
 
 GAP_NS, SPARE_NS = 20 * MILLISECOND, 250 * MILLISECOND

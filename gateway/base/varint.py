@@ -3,7 +3,7 @@
 MAX_BYTES = 9
 
 
-class MalformedError(Exception):
+class MalformedError(ValueError):
     """The peer sent something that no gateway would."""
 
 
