@@ -3,6 +3,8 @@
 import struct
 from typing import NamedTuple
 
+from gateway.base import varint
+
 MAX_PLAINTEXT_BYTES = 8192
 REORDER_PACKETS = 64  # a packet that this many have overtaken is dropped, as DTLS would drop it
 
