@@ -113,7 +113,10 @@ class Decoder:
         return (value >> 1) ^ -(value & 1)
 
     def _number(self, most: int) -> int:
-        value, self._at = varint.unpack(self._data, self._at)
+        try:
+            value, self._at = varint.unpack(self._data, self._at)
+        except varint.MalformedError as error:
+            raise ValueError(f"in a summary, {error}") from None
         if value > most:
             raise ValueError("a number in a summary is out of range")
         return value
