@@ -8,7 +8,9 @@ from gateway.host import accepting, web
 
 
 @pytest.fixture
-async def port(nursery):
+async def port(nursery, monkeypatch, request):
+    monkeypatch.setattr(web, "MAX_SECONDS", getattr(request, "param", web.MAX_SECONDS))
+
     async def page():
         return web.Reply(HTTPStatus.OK, b"figures\n")
 
@@ -50,8 +52,8 @@ async def test_idle_callers_are_dropped_and_cannot_lock_out_a_scrape(port):
         await idler.aclose()
 
 
-async def test_a_caller_that_never_finishes_is_cut_off(port, monkeypatch):
-    monkeypatch.setattr(web, "MAX_SECONDS", 0.1)
+@pytest.mark.parametrize("port", [0.1], indirect=True)
+async def test_a_caller_that_never_finishes_is_cut_off(port):
     assert await ask(port, b"GET /met") == b""
 
 
