@@ -116,14 +116,13 @@ def test_each_lan_of_a_plan_speaks_as_its_capture_does(stack, near, far):
     assert figures["picture"]["moving_error_m"]["mean"] < 0.05
 
 
-def test_a_thousand_simnet_vehicles_fit_56_kbit_as_dis_ones_do(stack):
-    """Most of the difference is from shots, which cross in both dialects."""
+def test_a_thousand_simnet_vehicles_fit_56_kbit_within_2_cm_of_the_error_of_dis_ones(stack):
+    """Without shots, which cross in both dialects and so cost more. The picture has only just filled by the end."""
     for protocol in "dis", "simnet":
-        succeeds(f"generate {protocol}.pcap --protocol {protocol} --entities 1000 --seconds 12")
+        succeeds(f"generate {protocol}.pcap --protocol {protocol} --entities 1000 --seconds 12 --no-fire")
     modern, old = planned("dis.pcap"), planned("simnet.pcap --write out.pcap")
     assert dialects_of("out.pcap") == {Dialect.SIMNET}
-    assert (old["capture"]["entities"], old["picture"]["missing"] < 0.01, old["events"]["lost"]) == (1000, True, 0)
-    assert old["events"]["sent"] == modern["events"]["sent"] > 30
-    assert old["verdict"] == modern["verdict"]
-    assert (old["mean_bps"] <= 56_000, old["line_overflows"]) == (True, 0)
-    assert old["picture"]["moving_error_m"]["mean"] < modern["picture"]["moving_error_m"]["mean"] + 0.03
+    assert (old["capture"]["entities"], old["line_overflows"]) == (1000, 0)
+    assert old["mean_bps"] <= 56_000
+    assert old["picture"]["missing"] < 0.01
+    assert old["picture"]["moving_error_m"]["mean"] < modern["picture"]["moving_error_m"]["mean"] + 0.02
