@@ -53,7 +53,7 @@ def warnings(config: Config) -> Iterator[str]:
             f"[interest] has no emitters, so radars and jammers come only from within far "
             f'({format_distance(wants.far_m)}). They reach further than eyes: add emitters = "200km", or the like.'
         )
-    if wants != Interest() and not config.lans:
+    if wants != Interest.model_validate({}) and not config.lans:
         yield "[interest] has no effect, because this site has no LAN. A hub asks for what its peers want."
     used = {*wants.areas, *(name for rule in config.rules for name in rule.areas)}
     for area in config.areas:

@@ -54,7 +54,7 @@ def plan(
     buffer: Annotated[str, Option(metavar="TIME", help="How long the line queues before it drops.")] = "250ms",
     fidelity: Annotated[Fidelity | None, Option(help="[default: the config's, or standard]")] = None,
     config: Annotated[
-        Path | None, Option(metavar="FILE", help="Take the peer's, the first LAN's and the priority settings from it.")
+        Path | None, Option(metavar="FILE", help="Take the peer's and the first LAN's settings, priorities and rules.")
     ] = None,
     peer: Annotated[str | None, Option(metavar="NAME", help="Which of the config's peers the line leads to.")] = None,
     far_capture: Annotated[

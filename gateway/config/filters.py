@@ -37,7 +37,7 @@ class Ranges(NamedTuple):
 def _point(value: object) -> Point:
     parts = value.split(",") if isinstance(value, str) else value
     try:
-        latitude, longitude = (float(each) for each in parts)  # type: ignore[attr-defined]
+        latitude, longitude = (float(str(each)) for each in parts)  # type: ignore[attr-defined]
     except (TypeError, ValueError, OverflowError):
         raise ValueError(f"{shown(value)} is not a place. Write degrees north and east, like [37.9, -85.95].") from None
     if not (abs(latitude) <= 90 and abs(longitude) <= 360):

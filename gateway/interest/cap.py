@@ -19,6 +19,7 @@ from gateway.world.table import BORN, ENDED, LIVE, MAX_ENTITIES, NONE, Entities,
 from gateway.world.world import World
 
 REVIEW_NS = SECOND
+VACATING_NS = SECOND // 50  # for those that leave to be off the LAN, before an event can bring on one that joins
 INCUMBENCY = 0.8  # an entity that is shown counts as this much nearer, so that two do not keep changing places
 _ANY_RANGES = dict.fromkeys(range(LIFE_FORM + 1), Ranges(0, 0, 0))
 
@@ -39,10 +40,13 @@ class Cap:
         self._grid = Grid(world, _ANY_RANGES, most_churn=math.inf)
         self._is_admitted = np.zeros(MAX_ENTITIES, bool)
         self._pinned_until_ns = np.zeros(MAX_ENTITIES, np.int64)
-        self._review_ns = self._count = 0
+        self._review_ns = self._joining_ns = self._count = 0
+        self._joining: Ints | None = None
 
     @property
     def deadline_ns(self) -> int:
+        if self._joining is not None:
+            return self._joining_ns
         return self._review_ns if self._world.live else NEVER
 
     def follow(self, viewers: Viewers) -> None:
@@ -51,10 +55,22 @@ class Cap:
     def choose(self, now_ns: int) -> tuple[Ints, Ints] | None:
         """The rows that must leave the LAN, and those that may now be shown."""
         self._pin_attackers(now_ns)
+        if self._joining is not None:
+            if now_ns < self._joining_ns:
+                return None
+            joining, self._joining = self._joining, None
+            return joining[:0], joining
         if self._world.has_changes and self._count < self._most and len(self._world.changed_by(BORN | ENDED)):
             self._review_ns = min(self._review_ns, now_ns if self._world.used < 5000 else now_ns + REVIEW_NS // 4)
         if now_ns < self._review_ns:
             return None
+        leaving, joining = self._review(now_ns)
+        if len(leaving) and len(joining):
+            self._joining, self._joining_ns = joining, now_ns + VACATING_NS
+            return leaving, joining[:0]
+        return leaving, joining
+
+    def _review(self, now_ns: int) -> tuple[Ints, Ints]:
         self._review_ns = now_ns + REVIEW_NS
         rows = self._world.entities.rows[: self._world.used]
         is_here = (rows["life"] == LIVE) & (rows["channel"] == self._channel)

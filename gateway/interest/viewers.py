@@ -20,7 +20,7 @@ from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES, Entities, locatio
 from gateway.world.world import World
 
 MAX_ZONES = 4096  # for each domain
-MAX_CHURN = 8.0  # zones that a domain replaces in a second, which a thin line can carry
+MAX_CHURN = 16.0  # zones that a domain replaces in a second, which a thin line can carry
 SMALLEST_CELL_M, LARGEST_CELL_M = 256, 2**24
 CELLS_TO_NEAR = 8
 PATIENCE_NS = 6 * SECOND  # for a viewer to be heard, before the site is taken to have none

@@ -17,6 +17,7 @@ NO_VIEWERS = (
     "[interest] has no viewers and no areas, so every entity comes at far detail. Add an area, or start a viewer"
 )
 SETTLING_NS = 5 * SECOND  # for a peer that has just said hello to tell of its entities
+ALL_DENIED = 'rules deny every viewer to peer "{}", so all its entities come at far detail. Add an area'
 
 
 def relays(source: Peer, target: Peer) -> bool:
@@ -36,6 +37,7 @@ class Routing:
         }
         self._is_watchful = interest.wish.is_choosy or any(peer.config.spoke or peer.is_exact for peer in peers)
         self._is_blind = False
+        self._blinded: set[str] = set()  # the peers to which every viewer is denied
         self.deadline_ns = now_ns
         self._connect()
 
@@ -49,7 +51,8 @@ class Routing:
             }
 
     def concerns(self) -> list[Concern]:
-        return [Concern("no_viewers", NO_VIEWERS)] if self._is_blind else []
+        texts = [NO_VIEWERS] if self._is_blind else [ALL_DENIED.format(name) for name in sorted(self._blinded)]
+        return [Concern("no_viewers", text) for text in texts]
 
     def update(self, now_ns: int) -> None:
         self.viewers.notice()
@@ -108,7 +111,11 @@ class Routing:
         """An entity that is denied to a peer is not announced to it as a viewer."""
         if not peer.rules:
             return own
-        return self._outlooks[peer.name].statement(now_ns, peer.rules.permitted(own_rows, now_ns))
+        statement = self._outlooks[peer.name].statement(now_ns, peer.rules.permitted(own_rows, now_ns))
+        if statement.wish.is_blind and own.zones and peer.name not in self._blinded:
+            self._commons.journal.warn(now_ns, ALL_DENIED.format(peer.name), f"{peer.name} no viewers")
+        (self._blinded.add if statement.wish.is_blind and own.zones else self._blinded.discard)(peer.name)
+        return statement
 
     def _inexact(self, now_ns: int, target: Peer) -> str:
         has_shed = target.has_shed(now_ns)

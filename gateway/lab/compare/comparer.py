@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from gateway.base.clock import SECOND
 from gateway.lab.compare.messages import Matcher
 from gateway.lab.compare.picture import Picture
-from gateway.lab.compare.reports import sort_out
+from gateway.lab.compare.reports import Keys, sort_out
 from gateway.lab.compare.scores import (
     Delivery,
     DeliveryHistory,
@@ -21,6 +21,7 @@ from gateway.lab.compare.scores import (
     Spans,
 )
 from gateway.lab.compare.tracks import Tracks
+from gateway.lab.compare.wanted import Mask
 
 Datagrams = list[tuple[int, bytes]]
 
@@ -46,9 +47,9 @@ class _Flow:
         self.history = DeliveryHistory()
         self._matcher = Matcher()
 
-    def add(self, sent: Datagrams, received: Datagrams) -> None:
-        if sent or received:
-            matches = self._matcher.match(sent, received)
+    def add(self, sent: Datagrams, received: Datagrams, withheld: Datagrams) -> None:
+        if sent or received or withheld:
+            matches = self._matcher.match(sent, received, withheld)
             self.history.add(matches)
             for score in self.scores:
                 score.add(matches)
@@ -70,6 +71,7 @@ class Comparer:
         self._scores = [PictureScore(), *([PictureScore(excused)] if excused else [])]
         self._sent: Datagrams = []
         self._received: Datagrams = []
+        self._withheld: Datagrams = []
         self._now_ns = self._worked_ns = self._judged_ns = 0
 
     def sent(self, datagrams: Iterable[tuple[int, bytes]]) -> None:
@@ -80,6 +82,14 @@ class Comparer:
         """What the far gateway put on its LAN."""
         delay_ns = self._delay_ns
         self._received += [(time_ns - delay_ns, payload) for time_ns, payload in datagrams]
+
+    def withheld(self, datagrams: Iterable[tuple[int, bytes]]) -> None:
+        """What the near gateway left out on purpose. It then counts as neither sent nor lost."""
+        self._withheld += datagrams
+
+    def wanted(self, time_ns: int, keys: Keys, is_near: Mask) -> None:
+        """The only entities that the far LAN is meant to show now, and which of them in full detail."""
+        self._picture.want(time_ns, keys, is_near)
 
     def advance(self, now_ns: int) -> None:
         """Both LANs' datagrams up to this time have all been given."""
@@ -101,13 +111,13 @@ class Comparer:
 
     def _work(self) -> None:
         sent, received, self._sent, self._received = self._sent, self._received, [], []
-        self._worked_ns = self._now_ns
-        if sent or received:
-            near, far = sort_out(sent), sort_out(received)
-            self.events.add(near.events, far.events)
-            self.voice.add(near.voice, far.voice)
+        withheld, self._withheld, self._worked_ns = self._withheld, [], self._now_ns
+        if sent or received or withheld:
+            near, far, kept = sort_out(sent), sort_out(received), sort_out(withheld)
+            self.events.add(near.events, far.events, kept.events)
+            self.voice.add(near.voice, far.voice, kept.voice)
             if self.datagrams:
-                self.datagrams.add(sent, received)
+                self.datagrams.add(sent, received, withheld)
             self._picture.hear(near.reports, far.reports, near.freezes_ns)
             if self.tracks:
                 self.tracks.follow(self._picture.near, self._picture.far)

@@ -13,6 +13,7 @@ from gateway.base.clock import NEVER, SECOND
 from gateway.lab.compare.reports import Keys, Reports
 from gateway.lab.compare.tallies import Floats, Times
 from gateway.lab.compare.viewer import TIMEOUT_NS, Viewer, as_states
+from gateway.lab.compare.wanted import Mask, Wanted
 from gateway.world.reckoning import reckon_states
 
 MAX_FOLLOWED = 2_000
@@ -41,6 +42,7 @@ class Samples:
     times_ns: Times
     missing: NDArray[np.bool_]
     moving: NDArray[np.bool_]
+    far: NDArray[np.bool_]  # meant to cross at a wider tolerance
     error_m: Floats
     error_deg: Floats
 
@@ -49,7 +51,7 @@ class Picture:
     def __init__(self) -> None:
         self.near, self.far = Viewer(), Viewer()
         self._counted: Keys = np.zeros(0, np.int64)
-        self._halvings = 0
+        self._halvings, self._wanted = 0, Wanted()
         self._first_report_ns = NEVER
         self._freezes_ns: Times = np.zeros(0, np.int64)
         self._random = np.random.default_rng(0)
@@ -59,18 +61,24 @@ class Picture:
         """How many different ones the near LAN has reported."""
         return len(self._counted)
 
+    def want(self, time_ns: int, keys: Keys, is_near: Mask) -> None:
+        chosen = self._follows(keys)
+        self._wanted.add(time_ns, keys[chosen], is_near[chosen])
+
     def hear(self, near: Reports, far: Reports, freezes_ns: Times) -> None:
         heard = np.unique(near.keys)
         self._count(heard)
         self._first_report_ns = int(near.times_ns.min(initial=self._first_report_ns))
         self._freezes_ns = np.concatenate([self._freezes_ns, freezes_ns])
-        candidates = np.union1d(self.near.keys, heard[self._follows(heard)])
+        heard = heard[self._follows(heard)]
+        candidates = np.union1d(self.near.keys, heard[self._wanted.lately(heard)])
         while self._follows(candidates).sum() > MAX_FOLLOWED:
             self._halvings += 1
             for viewer in self.near, self.far:
                 viewer.keep(self._follows(viewer.keys))
         for viewer, reports in (self.near, near), (self.far, far):
             chosen = self._follows(reports.keys)
+            chosen[chosen] = self._wanted.lately(reports.keys[chosen])
             viewer.hear(reports.keys[chosen], reports.times_ns[chosen], reports.first_bytes(chosen))
 
     def look(self, from_ns: int, to_ns: int) -> Samples:
@@ -78,11 +86,14 @@ class Picture:
         keys, times_ns, weight = self._choose_looks(from_ns, to_ns)
         here, earlier = np.split(self.near.shown(np.tile(keys, 2), np.r_[times_ns, times_ns - GRACE_NS]), 2)
         there = self.far.shown(keys, times_ns)
-        judged = np.flatnonzero((here >= 0) & ((there >= 0) | (earlier >= 0)))
+        is_wanted, is_near = self._wanted.at(keys, times_ns)
+        judged = np.flatnonzero(is_wanted & (here >= 0) & ((there >= 0) | (earlier >= 0)))
         judged = judged[~self._may_be_frozen(self.near.times_ns[here[judged]], times_ns[judged])]
-        samples = self._measure(weight, times_ns[judged], here[judged], there[judged])
+        samples = self._measure(weight, times_ns[judged], here[judged], there[judged], ~is_near[judged])
+        self._wanted.forget(to_ns)
         for viewer in self.near, self.far:
             viewer.forget(to_ns - GRACE_NS)
+            viewer.keep(self._wanted.lately(viewer.keys))
         self._freezes_ns = self._freezes_ns[self._freezes_ns > to_ns - TIMEOUT_NS]
         return samples
 
@@ -108,7 +119,7 @@ class Picture:
         """After a Stop/Freeze, receivers differ in what they draw until the next report, so no picture is wrong."""
         return np.asarray(np.searchsorted(self._freezes_ns, reported_ns) != np.searchsorted(self._freezes_ns, times_ns))
 
-    def _measure(self, weight: float, times_ns: Times, here: Times, there: Times) -> Samples:
+    def _measure(self, weight: float, times_ns: Times, here: Times, there: Times, far: Mask) -> Samples:
         shown = there >= 0
         error_m, error_deg = np.zeros((2, len(here)))
         with np.errstate(all="ignore"):
@@ -119,7 +130,7 @@ class Picture:
             velocities = as_states(self.near.rows)["velocity"][here].astype(float)
             moving = np.linalg.norm(velocities, axis=1) > MOVING_MPS
             sane = (error_m < MAX_ERROR_M) & np.isfinite(error_deg)  # a report full of NaNs is drawn nowhere
-        looks = times_ns[sane], ~shown[sane], moving[sane], error_m[sane], error_deg[sane]
+        looks = times_ns[sane], ~shown[sane], moving[sane], far[sane], error_m[sane], error_deg[sane]
         return Samples(weight, self._first_report_ns, *looks)
 
 

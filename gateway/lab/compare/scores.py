@@ -38,6 +38,7 @@ class Fidelity:
     moving_error_m: Spread | None
     still_error_m: Spread | None
     angle_error_deg: Spread | None  # of moving entities
+    far_error_m: Spread | None  # of moving entities at far detail, which the others leave out
 
 
 def _outside(times_ns: Times, spans: Spans) -> NDArray[np.bool_]:
@@ -58,22 +59,25 @@ class DeliveryScore:
     def add(self, matches: Matches) -> None:
         latencies_s = matches.latencies_s[_outside(matches.delivered_ns, self._ignored)]
         self._sent += int(_outside(matches.sent_ns, self._ignored).sum())
+        self._sent -= int(_outside(matches.withheld_ns, self._ignored).sum())
         self._delivered += len(latencies_s)
         self._latency_s.add(latencies_s)
 
     def result(self) -> Delivery:
-        return Delivery(self._sent, self._delivered, self._latency_s.spread())
+        return Delivery(max(self._sent, self._delivered), self._delivered, self._latency_s.spread())
 
 
 class _Errors:
     def __init__(self) -> None:
         self.looked = self.missing = 0.0
         self.moving_m, self.still_m, self.angle_deg = Distribution(), Distribution(), Distribution()
+        self.far_m = Distribution()
 
     def add(self, samples: Samples, chosen: NDArray[np.bool_]) -> None:
         self.looked += samples.weight * int(chosen.sum())
         self.missing += samples.weight * int((chosen & samples.missing).sum())
-        shown = chosen & ~samples.missing
+        self.far_m.add(samples.error_m[chosen & ~samples.missing & samples.far & samples.moving], samples.weight)
+        shown = chosen & ~samples.missing & ~samples.far
         self.moving_m.add(samples.error_m[shown & samples.moving], samples.weight)
         self.still_m.add(samples.error_m[shown & ~samples.moving], samples.weight)
         self.angle_deg.add(samples.error_deg[shown & samples.moving], samples.weight)
@@ -114,7 +118,7 @@ class PictureScore:
             return None
         errors = self._since_full if self._since_full.looked else self._whole
         filled_after_s = float(self._full_from_s - self._first_s) if self._since_full.looked else None
-        spreads = errors.moving_m.spread(), errors.still_m.spread(), errors.angle_deg.spread()
+        spreads = errors.moving_m.spread(), errors.still_m.spread(), errors.angle_deg.spread(), errors.far_m.spread()
         return Fidelity(filled_after_s, errors.missing / errors.looked, *spreads)
 
 
@@ -126,6 +130,7 @@ class DeliveryHistory:
 
     def add(self, matches: Matches) -> None:
         self.sent.add(matches.sent_ns, np.ones(len(matches.sent_ns)))
+        self.sent.add(matches.withheld_ns, np.ones(len(matches.withheld_ns)), -1)
         self.latency_s.add(matches.delivered_ns, matches.latencies_s)
 
 
@@ -134,6 +139,6 @@ class PictureHistory:
         self.missing, self.moving_error_m = Series(), Series()
 
     def add(self, samples: Samples) -> None:
-        moving = samples.moving & ~samples.missing
+        moving = samples.moving & ~samples.missing & ~samples.far
         self.missing.add(samples.times_ns, samples.missing, samples.weight)
         self.moving_error_m.add(samples.times_ns[moving], samples.error_m[moving], samples.weight)

@@ -48,6 +48,7 @@ def _of_rate(verdict: Verdict) -> Json:
         "voice": _delivery(result.whole.voice),
         "datagrams": result.whole.datagrams and _delivery(result.whole.datagrams),
         "picture": result.whole.picture and _picture(result.whole.picture),
+        "entities": result.scene and {**result.scene.counts, "aggregates": result.scene.aggregates},
         "dropped": result.dropped,
         "level_s": {level.name.lower(): _rounded(seconds) for level, seconds in meter.level_s.items()},
         "drained": result.drained,
@@ -70,6 +71,7 @@ def _picture(picture: Fidelity) -> Json:
         "missing": _rounded(picture.missing),
         "moving_error_m": _spread(picture.moving_error_m),
         "moving_error_deg": _spread(picture.angle_error_deg),
+        "far_error_m": _spread(picture.far_error_m),
         "still_error_m": _spread(picture.still_error_m),
     }
 

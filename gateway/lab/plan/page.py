@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from gateway.base.clock import SECOND
 from gateway.base.journal import printable
-from gateway.lab.plan import summary, track_map, words
+from gateway.lab.plan import interest_map, summary, track_map, words
 from gateway.lab.plan.plots import Plots, against_rate
 from gateway.lab.plan.trial import Result
 from gateway.lab.plan.verdict import Answer, Grade, Verdict
@@ -47,6 +48,8 @@ def render(answer: Answer) -> str:
         rate_headings=summary.RATE_HEADINGS,
         rate_rows=[(each, summary.rate_row(each)) for each in answer.verdicts],
         map=track_map.draw(tracks.result() if tracks else ()),
+        interest_maps=interest_map.draw(result.scene),
+        scene_time=words.duration(result.scene.time_ns / SECOND) if result.scene else "",
         sections={"Plan": summary.asked(answer), **summary.sections(result)},
         warnings=[("Capture", printable(text)) for text in answer.input_warnings] + summary.warnings(result),
     )

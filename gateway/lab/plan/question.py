@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gateway.config.errors import shown
+from gateway.config.filters import Interest
 from gateway.config.model import Config, Lan, read_rate
 from gateway.config.units import format_rate, parse_duration_s
 from gateway.lab.line import LineSettings
@@ -71,6 +72,12 @@ class Question:
     lans: tuple[tuple[Lan, ...], tuple[Lan, ...]] | None = None  # of each site, once their dialects are known
 
     @property
+    def filters(self) -> bool:
+        """Whether anything may be left out on purpose."""
+        has_interest = self.far_settings is not None and self.far_settings.interest != Interest.model_validate({})
+        return bool(self.settings and self.settings.rules) or (has_interest and self.fidelity != "exact")
+
+    @property
     def last_change_s(self) -> float:
         """When the last fault has begun or ended."""
         spans = (*self.outages, *(each.span for each in self.bottlenecks))
@@ -119,13 +126,16 @@ class Question:
 
 
 def _with_settings(plain: Config, settings: Config) -> Config:
-    """The real config, but for who and where the sites are, and the rate and fidelity that were asked about."""
+    """The real config, but for who and where the sites are, and the rate and fidelity that were asked about.
+
+    A cap on a LAN is left out too, since it says nothing about the line.
+    """
     peer = plain.peers[0]
     fixed = {name: getattr(peer, name) for name in {*peer.model_fields_set, "address", "spoke"}}
     return settings.model_copy(
         update={
             "site": settings.site.model_copy(update={"name": plain.site.name}),
-            "lans": settings.lans or plain.lans,
+            "lans": tuple(lan.model_copy(update={"max_entities": None}) for lan in settings.lans) or plain.lans,
             "peers": tuple(each.model_copy(update=fixed) for each in settings.peers) or plain.peers,
         }
     )

@@ -9,6 +9,7 @@ from gateway.lab.compare.tallies import Spread
 from gateway.lab.plan import words
 from gateway.lab.plan.dialects import speaks_simnet
 from gateway.lab.plan.question import Question, Span
+from gateway.lab.plan.survey import Scene
 from gateway.lab.plan.trial import Result
 from gateway.lab.plan.verdict import Answer, Verdict
 
@@ -61,6 +62,7 @@ def sections(result: Result) -> dict[str, Rows]:
         "Latency on top of the path's delay": [(name, _spread(each, words.duration)) for name, each in latencies],
         "Lost": [(name, _losses(flow)) for name, flow in flows if flow and flow.sent],
         "Why, as the gateways counted": list(_drops(result)),
+        "Entities, as filtered": list(_details(result.scene)) if result.scene else [],
         "Far picture": list(_picture(whole.picture)) if whole.picture else [],
         "Overload level": list(_levels(result)),
     }
@@ -78,6 +80,7 @@ def _bandwidth(result: Result) -> Iterator[tuple[str, str]]:
     yield "Longhaul", use(result.mean_bps, meter.peak_bps)
     sizes = f"{words.size(result.wan_bytes)} against {words.size(result.relay_bytes)}"
     sizes += ", partly by dropping PDUs" if result.dropped_on_purpose else ""
+    sizes += ", with filtering" if result.scene else ""
     yield "Saving", f"{words.number(result.saving)} times: {sizes}" if result.saving > 1 else f"none: {sizes}"
     total = sum(meter.sent_bytes.values())
     if kinds := sorted(((size, kind) for kind, size in meter.sent_bytes.items() if size), reverse=True):
@@ -105,11 +108,20 @@ def _drops(result: Result) -> Iterator[tuple[str, str]]:
             yield reason.replace("_", " ").capitalize(), f"{count:,}: {words.DROPS.get(reason, reason)}"
 
 
+def _details(scene: Scene) -> Iterator[tuple[str, str]]:
+    for name, count in scene.counts.items():
+        meaning = words.DETAILS[name]
+        meaning = f"counted in {words.counted(scene.aggregates, 'aggregate')}" if name == "aggregated" else meaning
+        yield name.capitalize(), f"{count:,}: {meaning}" if count else "none"
+
+
 def _picture(picture: Fidelity) -> Iterator[tuple[str, str]]:
     if picture.moving_error_m:
         yield "Moving entities", _spread(picture.moving_error_m, words.distance)
     if picture.angle_error_deg:
         yield "Their orientation", _spread(picture.angle_error_deg, words.angle)
+    if picture.far_error_m:
+        yield "At far detail", _spread(picture.far_error_m, words.distance)
     if picture.still_error_m:
         yield "Still entities", _spread(picture.still_error_m, words.distance)
     yield "Missing", words.share(picture.missing) if picture.missing else "none"

@@ -51,7 +51,7 @@ def draw(tracks: Sequence[Track]) -> TrackMap | None:
         return None
     ends = np.array([track.locations[-1] for track in tracks])
     middle = ends[np.argmin(np.linalg.norm(ends - np.median(ends, axis=0), axis=1))]
-    paths_m = [_projected(track.locations, middle) for track in tracks]
+    paths_m = [projected(track.locations, middle) for track in tracks]
     points_m = np.concatenate(paths_m)
     low_m, high_m = points_m.min(axis=0), points_m.max(axis=0)
     extent_m = np.maximum(high_m - low_m, LEAST_EXTENT_M)
@@ -60,10 +60,10 @@ def draw(tracks: Sequence[Track]) -> TrackMap | None:
     paths = [(path_m - (low_m + high_m) / 2) * [scale, -scale] + [WIDTH / 2, height / 2] for path_m in paths_m]
     grid_m = round_step(60 / scale)
     traces = [_trace(track, path) for track, path in zip(tracks, paths, strict=True)]
-    return TrackMap(WIDTH, height, traces, round(grid_m * scale, 2), words.distance(grid_m), _place(middle))
+    return TrackMap(WIDTH, height, traces, round(grid_m * scale, 2), words.distance(grid_m), place_name(middle))
 
 
-def _projected(locations: Floats, middle: Floats) -> Floats:
+def projected(locations: Floats, middle: Floats) -> Floats:
     """Metres east and north."""
     up = middle / np.linalg.norm(middle)
     longitude = math.atan2(up[1], up[0])
@@ -81,7 +81,7 @@ def _trace(track: Track, path: Floats) -> Trace:
     return Trace(track.label, force, outline, float(path[-1, 0]), float(path[-1, 1]), track.crossed)
 
 
-def _place(location: Floats) -> str:
+def place_name(location: Floats) -> str:
     x, y, z = location.tolist()
     latitude, longitude = map(math.degrees, to_geodetic((x, y, z))[:2])
     return f"{abs(latitude):.2f}\u00b0{'NS'[latitude < 0]} {abs(longitude):.2f}\u00b0{'EW'[longitude < 0]}"

@@ -14,8 +14,10 @@ from gateway.lab.node import Clock, Datagram
 from gateway.lab.plan.dialects import Reader, speaks_simnet
 from gateway.lab.plan.meter import Meter, drops
 from gateway.lab.plan.question import SITES, Question
+from gateway.lab.plan.survey import Scene, Survey
 from gateway.lab.plan.tape import Tape
 from gateway.lab.simulation import Simulation
+from gateway.site.peer import Peer
 
 SLICE_NS = SECOND
 MEETING_NS = 300 * SECOND  # for the handshake
@@ -50,6 +52,7 @@ class Result:
     calm: Comparison  # the same, leaving out outages and the recovery from them
     meter: Meter
     comparer: Comparer
+    scene: Scene | None  # if anything is filtered
 
     @property
     def run_s(self) -> float:
@@ -101,6 +104,7 @@ class Trial:
         )
         self._received: list[list[Datagram]] = [[] for _ in self._far.config.lans]  # the last LAN is judged
         self._readers = [Reader(node.config.lans[-1], speaks_simnet(question, 0)) for node in (self._near, self._far)]
+        self._survey = Survey(self._near.config.lans[0], with_tracks) if question.filters else None
         self._far.on_lan = self._receive
         for name, node in zip(SITES, simulation.nodes, strict=True):
             node.on_note = partial(self._note, name)
@@ -108,6 +112,11 @@ class Trial:
     @property
     def _now_ns(self) -> int:
         return self._simulation.now_ns - self._start_ns
+
+    @property
+    def _peer(self) -> Peer:
+        assert self._near.site is not None
+        return self._near.site.peers[0]
 
     def run(self, progress: Callable[[float], None] = lambda played_s: None) -> Result:
         while not self._tape.is_over:
@@ -143,6 +152,8 @@ class Trial:
         tape, simulation, start_ns, from_ns = self._tape, self._simulation, self._start_ns, self._now_ns
         if tape.silence_ahead_ns > LEAST_SKIP_NS and self._is_dormant():
             tape.skip_silence()
+        if self._survey:
+            self._survey.listen(self._peer)
         payload_bytes = tape.near.payload_bytes
         sent, far_sent = tape.take(from_ns + SLICE_NS)
         for node, datagrams in (self._near, sent), (self._far, far_sent):
@@ -171,6 +182,10 @@ class Trial:
                 write(origin_ns + time_ns, payload)
         self._comparer.sent(self._readers[0].read(self._now_ns, sent))
         self._comparer.received(self._readers[1].read(self._now_ns, received[-1]))
+        if survey := self._survey:
+            now_ns, local_ns = self._now_ns, self._near.clock.local_ns(self._simulation.now_ns)
+            self._comparer.withheld((now_ns, payload) for payload in survey.take_withheld())
+            self._comparer.wanted(now_ns, *survey.call_roll(self._peer, now_ns, local_ns))
         # After the capture the picture only fades, and the last few entities would pass for a full one.
         end_ns = self._tape.played_ns + to_ns(self._question.delay_s) if self._tape.is_over else NEVER
         self._comparer.advance(min(self._now_ns, end_ns))
@@ -202,4 +217,5 @@ class Trial:
             calm=self._comparer.result(excusing=True),
             meter=self._meter,
             comparer=self._comparer,
+            scene=self._survey.scene if self._survey else None,
         )

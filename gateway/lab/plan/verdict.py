@@ -9,6 +9,7 @@ from gateway.base.outcomes import Level
 from gateway.lab.compare.scores import Delivery, Fidelity
 from gateway.lab.plan import words
 from gateway.lab.plan.question import Question
+from gateway.lab.plan.survey import Scene
 from gateway.lab.plan.trial import Result
 
 
@@ -127,10 +128,12 @@ def _picture(picture: Fidelity, tolerance_m: float) -> Iterator[Finding]:
             limits.grade(error.mean),
             f"Moving entities are drawn {words.distance(error.mean)} out of place on average.",
         )
+    if picture.far_error_m:
+        yield Grade.FITS, f"At far detail, the mean error is {words.distance(picture.far_error_m.mean)}."
     if grade := MISSING.grade(picture.missing):
         never = ", and had not filled when the capture ended" if picture.filled_after_s is None else ""
         yield grade, f"The far picture lacks {words.share(picture.missing)} of the entities{never}."
-    elif not error:
+    elif not (error or picture.far_error_m):
         yield Grade.FITS, "The far LAN shows the entities, none of which moves."
     if picture.filled_after_s:
         text = f"The far picture takes {words.duration(picture.filled_after_s)} to fill at the start."
@@ -176,6 +179,8 @@ def _other_messages(question: Question, result: Result) -> Iterator[Finding]:
 
 
 def _remarks(question: Question, result: Result) -> Iterator[str]:
+    if result.scene:
+        yield from _filtering(question, result.scene)
     if result.capture_s < SHORT_S:
         yield f"The capture is only {words.duration(result.capture_s)} long. A minute or more gives a surer answer."
     if any(span.from_s < result.run_s for span in question.outages):
@@ -183,6 +188,16 @@ def _remarks(question: Question, result: Result) -> Iterator[str]:
     spans = (*question.outages, *(each.span for each in question.bottlenecks))
     if late := [span.from_s for span in spans if span.from_s >= result.run_s > 0]:
         yield f"The fault at {words.duration(min(late))} had no effect, because the run was over by then."
+
+
+def _filtering(question: Question, scene: Scene) -> Iterator[str]:
+    total, shown = sum(scene.counts.values()), scene.counts["near"] + scene.counts["far"]
+    if shown < total:
+        entities = words.counted(total, "entity", "entities")
+        yield f"The far site is sent {shown:,} of {entities} one by one, and the verdict is about those."
+    if scene.is_blind:
+        remedy = "Check its viewers" if question.far_capture else "Add --far-capture, with its own entities"
+        yield f"The far site has no viewers, so it gets everything at far detail. {remedy}."
 
 
 def _with_outages(result: Result) -> str:

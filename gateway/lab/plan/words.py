@@ -17,6 +17,13 @@ LEVELS = {
     Level.THINNED: "fewer reports cross, the least important entities' first",
     Level.SHEDDING: "messages are dropped, or thinning is not enough",
 }
+DETAILS = {
+    "near": "in full detail",
+    "far": "at wider tolerances",
+    "aggregated": "counted in aggregates",
+    "dropped": "outside the far site's interest",
+    "denied": "denied by a rule",
+}
 DROPS = {
     "expired": "too old to be of use",
     "queue_full": "a queue was full",
