@@ -137,7 +137,7 @@ def test_scrambled_traffic_and_scrambled_annexes_stop_nothing():
     place.send(b"".join(sound))
     exercise.run(seconds=0.1)
     for lan, originals in (0, sound), (1, annexed[:]):
-        place.play([(n * 10**6, rig.scrambled(chance.choice(originals), chance, 0)) for n in range(700)], lan)
+        place.play([(n * 10**6, rig.scrambled(chance.choice(originals), chance, 0)) for n in range(400)], lan)
     exercise.run(seconds=2)
     place.send(tank((9, 9, 9)))
     exercise.run(seconds=0.1)

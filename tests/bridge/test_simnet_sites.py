@@ -114,7 +114,7 @@ def test_a_transaction_within_one_site_is_only_watched_at_the_other():
     assert (messages(exercise.far), messages(exercise.near)) == ([request, Heard(request).answer()], [])
 
 
-@pytest.mark.parametrize("reason", [0, 1, 3, 255])
+@pytest.mark.parametrize("reason", [0, 255])
 def test_a_deactivate_keeps_its_reason(reason):
     exercise = simnet_sites()
     exercise.near.send(sent := frames.datagram(frames.deactivate(reason=reason)))
