@@ -11,7 +11,8 @@ def fits(fields: tuple[int, ...], patterns: Iterable[Pattern]) -> bool:
 
 
 def fits_marking(marking: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(marking.casefold(), pattern.casefold()) for pattern in patterns)
+    """Only * and ? are special, so a bracket in a marking can be written as it is."""
+    return any(fnmatchcase(marking.casefold(), pattern.casefold().replace("[", "[[]")) for pattern in patterns)
 
 
 def is_in_band(frequency_hz: int, bands: Iterable[Band]) -> bool:
