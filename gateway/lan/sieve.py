@@ -19,7 +19,7 @@ from gateway.lan.probe import is_probe
 from gateway.wire import dis
 from gateway.wire.fields import get_u16, get_u32
 from gateway.world import table
-from gateway.world.table import LIVE, MAX_ENTITIES, NONE, Entities, _chain_of
+from gateway.world.table import LIVE, MAX_ENTITIES, NONE, Entities, chain_of
 
 OURS = -1  # as a source: this gateway put it on the LAN
 IDENTICAL_NS = 2 * SECOND
@@ -103,7 +103,7 @@ def disown(entities: Entities, sieve: Sieve, now_ns: int) -> None:
         row = entities.rows[index]
         if row["life"] == LIVE and row["origin"] == port["origin"]:
             key = wide(row["key"])
-            seen = sieve.states[_chain_of(key)]
+            seen = sieve.states[chain_of(key)]
             is_copied = seen["key"] == key and (seen["source"] == OURS or _is_proven(sieve, seen["source"], now_ns))
             is_honest = seen["former"] > 0 and not _is_proven(sieve, seen["former"], now_ns)
             if is_copied and not is_honest and _is_live(entities, sieve, key, True):
@@ -174,7 +174,7 @@ def _key(data: Bytes, at: int, size: int, digest: int) -> int:
 
 @helper
 def _sighting(sieve: Sieve, key: int, is_state: bool) -> Row:
-    return sieve.states[_chain_of(key)] if is_state else sieve.messages[key % MAX_MESSAGES]
+    return sieve.states[chain_of(key)] if is_state else sieve.messages[key % MAX_MESSAGES]
 
 
 @helper
@@ -185,7 +185,7 @@ def _address(data: Bytes, at: int) -> int:
 
 @helper
 def _simulator(sieve: Sieve, address: int) -> Row:
-    return sieve.simulators[_chain_of(address) % MAX_SIMULATORS]
+    return sieve.simulators[chain_of(address) % MAX_SIMULATORS]
 
 
 @helper
@@ -259,7 +259,7 @@ def _is_known(
 
 @helper
 def _is_live(entities: Entities, sieve: Sieve, key: int, only_elsewhere: bool) -> bool:
-    port, index = sieve.port[0], wide(entities.chains[_chain_of(key)]) - 1
+    port, index = sieve.port[0], wide(entities.chains[chain_of(key)]) - 1
     while index != NONE:
         row = entities.rows[index]
         is_live = row["key"] == key and row["channel"] == port["channel"] and row["life"] == LIVE

@@ -10,7 +10,10 @@ Notes = list[tuple[int, bytes]]  # channel and payload
 class Lens(Protocol):
     @property
     def grades(self) -> Table:
-        """For each row of the world, how many scales coarser than the finest it may go; or -1 if it is withheld."""
+        """For each row of the world, how many scales coarser than the finest it may go; or -1 if it is withheld.
+
+        It is -2 as an entity ends in a state that must not be told.
+        """
 
     @property
     def has_notes(self) -> bool: ...

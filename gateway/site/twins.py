@@ -12,7 +12,7 @@ from gateway.base.arrays import Bytes, Row, Table, layout, wide
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.kernel import helper, kernel
 from gateway.world import table
-from gateway.world.table import BORN, ENDED, LIVE, MAX_ENTITIES, MAX_PORTS, NONE, Entities, _chain_of
+from gateway.world.table import BORN, ENDED, LIVE, MAX_ENTITIES, MAX_PORTS, NONE, Entities, chain_of
 
 IGNORED, HEARD, TOLD = range(3)  # a port's rows: aggregates; from datagrams; from a peer, which sends only changes
 OVERLAP_NS = 3 * SECOND  # how long the old owner may go on after the new one has begun
@@ -83,7 +83,7 @@ def _next_twin(entities: Entities, twins: Twins, index: int, after: int) -> int:
     row = entities.rows[index]
     if twins.roles[row["origin"]] == IGNORED or row["barred"]:
         return NONE
-    at = wide(entities.chains[_chain_of(wide(row["key"]))] if after == NONE else entities.rows[after]["next"]) - 1
+    at = wide(entities.chains[chain_of(wide(row["key"]))] if after == NONE else entities.rows[after]["next"]) - 1
     while at != NONE:
         other = entities.rows[at]
         is_twin = at != index and other["key"] == row["key"] and other["channel"] == row["channel"]

@@ -80,14 +80,14 @@ def new_entities() -> Entities:
 
 
 @helper
-def _chain_of(key: int) -> int:
+def chain_of(key: int) -> int:
     mixed = (key & 0xFFFF) + (key >> 16 & 0xFFFF) * 40_503 + (key >> 32) * 2_654_435_761
     return mixed % MAX_ENTITIES
 
 
 @helper
 def find(entities: Entities, origin: int, channel: int, key: int) -> int:
-    index = wide(entities.chains[_chain_of(key)]) - 1
+    index = wide(entities.chains[chain_of(key)]) - 1
     while index != NONE:
         row = entities.rows[index]
         if row["key"] == key and row["channel"] == channel and row["origin"] == origin:
@@ -119,7 +119,7 @@ def _outranks(twin: Row, row: Row, now_ns: int) -> bool:
 @helper
 def is_outranked(entities: Entities, row: Row, now_ns: int) -> bool:
     """Whether another port speaks for this entity now, or has had the last word on it."""
-    index = wide(entities.chains[_chain_of(wide(row["key"]))]) - 1
+    index = wide(entities.chains[chain_of(wide(row["key"]))]) - 1
     while index != NONE:
         other = entities.rows[index]
         is_twin = other["key"] == row["key"] and other["channel"] == row["channel"] and not other["barred"]
@@ -147,7 +147,7 @@ def add(entities: Entities, origin: int, channel: int, key: int, now_ns: int) ->
         ledger["used"] += 1
     else:
         return NONE
-    row, chain = entities.rows[index], _chain_of(key)
+    row, chain = entities.rows[index], chain_of(key)
     row["key"], row["channel"], row["origin"], row["heard_ns"] = key, channel, origin, now_ns
     row["life"], row["size"], row["path_us"], row["pinned"], row["born_ns"] = RELEASED, 0, 0, False, 0
     row["barred"], row["next"] = False, entities.chains[chain]
@@ -240,7 +240,7 @@ def describe(entities: Entities, index: int, descriptor: Bytes, size: int) -> bo
 @helper
 def _remove(entities: Entities, index: int) -> None:
     row, ledger = entities.rows[index], entities.ledger[0]
-    chain = _chain_of(wide(row["key"]))
+    chain = chain_of(wide(row["key"]))
     before = wide(entities.chains[chain]) - 1
     if before == index:
         entities.chains[chain] = row["next"]
@@ -285,7 +285,7 @@ def _standing(row: Row) -> int:
 @kernel
 def look_up_anywhere(entities: Entities, channel: int, key: int) -> int:
     """The row that speaks for an entity, whichever port has it: a live one before an ended one, then the fresher."""
-    best, index = NONE, wide(entities.chains[_chain_of(key)]) - 1
+    best, index = NONE, wide(entities.chains[chain_of(key)]) - 1
     while index != NONE:
         row = entities.rows[index]
         is_twin = row["key"] == key and row["channel"] == channel and row["size"] > 0

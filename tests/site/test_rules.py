@@ -160,7 +160,6 @@ def test_an_entity_and_its_heartbeats_stop_in_a_denied_area_and_return_beyond_it
     assert shown(exercise.far) == set(heard(exercise.far, 28, since_s)) == {1}
 
 
-@pytest.mark.xfail(strict=True, reason="the roster does not yet heed the grade FORBIDDEN")
 def test_where_an_entity_ends_in_a_denied_area_is_not_told():
     exercise, _ = ruled(deny(area="range"))
     exercise.near.send(pdus.entity_state(1, 0, at(8)))

@@ -120,7 +120,7 @@ def unit_at(units: Units, unit: int, level: int, now_ns: int) -> int:
 
 
 @helper
-def _chain_of(tree: Tree, node: Row) -> int:
+def chain_of(tree: Tree, node: Row) -> int:
     cell = node["cell"]
     place = wide(cell[0]) * 73_856_093 + wide(cell[1]) * 19_349_663 + wide(cell[2]) * 83_492_791
     who = wide(node["organisation"]) % 1_000_003 * 7919 + wide(node["unit"]) * 40_503 + wide(node["channel"])
@@ -143,7 +143,7 @@ def _is_same(a: Row, b: Row) -> bool:
 
 @helper
 def _find(tree: Tree, wanted: Row) -> int:
-    number = wide(tree.chains[_chain_of(tree, wanted)])
+    number = wide(tree.chains[chain_of(tree, wanted)])
     while number and not _is_same(tree.nodes[number], wanted):
         number = wide(tree.nodes[number]["next"])
     return number
@@ -151,7 +151,7 @@ def _find(tree: Tree, wanted: Row) -> int:
 
 @helper
 def _add(tree: Tree, wanted: Row, now_ns: int) -> int:
-    forest, chain = tree.forest[0], _chain_of(tree, wanted)
+    forest, chain = tree.forest[0], chain_of(tree, wanted)
     number = wide(forest["free"])
     if number:
         forest["free"] = tree.nodes[number]["next"]
@@ -173,7 +173,7 @@ def _add(tree: Tree, wanted: Row, now_ns: int) -> int:
 @helper
 def remove(tree: Tree, number: int) -> None:
     node, forest = tree.nodes[number], tree.forest[0]
-    chain = _chain_of(tree, node)
+    chain = chain_of(tree, node)
     before = wide(tree.chains[chain])
     if before == number:
         tree.chains[chain] = node["next"]

@@ -78,7 +78,8 @@ class Roster:
                 row, motion = entities.rows[index], entities.motion[index : index + 1]
                 has_left = row["life"] == LIVE and shadow.grades[index] < 0
                 appearance = int(motion[0]["appearance"]) if row["life"] == DEACTIVATED or has_left else None
-                is_fresh = row["life"] == DEACTIVATED and now_ns - motion[0]["time_ns"] < SECOND
+                may_tell = row["life"] == DEACTIVATED and shadow.grades[index] == -1  # not if a rule denies how it ends
+                is_fresh = may_tell and now_ns - motion[0]["time_ns"] < SECOND
                 last_state = motion.copy() if is_fresh and retired + len(self._endings) <= MOST_LAST_STATES else None
                 self._endings.append(_Ending(slot, int(index), int(row["key"]), appearance, last_state))
 
