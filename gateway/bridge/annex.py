@@ -31,6 +31,7 @@ class Form(IntEnum):
     MARKER = 2  # on an Entity State, whose Marker PDU crosses by itself
     BESIDE = 3  # on a translated message: its APDU, or nothing if another message has that
     ALONE = 4  # on an empty message that only carries an APDU
+    FOLDED = 5  # on a Fire or Detonation: its APDU, less what the host says
 
 
 _HEAD = np.dtype([("header", dis.HEADER), ("terrain", ">u4")])
@@ -70,6 +71,7 @@ def attach_to_states(made: Array, extras: Array, terrain: int) -> tuple[Array, A
     tail["length"], tail["form"], tail["tag"] = _VEHICLE_BYTES, Form.VEHICLE, TAG
     for name in _LASTING:
         annexes[name] = extras[name]
+    annexes["originator"] ^= made["id"][:, :2]  # nearly always the same, and zeros cost the line nothing
     hosts, ends = made.copy(), states.sizes(made)
     hosts["parts"] += 1
     hosts["length"], hosts["status"] = ends + dis.PART_BYTES, dis.COUPLED
@@ -96,7 +98,7 @@ def find(batch: Batch) -> Found:
     tails = records(batch.data, np.maximum(starts + sizes - _TAIL.itemsize, 0), _TAIL)
     hosts = records(batch.data, starts, dis.HEADER, sizes)
     forms, host_sizes = tails["form"].astype(np.int64), sizes - tails["length"]
-    valid = (tails["tag"] == TAG) & (tails["length"] >= _EMPTY_BYTES) & (forms <= Form.ALONE)
+    valid = (tails["tag"] == TAG) & (tails["length"] >= _EMPTY_BYTES) & (forms <= max(Form))
     valid &= (hosts["version"] == 7) & (hosts["length"] == host_sizes) & (host_sizes >= dis.HEADER_BYTES)
     valid &= (hosts["pdu_type"] == dis.ENTITY_STATE_TYPE) == (forms <= Form.MARKER)
     parts = batch.data.take(starts + dis.PARTS_AT, mode="clip").astype(np.int64) if len(batch.data) else sizes
@@ -106,12 +108,13 @@ def find(batch: Batch) -> Found:
     return Found(forms, np.where(forms != Form.NONE, host_sizes, sizes))
 
 
-def read_extras(data: Array, host_ends: Array) -> tuple[Array, Array]:
+def read_extras(data: Array, host_ends: Array, made: Array) -> tuple[Array, Array]:
     """From vehicles' annexes: their extras, and their terrains."""
     annexes = records(data, host_ends - dis.PART_BYTES, _OF_VEHICLE)
     extras = np.zeros(len(annexes), EXTRA)
     for name in _LASTING:
         extras[name] = annexes[name]
+    extras["originator"] ^= made["id"][:, :2]
     with np.errstate(invalid="ignore"):
         speeds = np.nan_to_num(annexes["engine"]["value"].astype(float))
     extras["engine_speed"] = np.clip(np.rint(np.clip(speeds, 0, 1e6) / PER_RPS), 0, 0xFFFF)

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from gateway.bridge import annex, states
+from gateway.bridge import annex, folding, states
 from gateway.bridge.annex import Form
 from gateway.bridge.outbox import Outbox
 from gateway.bridge.scene import NOBODY, Scene
@@ -52,7 +52,9 @@ class Annexer(Outbox):
                 self._add_last_state(time_ns, order, pdu, cause)
         elif self._is_news:
             body, self._is_carried = b"" if self._is_carried or not cause else cause.encode(), True
-            super().add(time_ns, order, annex.attach(pdu, Form.BESIDE, self._terrain, body))
+            folded = folding.fold(body, pdu, self._scene.terrain)
+            form = Form.FOLDED if folded else Form.BESIDE
+            super().add(time_ns, order, annex.attach(pdu, form, self._terrain, folded or body))
         else:
             super().add(time_ns, order, pdu)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.base.batch import Batch
 from gateway.base.journal import Journal
-from gateway.bridge import annex, looks, states
+from gateway.bridge import annex, folding, looks, states
 from gateway.bridge.annex import Form
 from gateway.bridge.annexer import Annexer
 from gateway.bridge.outbox import Outbox
@@ -88,11 +88,12 @@ class LiveBridge(SimnetBridge):
                 self.guests.take(made[~is_native], np.full((~is_native).sum(), now_ns), orders[~is_native])
             if is_native.any():
                 ends = (found["start"] + found["size"])[places[is_native]]
-                self._take_vehicles(now_ns, made[is_native], orders[is_native], *annex.read_extras(batch.data, ends))
+                made = made[is_native]
+                self._take_vehicles(now_ns, made, orders[is_native], *annex.read_extras(batch.data, ends, made))
 
         def take_message(_: int, order: int, data: bytes, whole: bool) -> None:
             if is_message[order - self._heard]:
-                self._repeat(now_ns, order, *annex.read_body(data))
+                self._repeat(now_ns, order, data, forms[order - self._heard] == Form.FOLDED)
             else:
                 self._dis_message(now_ns, order, data, whole)
 
@@ -107,15 +108,18 @@ class LiveBridge(SimnetBridge):
         if (terrains != self.scene.terrain.fingerprint).any():
             self._warn_of_terrain(now_ns)
 
-    def _repeat(self, now_ns: int, order: int, body: bytes, terrain: int) -> None:
+    def _repeat(self, now_ns: int, order: int, datagram: bytes, is_folded: bool) -> None:
+        body, terrain = annex.read_body(datagram)
         if not body:
             return
+        if terrain != self.scene.terrain.fingerprint:
+            self._warn_of_terrain(now_ns)
+        if is_folded:
+            body = folding.unfold(body, datagram, self.scene.terrain) or b""
         apdus, rest = association.split(body)
         if rest or len(apdus) != 1:
             self._count(now_ns, "simnet", "association", Outcome.TRUNCATED)
             return
-        if terrain != self.scene.terrain.fingerprint:
-            self._warn_of_terrain(now_ns)
         (apdu,) = apdus
         is_request = apdu.service is Service.REQUEST
         exercise = apdu.data[2] if apdu.data else apdu.group
@@ -130,6 +134,6 @@ class LiveBridge(SimnetBridge):
             self._has_met_other_terrain = True
             self._journal.warn(
                 now_ns,
-                f"{self._what}: another SIMNET LAN has a different origin or projection, so its shots and markers "
+                f"{self._what}: another SIMNET LAN has a different origin or projection, so its markers and mines "
                 "will not line up with its vehicles here. Give every SIMNET LAN the same ones.",
             )

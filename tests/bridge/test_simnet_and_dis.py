@@ -132,6 +132,7 @@ def test_scrambled_traffic_and_scrambled_annexes_stop_nothing():
     chance, port = random.Random(6), place.node.site._ports.lans[0].port
     sound = [tank(), HIT, Heard(HIT).answer(), frames.datagram(frames.markers((7, (10, 20, 0), 45)))]
     sound += [frames.datagram(pdu) for pdu in (frames.indirect_fire([0, 5]), frames.radiate([]), frames.deactivate())]
+    sound += [frames.datagram(frames.fire())]
     annexed, hear = [], port._ear.hear
     port._ear.hear = lambda now_ns, batch: (annexed.extend(payload for _, payload in batch), hear(now_ns, batch))
     place.send(b"".join(sound))

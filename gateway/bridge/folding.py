@@ -1,0 +1,140 @@
+"""A shot's APDU, less what its DIS counterpart already says. It keeps its size, but is mostly zeros, and compresses.
+
+Fields that both hold are joined by exclusive or. Vectors must be worked out by geodesy, whose last bits differ between
+processors. So the estimate only chooses among cells of a grid that are four apart, and the rest is done in integers.
+"""
+
+import math
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.bridge.terrain import REACH_M, Terrain
+from gateway.wire import dis
+from gateway.wire.simnet import association, simulation
+from gateway.wire.simnet.simulation import Kind
+from gateway.wire.spans import Array
+
+_CELLS = 4  # an estimate may be a cell and a half out. The sender's own must be within half a cell.
+
+
+class _Grid(NamedTuple):
+    letter: str  # of `struct`
+    size: int
+    step: float
+
+    def pack(self, vector: bytes) -> bytes:
+        """Three finite numbers as their remainders, with the bytes of like significance together."""
+        remainders = []
+        for number in struct.unpack(f">3{self.letter}", vector):
+            cell = math.floor(number / self.step) - (self._rank(number) == -1)  # minus zero is below zero
+            remainder = (self._rank(number) - self._rank(cell * self.step)) * _CELLS + cell % _CELLS
+            remainders.append(remainder.to_bytes(self.size))
+        return bytes(byte for plane in zip(*remainders, strict=True) for byte in plane)
+
+    def unpack(self, planes: bytes, estimates: Array) -> bytes:
+        vector = b""
+        for axis, estimate in enumerate(estimates.tolist()):
+            above, phase = divmod(int.from_bytes(planes[axis::3]), _CELLS)
+            cell = phase + _CELLS * round((estimate / self.step - 0.5 - phase) / _CELLS)
+            vector += self._flipped(self._rank(cell * self.step) + above).to_bytes(self.size + 1, signed=True)[1:]
+        return vector
+
+    def is_near(self, vector: bytes, estimates: Array) -> bool:
+        numbers = struct.unpack(f">3{self.letter}", vector)
+        return all(abs(one - other) <= self.step / 2 for one, other in zip(numbers, estimates.tolist(), strict=True))
+
+    def _rank(self, number: float) -> int:
+        """Its place among all the floats of this size."""
+        return self._flipped(int.from_bytes(struct.pack(f">{self.letter}", number), signed=True))
+
+    def _flipped(self, bits: int) -> int:
+        return bits ^ (1 << 8 * self.size - 1) - 1 if bits < 0 else bits
+
+
+_LOCATION, _VELOCITY = _Grid("d", 8, 2.0**-22), _Grid("f", 4, 2.0**-10)
+
+
+class _Layout(NamedTuple):
+    """Each place is an offset in the SIMNET PDU, and then one in the host."""
+
+    size: int
+    shared: tuple[tuple[int, int, int], ...]  # with their sizes
+    vectors: tuple[tuple[int, int, _Grid], ...]  # the location comes first
+
+
+_SHOT = (8, 12, 6), (14, 34, 2)  # attacker and event
+_LAYOUTS: dict[tuple[int, int], _Layout] = {
+    # Then quantity, target, projectile id and range.
+    (dis.FIRE_TYPE, Kind.FIRE): _Layout(
+        88, (*_SHOT, (24, 76, 2), (30, 18, 6), (72, 24, 6), (80, 92, 4)), ((48, 40, _LOCATION), (36, 80, _VELOCITY))
+    ),
+    # Then quantity, projectile id, target, and the point of impact across and along it.
+    (dis.DETONATION_TYPE, Kind.IMPACT): _Layout(
+        112, (*_SHOT, (24, 84, 2), (28, 24, 6), (80, 18, 6), (88, 92, 4), (92, 88, 4)), ((48, 48, _LOCATION),)
+    ),
+    (dis.DETONATION_TYPE, Kind.INDIRECT_FIRE): _Layout(64, ((48, 12, 6), (54, 34, 2)), ((24, 48, _LOCATION),)),
+}
+_HOST_BYTES = {dis.FIRE_TYPE: 96, dis.DETONATION_TYPE: 104}
+_ORIGINATOR, _RESPONDENT = (4, 12, 4), (8, 18, 4)  # in the association header
+
+
+def fold(apdu: bytes, host: bytes, terrain: Terrain) -> bytes | None:
+    """None unless it is a shot, and `unfold` is sure to restore it on any processor."""
+    found = _layout(apdu, host)
+    if found is None or (estimates := _estimates(found[1], host, terrain)) is None:
+        return None
+    start, layout = found
+    folded = _crossed(apdu, host, start, layout)
+    for (at, _, grid), estimate in zip(layout.vectors, estimates, strict=True):
+        span = slice(start + at, start + at + 3 * grid.size)
+        if not grid.is_near(apdu[span], estimate):
+            return None
+        folded[span] = grid.pack(apdu[span])
+    return bytes(folded)
+
+
+def unfold(folded: bytes, host: bytes, terrain: Terrain) -> bytes | None:
+    """None if `fold` cannot have made it. On another terrain, the shot lands where the host says."""
+    found = _layout(folded, host)
+    if found is None or (estimates := _estimates(found[1], host, terrain)) is None:
+        return None
+    start, layout = found
+    apdu = _crossed(folded, host, start, layout)
+    for (at, _, grid), estimate in zip(layout.vectors, estimates, strict=True):
+        span = slice(start + at, start + at + 3 * grid.size)
+        apdu[span] = grid.unpack(folded[span], estimate)
+    return bytes(apdu)
+
+
+def _layout(apdu: bytes, host: bytes) -> tuple[int, _Layout] | None:
+    """Where the SIMNET PDU starts, and how it is folded. Folding leaves alone all that this reads."""
+    start = int(association.HEADER_BYTES[apdu[0]]) if apdu else 0
+    if not start or len(apdu) < start + 2 or apdu[3] != simulation.PROTOCOL:
+        return None
+    layout = _LAYOUTS.get((host[dis.TYPE_AT], apdu[start + 1]))
+    if layout is None or len(apdu) < start + layout.size or len(host) < _HOST_BYTES[host[dis.TYPE_AT]]:
+        return None
+    return start, layout
+
+
+def _crossed(apdu: bytes, host: bytes, start: int, layout: _Layout) -> bytearray:
+    """Its own inverse."""
+    addresses = (_ORIGINATOR, _RESPONDENT) if start > association.HEADER.itemsize else (_ORIGINATOR,)
+    mask = bytearray(len(apdu))
+    for at, host_at, size in (*addresses, *((start + at, *rest) for at, *rest in layout.shared)):
+        mask[at : at + size] = host[host_at : host_at + size]
+    return bytearray((int.from_bytes(apdu) ^ int.from_bytes(mask)).to_bytes(len(apdu)))
+
+
+def _estimates(layout: _Layout, host: bytes, terrain: Terrain) -> list[Array] | None:
+    location, *velocities = (
+        np.array(struct.unpack_from(f">3{grid.letter}", host, at)) for _, at, grid in layout.vectors
+    )
+    with np.errstate(all="ignore"):
+        # The way back from geocentric is only approximate, and libraries differ in it. One step of Newton's mends that.
+        points, _ = terrain.to_flat(location[None])
+        reached, (level,) = terrain.to_world(points)
+        estimates = [points[0] + (location - reached[0]) @ level, *(each @ level for each in velocities)]
+        return estimates if (np.abs(estimates) <= 2 * REACH_M).all() else None
