@@ -1,5 +1,6 @@
 """Set-up for the whole suite."""
 
+import compileall
 import ctypes
 import subprocess
 import sys
@@ -27,7 +28,8 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     if hasattr(config, "workerinput") or not _runs_everything(config):
         return
-    print("Preparing the kernels, which takes about a minute the first time.", flush=True)
+    print("Preparing the kernels, which takes a minute or two the first time.", flush=True)
+    compileall.compile_dir(TESTS.parent / "gateway", quiet=1)  # even where Python is told to write no bytecode
     result = subprocess.run([sys.executable, "-c", COMPILE], cwd=TESTS.parent, capture_output=True, text=True)
     if result.returncode:
         # The tests that need the kernels fail by themselves, and the others are still worth running.
