@@ -95,9 +95,9 @@ class Lan(Table):
     extent: Annotated[dialects.Extent | None, Read(dialects.read_extent)] = None
     types: Annotated[Path | None, Read(_read_path)] = None
     dis_version: Annotated[int | None, Read(whole(4, 7))] = None
-    map_exercise: Annotated[dict[int, int], Read(dialects.read_exercises)] = {}
-    map_site: Annotated[dict[int, int], Read(dialects.read_sites)] = {}
-    map_type: Annotated[dict[dialects.EntityType, dialects.EntityType], Read(dialects.read_types)] = {}
+    map_exercise: Annotated[dict[int, int], Read(dialects.read_exercises)] = Field({})
+    map_site: Annotated[dict[int, int], Read(dialects.read_sites)] = Field({})
+    map_type: Annotated[dict[dialects.EntityType, dialects.EntityType], Read(dialects.read_types)] = Field({})
 
     @property
     def is_raw(self) -> bool:
@@ -234,7 +234,7 @@ class Config(Table):
     @model_validator(mode="after")
     def _ports_are_distinct(self) -> Self:
         _refuse_repeats("lan", self.lans, "name", "Give each its own name.")
-        _refuse_repeats("peer", self.peers, "name", "Give each its own name.")
+        _refuse_repeats("peer", self.peers, "name", "Remove the older block, or give each its own name.")
         _refuse_repeats("peer", self.peers, "fingerprint", "Each site needs its own key, and one [[peer]] block.")
         return self
 

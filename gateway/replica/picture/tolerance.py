@@ -9,7 +9,7 @@ from gateway.base.arrays import Row, real, wide
 from gateway.base.kernel import helper
 from gateway.replica.coding.state import PER_METRE, PER_RADIAN, SCALES, STEPS, WIDEST_ANGLE_SCALE, clock_of
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
-from gateway.world.reckoning import UNTIMED, moves, reckoned, uses_acceleration, uses_acceleration
+from gateway.world.reckoning import UNTIMED, moves, reckoned, uses_acceleration
 from gateway.world.rotation import ZERO, angle_between, distance, length, vector
 
 # An update leaves up to one step of error, so a threshold is never less. At coarse scales it is cheaper to leave an
