@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from gateway.base.outcomes import Fate, Intake, Level, Traffic
 
-
 LATENCY_BOUNDS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0)
 
 

@@ -44,8 +44,6 @@ def _apart(truth: Row, belief: Row, truth_s: float, belief_s: float, skew_s: flo
 def _looks_differ(truth: Row, belief: Row) -> bool:
     pulls_away = moves(truth) and uses_acceleration(wide(truth["algorithm"])) and vector(truth["acceleration"]) != ZERO
     has_stopped = vector(truth["velocity"]) == ZERO and vector(belief["velocity"]) != ZERO and not pulls_away
-    if moves(truth) and uses_acceleration(wide(truth["algorithm"])):  # it may be starting from rest
-        has_stopped &= length(vector(truth["acceleration"])) == 0
     for joint in range(wide(truth["joint_count"])):
         has_stopped |= truth["joints"][joint] == 0 and belief["joints"][joint] != 0
     return bool(
