@@ -25,6 +25,6 @@ def check(
     if not peer_block:
         interfaces = this_host.refuse_what_is_missing(file, config)
         print(summary.report(path, config, interfaces))
-    rate_bps = min((peer.rate_bps for peer in config.peers), default=template.STARTING_RATE_BPS)
+    rate_bps = min((peer.rate_bps for peer in config.peers), default=None)
     address, is_guess = this_host.address_for_peers(config.site.listen)
     print(template.peer_block(config.site.name, identity.fingerprint, address, is_guess, rate_bps))

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from gateway.base.errors import UserError
+from gateway.config.text import without_suffix
 
 MISTAKE = 2
 UNWELL = 3  # the verb did its work, and the answer is bad news
@@ -34,4 +35,5 @@ def _is_same_file(one: Path, other: Path) -> bool:
 def explain(error: OSError) -> str:
     """A refusal by the system, such as a missing folder or a full disk."""
     where = f"{error.filename}: " if error.filename is not None else ""
-    return f"{where}{error.strerror or error}. {REMEDIES.get(type(error), '')}".rstrip()
+    guess = without_suffix(str(error.filename)) if isinstance(error, FileNotFoundError) else None
+    return f"{where}{error.strerror or error}. {guess or REMEDIES.get(type(error), '')}".rstrip()

@@ -42,7 +42,7 @@ def create(
     name, key_path = _read("The site's name", values.name, path.stem), path.with_suffix(".pem")
     tunnel = _tunnel(listen, address)
     served = _own_address("--metrics", values.listen_address(values.METRICS_PORT), metrics)
-    rate_bps = template.STARTING_RATE_BPS if rate is None else _read("--rate", model.read_rate, rate)
+    rate_bps = None if rate is None else _read("--rate", model.read_rate, rate)
     reach, is_guess = _address_for_peers(address, tunnel)
     lan, remark = _unicast_lan(flags) if flags.listen is not None or flags.send_to else _interface_lan(flags)
     text = template.starting_config(name, key_path.name, tunnel, lan, served)

@@ -59,6 +59,8 @@ def _lan(lan: Document) -> list[str]:
 def _remarks(document: Document) -> Iterator[str]:
     """What is worth knowing, without being wrong."""
     peers = [peer for peer in document["peers"] if peer["up"]]
+    if len(peers) < len(document["peers"]):
+        yield "`longhaul doctor` and the log say why a peer is down."
     for level in dict.fromkeys(peer["level"] for peer in peers if peer["level"] in _MEANINGS):
         yield f'At level "{level}", {_MEANINGS[level]}.'
     for peer in peers:

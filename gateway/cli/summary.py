@@ -8,6 +8,7 @@ from pathlib import Path
 from gateway.base.journal import printable
 from gateway.cli import filter_summary
 from gateway.config.addresses import numeric
+from gateway.config.clashes import WILDCARDS
 from gateway.config.model import Config, Lan, Peer, Priority
 from gateway.config.units import format_distance, format_duration, format_rate, format_size
 from gateway.host.interfaces import Interface
@@ -133,6 +134,10 @@ def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[s
         needs_address = any(lan.interface == name and not lan.is_raw for lan in config.lans)
         if not interfaces[name].up or (needs_address and not interfaces[name].address):
             yield f"{name} {'has no IPv4 address' if interfaces[name].up else 'is down'} just now."
+    own = {(each.address, config.site.listen.port) for each in interfaces.values()}
+    for peer in config.peers:
+        if peer.address in own and config.site.listen.host in WILDCARDS:
+            yield f'Peer "{peer.name}" is at {peer.address}, which is this gateway. Write the other site\'s address.'
     if config.priorities and config.peers and all(peer.fidelity == "exact" for peer in config.peers):
         yield 'The priorities have no effect, because every peer has fidelity = "exact".'
     yield from filter_summary.warnings(config)

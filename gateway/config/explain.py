@@ -59,7 +59,18 @@ def explain(error: ValidationError) -> tuple[Location, str]:
         return (*where, *cause.where), str(cause)
     if cause is not None:
         return where, f"{where[-1]} = {cause}"
-    return where, _misshapen(problem)
+    return where, _lost_header(error, problem) or _misshapen(problem)
+
+
+def _lost_header(error: ValidationError, problem: ErrorDetails) -> str | None:
+    """Several strays that all fit one other table are a block that was pasted without its first line."""
+    place = problem["loc"][:-1]
+    unknown = [each["loc"] for each in error.errors() if each["type"] == "extra_forbidden"]
+    strays = [str(each[-1]) for each in unknown if each[:-1] == place]
+    homes = [table for table in TABLES if set(strays) <= set(keys_of(table))]
+    if not place or len(strays) < 2 or len(homes) != 1:
+        return None
+    return f"{strays[0]} and the keys with it belong under {header(homes[0])}. Add that line above them, or move them."
 
 
 def _misshapen(problem: ErrorDetails) -> str:

@@ -39,6 +39,8 @@ def _advice(line: str, complaint: str) -> str:
         return 'this line was quoted in an e-mail. Remove the ">".'
     if not setting and (colon := re.match(r"([\w-]+)\s*:", line)):
         return f"{colon[1]} is followed by a colon. Write {colon[1]} = value, with text in quotes."
+    if re.match(r"[A-Z][a-z]+ [^=]+ [^=]+$", line):
+        return "this is a sentence, and not a setting. Remove it, or begin it with #."
     return f"this is not TOML ({complaint[:100]}). Write key = value on each line, and begin a comment with #."
 
 

@@ -64,20 +64,21 @@ def _lan_options(lan: Mapping[str, Setting]) -> list[str]:
     return options
 
 
-def peer_block(name: str, fingerprint: str, address: Endpoint | None, is_guess: bool, rate_bps: float) -> str:
+def peer_block(name: str, fingerprint: str, address: Endpoint | None, is_guess: bool, rate_bps: float | None) -> str:
     """It opens with a blank line, so that it can be appended to a file whose last line has no end."""
     if address is None:
         reach = _line("# address", "gw.example.org:7400", "give this in at least one of the two configs")
     else:
         advice = "a guess: correct it, or remove it if that site is behind a NAT" if is_guess else ""
         reach = _line("address", str(address), advice)
+    meaning = "the most that may be sent to that site" if rate_bps else "a guess: write what the line can carry"
     lines = [
         "",
         "[[peer]]",
         _line("name", name),
         reach,
         _line("fingerprint", fingerprint),
-        _line("rate", format_rate(rate_bps), "the most that may be sent to that site"),
+        _line("rate", format_rate(rate_bps or STARTING_RATE_BPS), meaning),
     ]
     return "\n".join(lines)
 

@@ -1,6 +1,7 @@
 """From a file's bytes to TOML text, whatever editor saved it and whatever e-mail a block was pasted from."""
 
 import codecs
+import os
 import re
 from pathlib import Path
 
@@ -43,12 +44,18 @@ def read_text(path: Path) -> str:
     return text
 
 
+def without_suffix(missing: str) -> str | None:
+    """`init` takes a site's name and the other verbs its file, so the one is often given for the other."""
+    return f"Did you mean {missing}.toml?" if os.path.isfile(f"{missing}.toml") else None
+
+
 def _read_bytes(path: Path) -> bytes:
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
     except FileNotFoundError:
-        raise ConfigError(f"{path}: there is no such file. Check the name, or make one with `longhaul init`.") from None
+        remedy = without_suffix(str(path)) or "Check the name, or make one with `longhaul init`."
+        raise ConfigError(f"{path}: there is no such file. {remedy}") from None
     except IsADirectoryError:
         raise ConfigError(f"{path}: this is a folder. Name the site's .toml file.") from None
     except OSError as error:

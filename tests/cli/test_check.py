@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from gateway.host.interfaces import Interface
 from tests.cli.in_process import refuses, succeeds
 from tests.config.samples import FINGERPRINT, KNOX, changed, with_lan
 
@@ -92,3 +93,24 @@ def test_an_example_passes_once_it_has_a_key_and_an_interface(example):
 
 def test_the_interest_is_described():
     assert "Interest" in words(KNOX + '[interest]\nnear = "7km"\nfar = "15km"\n').partition("7km")[0]
+
+
+def test_a_peer_at_this_hosts_own_address_gets_a_warning(monkeypatch):
+    host = {"lo": Interface("lo", 1, True, 1500, "203.0.113.7", "203.0.113.255")}
+    monkeypatch.setattr("gateway.cli.this_host.read_interfaces", lambda: host)
+    assert "203.0.113.7:7400, which is this gateway" in words(KNOX)
+    assert "Warnings" not in words(changed('"203.0.113.7"', '"203.0.113.7:7401"'))
+
+
+def test_a_rate_that_nobody_gave_is_called_a_guess():
+    def rate_line(arguments: str) -> str:
+        return succeeds(arguments).splitlines()[-1]
+
+    assert "a guess" in rate_line("init a --interface lo") and "a guess" in rate_line("check a.toml")
+    assert "a guess" not in rate_line("init b --interface lo --rate 1Mbit") + rate_line(check(KNOX))
+
+
+@pytest.mark.parametrize("verb", ["check", "doctor", "status", "reload"])
+def test_a_sites_name_in_place_of_its_file_gets_the_files_name(verb):
+    Path("knox.toml").write_text(KNOX)
+    assert refuses(f"{verb} knox").endswith("Did you mean knox.toml?\n")

@@ -6,8 +6,11 @@ import sys
 
 import pytest
 
+from gateway.cli.examining.peers import _of_reply
+from gateway.cli.examining.probe import Reply
 from gateway.host import control_path, keys
 from tests.cli.in_process import refuses, succeeds
+from tests.config.samples import KNOX, loaded
 
 
 @pytest.mark.parametrize("verb", ["status {}", "status {} --watch", "reload {}", "explain {} 1:1:1"])
@@ -44,3 +47,9 @@ def test_only_a_key_of_roots_may_be_read_by_a_group(tmp_path, monkeypatch, owner
         patch.setattr(type(tmp_path), "stat", lambda _: os.stat_result((mode, 0, 0, 1, owner, group, 0, 0, 0, 0)))
         warning = keys.exposure(tmp_path)
     assert bool(warning) == is_exposed
+
+
+def test_doctor_does_not_advise_trusting_the_sites_own_key(tmp_path):
+    (peer,), ours = loaded(tmp_path, KNOX).peers, "sha256:" + "cd" * 32
+    grade, text = _of_reply(peer, Reply(0.001, ours), ours)
+    assert grade == "FAULT" and "this site's own key" in text

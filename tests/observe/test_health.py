@@ -49,3 +49,10 @@ def test_the_docs_name_every_field_and_every_kind_of_problem():
     fields = {*shown, *shown["peers"][0], *shown["lans"][0], *shown["problems"][0], *shown["reloads"]}
     assert fields - set(re.findall(r"`(\w+)`", (DOCS / "commands.md").read_text())) == set()
     assert set(health.KINDS) - set(re.findall(r"`(\w+)`", (DOCS / "troubleshooting.md").read_text())) == set()
+
+
+def test_a_peer_that_is_down_comes_with_where_to_ask_why():
+    shown = document(snapshot()) | {"uptime_s": 1}
+    assert "why a peer is down" not in report(shown)
+    shown["peers"][0]["up"] = False
+    assert "`longhaul doctor` and the log say why a peer is down" in report(shown)

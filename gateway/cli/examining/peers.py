@@ -63,6 +63,8 @@ def _of_reply(peer: Peer, reply: Reply, ours: str) -> Verdict:
         remedy = "Check that its gateway is running, and that firewalls pass UDP to that port."
         return Grade.FAULT, f"does not answer at {peer.address}. {remedy}"
     answers = f"answers at {peer.address} in {duration(reply.round_trip_s)}"
+    if reply.fingerprint == ours:
+        return Grade.FAULT, f"{answers}, but with this site's own key. Write the other site's address."
     if reply.fingerprint is not None and reply.fingerprint not in peer.fingerprints:
         remedy = "Confirm it with that site, and then put it in the [[peer]] block."
         return Grade.FAULT, f"{answers}, but as {reply.fingerprint}, which the config does not expect. {remedy}"
