@@ -90,7 +90,8 @@ class Cap:
         distances_m = np.zeros(len(rows))
         measure(self._world.entities, tree, self._areas, rows, now_ns, distances_m)
         distances_m = (np.maximum(distances_m, 0) + 100) * np.where(self._is_admitted[rows], INCUMBENCY, 1)
-        return np.where(self._pinned_until_ns[rows] > now_ns, distances_m / (2 * FAR_AWAY_M), distances_m)
+        distances_m[self._pinned_until_ns[rows] > now_ns] /= 2 * FAR_AWAY_M
+        return distances_m
 
     def _pin_attackers(self, now_ns: int) -> None:
         for message in self._world.messages:
