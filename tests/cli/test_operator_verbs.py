@@ -6,9 +6,12 @@ import sys
 
 import pytest
 
+from gateway.cli.examining.census import Census, Stream
 from gateway.cli.examining.peers import _of_reply
 from gateway.cli.examining.probe import Reply
+from gateway.cli.examining.senders import judge
 from gateway.host import control_path, keys
+from gateway.host.interfaces import Interface
 from tests.cli.in_process import refuses, succeeds
 from tests.config.samples import KNOX, loaded
 
@@ -53,3 +56,12 @@ def test_doctor_does_not_advise_trusting_the_sites_own_key(tmp_path):
     (peer,), ours = loaded(tmp_path, KNOX).peers, "sha256:" + "cd" * 32
     grade, text = _of_reply(peer, Reply(0.001, ours), ours)
     assert grade == "FAULT" and "this site's own key" in text
+
+
+@pytest.mark.parametrize(("sender", "is_doubted"), [("10.1.0.1", True), ("10.1.0.5", False)])
+def test_doctor_does_not_take_the_gateways_own_output_for_a_simulator(tmp_path, sender, is_doubted):
+    census = Census(sees_everything=True)
+    census.datagrams[Stream("lo", sender, "10.1.0.255", 3000, exercise=1, version=7)] = 50
+    host = {"lo": Interface("lo", 1, True, 1500, "10.1.0.1", "10.1.0.255")}
+    said = " ".join(text for _, text in judge(census, loaded(tmp_path, KNOX).lans, host, seconds=1))
+    assert ("only the gateway's output" in said) == is_doubted

@@ -15,10 +15,13 @@ def judge(
 ) -> Iterator[Finding]:
     own = {each.address for each in interfaces.values()}
     exercises: dict[str, set[int]] = {lan.name: set() for lan in lans}
+    has_others: set[str] = set()
     for place, (stream, count) in enumerate(census.datagrams.most_common()):
         hearer = next((lan for lan in lans if _hears(lan, stream, interfaces)), None)
         if hearer is not None:
             exercises[hearer.name].add(stream.exercise)
+            if stream.sender not in own:
+                has_others.add(hearer.name)
         if place < MAX_LISTED:
             yield _of_stream(stream, count / seconds, hearer, lans, stream.sender in own)
     if len(census.datagrams) > MAX_LISTED:
@@ -34,6 +37,9 @@ def judge(
         elif not exercises[lan.name] and lan.protocol == "dis":
             text = f'LAN "{lan.name}" carried no DIS in {seconds:g} s. Is a simulator running?'
             yield Finding(Grade.WARNING, text)
+        if exercises[lan.name] and lan.interface and lan.name not in has_others:
+            text = f'No other host sends on LAN "{lan.name}". What this host sends may be only the gateway\'s output.'
+            yield Finding(Grade.NOTE, text)
     if not census.sees_everything:
         yield Finding(Grade.NOTE, "Only the config's own ports were listened to. Run this as root to see every port.")
 
