@@ -71,7 +71,7 @@ def attach_to_states(made: Array, extras: Array, terrain: int) -> tuple[Array, A
     tail["length"], tail["form"], tail["tag"] = _VEHICLE_BYTES, Form.VEHICLE, TAG
     for name in _LASTING:
         annexes[name] = extras[name]
-    annexes["originator"] ^= made["id"][:, :2]  # nearly always the same, and zeros cost the line nothing
+    annexes["originator"] = np.bitwise_xor(extras["originator"], made["id"][:, :2])  # nearly always 0, which is free
     hosts, ends = made.copy(), states.sizes(made)
     hosts["parts"] += 1
     hosts["length"], hosts["status"] = ends + dis.PART_BYTES, dis.COUPLED
@@ -114,7 +114,7 @@ def read_extras(data: Array, host_ends: Array, made: Array) -> tuple[Array, Arra
     extras = np.zeros(len(annexes), EXTRA)
     for name in _LASTING:
         extras[name] = annexes[name]
-    extras["originator"] ^= made["id"][:, :2]
+    extras["originator"] = np.bitwise_xor(extras["originator"], made["id"][:, :2])
     with np.errstate(invalid="ignore"):
         speeds = np.nan_to_num(annexes["engine"]["value"].astype(float))
     extras["engine_speed"] = np.clip(np.rint(np.clip(speeds, 0, 1e6) / PER_RPS), 0, 0xFFFF)

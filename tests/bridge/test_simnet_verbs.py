@@ -116,13 +116,15 @@ def test_each_lan_of_a_plan_speaks_as_its_capture_does(stack, near, far):
     assert figures["picture"]["moving_error_m"]["mean"] < 0.05
 
 
-def test_a_thousand_simnet_vehicles_fit_56_kbit_within_2_cm_of_the_error_of_dis_ones(stack):
-    """Without shots, which cross in both dialects and so cost more. The picture has only just filled by the end."""
+def test_a_thousand_simnet_vehicles_fit_56_kbit_with_their_shots_near_the_error_of_dis_ones(stack):
+    """The picture has only just filled by the end, so the errors and their gap are larger than over a minute."""
     for protocol in "dis", "simnet":
-        succeeds(f"generate {protocol}.pcap --protocol {protocol} --entities 1000 --seconds 12 --no-fire")
+        succeeds(f"generate {protocol}.pcap --protocol {protocol} --entities 1000 --seconds 12")
     modern, old = planned("dis.pcap"), planned("simnet.pcap --write out.pcap")
     assert dialects_of("out.pcap") == {Dialect.SIMNET}
     assert (old["capture"]["entities"], old["line_overflows"]) == (1000, 0)
     assert old["mean_bps"] <= 56_000
     assert old["picture"]["missing"] < 0.01
-    assert old["picture"]["moving_error_m"]["mean"] < modern["picture"]["moving_error_m"]["mean"] + 0.02
+    assert old["picture"]["moving_error_m"]["mean"] < modern["picture"]["moving_error_m"]["mean"] + 0.025
+    assert (old["events"]["sent"], old["events"]["lost"]) == (modern["events"]["sent"], 0)
+    assert 0 < old["wan_bytes_by_traffic"]["event"] < 1.5 * modern["wan_bytes_by_traffic"]["event"]
