@@ -41,6 +41,8 @@ def _site(config: Config) -> Iterator[str]:
     yield f"Listens for peers on UDP {config.site.listen}, and lets in only those named here."
     if config.site.uplink_bps is not None:
         yield f"Sends at most {format_rate(config.site.uplink_bps)}/s to all peers together."
+    if config.site.control is not None:
+        yield f"Answers status, explain and reload at {config.site.control}"
     yield f"Serves metrics at http://{config.metrics.listen}/metrics"
 
 
@@ -92,7 +94,9 @@ def _dialect(lan: Lan) -> Iterator[str]:
 
 def _peer(peer: Peer) -> Iterator[str]:
     yield f"Dials {peer.address}, and answers if dialled." if peer.address else "Waits for it to dial in."
-    yield f"Accepts only the key {peer.fingerprint}"
+    yield f"Accepts only the key {' or '.join(peer.fingerprints)}"
+    if peer.spoke:
+        yield "Is its hub, and relays between it and all other peers."
     pace = "and less if the line turns out slower" if peer.adapt else "and trusts the line to carry that"
     yield f"Sends at most {format_rate(peer.rate_bps)}/s with all headers, {pace}."
     overhead = f", of which an encryptor adds {peer.overhead}" if peer.overhead else ""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from gateway.base.journal import printable
 from gateway.base.outcomes import Level
-from gateway.base.snapshot import CONCERNS, PeerSnapshot, Snapshot
+from gateway.base.snapshot import CONCERNS, Concern, PeerSnapshot, Snapshot
 from gateway.observe.counters import HostCounters, LanCounters
 
 FAULTS = ("lan_down", "peer_down")
@@ -36,7 +36,7 @@ class Problem:
 def problems(snapshot: Snapshot, host: HostCounters) -> list[Problem]:
     """All that is wrong now, the faults first."""
     found = [each for lan in host.lans for each in _of_lan(lan)]
-    found += [each for peer in snapshot.peers for each in _of_peer(peer)]
+    found += [each for peer in snapshot.peers for each in _of_peer(peer, snapshot.concerns)]
     found += [(each.kind, each.text) for each in snapshot.concerns]
     if host.wan.dropped_lately:
         found.append(("kernel_drops", f"the WAN socket {_TOO_SLOW}"))
@@ -60,10 +60,12 @@ def _of_lan(lan: LanCounters) -> Iterator[tuple[str, str]]:
         yield "recording", f"{name} is not being recorded in full: the disk is full, slow or not writable"
 
 
-def _of_peer(peer: PeerSnapshot) -> Iterator[tuple[str, str]]:
+def _of_peer(peer: PeerSnapshot, concerns: Iterable[Concern]) -> Iterator[tuple[str, str]]:
     name = f'peer "{peer.name}"'
     if not peer.link.up:
         why = "it has left or fallen silent" if peer.link.sessions else "it has never connected"
+        if any(each.kind == "topology" and each.text.startswith(name) for each in concerns):
+            why = "the link is refused, because traffic could loop"
         yield "peer_down", f"{name} is down: {why}"
         return
     if peer.level in _OVERLOADS:

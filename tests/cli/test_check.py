@@ -114,3 +114,10 @@ def test_a_rate_that_nobody_gave_is_called_a_guess():
 def test_a_sites_name_in_place_of_its_file_gets_the_files_name(verb):
     Path("knox.toml").write_text(KNOX)
     assert refuses(f"{verb} knox").endswith("Did you mean knox.toml?\n")
+
+
+def test_a_spoke_a_second_key_and_a_chosen_socket_are_described():
+    second = "sha256:" + "cd" * 32
+    text = changed(f'"{FINGERPRINT}"', f'["{FINGERPRINT}", "{second}"]').replace("[site]", '[site]\ncontrol = "k.sock"')
+    said = words(text + "spoke = true")
+    assert f"{FINGERPRINT} or {second}" in said and "Is its hub" in said and "k.sock" in said

@@ -56,3 +56,11 @@ def test_a_peer_that_is_down_comes_with_where_to_ask_why():
     assert "why a peer is down" not in report(shown)
     shown["peers"][0]["up"] = False
     assert "`longhaul doctor` and the log say why a peer is down" in report(shown)
+
+
+def test_a_refused_peer_is_not_said_to_have_fallen_silent():
+    (peer,) = snapshot().peers
+    down = replace(peer, link=replace(peer.link, up=False))
+    refusal = Concern("topology", f'peer "{peer.name}" is refused: it has this site as a spoke.')
+    fault = health.problems(replace(snapshot(), peers=(down,), concerns=(refusal,)), host())[0]
+    assert fault.kind == "peer_down" and "could loop" in fault.text
