@@ -60,6 +60,10 @@ class Annexer(Outbox):
 
     def _add_last_state(self, time_ns: int, order: int, pdu: bytes, cause: Apdu) -> None:
         """A Deactivate datagram travels in the state itself. Apart, it might overtake the vehicle's next series."""
+        row = self._scene.natives.find(dis.key_at(pdu))
+        if row is None:
+            super().add(time_ns, order, pdu)
+            return
         made: Array = np.frombuffer(pdu.ljust(states.STATE.itemsize, b"\0"), states.STATE).copy()
         if cause.service is Service.DATAGRAM:
             reason = pdus.decode(cause.protocol, cause.data).get("reason", 0)
@@ -67,7 +71,7 @@ class Annexer(Outbox):
             self._is_carried = True
         else:
             made["appearance"] |= np.uint32(annex.IS_SAID)
-        extras = self._scene.natives.table["extra"][[self._scene.natives.find(dis.key_at(pdu))]]
+        extras = self._scene.natives.table["extra"][[row]]
         self.add_states(np.array([time_ns]), np.array([order]), made, extras)
 
 

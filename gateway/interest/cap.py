@@ -87,9 +87,9 @@ class Cap:
 
     def _remoteness(self, now_ns: int, rows: Ints, own_rows: Ints) -> Table:
         tree = zones.new_tree(self._grid.zones(self._viewers.among(own_rows), now_ns), 0)
-        distances_m = np.zeros(len(rows))
+        distances_m: Table = np.zeros(len(rows))
         measure(self._world.entities, tree, self._areas, rows, now_ns, distances_m)
-        distances_m = (np.maximum(distances_m, 0) + 100) * np.where(self._is_admitted[rows], INCUMBENCY, 1)
+        distances_m[:] = (np.maximum(distances_m, 0) + 100) * np.where(self._is_admitted[rows], INCUMBENCY, 1)
         distances_m[self._pinned_until_ns[rows] > now_ns] /= 2 * FAR_AWAY_M
         return distances_m
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from gateway.base import varint
-from gateway.base.clock import MILLISECOND, SECOND
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.outcomes import Fate, Traffic
 from gateway.link.contract import Packet
 from gateway.link.link import Link
@@ -22,6 +22,7 @@ from gateway.world.world import World
 BUNDLE_NS = 20 * MILLISECOND
 HEADERS_A_BUNDLE = 4  # on a thin line, packets are this far apart in header times, unless they are full
 BULK_SHARE, LATE_BULK_SHARE = 0.1, 0.3  # state would fill any line, so bulk has a part of what state is left
+EVENT_PACKETS = 1.6  # in full packets' time: an event that has waited long leaves in a short packet, to arrive by then
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
 _RECORDS = {Kind.EVENT: Record.EVENT, Kind.DATAGRAM: Record.DATAGRAM, Kind.BULK: Record.BULK, Kind.VOICE: Record.BULK}
@@ -46,6 +47,7 @@ class Outbound:
         self._repair: int | None = None
         self._filled_ns = now_ns - SECOND
         self._is_behind = False
+        self._event_ns = NEVER  # when the oldest event that has not wholly left was heard
 
     @property
     def unacknowledged(self) -> int:
@@ -90,18 +92,32 @@ class Outbound:
     def fill(self, now_ns: int, packet: Packet) -> None:
         queues, painter, room = self._queues, self.painter, packet.room
         owed = min(room, self._floor.owed_bytes) if painter.backlog_bytes else 0
+        if queues.events.prompt:
+            self._event_ns = min(self._event_ns, queues.events.prompt.head.time_ns)
         is_crowded = self._fill_urgent(now_ns, packet, owed)
         urgent_bytes, left = room - packet.room, packet.room
         has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
         if painter.backlog_bytes or painter.is_due_complete(now_ns):
             share = min(owed, left) if is_crowded else left - (self._lesser_bytes(now_ns, left) if has_lesser else 0)
+            share = min(share, max(owed, self._haste_bytes(now_ns, urgent_bytes)))
             if share > 0 and (share >= LEAST_BYTES // 2 or not is_crowded):
                 self._ledger.sent_bytes[Traffic.STATE] += painter.paint(now_ns, packet, share)
         state_bytes = left - packet.room
+        if not (is_crowded or self._urgent.waiting):
+            self._event_ns = NEVER
         if has_lesser:
             self._fill_lesser(now_ns, packet)
         lesser_bytes = min(left - state_bytes - packet.room, round(BULK_SHARE * room))  # any more, state could have had
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
+
+    def _haste_bytes(self, now_ns: int, urgent_bytes: int) -> int:
+        """The most state that may share a packet with the events in it."""
+        packet_bytes = self._link.packet_bytes
+        if self._event_ns == NEVER or not urgent_bytes:
+            return packet_bytes
+        waited_bytes = self._link.rate_bps / 8 * (now_ns - self._event_ns) / SECOND
+        most_bytes = EVENT_PACKETS * max(packet_bytes, self._link.rate_bps / 8 * BUNDLE_NS / SECOND)
+        return max(LEAST_BYTES, round(most_bytes - waited_bytes - urgent_bytes))
 
     def _fill_lesser(self, now_ns: int, packet: Packet) -> None:
         queues, bulk = self._queues, self._bulk

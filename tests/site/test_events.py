@@ -49,6 +49,15 @@ def test_shots_are_prompt_however_far_state_overloads_the_line(rate, within_s):
     assert max(delays_s(sent, exercise.far.heard, from_s=1)) < within_s
 
 
+def test_shots_that_come_together_on_a_full_line_leave_in_short_packets():
+    exercise = two_sites(rate="56kbit")
+    sent = every(0.37, 9, lambda number: chat(1, number, 400))
+    exercise.near.play(crowd(range(1, 1000), seconds=12, interval_s=0.5))
+    exercise.near.play(sent, after_s=3)
+    exercise.run(seconds=13)
+    assert max(delays_s(sent, exercise.far.heard, from_s=3)) < 0.05 + 0.15
+
+
 def test_a_shot_brings_the_entities_that_it_names_ahead_of_it():
     exercise = two_sites(rate="9.6kbit")
     exercise.near.play((0, pdus.tank(number)) for number in range(1, 1000))

@@ -54,7 +54,7 @@ def read_datagrams(
         latest_ns = datagram[0]
         yield datagram
     if latest_ns < 0:
-        raise UserError(" ".join([f"{name}: {_why_nothing(port, chooser)}", *_losses(unpacker, set())]))
+        raise UserError(" ".join([f"{name}: {_why_nothing(port, chooser, unpacker)}", *_losses(unpacker, set())]))
     for text in _losses(unpacker, chooser.chosen):
         warn(f"{name}: {text}")
     if chooser.left_out and port is None:
@@ -71,9 +71,10 @@ def _listing(ports: Counter[int]) -> str:
     return listed + (f" and {len(ports) - _MAX_PORTS_LISTED:,} more" if len(ports) > _MAX_PORTS_LISTED else "")
 
 
-def _why_nothing(port: int | None, chooser: PortChooser) -> str:
+def _why_nothing(port: int | None, chooser: PortChooser, unpacker: Unpacker) -> str:
     if not chooser.left_out:
-        return "there is no whole UDP datagram in this capture. Record on the interface that the simulators use."
+        remedy = "" if unpacker.cut_short else " Record on the interface that the simulators use."
+        return f"there is no whole UDP datagram in this capture.{remedy}"
     problem = "found no DIS" if port is None else f"nothing was sent to UDP port {port}"
     return f"{problem}. It has datagrams to UDP port {_listing(chooser.left_out)}. Name the right one with --port."
 
