@@ -24,7 +24,7 @@ from gateway.host.interfaces import Interface, InterfaceWatch, choices
 from gateway.host.lan import RETRY_S, LanSocket
 from gateway.host.lan_receiver import BUFFER_BYTES
 from gateway.host.lan_sender import MAX_BACKLOG_BYTES, MAX_BACKLOG_NS
-from gateway.host.stamps import LATELY_NS, ArrivalClock, DropCounter, prepare_receiver
+from gateway.host.stamps import LATELY_NS, ArrivalClock, DropCounter, prepare_receiver, tell_if_capped
 from gateway.observe.counters import LanCounters, Unsent
 from gateway.site.lans import ethernet
 
@@ -105,7 +105,8 @@ class EthernetSocket:
         try:
             sock.setblocking(False)
             if self._hears:
-                prepare_receiver(sock, BUFFER_BYTES, self._what, self._journal)
+                prepare_receiver(sock, BUFFER_BYTES)
+                tell_if_capped(sock, BUFFER_BYTES, self._what, self._journal)
                 bpf.set_filter(sock, _ONLY_SIMNET)
                 # Each exercise and protocol has an address of its own.
                 sock.setsockopt(_SOL_PACKET, _ADD_MEMBERSHIP, struct.pack("iHH8x", interface.index, _ALL_MULTICAST, 0))

@@ -46,7 +46,7 @@ class LanListener:
         (host, port), interface = self.local, self._interface
 
         def open_on(address: str) -> socket.socket:
-            return open_twin(self._what, (address, port), interface, self._journal)
+            return open_twin((address, port), interface)
 
         if is_unicast:
             return SteeredTwin(self._main, host, open_on)

@@ -8,7 +8,7 @@ import time
 from gateway.base.journal import Journal
 from gateway.host import bpf
 from gateway.host.interfaces import Interface
-from gateway.host.stamps import prepare_receiver
+from gateway.host.stamps import prepare_receiver, tell_if_capped
 from gateway.link.cipher import Address
 
 BUFFER_BYTES = 32 << 20  # over half a second at 100,000 PDU/s, since the kernel charges about 1 kB for each
@@ -22,7 +22,7 @@ def open_receiver(
 
     Binding to a group's address keeps out broadcasts, and binding to a device keeps out other networks.
     """
-    sock = _unbound(what, interface, journal)
+    sock = _unbound(interface)
     try:
         is_first = unicast and _bind_alone(sock, local)
         _share(sock)
@@ -32,15 +32,16 @@ def open_receiver(
     except OSError:
         sock.close()
         raise
+    tell_if_capped(sock, BUFFER_BYTES, what, journal)
     if unicast and not is_first:
         text = f"{what}: another program also listens on port {local[1]}. A unicast datagram reaches only one of you."
         journal.warn(time.monotonic_ns(), text)
     return sock, is_first
 
 
-def open_twin(what: str, local: Address, interface: Interface | None, journal: Journal) -> socket.socket:
+def open_twin(local: Address, interface: Interface | None) -> socket.socket:
     """A further socket on the port, which takes nothing until its filter is changed."""
-    sock = _unbound(what, interface, journal)
+    sock = _unbound(interface)
     try:
         bpf.set_filter(sock, bpf.always(bpf.DROP))
         _share(sock)
@@ -62,10 +63,10 @@ def is_broadcast(host: str) -> bool:
         return host == "255.255.255.255" or trial.connect_ex((host, 9)) == errno.EACCES
 
 
-def _unbound(what: str, interface: Interface | None, journal: Journal) -> socket.socket:
+def _unbound(interface: Interface | None) -> socket.socket:
     sock = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     try:
-        prepare_receiver(sock, BUFFER_BYTES, what, journal)
+        prepare_receiver(sock, BUFFER_BYTES)
         sock.setsockopt(socket.IPPROTO_IP, _IP_MULTICAST_ALL, 0)  # or we would hear groups that other programs joined
         if interface is not None:
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.name.encode())

@@ -35,14 +35,18 @@ def _wall_lead_ns() -> int:
     return wall_ns - after_ns
 
 
-def prepare_receiver(sock: socket.socket, buffer_bytes: int, what: str, journal: Journal) -> None:
-    """Ask for arrival times and a large buffer, and say so if the kernel gives less."""
+def prepare_receiver(sock: socket.socket, buffer_bytes: int) -> None:
+    """Ask for arrival times and a large buffer."""
     sock.setblocking(False)
     sock.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
     try:
         sock.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, buffer_bytes)
     except PermissionError:
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, buffer_bytes)
+
+
+def tell_if_capped(sock: socket.socket, buffer_bytes: int, what: str, journal: Journal) -> None:
+    """For a socket that is bound, so that the error about a busy port stands alone."""
     granted = sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2  # Linux doubles it, for its own bookkeeping
     if granted < buffer_bytes:
         text = (

@@ -12,7 +12,7 @@ from typing import Any
 from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.host.binding import look_up, refusal, spelled
-from gateway.host.stamps import LATELY_NS, SO_TIMESTAMPNS, ArrivalClock, DropCounter, prepare_receiver
+from gateway.host.stamps import LATELY_NS, SO_TIMESTAMPNS, ArrivalClock, DropCounter, prepare_receiver, tell_if_capped
 from gateway.link.cipher import Address
 from gateway.observe.counters import Unsent, WanCounters
 
@@ -151,7 +151,7 @@ class WanSocket:
 def _bound(family: int, local: Any, journal: Journal) -> socket.socket:
     with contextlib.ExitStack() as on_error:
         sock = on_error.enter_context(socket.socket(family, socket.SOCK_DGRAM))
-        prepare_receiver(sock, BUFFER_BYTES, "WAN", journal)
+        prepare_receiver(sock, BUFFER_BYTES)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BUFFER_BYTES)
         sock.setsockopt(socket.IPPROTO_IP, _IP_RECVERR, 1)
         sock.setsockopt(socket.IPPROTO_IP, _IP_MTU_DISCOVER, 0)  # a narrow hop may fragment, which beats a black hole
@@ -163,6 +163,7 @@ def _bound(family: int, local: Any, journal: Journal) -> socket.socket:
             sock.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, local[0] == "0.0.0.0")
         sock.bind(local)
         on_error.pop_all()
+    tell_if_capped(sock, BUFFER_BYTES, "WAN", journal)
     return sock
 
 

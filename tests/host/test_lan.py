@@ -137,7 +137,8 @@ def test_a_capped_receive_buffer_is_reported_with_its_remedy():
             super().setsockopt(level, option, min(value, 4096))
 
     with Unprivileged(type=socket.SOCK_DGRAM) as sock:
-        stamps.prepare_receiver(sock, 1 << 20, "WAN", notes := Notes())
+        stamps.prepare_receiver(sock, 1 << 20)
+        stamps.tell_if_capped(sock, 1 << 20, "WAN", notes := Notes())
     assert notes.said("sysctl -w net.core.rmem_max=1048576")
 
 

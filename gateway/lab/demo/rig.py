@@ -126,7 +126,8 @@ def _start(site: _Site, peer: _Site, line: LineSettings, folder: Path, dialling:
 
 def _lan(port: int, hear: bool) -> LanSocket:
     address = Endpoint(HOST, port)
-    return LanSocket(Lan.model_construct(name="demo", listen=address, send_to=(address,)), Journal(), hear, not hear)
+    unheard = Journal(lambda note: None)  # advice on tuning this host is beside the point of a demo
+    return LanSocket(Lan.model_construct(name="demo", listen=address, send_to=(address,)), unheard, hear, not hear)
 
 
 def _await_link(gateways: tuple[Child, ...], sites: tuple[_Site, ...], stop: Stop) -> None:
