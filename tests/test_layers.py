@@ -24,7 +24,7 @@ MAY_IMPORT = {
     "observe": {"base"},
     "host": {"base", "site", "observe", "config", "link.cipher"},
     "lab": EVERYTHING - {"cli"},
-    "config": set(),
+    "config": {"base"},
     "cli": EVERYTHING,
 }
 SOCKETS_AND_CLOCKS = {"socket", "select", "selectors", "ssl", "asyncio", "trio", "time", "threading", "pyroute2"}

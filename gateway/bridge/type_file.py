@@ -1,11 +1,9 @@
 """Reading a type table, as a text editor or a spreadsheet saves it."""
 
-import codecs
 import csv
 import difflib
 import io
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +11,7 @@ from pathlib import Path
 
 from gateway.base.errors import UserError
 from gateway.base.journal import printable
+from gateway.base.text import as_typed, decode
 from gateway.wire.simnet import object_types
 
 SHIPPED = Path(__file__).with_name("types.csv")
@@ -71,14 +70,7 @@ def _text(path: Path) -> str:
         raise UserError(f"{path}: cannot read the type table: {error.strerror}.") from None
     if len(data) > MAX_FILE_BYTES or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise UserError(f"{path}: this is not a type table. Save it as CSV text, of at most 4 MB.")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    return as_typed(decode(data)[0])
 
 
 def _heading(cell: str) -> str:
@@ -89,13 +81,13 @@ def _heading(cell: str) -> str:
 
 def _records(path: Path, text: str) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows under the header, by line. The header is the first line that names both kinds of type."""
-    lines = list(io.StringIO(unicodedata.normalize("NFKC", text).rstrip("\x1a"), newline=None))
+    lines = list(io.StringIO(text))
     start, delimiter, headings = _header(path, lines)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=False)
     while True:
         line = start + reader.line_num + 1
         try:
-            cells = [cell.strip() for cell in next(reader)]
+            cells = [cell.replace("\0", "").strip() for cell in next(reader)]
         except StopIteration:
             return
         except csv.Error as error:
@@ -106,7 +98,9 @@ def _records(path: Path, text: str) -> Iterator[tuple[int, dict[str, str]]]:
             raise UserError(
                 f'{path}:{line}: this row has more cells than the header. Quote any that holds "{delimiter}".'
             )
-        yield line, dict(zip(headings, cells, strict=False))
+        record = dict(zip(headings, cells, strict=False))
+        if (record.get("simnet"), record.get("dis")) != ("", ""):  # such as a subheading, or a row of units
+            yield line, record
 
 
 def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
@@ -173,9 +167,7 @@ def parse_pattern(column: str, text: str, widths: Sequence[int]) -> Pattern:
 def _metres(text: str) -> float | None:
     if not text:
         return None
-    number = re.fullmatch(
-        r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*m?", text.replace("\u2212", "-"), re.IGNORECASE
-    )
+    number = re.fullmatch(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*m?", text, re.IGNORECASE)
     metres = float(number[1].replace(",", ".")) if number else None
     if metres is None or abs(metres) > MAX_ORIGIN_UP_M:
         raise ValueError(f'origin_up_m = "{text}" is not a height of at most {MAX_ORIGIN_UP_M} m. Write it like 1.2.')

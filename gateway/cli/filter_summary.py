@@ -59,6 +59,9 @@ def warnings(config: Config) -> Iterator[str]:
     for area in config.areas:
         if area.name not in used:
             yield f'Area "{area.name}" has no effect. Name it in [interest] or in a rule, as area = "{area.name}".'
+    for marking in (*wants.viewers, *(each for rule in config.rules for each in rule.markings)):
+        if isinstance(marking, str) and max(marking, default="") > "\xff":
+            yield f'The marking "{marking}" matches nothing, since DIS cannot spell it. Write it in ASCII.'
     for rule in config.rules:
         if rule.bands and (
             (rule.pdu_types and not {25, 26, 27} & {*rule.pdu_types})

@@ -4,6 +4,7 @@ import re
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import NamedTuple
 
+from gateway.base.text import as_typed
 from gateway.config.errors import shown
 
 HOST_NAME = re.compile(r"(?!-)[a-z0-9_-]{1,63}(?<!-)(\.(?!-)[a-z0-9_-]{1,63}(?<!-))*\.?")
@@ -34,7 +35,7 @@ def parse_endpoint(value: object, default_port: int | None = None) -> Endpoint:
         raise ValueError(f"{shown(value)} is not an address. {form}")
     if "/" in value:
         raise ValueError(f"{shown(value)} looks like a URL or a subnet. {form}")
-    host, port = _split(value.strip())
+    host, port = _split(as_typed(value).strip())
     if not host or (port is None and host.isdecimal()):
         raise ValueError(f"{shown(value)} names no host. {form}")
     if port is None and default_port is None:

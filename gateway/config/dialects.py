@@ -1,6 +1,5 @@
 """The keys of a [[lan]] that say how its dialect differs: SIMNET and its terrain, the DIS version, and remapping."""
 
-import math
 from collections.abc import Callable, Hashable, Iterable, Set
 from typing import Literal, TypeVar
 
@@ -23,20 +22,8 @@ read_framing = values.one_of("ethernet", "snap", "udp")
 read_projection = values.one_of("utm", "tangent")
 
 
-def _numbers(value: object) -> list[float]:
-    """From a list, or from text with commas. Empty if any is not a finite number."""
-    items = value.replace("\u2212", "-").split(",") if isinstance(value, str) else value
-    if not isinstance(items, list | tuple) or any(isinstance(each, bool) for each in items):
-        return []
-    try:
-        numbers = [float(each) for each in items]
-    except (ValueError, TypeError, OverflowError):
-        return []
-    return numbers if all(map(math.isfinite, numbers)) else []
-
-
 def read_origin(value: object) -> Origin:
-    numbers = _numbers(value)
+    numbers = values.numbers(value)
     if len(numbers) not in (2, 3):
         raise ValueError(f'{shown(value)} is not a place. Write latitude, longitude and height, as "37.9,-85.95,200".')
     latitude, longitude, height_m = numbers[0], numbers[1], sum(numbers[2:], 0.0)
@@ -50,7 +37,7 @@ def read_origin(value: object) -> Origin:
 
 
 def read_extent(value: object) -> Extent:
-    numbers = _numbers(value)
+    numbers = values.numbers(value)
     if len(numbers) != 4 or not (numbers[0] < numbers[2] and numbers[1] < numbers[3]):
         raise ValueError(
             f'{shown(value)} is not an area. Write its west, south, east and north edges in metres: "0,0,75000,50000".'
@@ -60,7 +47,7 @@ def read_extent(value: object) -> Extent:
 
 def _entity_type(value: object) -> EntityType:
     fields = values.entity_pattern(value)
-    if "*" in str(value):
+    if "*" in values.typed(value):
         raise ValueError(f"{shown(value)} is a pattern. Write one exact type.")
     return tuple(field or 0 for field in fields)
 

@@ -2,11 +2,13 @@
 
 import json
 
+from gateway.base.errors import UserError
+
 Location = tuple[str | int, ...]  # such as ("peer", 0, "rate")
 MAX_SHOWN = 100
 
 
-class ConfigError(Exception):
+class ConfigError(UserError):
     """A config that cannot be used. The message gives the file, the line and the remedy."""
 
 

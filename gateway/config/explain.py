@@ -7,9 +7,10 @@ from pydantic_core import ErrorDetails
 
 from gateway.config.errors import Conflict, Location, shown
 from gateway.config.filters import Area, Interest, Rule
-from gateway.config.model import Lan, Metrics, Peer, Priority, Site, Table
+from gateway.config.model import Lan, Metrics, Peer, Priority, Site
 from gateway.config.syntax import LISTS
-from gateway.config.values import nearest
+from gateway.config.table import Table
+from gateway.config.values import nearest, unknown_key
 
 TABLES: dict[str, type[Table]] = {
     "site": Site,
@@ -91,9 +92,7 @@ def _unknown_key(table: str, key: str) -> str:
     meant = next((ours for ours in known if key.lower() in SYNONYMS.get(ours, "").split()), None)
     if not meant and (homes := _homes(key)):
         return f"{key} is not a key of {header(table)}. Move it under {homes}."
-    if meant := meant or nearest(key, known):
-        return f"{shown(key)} is not a known key. Did you mean {meant}?"
-    return f"{shown(key)} is not a known key. Remove it, or use one of: {', '.join(known)}."
+    return unknown_key(key, known, meant)
 
 
 def _unknown_table(key: str, value: Any) -> str:
@@ -106,15 +105,3 @@ def _unknown_table(key: str, value: Any) -> str:
 
 def _homes(key: str) -> str:
     return " or ".join(header(table) for table in TABLES if key in keys_of(table))
-
-
-def subject(document: dict[str, Any], where: Location) -> str:
-    """What a message is about, such as `peer "rucker": `, or nothing at the top level."""
-    if len(where) < 2:
-        return ""
-    table, index = str(where[0]), where[1]
-    if not isinstance(index, int):
-        return f"{table}: "
-    row = document[table][index]
-    name = row.get("name") if isinstance(row, dict) else None
-    return f"{table} {shown(name) if isinstance(name, str) and name else index + 1}: "

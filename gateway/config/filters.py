@@ -8,10 +8,11 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 from pydantic import PlainValidator as Read
 
+from gateway.base.text import as_typed
 from gateway.config import units, values
 from gateway.config.errors import Conflict, shown
 from gateway.config.table import Name, Switch, Table
-from gateway.config.values import one_of, one_or_more, whole, within
+from gateway.config.values import one_of, one_or_more, typed, whole, within
 
 MAX_AREAS = 32
 MAX_CORNERS = 64
@@ -35,11 +36,9 @@ class Ranges(NamedTuple):
 
 
 def _point(value: object) -> Point:
-    parts = value.split(",") if isinstance(value, str) else value
-    try:
-        latitude, longitude = (float(str(each)) for each in parts)  # type: ignore[attr-defined]
-    except (TypeError, ValueError, OverflowError):
-        raise ValueError(f"{shown(value)} is not a place. Write degrees north and east, like [37.9, -85.95].") from None
+    if len(degrees := values.numbers(value)) != 2:
+        raise ValueError(f"{shown(value)} is not a place. Write degrees north and east, like [37.9, -85.95].")
+    latitude, longitude = degrees
     if not (abs(latitude) <= 90 and abs(longitude) <= 360):
         raise ValueError(f"{shown(value)} is not on the globe. Write the latitude first, from -90 to 90.")
     return round(latitude, 6), round(longitude, 6)
@@ -62,7 +61,7 @@ def _cosine(a: Point, b: Point) -> float:
 
 
 def _id_pattern(value: object, fields: int = 3) -> IdPattern:
-    parts = re.split(r"\s*[:.]\s*", value.strip()) if isinstance(value, str) else []
+    parts = re.split(r"\s*[:.]\s*", typed(value))
     if len(parts) != fields or not all(
         re.fullmatch(r"\*|[0-9]{1,5}", part) and (part == "*" or int(part) < 65536) for part in parts
     ):
@@ -72,28 +71,23 @@ def _id_pattern(value: object, fields: int = 3) -> IdPattern:
 
 
 def _marking(value: object) -> str:
-    if not isinstance(value, str) or not value.isprintable() or len(value) > 64:
+    """Latin-1 stays as it is, since a marking's bytes are read as that."""
+    text = re.sub(r"[^\0-\x9f\xa1-\xff]+", lambda odd: as_typed(odd[0]), value) if isinstance(value, str) else None
+    if text is None or not text.isprintable() or len(text) > 64:
         raise ValueError(f'{shown(value)} is not a marking. Write it in quotes, with * for any text, such as "A1*".')
-    return value.strip()
+    return text.strip()
 
 
 def _viewer(value: object) -> IdPattern | str:
-    return (
-        _id_pattern(value) if isinstance(value, str) and re.fullmatch(r"[\d*\s]*:[\d*\s:]*", value) else _marking(value)
-    )
+    return _id_pattern(value) if re.fullmatch(r"[\d*\s]*:[\d*\s:]*", typed(value)) else _marking(value)
 
 
 def _band(value: object) -> tuple[int, int]:
-    ends = re.split("[-\u2013]", value) if isinstance(value, str) else [value]
+    ends = typed(value).split("-") if isinstance(value, str) else [value]
     low_hz, high_hz = (round(units.parse_frequency_hz(end)) for end in (ends[0], ends[-1]))
     if len(ends) > 2 or not 0 <= low_hz <= high_hz < 2**64:
         raise ValueError(f'{shown(value)} is not a band. Write "243MHz", or the lower end first: "30MHz-88MHz".')
     return low_hz, high_hz
-
-
-def _family(value: object) -> int:
-    is_word = isinstance(value, str) and not value.strip().isdecimal()
-    return FAMILIES[one_of(*FAMILIES)(value)] if is_word else whole(0, 255)(value)
 
 
 def _domains(value: object) -> dict[int, Ranges]:
@@ -119,6 +113,7 @@ Names = Annotated[tuple[str, ...], Read(one_or_more(values.name, MAX_ITEMS))]
 Bytes = Annotated[tuple[int, ...], Read(one_or_more(whole(0, 255), 256))]
 Types = Annotated[tuple[values.EntityPattern, ...], Read(one_or_more(values.entity_pattern, MAX_ITEMS))]
 Forces = Annotated[tuple[int, ...], Read(one_or_more(values.force, MAX_ITEMS))]
+Families = Annotated[tuple[int, ...], Read(one_or_more(values.number_or_name("a family", 255, FAMILIES), 256))]
 Bands = Annotated[tuple[tuple[int, int], ...], Read(one_or_more(_band, MAX_ITEMS))]
 
 
@@ -177,7 +172,7 @@ class Rule(Table):
     peers: Names = Field((), alias="peer")
     exercises: Bytes = Field((), alias="exercise")
     pdu_types: Bytes = Field((), alias="pdu_type")
-    families: Annotated[tuple[int, ...], Read(one_or_more(_family, 256))] = Field((), alias="family")
+    families: Families = Field((), alias="family")
     simulators: Annotated[tuple[IdPattern, ...], Read(one_or_more(lambda value: _id_pattern(value, 2), MAX_ITEMS))] = (
         Field((), alias="simulator")
     )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic import PlainValidator as Read
@@ -12,6 +12,7 @@ from gateway.config import dialects, units, values
 from gateway.config.addresses import Endpoint, parse_fingerprint
 from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Interest, Rule
+from gateway.config.order_of_battle import UnitEntry, load_order_of_battle
 from gateway.config.table import Name, Switch, Table
 from gateway.config.values import one_of, one_or_more, whole, within
 
@@ -34,9 +35,7 @@ def _read_path(value: object, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), os.path.expanduser(text))
 
 
-def _read_units(value: object, info: ValidationInfo) -> tuple[Any, ...]:
-    from gateway.config.order_of_battle import load_order_of_battle  # which reads files as a config is read
-
+def _read_units(value: object, info: ValidationInfo) -> tuple[UnitEntry, ...]:
     return load_order_of_battle(_read_path(value, info))
 
 
@@ -63,7 +62,7 @@ class Site(Table):
     key: Annotated[Path, Read(_read_path)]
     listen: Annotated[Endpoint, Read(values.listen_address(values.WAN_PORT))] = Endpoint("0.0.0.0", values.WAN_PORT)
     uplink_bps: Annotated[float | None, Read(read_rate)] = Field(None, alias="uplink")
-    units: Annotated[tuple[Any, ...], Read(_read_units)] = Field((), alias="order_of_battle")
+    units: Annotated[tuple[UnitEntry, ...], Read(_read_units)] = Field((), alias="order_of_battle")
     control: Annotated[Path | None, Read(_read_path)] = None
 
 

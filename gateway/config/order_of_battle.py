@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gateway.base.text import as_typed
 from gateway.config.errors import Conflict, shown
-from gateway.config.load import ConfigFile
-from gateway.config.syntax import parse
-from gateway.config.values import nearest, one_or_more
+from gateway.config.source import TomlFile
+from gateway.config.values import nearest, one_or_more, typed, unknown_key
 
 MAX_UNITS = 20_000
 MAX_ITEMS = 4096  # of one unit's ids, or of its markings
@@ -28,10 +28,9 @@ class UnitEntry(NamedTuple):
 
 def load_order_of_battle(path: Path) -> tuple[UnitEntry, ...]:
     """Raises ConfigError with the file, the line and the remedy."""
-    file = ConfigFile.read(path)
-    document = parse(file.path, file.text)
+    file = TomlFile.read(path)
     try:
-        units = tuple(_unit(index, block) for index, block in enumerate(_blocks(document)))
+        units = tuple(_unit(index, block) for index, block in enumerate(_blocks(file.document())))
         _refuse_repeats(units)
         _check_parents(units)
     except Conflict as conflict:
@@ -40,7 +39,7 @@ def load_order_of_battle(path: Path) -> tuple[UnitEntry, ...]:
 
 
 def _name(value: object) -> str:
-    text = value.strip() if isinstance(value, str) else ""
+    text = typed(value)
     if not re.fullmatch(rf"[ -~]{{1,{MAX_NAME_CHARACTERS}}}", text):
         raise ValueError(
             f"{shown(value)} cannot name a unit. Write 1 to {MAX_NAME_CHARACTERS} ASCII characters in quotes, "
@@ -50,11 +49,11 @@ def _name(value: object) -> str:
 
 
 def _id_range(value: object) -> tuple[int, int]:
-    fields = re.split(r"\s*[:.]\s*", value.strip()) if isinstance(value, str) else []
+    fields = re.split(r"\s*[:.]\s*", typed(value))
     while fields[-1:] == ["*"] and 1 < len(fields) <= 3:
         fields.pop()
     match = re.fullmatch(r"((?:[0-9]{1,5}:){0,2})([0-9]{1,5})(?:\s*-\s*([0-9]{1,5}))?", ":".join(fields))
-    if not match or (len(fields) < 3 and not str(value).rstrip().endswith("*")):
+    if not match or (len(fields) < 3 and not typed(value).endswith("*")):
         raise ValueError(
             f'{shown(value)} is not an entity id. Write site, application and number, as "1:3:7", "1:3:1-4" or "1:3:*".'
         )
@@ -69,7 +68,7 @@ def _as_id(fields: list[int]) -> int:
 
 
 def _marking(value: object) -> str:
-    text = re.sub(r"\*+", "*", value.rstrip()) if isinstance(value, str) else ""
+    text = re.sub(r"\*+", "*", as_typed(value).rstrip()) if isinstance(value, str) else ""
     if not re.fullmatch(r"[ -~]+", text) or len(text.replace("*", "")) > MAX_MARKING_CHARACTERS:
         raise ValueError(
             f"{shown(value)} can match no marking. Write up to {MAX_MARKING_CHARACTERS} ASCII characters in quotes, "
@@ -102,9 +101,7 @@ def _unit(index: int, block: dict[str, Any]) -> UnitEntry:
     fields = {}
     for key, value in block.items():
         if key not in _KEYS:
-            meant = nearest(key, _KEYS)
-            remedy = f"Did you mean {meant}?" if meant else f"Remove it, or use one of: {', '.join(_KEYS)}."
-            raise Conflict(f"{shown(key)} is not a known key. {remedy}", "unit", index, key)
+            raise Conflict(unknown_key(key, _KEYS), "unit", index, key)
         try:
             fields[key] = _KEYS[key](value)
         except ValueError as error:

@@ -1,27 +1,18 @@
 """From a file's bytes to TOML text, whatever editor saved it and whatever e-mail a block was pasted from."""
 
-import codecs
 import os
 import re
 from pathlib import Path
 
+from gateway.base.text import decode
 from gateway.config.errors import ConfigError
 
 MAX_FILE_BYTES = 1_000_000
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 COMMENT = r"\#[^\n]*"
 STRING = r""""{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\[^\n]|[^"\\\n])*"|'[^'\n]*'(?!')"""
 DOUBLE = '"\u201c\u201d\u201e\u00ab\u00bb'
 SINGLE = "'\u2018\u2019\u201a"
-INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
-CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 # An unclosed string ends the search. Trying again from each later quote would take quadratic time.
 UNCLOSED = r"""["'].*"""
 TYPESET = re.compile(
@@ -33,14 +24,11 @@ TYPESET = re.compile(
 
 
 def read_text(path: Path) -> str:
-    content = _read_bytes(path)
-    try:
-        text = _tidy(content.decode(_encoding(content)))
-    except UnicodeDecodeError:
-        text = _tidy(content.decode("cp1252", "replace"))
-        _refuse_other_files(path, text)
-        _refuse_uncertain_letters(path, text)
+    decoded, is_certain = decode(_read_bytes(path))
+    text = TYPESET.sub(_as_typed, decoded)
     _refuse_other_files(path, text)
+    if not is_certain:
+        _refuse_uncertain_letters(path, text)
     return text
 
 
@@ -65,23 +53,8 @@ def _read_bytes(path: Path) -> bytes:
     return content
 
 
-def _encoding(content: bytes) -> str:
-    for mark, encoding in MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    if re.match(rb"([^\0]\0){2}", content):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"(\0[^\0]){2}", content) else "utf-8"
-
-
-def _tidy(text: str) -> str:
-    """Undo what word processors and chat add. Lines keep their numbers, and proper strings their contents."""
-    text = re.sub(r"\r{0,2}\n|\r", "\n", text)
-    text = CODE_FENCE.sub("", text.translate(INVISIBLE).rstrip("\x1a\0"))
-    return TYPESET.sub(_as_typed, text)
-
-
 def _as_typed(match: re.Match[str]) -> str:
+    """Curly quotes and odd spaces become plain ones, but a proper string keeps its contents."""
     if match["double"] is not None:
         return f'"{match["double"]}"'
     if match["single"] is not None:

@@ -6,27 +6,11 @@ take differently is refused, never guessed.
 
 import math
 import re
-import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 
-from gateway.config.addresses import Endpoint, parse_endpoint
+from gateway.base.text import as_typed
 from gateway.config.errors import shown
-
-__all__ = [
-    "Endpoint",
-    "format_distance",
-    "format_duration",
-    "format_rate",
-    "format_size",
-    "parse_angle_deg",
-    "parse_distance_m",
-    "parse_duration_s",
-    "parse_endpoint",
-    "parse_rate_bps",
-    "parse_share",
-    "parse_size_bytes",
-]
 
 QUANTITY = re.compile(r"([+-]?(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*(\D*)", re.ASCII)
 SEPARATED = re.compile(r"([+-]?\d[\d.]*(?:[,' \u2019]\d[\d.]*)+)\s*(\D*)", re.ASCII)
@@ -126,7 +110,7 @@ def parse_share(value: object) -> float:
 
 
 def _split(value: object, kind: str, examples: tuple[str, ...]) -> tuple[str, str]:
-    text = unicodedata.normalize("NFKC", value).strip() if isinstance(value, str) else shown(value)
+    text = as_typed(value).strip() if isinstance(value, str) else shown(value)
     if isinstance(value, str | int | float) and len(text) <= MAX_CHARACTERS:
         if match := QUANTITY.fullmatch(text):
             return match[1], match[2].replace(" per ", "/").replace("/second", "/s").replace(" ", "")

@@ -1,11 +1,13 @@
 """Checks of single values. As in `units`, a refusal begins with the value and ends with the remedy."""
 
 import difflib
+import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypeVar
 
+from gateway.base.text import as_typed
 from gateway.config.addresses import Endpoint, numeric, parse_endpoint
 from gateway.config.errors import shown
 
@@ -31,6 +33,29 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     return matches[0] if matches else None
 
 
+def unknown_key(key: str, known: Collection[str], meant: str | None = None) -> str:
+    meant = meant or nearest(key, known)
+    remedy = f"Did you mean {meant}?" if meant else f"Remove it, or use one of: {', '.join(known)}."
+    return f"{shown(key)} is not a known key. {remedy}"
+
+
+def typed(value: object) -> str:
+    """A value's text as it would be typed, or nothing if it is not text."""
+    return as_typed(value).strip() if isinstance(value, str) else ""
+
+
+def numbers(value: object) -> list[float]:
+    """From a list, or from text with commas. Empty if any is not a finite number."""
+    items = typed(value).split(",") if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or any(isinstance(each, bool) for each in items):
+        return []
+    try:
+        found = [float(each) for each in items]
+    except (ValueError, TypeError, OverflowError):
+        return []
+    return found if all(map(math.isfinite, found)) else []
+
+
 def within(parse: Callable[[object], float], least: str, most: str) -> Callable[[object], float]:
     def check(value: object) -> float:
         amount = parse(value)
@@ -44,8 +69,8 @@ def within(parse: Callable[[object], float], least: str, most: str) -> Callable[
 def whole(least: int, most: int) -> Callable[[object], int]:
     def check(value: object) -> int:
         number = value
-        if isinstance(value, str) and re.fullmatch(r"0|[1-9][0-9]{0,11}", value.strip()):
-            number = int(value)
+        if re.fullmatch(r"0|[1-9][0-9]{0,11}", typed(value)):
+            number = int(typed(value))
         if isinstance(value, float) and value.is_integer():
             number = int(value)
         if isinstance(number, bool) or not isinstance(number, int):
@@ -59,8 +84,8 @@ def whole(least: int, most: int) -> Callable[[object], int]:
 
 def one_of(*words: str) -> Callable[[object], str]:
     def check(value: object) -> str:
-        if isinstance(value, str) and value.strip().lower() in words:
-            return value.strip().lower()
+        if (word := typed(value).lower()) in words:
+            return word
         raise ValueError(f"{shown(value)} is not a choice here. Write {' or '.join(map(shown, words))}.")
 
     return check
@@ -90,7 +115,7 @@ def name(value: object) -> str:
     """Names go into logs, metric labels and file names, so they are short and plain."""
     if not isinstance(value, str):
         raise ValueError(f'{shown(value)} is not text. Write a name in quotes, such as "knox".')
-    text = unicodedata.normalize("NFKC", value).strip()  # so that a channel typed at two sites is one channel
+    text = typed(value)  # so that a channel typed at two sites is one channel
     is_plain = all(each in " .-_" or unicodedata.category(each)[0] in "LMN" for each in text)
     if not is_plain or not text[:1].isalnum() or len(text.encode()) > MAX_NAME_BYTES:
         raise ValueError(
@@ -153,7 +178,7 @@ def _lan_destination(value: object) -> Endpoint:
 
 
 def multicast_group(value: object) -> str:
-    text = value.strip() if isinstance(value, str) else ""
+    text = typed(value)
     address = numeric(text)
     if address is None and numeric(text.partition(":")[0]):
         raise ValueError(f"{shown(value)} has a port. Write the group alone, and the port as port = 3000.")
@@ -165,24 +190,24 @@ def multicast_group(value: object) -> str:
     return str(address)
 
 
-def dscp(value: object) -> int:
-    if not isinstance(value, str) or value.strip().isdecimal():
-        return whole(0, 63)(value)
-    if value.strip().lower() not in DSCP_NAMES:
-        raise ValueError(f'{shown(value)} is not a DSCP. Write 0 to 63, or a name such as "AF41", "CS4" or "EF".')
-    return DSCP_NAMES[value.strip().lower()]
+def number_or_name(what: str, most: int, names: Mapping[str, int], examples: str = "") -> Callable[[object], int]:
+    def check(value: object) -> int:
+        if not isinstance(value, str) or typed(value).isdecimal():
+            return whole(0, most)(value)
+        if (word := typed(value).lower()) not in names:
+            choices = examples or " or ".join(map(shown, names))
+            raise ValueError(f"{shown(value)} is not {what}. Write 0 to {most}, or {choices}.")
+        return names[word]
+
+    return check
 
 
-def force(value: object) -> int:
-    if not isinstance(value, str) or value.strip().isdecimal():
-        return whole(0, 255)(value)
-    if value.strip().lower() not in FORCES:
-        raise ValueError(f"{shown(value)} is not a force. Write 0 to 255, or {' or '.join(map(shown, FORCES))}.")
-    return FORCES[value.strip().lower()]
+dscp = number_or_name("a DSCP", 63, DSCP_NAMES, 'a name such as "AF41", "CS4" or "EF"')
+force = number_or_name("a force", 255, FORCES)
 
 
 def entity_pattern(value: object) -> EntityPattern:
-    fields = re.split(r"\s*[.:]\s*", value.strip()) if isinstance(value, str) else []
+    fields = re.split(r"\s*[.:]\s*", typed(value))
     if not 1 <= len(fields) <= 7 or not all(re.fullmatch(r"\*|[0-9]{1,9}", field) for field in fields):
         raise ValueError(
             f'{shown(value)} is not an entity type. Write one to seven numbers or stars in quotes, such as "1.2.*".'
@@ -195,7 +220,7 @@ def entity_pattern(value: object) -> EntityPattern:
 
 
 def simulation_address(value: object) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*([0-9]{1,5})\s*[:.]\s*([0-9]{1,5})\s*", value) if isinstance(value, str) else None
+    match = re.fullmatch(r"([0-9]{1,5})\s*[:.]\s*([0-9]{1,5})", typed(value))
     if not match or max(int(match[1]), int(match[2])) > 65535:
         raise ValueError(f'{shown(value)} is not a simulator. Write its site and application numbers, such as "1:3".')
     return int(match[1]), int(match[2])

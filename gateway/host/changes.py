@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from gateway.config.model import Config, Lan, Peer, Table
+from gateway.config.model import Config, Lan, Peer
+from gateway.config.table import Table
 
 
 def changes(old: Config, new: Config) -> Iterator[str]:

@@ -10,7 +10,6 @@ import trio
 
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
-from gateway.config.errors import ConfigError
 from gateway.config.model import Config
 from gateway.host import process
 from gateway.host.changes import changes
@@ -60,7 +59,7 @@ class Gateway:
             process.notify_reloading()
             try:
                 changed = self._apply(*await self._read())
-            except (UserError, ConfigError, OSError) as error:
+            except (UserError, OSError) as error:
                 self._reloads.failed += 1
                 self._reloads.error = str(error)
                 self.journal.warn(time.monotonic_ns(), f"Reload failed, so the old config still runs: {error}")

@@ -1,6 +1,5 @@
 """A site's identity: one PEM file with a private key and a self-signed certificate, known by its fingerprint."""
 
-import codecs
 import datetime
 import os
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 
 from gateway.base.errors import UserError
+from gateway.base.text import as_typed, decode
 
 MAX_FILE_BYTES = 65_536
 
@@ -116,5 +116,4 @@ def _read(path: Path) -> bytes:
         raise UserError(
             f"{path}: cannot read the key: {error.strerror}. It must be a file that the gateway's user can read."
         ) from None
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves it
-    return content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").encode()
+    return "\n".join(line.strip() for line in as_typed(decode(content)[0]).split("\n")).encode()

@@ -86,6 +86,10 @@ def test_a_variant_is_shown_as_its_family_and_a_stranger_as_a_stand_in_that_is_r
         OWN_TABLE.encode(),
         OWN_TABLE.replace("\n", "\r\n").encode("utf-8-sig"),
         OWN_TABLE.replace(",", "\t").encode("utf-16"),
+        OWN_TABLE.encode("utf-32"),
+        f"```csv\n{OWN_TABLE}```\n".encode(),
+        (OWN_TABLE.replace("\nM", "\n,,,(m)\nOur tanks,,,\nM") + "Total,,,0.5\n").encode(),
+        OWN_TABLE.replace(".12,", ".12\0\0,\u200b").replace(".3,", ".3\u20133,").encode(),
         "Our types;;\n\nDIS type; SIMNET ;Origin up (m);Notes\n;;;\n1:1:225:1:1:3;0x2882080C;0,5 m;é\n".encode(
             "cp1252"
         ),
@@ -107,6 +111,7 @@ def test_a_users_rows_come_first_however_the_file_was_saved(tmp_path, content):
         (OWN_TABLE + "\nx,1.2.9,1.1", "types.csv:4: simnet = .* has 9 in a field that holds 0 to 7"),
         (OWN_TABLE + "x,1.2.1,tank", 'types.csv:3: dis = "tank" is not a type'),
         (OWN_TABLE + "x,1.2.1", 'types.csv:3: dis = "" is not a type'),
+        (OWN_TABLE + "x;1.2.1;1.1", 'types.csv:3: simnet = ""'),
         (OWN_TABLE + "x,1.2.*,1.1.*", "types.csv:3: a pattern needs one exact type"),
         (OWN_TABLE + "x,1.2.1,1.1,120", "types.csv:3: origin_up_m"),
         (OWN_TABLE + "x,1.2.1,1.1,1,2", "types.csv:3: this row has more cells"),

@@ -6,8 +6,8 @@ import pytest
 
 from gateway.base.errors import UserError
 from gateway.cli.this_host import guess_address, pick_lan
+from gateway.config.addresses import Endpoint
 from gateway.config.load import load
-from gateway.config.model import Endpoint
 from gateway.host import keys
 from gateway.host.interfaces import Interface
 from tests.cli.in_process import longhaul, refuses, succeeds

@@ -59,11 +59,18 @@ def pem_pair(curve=ec.SECP256R1, passphrase=None) -> tuple[bytes, bytes]:
     return key.private_bytes(pem, serialization.PrivateFormat.PKCS8, lock), certificate.public_bytes(pem)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 def test_an_expired_certificate_from_elsewhere_loads_after_a_trip_through_windows(tmp_path, encoding):
     key, certificate = pem_pair()
     (tmp_path / "own.pem").write_text((certificate + key).decode(), encoding, newline="\r\n")
     assert keys.load(tmp_path / "own.pem").certificate == x509.load_pem_x509_certificate(certificate)
+
+
+def test_a_key_loads_after_being_pasted_into_a_document(tmp_path):
+    fingerprint = keys.generate(tmp_path / "knox.pem")
+    lines = (tmp_path / "knox.pem").read_text().replace(" ", "\u00a0").splitlines()
+    (tmp_path / "pasted.pem").write_text("".join(f"    {line} \r" for line in lines), "utf-8")
+    assert keys.load(tmp_path / "pasted.pem").fingerprint == fingerprint
 
 
 BAD_KEYS = {

@@ -1,5 +1,7 @@
 """Mistakes in [interest], [[area]] and [[rule]], and what `check` says of sound ones. Each table begins on line 13."""
 
+import re
+
 import pytest
 
 from gateway.cli import filter_summary
@@ -30,7 +32,7 @@ FORD = AREA + 'centre = [37.9, -85.95]\nradius = "3km"\n'
         (RANGES + 'area = "fort"\n' + FORD, 16, "ford"),
         (AREA + "centre = [37.9, -85.95]", 13, "centre and radius"),
         (AREA + 'centre = [-122, 37]\nradius = "1km"', 15, "latitude first"),
-        (AREA + 'centre = [nan, 37]\nradius = "1km"', 15, "latitude first"),
+        (AREA + 'centre = [nan, 37]\nradius = "1km"', 15, "degrees north and east"),
         (AREA + 'centre = [true, 37]\nradius = "1km"', 15, "degrees north and east"),
         (AREA + "polygon = [[0, 0], [1, 1]]", 15, "from 3 to 64"),
         (AREA + "polygon = [[0, 0], [1, 1], [0, 0]]", 15, "3 different places"),
@@ -51,6 +53,24 @@ def test_a_mistake_is_given_its_line_and_a_remedy(tmp_path, text, line, remedy):
     assert remedy in message
 
 
+def test_values_from_a_word_processor_mean_what_they_look_like(tmp_path):
+    text = FORD + RULE + 'marking = "A/1-66 ?"\nfrequency = "30MHz-88MHz"\nsimulator = "1:3"\nfamily = "radio"\n'
+    text = text.replace("[37.9, -85.95]", '"37.9, -85.95"')
+    typeset = {
+        "1-66 ": "1\u201366\u00a0",
+        "z-": "z\u2011",
+        "-85": "\u221285",
+        "1:3": "\uff11\uff1a3",
+        "den": "\uff44en",
+    }
+    pasted = re.sub("|".join(typeset), lambda plain: typeset[plain[0]], text)
+    assert loaded(tmp_path, KNOX + pasted) == loaded(tmp_path, KNOX + text)
+
+
+def test_a_marking_keeps_the_letters_that_dis_can_carry(tmp_path):
+    assert loaded(tmp_path, KNOX + RULE + 'marking = "1\u00ba*"').rules[0].markings == ("1\u00ba*",)
+
+
 def test_the_interest_and_the_rules_are_put_into_words(tmp_path):
     interest = RANGES + 'emitters = "200km"\narea = "ford"\nviewers = ["1:3:*", "A1*"]\nfrequency = "30MHz-88MHz"\n'
     rules = RULE + 'force = 2\narea = "ford"\n[[rule]]\naction = "allow"\ndirection = "in"\nfamily = "radio"\n'
@@ -68,6 +88,7 @@ def test_the_interest_and_the_rules_are_put_into_words(tmp_path):
         (RANGES, "has no emitters"),
         (FORD, "has no effect"),
         (RULE + 'pdu_type = 1\nfrequency = "1MHz"', "matches nothing"),
+        (RULE + 'marking = "\u0420\u0415\u0419\u0414*"', "DIS cannot spell it"),
     ],
 )
 def test_what_is_valid_but_unlikely_to_be_meant_is_pointed_out(tmp_path, text, words):

@@ -8,6 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from gateway.config import model, units
+from gateway.config.addresses import parse_endpoint
 from gateway.config.explain import TABLES, header, keys_of
 from gateway.config.load import load
 from tests.config.samples import FINGERPRINT, loaded
@@ -102,7 +103,7 @@ def test_the_stated_counts_are_the_real_ones():
         "Distance": units.parse_distance_m,
         "Angle": units.parse_angle_deg,
         "Size": units.parse_size_bytes,
-        "Address": lambda value: units.parse_endpoint(value, 7400),
+        "Address": lambda value: parse_endpoint(value, 7400),
     }.items(),
 )
 def test_the_listed_spellings_are_read_or_refused_as_stated(kind, parse):

@@ -139,6 +139,11 @@ def test_a_flood_of_units_is_refused_and_later_forgotten(monkeypatch):
     assert rig.roll_call() == [("Late", 1)]
 
 
+def test_a_unit_from_a_word_processor_means_what_it_looks_like(units_of):
+    text = '[[unit]]\nname = "1-66 Armor"\nids = "1:3:1-4"\nmarkings = "A-1 ?"'
+    assert units_of(text.replace("-", "\u2013").replace(" ", "\u00a0")) == units_of(text)
+
+
 A = '[[unit]]\nname = "A"\n'
 
 
