@@ -1,6 +1,7 @@
 """Names for the arrays that kernels take."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -19,6 +20,16 @@ real = cast(Callable[[Any], float], np.float64)
 def layout(*fields: tuple[Any, ...]) -> np.dtype[Any]:
     """The aligned, native-endian dtype of a table."""
     return np.dtype(list(fields), align=True)
+
+
+def fields_of(table: Table) -> Any:
+    """The first row, with its fields as attributes. Python reads these many times faster than a numpy row's."""
+    return _structure(table.dtype).from_buffer(table)
+
+
+@cache
+def _structure(dtype: np.dtype[Any]) -> Any:
+    return np.ctypeslib.as_ctypes_type(dtype)
 
 
 def as_array(data: bytes) -> Bytes:

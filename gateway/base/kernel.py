@@ -82,5 +82,8 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Let kernels call a function. Called from Python, it stays an ordinary function."""
-    return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
+    """Let kernels call a function. Called from Python, it stays an ordinary function.
+
+    It is inlined, because a call would copy seven words for every array in every tuple of tables.
+    """
+    return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))

@@ -7,15 +7,20 @@ from gateway.base.kernel import helper
 
 Triple = tuple[float, float, float]
 
+# An unsigned index spares the test for a negative one. The compiler then joins bytes into words, and vectorises loops.
+_1, _2, _3 = np.uint64(1), np.uint64(2), np.uint64(3)
+
 
 @helper
 def get_u16(data: Bytes, at: int) -> int:
-    return wide(data[at]) << 8 | wide(data[at + 1])
+    start = np.uint64(at)
+    return wide(data[start]) << 8 | wide(data[start + _1])
 
 
 @helper
 def get_u32(data: Bytes, at: int) -> int:
-    return get_u16(data, at) << 16 | get_u16(data, at + 2)
+    start = np.uint64(at)
+    return wide(data[start]) << 24 | wide(data[start + _1]) << 16 | wide(data[start + _2]) << 8 | wide(data[start + _3])
 
 
 @helper
@@ -40,14 +45,15 @@ def get_3f64(data: Bytes, at: int) -> Triple:
 
 @helper
 def put_u16(data: Bytes, at: int, value: int) -> None:
-    data[at] = value >> 8 & 0xFF
-    data[at + 1] = value & 0xFF
+    start = np.uint64(at)
+    data[start], data[start + _1] = value >> 8 & 0xFF, value & 0xFF
 
 
 @helper
 def put_u32(data: Bytes, at: int, value: int) -> None:
-    put_u16(data, at, value >> 16)
-    put_u16(data, at + 2, value)
+    start = np.uint64(at)
+    data[start], data[start + _1] = value >> 24 & 0xFF, value >> 16 & 0xFF
+    data[start + _2], data[start + _3] = value >> 8 & 0xFF, value & 0xFF
 
 
 @helper
@@ -71,7 +77,6 @@ def put_3f64(data: Bytes, at: int, values: Triple) -> None:
 
 @helper
 def copy(target: Bytes, to: int, source: Bytes, start: int, size: int) -> None:
-    # Unsigned indices spare the test for a negative one, which lets the loop be vectorised.
     for index in range(size):
         target[np.uint64(to + index)] = source[np.uint64(start + index)]
 
