@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.lan_options import MAX_SEED, in_range, read_flag
+from gateway.cli.errors import INTERRUPTED
+from gateway.cli.flags import MAX_SEED, in_range, read_flag
 
 MAX_ENTITIES = 20_000
 MAX_SECONDS = 3600
@@ -34,7 +35,6 @@ def demo(
         loss=read_flag("--loss", values.within(units.parse_share, "0%", "30%"), loss),
     )
 
-    from gateway.cli.live import INTERRUPTED
     from gateway.lab.demo import show
     from gateway.lab.demo.display import Programme
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from gateway.base.errors import UserError
 from gateway.base.journal import printable
 from gateway.cli.errors import UNWELL
+from gateway.cli.flags import in_range
 
 LEAST_SECONDS, MOST_SECONDS = 0.1, 600
 
@@ -21,10 +21,7 @@ def doctor(
 
     It does not disturb a running gateway. The exit status is 3 if it finds a fault.
     """
-    if not LEAST_SECONDS <= seconds <= MOST_SECONDS:
-        raise UserError(
-            f"--seconds {seconds:g} is out of range. Write a number from {LEAST_SECONDS} to {MOST_SECONDS}."
-        )
+    in_range("--seconds", seconds, LEAST_SECONDS, MOST_SECONDS)
 
     from gateway.cli.examining.examination import examine
     from gateway.cli.examining.findings import Grade

@@ -1,12 +1,11 @@
 """`longhaul dump`: any supported capture as text, since Wireshark has no SIMNET dissector."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gateway.base.journal import printable
+from gateway.cli.remarks import say
 
 
 def dump(
@@ -23,6 +22,6 @@ def dump(
     from gateway.wire.dialects import read_packets
 
     show = listing.as_json if json else listing.as_line
-    for packet in read_packets(capture, port, lambda text: print(printable(text), file=sys.stderr)):
+    for packet in read_packets(capture, port, say):
         for entry in listing.entries(packet):
             print(show(entry))

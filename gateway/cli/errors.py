@@ -8,6 +8,7 @@ from gateway.config.text import without_suffix
 
 MISTAKE = 2
 UNWELL = 3  # the verb did its work, and the answer is bad news
+INTERRUPTED = 130
 
 REMEDIES: dict[type[OSError], str] = {
     FileNotFoundError: "Check the name, and that its folder exists.",

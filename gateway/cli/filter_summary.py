@@ -1,9 +1,9 @@
-"""What a config's interest and rules would do, in plain words."""
+"""What a config's interest, rules and priorities would do, in plain words."""
 
 from collections.abc import Iterable, Iterator
 
 from gateway.config.filters import DOMAINS, FAMILIES, Area, IdPattern, Interest, Rule
-from gateway.config.model import Config
+from gateway.config.model import Config, Priority
 from gateway.config.units import format_distance
 
 _FAMILY_NAMES = {number: name for name, number in FAMILIES.items()}
@@ -44,6 +44,17 @@ def rules(config: Config) -> Iterator[str]:
         yield "A deny outranks every allow, and also drops what it cannot evaluate."
     if config.rules:
         yield "Rules are not a cross-domain guard."
+
+
+def priority(block: Priority) -> str:
+    if block.pdu_types:
+        return f"PDUs of type {', '.join(map(str, block.pdu_types))} rank {block.rank}."
+    words = ["Entities"]
+    if block.entity_type is not None:
+        words.append(f"of type {_type(block.entity_type)}")
+    if block.force is not None:
+        words.append(f"in force {block.force}")
+    return f"{' '.join(words)} rank {block.rank}."
 
 
 def warnings(config: Config) -> Iterator[str]:

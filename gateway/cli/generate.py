@@ -10,6 +10,8 @@ import typer
 
 from gateway.base.errors import UserError
 from gateway.cli import lan_options as options
+from gateway.cli.flags import MAX_SECONDS, MAX_SEED, in_range, read_flag
+from gateway.cli.remarks import say, show_progress
 
 if TYPE_CHECKING:
     from gateway.config.model import Lan
@@ -61,17 +63,17 @@ def generate(
     chosen = Lan.model_construct(**options.read_dialect(protocol, framing)) if file else choice.lan()
     middle = _middle_of(chosen) if origin is None and chosen.origin else _origin(ORIGIN if origin is None else origin)
     traffic = battle(
-        options.in_range("--entities", entities, 1, MAX_ENTITIES),
-        options.in_range("--seconds", seconds, 1, options.MAX_SECONDS),
-        options.in_range("--seed", seed, 0, options.MAX_SEED),
-        mix=options.read_flag("--mix", values.one_of(*MIXES), mix),
-        parked=options.read_flag("--parked", units.parse_share, parked),
-        action=options.read_flag("--action", units.parse_share, action),
+        in_range("--entities", entities, 1, MAX_ENTITIES),
+        in_range("--seconds", seconds, 1, MAX_SECONDS),
+        in_range("--seed", seed, 0, MAX_SEED),
+        mix=read_flag("--mix", values.one_of(*MIXES), mix),
+        parked=read_flag("--parked", units.parse_share, parked),
+        action=read_flag("--action", units.parse_share, action),
         fire=fire,
-        nets=options.in_range("--nets", nets, 0, min(MAX_NETS, -(-entities // 4))),
-        site=options.in_range("--site", site, 1, 65534),
-        exercise=options.in_range("--exercise", exercise, 1, 255),
-        version=options.in_range("--dis-version", dis_version, 5, 7),
+        nets=in_range("--nets", nets, 0, min(MAX_NETS, -(-entities // 4))),
+        site=in_range("--site", site, 1, 65534),
+        exercise=in_range("--exercise", exercise, 1, 255),
+        version=in_range("--dis-version", dis_version, 5, 7),
         origin=middle,
         clock_s=0.0 if file else time.time(),
     )
@@ -91,8 +93,8 @@ def _origin(text: str) -> tuple[float, float]:
         latitude, longitude = map(float, text.split(","))
     except ValueError:
         raise UserError(f'--origin "{text}" is not a place. Write latitude and longitude, as in 37.9,-85.9.') from None
-    options.in_range("--origin latitude", latitude, -90, 90)
-    options.in_range("--origin longitude", longitude, -180, 180)
+    in_range("--origin latitude", latitude, -90, 90)
+    in_range("--origin longitude", longitude, -180, 180)
     return latitude, longitude
 
 
@@ -124,7 +126,7 @@ def _write(file: Path, traffic: Iterable[tuple[int, bytes]], lan: "Lan") -> None
     from gateway.wire.simnet.ethernet import Framing
 
     if file.suffix in (".gz", ".pcapng"):
-        live.say(f"{file} will be a plain, classic pcap, whatever its name says.")
+        say(f"{file} will be a plain, classic pcap, whatever its name says.")
     tally, dialect, framing = Tally(), Dialect(lan.protocol), Framing(lan.framing)
     with stop_on_signals() as stop, CaptureWriter(file) as writer:
         for time_ns, payload in traffic:
@@ -134,5 +136,5 @@ def _write(file: Path, traffic: Iterable[tuple[int, bytes]], lan: "Lan") -> None
             tally.add(payload)
             tally.elapsed_ns = time_ns
             if not tally.datagrams % 10_000:
-                live.show_progress(tally)
+                show_progress(tally)
     live.finish(f"Wrote {tally} of synthetic battle to {file}.", stop.requested)

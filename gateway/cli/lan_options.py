@@ -1,22 +1,17 @@
 """How `record`, `replay` and `generate` are told which LAN to use. There is no default, so nothing is sent unasked."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gateway.base.errors import UserError
+from gateway.cli.flags import read_flag
 
 if TYPE_CHECKING:
     from gateway.config.model import Lan
 
-Value = TypeVar("Value")
-Number = TypeVar("Number", int, float)
-
-MAX_SECONDS = 30 * 86_400
-MAX_SEED = 2**63 - 1
 
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Stand in for a simulator on this gateway's LAN.")
@@ -44,19 +39,6 @@ def refuse_existing(file: Path, overwrite: bool) -> None:
     """A recording cannot be made again, and FILE is easily taken to mean the config."""
     if not overwrite and file.is_file() and file.stat().st_size:
         raise UserError(f"{file} already exists. Choose another name, or add --overwrite.")
-
-
-def read_flag(flag: str, parse: Callable[[object], Value], value: object) -> Value:
-    try:
-        return parse(value)
-    except ValueError as error:
-        raise UserError(f"{flag} {error}") from None
-
-
-def in_range(flag: str, value: Number, least: float, most: float) -> Number:
-    if not least <= value <= most:  # which also refuses NaN
-        raise UserError(f"{flag} {value} is out of range. Write a number from {least} to {most}.")
-    return value
 
 
 def read_dialect(protocol: str | None, framing: str | None) -> dict[str, Any]:

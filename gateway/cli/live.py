@@ -1,6 +1,5 @@
 """What `record`, `replay` and `generate` show and do while they are on a LAN."""
 
-import sys
 from collections.abc import Iterator
 from itertools import chain
 
@@ -9,21 +8,12 @@ import typer
 from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
+from gateway.cli.errors import INTERRUPTED
+from gateway.cli.remarks import say, show_progress
 from gateway.config.model import Lan
-from gateway.host.ethernet import EthernetSocket, open_lan_socket
+from gateway.host.ethernet import EthernetSocket
+from gateway.host.lan_kinds import open_lan_socket
 from gateway.lab.playback import Sockets, play, stop_on_signals
-
-INTERRUPTED = 130
-_CLEAR_LINE = "\r\x1b[K"
-
-
-def say(text: str) -> None:
-    print((_CLEAR_LINE if sys.stderr.isatty() else "") + printable(text), file=sys.stderr)
-
-
-def show_progress(progress: object) -> None:
-    if sys.stderr.isatty():
-        print(f"{_CLEAR_LINE}{progress}", end="", file=sys.stderr, flush=True)
 
 
 def open_lan(lan: Lan, sending: bool) -> Sockets:

@@ -4,24 +4,21 @@ import os
 import re
 import shlex
 import socket
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from gateway.base.errors import UserError
-from gateway.base.journal import printable
 from gateway.cli import this_host
+from gateway.cli.flags import read_flag
+from gateway.cli.remarks import say
 from gateway.config import model, template, values
 from gateway.config.addresses import Endpoint
 from gateway.config.clashes import refuse_clashes
 from gateway.config.errors import Conflict
 from gateway.config.syntax import parse
 from gateway.host import keys
-from gateway.host.interfaces import read_interfaces
-
-Value = TypeVar("Value")
+from gateway.host.interfaces import default_route_indexes, listed, read_interfaces
 
 SAME_HOST_LAN: dict[str, template.Setting] = {"listen": "127.0.0.1:3000", "send_to": "127.0.0.1:3001"}
 
@@ -39,10 +36,10 @@ def create(
     site: str | None, flags: LanFlags, listen: str | None, address: str | None, rate: str | None, metrics: str
 ) -> None:
     path = _config_path(site)
-    name, key_path = _read("The site's name", values.name, path.stem), path.with_suffix(".pem")
+    name, key_path = read_flag("The site's name", values.name, path.stem), path.with_suffix(".pem")
     tunnel = _tunnel(listen, address)
     served = _own_address("--metrics", values.listen_address(values.METRICS_PORT), metrics)
-    rate_bps = None if rate is None else _read("--rate", model.read_rate, rate)
+    rate_bps = None if rate is None else read_flag("--rate", model.read_rate, rate)
     reach, is_guess = _address_for_peers(address, tunnel)
     lan, remark = _unicast_lan(flags) if flags.listen is not None or flags.send_to else _interface_lan(flags)
     text = template.starting_config(name, key_path.name, tunnel, lan, served)
@@ -52,23 +49,12 @@ def create(
         raise UserError(f"These flags clash: {conflict}") from None
     had_key = os.path.lexists(key_path)
     fingerprint = _write(path, text, key_path, had_key)
-    _say(f"Wrote {path}, for the key in {key_path}." if had_key else f"Wrote {path} and its secret key, {key_path}.")
-    _say(remark)
-    _say("Paste this block at the end of the other site's config:")
+    say(f"Wrote {path}, for the key in {key_path}." if had_key else f"Wrote {path} and its secret key, {key_path}.")
+    say(remark)
+    say("Paste this block at the end of the other site's config:")
     print(template.peer_block(name, fingerprint, reach, is_guess, rate_bps), flush=True)
-    _say("")
-    _say(f"Paste that site's block at the end of {path}. Then: longhaul run {shlex.quote(str(path))}")
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)
-
-
-def _read(flag: str, parse: Callable[[object], Value], value: object) -> Value:
-    try:
-        return parse(value)
-    except ValueError as error:
-        raise UserError(f"{flag} {error}") from None
+    say("")
+    say(f"Paste that site's block at the end of {path}. Then: longhaul run {shlex.quote(str(path))}")
 
 
 def _config_path(site: str | None) -> Path:
@@ -85,7 +71,7 @@ def _config_path(site: str | None) -> Path:
 
 
 def _own_address(flag: str, parse: Callable[[object], Endpoint], value: str) -> Endpoint:
-    endpoint = _read(flag, parse, value)
+    endpoint = read_flag(flag, parse, value)
     if this_host.lacks_address(endpoint):
         raise UserError(f"{flag} {this_host.not_ours(endpoint)}")
     return endpoint
@@ -93,7 +79,7 @@ def _own_address(flag: str, parse: Callable[[object], Endpoint], value: str) -> 
 
 def _tunnel(listen: str | None, address: str | None) -> Endpoint:
     if listen is None:
-        is_ipv6 = address is not None and ":" in _read("--address", values.peer_address, address).host
+        is_ipv6 = address is not None and ":" in read_flag("--address", values.peer_address, address).host
         listen = "::" if is_ipv6 else "0.0.0.0"
     return _own_address("--listen", values.listen_address(values.WAN_PORT), listen)
 
@@ -101,7 +87,7 @@ def _tunnel(listen: str | None, address: str | None) -> Endpoint:
 def _address_for_peers(address: str | None, tunnel: Endpoint) -> tuple[Endpoint | None, bool]:
     if address is None:
         return this_host.address_for_peers(tunnel)
-    return _read("--address", lambda value: values.peer_address(value, tunnel.port), address), False
+    return read_flag("--address", lambda value: values.peer_address(value, tunnel.port), address), False
 
 
 def _unicast_lan(flags: LanFlags) -> tuple[dict[str, template.Setting], str]:
@@ -110,40 +96,38 @@ def _unicast_lan(flags: LanFlags) -> tuple[dict[str, template.Setting], str]:
     if (flags.interface, flags.port, flags.multicast) != (None, None, None):
         raise UserError("--lan-listen and --send-to cannot go with --interface, --port or --multicast. Keep one kind.")
     listen = _own_address("--lan-listen", values.lan_address, flags.listen)
-    send_to = [str(each) for each in _read("--send-to", values.lan_destinations, flags.send_to)]
+    send_to = [str(each) for each in read_flag("--send-to", values.lan_destinations, flags.send_to)]
     lan: dict[str, template.Setting] = {"listen": str(listen), "send_to": send_to if len(send_to) > 1 else send_to[0]}
     return lan, f"Simulators send to {listen}, and listen on {', '.join(send_to)}."
 
 
 def _interface_lan(flags: LanFlags) -> tuple[dict[str, template.Setting], str]:
-    port = values.DIS_PORT if flags.port is None else _read("--port", values.whole(1, 65535), flags.port)
-    group = None if flags.multicast is None else _read("--multicast", values.multicast_group, flags.multicast)
+    port = values.DIS_PORT if flags.port is None else read_flag("--port", values.whole(1, 65535), flags.port)
+    group = None if flags.multicast is None else read_flag("--multicast", values.multicast_group, flags.multicast)
     interfaces = read_interfaces()
     if flags.interface is not None:
-        name = _read("--interface", values.interface, flags.interface)
+        name = read_flag("--interface", values.interface, flags.interface)
         if name not in interfaces:
             raise UserError(f"--interface: {this_host.no_such_interface(name, interfaces)}")
-    elif picked := this_host.pick_lan(interfaces, this_host.default_route_indexes()):
+    elif picked := this_host.pick_lan(interfaces, default_route_indexes()):
         name = picked.name
     elif flags.port is None and group is None:
         return SAME_HOST_LAN, "No network is up, so simulators on this host send to 127.0.0.1:3000 and listen on 3001."
     else:
-        raise UserError(f"No network is up. Name one with --interface, from: {this_host.listed(interfaces.values())}.")
+        raise UserError(f"No network is up. Name one with --interface, from: {listed(interfaces.values())}.")
     lan: dict[str, template.Setting] = {"interface": name, "port": port}
     if group:
         lan["multicast"] = group
-    where = this_host.listed([interfaces[name]])
+    where = listed([interfaces[name]])
     return lan, f"Simulators are expected on {where}, UDP port {port}. If that is wrong, change [[lan]]."
 
 
 def _write(path: Path, text: str, key_path: Path, had_key: bool) -> str:
-    made: list[Path] = []
+    file = open(path, "x", encoding="utf-8")  # noqa: SIM115 (a file that was there already must not be removed)
     try:
-        with open(path, "x", encoding="utf-8") as file:
-            made.append(path)
+        with file:
             file.write(text)
         return keys.load(key_path).fingerprint if had_key else keys.generate(key_path)
     except BaseException:
-        for each in made:
-            each.unlink()
+        path.unlink()
         raise

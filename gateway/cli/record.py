@@ -8,6 +8,8 @@ import typer
 from gateway.base.clock import NEVER, to_ns
 from gateway.cli import lan_options as options
 from gateway.cli.errors import refuse_overwrite
+from gateway.cli.flags import MAX_SECONDS, in_range
+from gateway.cli.remarks import say, show_progress
 
 
 def record(
@@ -33,7 +35,7 @@ def record(
     from gateway.lab import playback
     from gateway.wire.capture import CaptureWriter
 
-    limit_ns = NEVER if seconds is None else to_ns(options.in_range("--seconds", seconds, 0.1, options.MAX_SECONDS))
+    limit_ns = NEVER if seconds is None else to_ns(in_range("--seconds", seconds, 0.1, MAX_SECONDS))
     chosen = options.LanChoice(config, lan, interface, lan_port, multicast, listen, False, protocol, framing).lan()
     refuse_overwrite(file, config, config and load(config).site.key)
     options.refuse_existing(file, overwrite)
@@ -43,8 +45,8 @@ def record(
         CaptureWriter(file) as writer,
     ):
         writer.flush()
-        live.say(f"Recording {live.place_of(chosen, sockets, sending=False)}. Ctrl-C stops.")
-        tally = playback.record(sockets, writer, limit_ns, stop, live.show_progress)
+        say(f"Recording {live.place_of(chosen, sockets, sending=False)}. Ctrl-C stops.")
+        tally = playback.record(sockets, writer, limit_ns, stop, show_progress)
     if not tally.datagrams:
-        live.say("Nothing was heard. Check the interface, the port, any multicast group, and the firewall.")
+        say("Nothing was heard. Check the interface, the port, any multicast group, and the firewall.")
     live.finish(f"Recorded {tally} to {file}.")

@@ -9,6 +9,8 @@ import typer
 
 from gateway.base.errors import UserError
 from gateway.cli import lan_options as options
+from gateway.cli.flags import in_range
+from gateway.cli.remarks import say
 
 MAX_PASSES = 1_000_000
 
@@ -37,10 +39,10 @@ def replay(
     from gateway.wire.capture import read_datagrams
     from gateway.wire.dialects import holds_simnet, read_simnet
 
-    options.in_range("--speed", speed, 0.01, 1000)
-    options.in_range("--loop", loop, 1, MAX_PASSES)
+    in_range("--speed", speed, 0.01, 1000)
+    in_range("--loop", loop, 1, MAX_PASSES)
     if port is not None:
-        options.in_range("--port", port, 1, 65535)
+        in_range("--port", port, 1, 65535)
     choice = options.LanChoice(config, lan, interface, lan_port, multicast, to, sending=True)
     chosen, is_simnet = choice.lan(), holds_simnet(capture, port)
     if framing is not None or (is_simnet and config is None):
@@ -53,6 +55,6 @@ def replay(
         raise UserError(f"{capture} is a pipe, which can be read only once. Save it to a file, or leave --loop out.")
     is_simnet = chosen.protocol == "simnet"
     read = read_simnet if is_simnet else read_datagrams
-    first_pass = read(capture, port, live.say) if is_simnet else read_datagrams(capture, port, live.say, live.say)
+    first_pass = read(capture, port, say) if is_simnet else read_datagrams(capture, port, say, say)
     later_passes = (read(capture, port, lambda text: None) for _ in range(loop - 1))
     live.send(chosen, looped(chain([first_pass], later_passes), speed, is_simnet), str(capture))

@@ -9,7 +9,7 @@ from gateway.base.journal import printable
 from gateway.cli import filter_summary
 from gateway.config.addresses import numeric
 from gateway.config.clashes import WILDCARDS
-from gateway.config.model import Config, Lan, Peer, Priority
+from gateway.config.model import Config, Lan, Peer
 from gateway.config.units import format_distance, format_duration, format_rate, format_size
 from gateway.host.interfaces import Interface
 from gateway.host.keys import exposure
@@ -24,7 +24,7 @@ def report(path: Path, config: Config, interfaces: Mapping[str, Interface]) -> s
         *(_section(f'Peer "{peer.name}"', _peer(peer)) for peer in config.peers),
         _section("Interest", filter_summary.interest(config)),
         _section("Rules", filter_summary.rules(config)),
-        _section("Priorities", map(_priority, config.priorities)),
+        _section("Priorities", map(filter_summary.priority, config.priorities)),
         _section("Warnings", _warnings(config, interfaces)),
     ]
     closing = "Other sites need this block in their configs:"
@@ -111,17 +111,6 @@ def _peer(peer: Peer) -> Iterator[str]:
         f"Carries events unchanged. Gives up on a shot after {format_duration(peer.shot_expiry_s)}, on voice after "
         f"{format_duration(peer.voice_deadline_s)}, and on bulk data past a queue of {queue}."
     )
-
-
-def _priority(priority: Priority) -> str:
-    if priority.pdu_types:
-        return f"PDUs of type {', '.join(map(str, priority.pdu_types))} rank {priority.rank}."
-    words = ["Entities"]
-    if priority.entity_type is not None:
-        words.append("of type " + ".".join("*" if field is None else str(field) for field in priority.entity_type))
-    if priority.force is not None:
-        words.append(f"in force {priority.force}")
-    return f"{' '.join(words)} rank {priority.rank}."
 
 
 def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[str]:

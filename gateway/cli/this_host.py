@@ -1,27 +1,16 @@
 """What `init` and `check` can learn from this host's network settings, without sending anything."""
 
 import socket
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from gateway.base.errors import UserError
 from gateway.config.addresses import Endpoint, numeric
 from gateway.config.errors import Location
 from gateway.config.load import ConfigFile
 from gateway.config.model import Config
-from gateway.host.interfaces import Interface, read_interfaces
+from gateway.host.interfaces import Interface, default_route_indexes, listed, read_interfaces
 
 MADE_BY_SOFTWARE = ("docker", "br-", "veth", "virbr", "lxc", "lxd", "cni", "podman", "tun", "wg", "tailscale")
-
-
-def default_route_indexes() -> set[int]:
-    from pyroute2 import IPRoute
-
-    with IPRoute() as netlink:
-        return {route.get("oif") for route in netlink.get_default_routes(family=socket.AF_INET)}
-
-
-def listed(interfaces: Iterable[Interface]) -> str:
-    return ", ".join(f"{each.name} ({each.address or 'no IPv4 address'})" for each in interfaces)
 
 
 def no_such_interface(name: str, interfaces: Mapping[str, Interface]) -> str:

@@ -1,6 +1,5 @@
 """`longhaul translate`: a capture file in another dialect, with an account of what could not be translated."""
 
-import sys
 from collections.abc import Iterator
 from enum import StrEnum
 from itertools import chain, islice
@@ -12,6 +11,7 @@ import typer
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
 from gateway.cli.errors import refuse_overwrite
+from gateway.cli.remarks import say
 
 if TYPE_CHECKING:
     from gateway.bridge.converter import Converter
@@ -92,8 +92,8 @@ def translate(
     dialect, version = (Dialect(to), 7) if to in (To.simnet, To.dis1991) else (Dialect.DIS, int(to[-1]))
     target = Target(dialect, version, options.remap(map_exercise, map_site, map_type), options.timeout_ns(timeout))
     terrain = options.terrain(origin, projection, extent)
-    converter = Converter(target, terrain, TypeTable(types, _warn), Journal(lambda note: _warn(note.text)))
-    packets = converter.convert(read_packets(source, port, _warn))
+    converter = Converter(target, terrain, TypeTable(types, say), Journal(lambda note: say(note.text)))
+    packets = converter.convert(read_packets(source, port, say))
     first = list(islice(packets, 1))  # most mistakes show by now, before an existing output is lost
     written = 0
     try:
@@ -104,10 +104,6 @@ def translate(
     except UserError as error:
         raise UserError(f"{error}\n{output} is incomplete." if written else str(error)) from None
     print("\n".join(map(printable, _account(converter, written, to, output))))
-
-
-def _warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)
 
 
 def _account(converter: "Converter", written: int, to: str, output: Path) -> Iterator[str]:

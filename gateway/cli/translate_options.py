@@ -1,6 +1,5 @@
 """The options of `longhaul translate` that have a syntax of their own."""
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,31 +10,19 @@ from gateway.bridge.remap import Remap
 from gateway.bridge.terrain import Placement, Projection, Terrain
 from gateway.bridge.type_file import DIS_WIDTHS, is_exact, lowest, parse_pattern
 from gateway.bridge.type_table import pack_type
+from gateway.cli.flags import read_flag
+from gateway.config.dialects import read_extent, read_origin
 from gateway.config.units import parse_duration_s
-
-_LEAST_TIMEOUT_S, _MOST_TIMEOUT_S = 1, 3600
-
-
-def _numbers(flag: str, text: str, counts: tuple[int, ...], example: str) -> list[float]:
-    try:
-        numbers = [float(each) for each in text.replace("\u2212", "-").split(",")]
-    except ValueError:
-        numbers = []
-    if len(numbers) not in counts or not all(map(math.isfinite, numbers)):
-        raise UserError(
-            f'{flag} "{text}" is not {counts[-1]} numbers with commas between them. Write it like {flag} {example}.'
-        )
-    return numbers
+from gateway.config.values import within
 
 
 def terrain(origin: str | None, projection: str, extent: str | None) -> Callable[[], Terrain]:
     """What was given is checked at once. A missing origin is a mistake only when the terrain is asked for."""
-    edges = _numbers("--extent", extent, (4,), "0,0,75000,50000") if extent is not None else None
+    edges = None if extent is None else read_flag("--extent", read_extent, extent)
     if origin is None:
         return _missing_origin
-    latitude, longitude, *height = _numbers("--origin", origin, (2, 3), "37.9,-85.95,200")
-    placement = Placement(latitude, longitude, sum(height), Projection(projection))
-    placed = Terrain(replace(placement, extent_m=(edges[0], edges[1], edges[2], edges[3])) if edges else placement)
+    placement = Placement(*read_flag("--origin", read_origin, origin), Projection(projection))
+    placed = Terrain(replace(placement, extent_m=edges) if edges else placement)
     return lambda: placed
 
 
@@ -46,13 +33,7 @@ def _missing_origin() -> Terrain:
 
 
 def timeout_ns(text: str) -> int:
-    try:
-        seconds = parse_duration_s(text)
-    except ValueError as error:
-        raise UserError(f"--timeout {error}") from None
-    if not _LEAST_TIMEOUT_S <= seconds <= _MOST_TIMEOUT_S:
-        raise UserError(f"--timeout {text} is out of range. Give {_LEAST_TIMEOUT_S}s to {_MOST_TIMEOUT_S}s.")
-    return to_ns(seconds)
+    return to_ns(read_flag("--timeout", within(parse_duration_s, "1s", "1h"), text))
 
 
 def remap(exercises: list[str] | None, sites: list[str] | None, types: list[str] | None) -> Remap:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gateway.base.text import as_typed
 from gateway.config.errors import shown
 
+EVERYONE = "255.255.255.255"
 HOST_NAME = re.compile(r"(?!-)[a-z0-9_-]{1,63}(?<!-)(\.(?!-)[a-z0-9_-]{1,63}(?<!-))*\.?")
 
 

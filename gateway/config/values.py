@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypeVar
 
 from gateway.base.text import as_typed
-from gateway.config.addresses import Endpoint, numeric, parse_endpoint
+from gateway.config.addresses import EVERYONE, Endpoint, numeric, parse_endpoint
 from gateway.config.errors import shown
 
 Value = TypeVar("Value")
@@ -137,7 +137,7 @@ def interface(value: object) -> str:
 def listen_address(default_port: int) -> Callable[[object], Endpoint]:
     def check(value: object) -> Endpoint:
         endpoint = parse_endpoint(value, default_port)
-        if (address := numeric(endpoint.host)) and (address.is_multicast or endpoint.host == "255.255.255.255"):
+        if (address := numeric(endpoint.host)) and (address.is_multicast or endpoint.host == EVERYONE):
             raise ValueError(f'{shown(value)} is a group address. Write one of this host\'s addresses, or "0.0.0.0".')
         return endpoint
 
@@ -147,7 +147,7 @@ def listen_address(default_port: int) -> Callable[[object], Endpoint]:
 def peer_address(value: object, default_port: int = WAN_PORT) -> Endpoint:
     endpoint = parse_endpoint(value, default_port)
     address = numeric(endpoint.host)
-    if address and (address.is_unspecified or address.is_multicast or endpoint.host == "255.255.255.255"):
+    if address and (address.is_unspecified or address.is_multicast or endpoint.host == EVERYONE):
         raise ValueError(
             f"{shown(value)} is not one host. Write the peer's own address, or leave this out if the peer dials in."
         )

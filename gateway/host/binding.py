@@ -5,11 +5,12 @@ import socket
 from typing import Any
 
 from gateway.base.errors import UserError
-from gateway.host.interfaces import choices
+from gateway.config.addresses import Endpoint
+from gateway.host.interfaces import listed, read_interfaces
 
 
 def spelled(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return str(Endpoint(host, port))
 
 
 def look_up(what: str, host: str, port: int, family: int = socket.AF_UNSPEC) -> tuple[socket.AddressFamily, Any]:
@@ -30,7 +31,8 @@ def refusal(what: str, setting: str, address: Any, error: OSError, protocol: str
         finder = f"ss -{protocol[0].lower()}lpn sport = :{port}"
         why = f"another program holds that port. Stop it (`{finder}` names it), or choose another port with `{setting}`"
     elif error.errno == errno.EADDRNOTAVAIL:
-        why = f"this host has no such address. Set `{setting}` to 0.0.0.0, or to the address of one of: {choices()}"
+        known = listed(read_interfaces().values())
+        why = f"this host has no such address. Set `{setting}` to 0.0.0.0, or to the address of one of: {known}"
     elif error.errno == errno.EACCES:
         why = f"that port needs privilege. Choose one above 1023 with `{setting}`"
     else:

@@ -6,13 +6,12 @@ switch sends back are known by their source address.
 
 import contextlib
 import errno
-import select
 import socket
 import struct
 import time
 from collections import Counter, deque
 from collections.abc import Collection
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from gateway.base.batch import Batch
 from gateway.base.clock import SECOND
@@ -20,12 +19,12 @@ from gateway.base.errors import UserError
 from gateway.base.journal import Journal
 from gateway.config.model import Lan
 from gateway.host import bpf
-from gateway.host.interfaces import Interface, InterfaceWatch, choices
-from gateway.host.lan import RETRY_S, LanSocket
+from gateway.host.interfaces import Interface, InterfaceWatch
+from gateway.host.lan_end import LanEnd
 from gateway.host.lan_receiver import BUFFER_BYTES
 from gateway.host.lan_sender import MAX_BACKLOG_BYTES, MAX_BACKLOG_NS
-from gateway.host.stamps import LATELY_NS, ArrivalClock, DropCounter, prepare_receiver, tell_if_capped
-from gateway.observe.counters import LanCounters, Unsent
+from gateway.host.stamps import ArrivalClock, DropCounter, prepare_receiver, tell_if_capped
+from gateway.observe.counters import Unsent
 from gateway.site.lans import ethernet
 
 MAX_FRAMES = 1024  # in one `receive`
@@ -55,35 +54,24 @@ _ONLY_SIMNET = [
 ]
 
 
-def open_lan_socket(
-    lan: Lan, journal: Journal, hear: bool = True, speak: bool = True, twins: bool = False
-) -> "LanSocket | EthernetSocket":
-    """Raises UserError. Twins pick out DIS events, so SIMNET has none."""
-    if lan.is_raw:
-        return EthernetSocket(lan, journal, hear)
-    return LanSocket(lan, journal, hear, speak, twins and lan.protocol == "dis")
-
-
-class EthernetSocket:
-    """As `LanSocket`. Its datagrams are association PDUs, without their frames."""
+class EthernetSocket(LanEnd):
+    """Raises UserError if the LAN cannot be opened. Its datagrams are association PDUs, without their frames."""
 
     _own_addresses: ClassVar[Counter[bytes]] = Counter()  # of the whole process, since one LAN may overhear another
-    source, destination = 0, RECORDED_AS
+    _carries = "frames"
+    source, destination, more = 0, RECORDED_AS, False
 
     def __init__(self, lan: Lan, journal: Journal, hear: bool = True) -> None:
-        self.counters, self.more = LanCounters(lan.name, up=True), False
-        self._journal, self._hears, self._name = journal, hear, str(lan.interface)
+        super().__init__(lan, journal)
+        self.counters.up, self._hears, self._name = True, hear, str(lan.interface)
         self.retune(lan)
         self._backlog: deque[tuple[int, bytes]] = deque()
-        self._backlog_bytes = self._lately_ns = 0
+        self._backlog_bytes = 0
         self._clock, self._watch = ArrivalClock(), InterfaceWatch(self._name)
         with contextlib.ExitStack() as on_error:
             on_error.callback(self._watch.close)
-            interface = self._watch.current()
-            if interface is None:
-                raise UserError(f'{self._what}: this host has no interface "{self._name}". It has: {choices()}.')
             try:
-                self._open(interface)
+                self._open(self._find(self._watch))
             except OSError as error:
                 raise self._refusal(error) from error
             on_error.pop_all()
@@ -128,18 +116,13 @@ class EthernetSocket:
         return lan.is_raw and lan.interface == self._name
 
     def retune(self, lan: Lan) -> None:
-        self.counters.name, self._what, self.framing = lan.name, f'LAN "{lan.name}"', ethernet.Framing(lan.framing)
+        self.counters.name, self.framing = lan.name, ethernet.Framing(lan.framing)
 
     def protect(self, pdu_types: Collection[int]) -> None:
         """Those are DIS types, and mean nothing here."""
 
     def fileno(self) -> int:
         return self._socket.fileno()
-
-    def wait(self, timeout_s: float) -> bool:
-        poll = select.poll()
-        poll.register(self, select.POLLIN)
-        return bool(poll.poll(max(timeout_s, 0) * 1000))
 
     def receive(self) -> Batch:
         heard = [(time_ns, ethernet.unwrap(frame) or b"") for time_ns, frame in self.receive_frames()]
@@ -199,36 +182,13 @@ class EthernetSocket:
             raise OSError(errno.EMSGSIZE, "they are too long for an Ethernet frame")
         self._socket.send(frame)
 
-    def drain(self, timeout_s: float) -> bool:
-        until_s = time.monotonic() + timeout_s
-        while not (gone := self.flush()) and time.monotonic() < until_s:
-            time.sleep(RETRY_S)
-        return gone
-
-    def _lose(self, reason: Unsent, count: int, why: str) -> None:
-        self.counters.unsent[reason] += count
-        if count:
-            self._journal.warn(
-                time.monotonic_ns(), f"{self._what}: could not send frames: {why}", f"{self._what} unsent"
-            )
-
     def refresh(self) -> None:
-        """Follow the interface, and count the kernel's drops. Call about once a second."""
-        now_ns = time.monotonic_ns()
-        if drops := self._drops.take():
-            self.counters.kernel_drops, self._lately_ns = self.counters.kernel_drops + drops, now_ns + LATELY_NS
-            text = f"{self._what}: the kernel dropped {drops} frames, because this process did not read them in time"
-            self._journal.warn(now_ns, text, f"{self._what} drops")
-        self.counters.dropped_lately = now_ns < self._lately_ns
+        self._note_drops(self._drops.take())
         try:
             trouble = self._follow(self._watch.current())
         except Exception as error:  # netlink has errors of its own; whichever it was, the next call tries again
             trouble = f"cannot reopen interface {self._name}: {error}"
-        if trouble is not None and self.counters.up:
-            self._journal.warn(now_ns, f"{self._what} is down: {trouble}. It is used again once mended.")
-        elif trouble is None and not self.counters.up:
-            self._journal.info(now_ns, f"{self._what} is up again: {self}")
-        self.counters.up = trouble is None
+        self._report(trouble)
 
     def _follow(self, interface: Interface | None) -> str | None:
         """Returns what is wrong, if anything."""
@@ -250,9 +210,3 @@ class EthernetSocket:
             self._disown(self._address)
         self._socket.close()
         self._watch.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

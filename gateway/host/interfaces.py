@@ -3,12 +3,14 @@
 import errno
 import ipaddress
 import socket
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from gateway.config.addresses import EVERYONE
+
 _IFF_UP, _IFF_RUNNING = 0x1, 0x40
 _RTMGRP_LINK, _RTMGRP_IPV4_IFADDR = 0x1, 0x10
-_EVERYONE = "255.255.255.255"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,26 +34,31 @@ def read_interfaces() -> dict[str, Interface]:
 
 def _interface(link: Any, address: Any) -> Interface:
     up = link["flags"] & (_IFF_UP | _IFF_RUNNING) == _IFF_UP | _IFF_RUNNING
-    host, broadcast = None, _EVERYONE
+    host, broadcast = None, EVERYONE
     if address is not None:
         host = address.get("local") or address.get("address")
         network = ipaddress.IPv4Network((host, address["prefixlen"]), strict=False)
-        broadcast = address.get("broadcast") or (
-            str(network.broadcast_address) if network.prefixlen < 31 else _EVERYONE
-        )
+        broadcast = address.get("broadcast") or (str(network.broadcast_address) if network.prefixlen < 31 else EVERYONE)
     return Interface(link.get("ifname"), link["index"], up, link.get("mtu"), host, broadcast)
 
 
-def choices() -> str:
-    """The interfaces and their addresses, for a message."""
-    return ", ".join(f"{each.name} ({each.address or 'no IPv4 address'})" for each in read_interfaces().values())
+def default_route_indexes() -> set[int]:
+    from pyroute2 import IPRoute
+
+    with IPRoute() as netlink:
+        return {route.get("oif") for route in netlink.get_default_routes(family=socket.AF_INET)}
+
+
+def listed(interfaces: Iterable[Interface]) -> str:
+    """With their addresses, for a message."""
+    return ", ".join(f"{each.name} ({each.address or 'no IPv4 address'})" for each in interfaces)
 
 
 class InterfaceWatch:
     """One interface by name. Reading netlink takes milliseconds, so it waits until the kernel tells of a change."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self.name = name
         self._news = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, socket.NETLINK_ROUTE)
         self._news.bind((0, _RTMGRP_LINK | _RTMGRP_IPV4_IFADDR))
         self._stale = True
@@ -60,7 +67,7 @@ class InterfaceWatch:
     def current(self) -> Interface | None:
         self._take_news()
         if self._stale:
-            self._interface = read_interfaces().get(self._name)
+            self._interface = read_interfaces().get(self.name)
             self._stale = False
         return self._interface
 

@@ -10,8 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
-from gateway.host.lan import RETRY_S
-from gateway.host.lan_end import LanEnd
+from gateway.host.lan_end import RETRY_S, LanEnd
 from gateway.host.recorder import Recorder
 from gateway.host.wan import WanSocket
 from gateway.link.cipher import Address

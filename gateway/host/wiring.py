@@ -17,7 +17,8 @@ from gateway.config.model import Config, Lan
 from gateway.host import web
 from gateway.host.capture_files import Ring
 from gateway.host.control import ControlSocket, open_control
-from gateway.host.lan_end import LanEnd, open_lan_end
+from gateway.host.lan_end import LanEnd
+from gateway.host.lan_kinds import open_lan_socket
 from gateway.host.recorder import Recorder
 from gateway.host.wan import WanSocket
 
@@ -70,7 +71,7 @@ class Wiring:
 
     def _plan_lan(self, lan: Lan) -> LanEnd:
         kept = [end for end in (self._old.lans if self._old else ()) if end.suits(lan)]
-        return kept[0] if kept else self._new(open_lan_end(lan, self._journal))
+        return kept[0] if kept else self._new(open_lan_socket(lan, self._journal, twins=True))
 
     def _plan_recorder(self, lan: Lan, end: LanEnd) -> Recorder | None:
         if lan.record is None:

@@ -12,7 +12,7 @@ import pytest
 from gateway.base.batch import Batch
 from gateway.base.journal import Journal
 from gateway.config.model import Lan
-from gateway.host.ethernet import open_lan_socket
+from gateway.host.lan_kinds import open_lan_socket
 from gateway.observe.counters import Unsent
 from tests import needs
 from tests import simnet_frames as frames

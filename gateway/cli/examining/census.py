@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gateway.base.journal import Journal
+from gateway.config.addresses import EVERYONE
 from gateway.config.model import Lan
 from gateway.host.interfaces import Interface
 from gateway.host.lan_receiver import is_broadcast, is_group, open_receiver
@@ -76,7 +77,7 @@ def _listeners(lan: Lan, interfaces: Mapping[str, Interface], census: Census) ->
     if lan.listen is not None:
         places = [(lan.listen.host, lan.listen.port)]
     elif interface is not None:
-        hosts = [lan.multicast] if lan.multicast else {interface.broadcast, "255.255.255.255"}
+        hosts = [lan.multicast] if lan.multicast else {interface.broadcast, EVERYONE}
         places = [(host, lan.port) for host in hosts]
     else:
         return

@@ -5,17 +5,17 @@ import os
 import socket
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from shutil import disk_usage
 
 from gateway.base.errors import UserError
 from gateway.cli import this_host
 from gateway.cli.examining.findings import Finding, Grade
-from gateway.config.addresses import Endpoint
+from gateway.config.addresses import EVERYONE, Endpoint
 from gateway.config.model import Config, Lan
 from gateway.host import binding, keys
 from gateway.host.interfaces import Interface
 from gateway.host.lan_receiver import BUFFER_BYTES, is_broadcast
 
-EVERYONE = "255.255.255.255"
 BUFFER_CAP = Path("/proc/sys/net/core/rmem_max")
 
 
@@ -60,29 +60,26 @@ def port(table: str, listen: Endpoint, protocol: str) -> tuple[Finding, bool]:
 
 
 def lan(settings: Lan, interfaces: Mapping[str, Interface]) -> Iterator[Finding]:
-    for grade, text in _attachment(settings, interfaces):
+    for grade, text in (*_attachment(settings, interfaces), *_wants(settings)):
         yield Finding(grade, f'LAN "{settings.name}": {text}')
+
+
+def _wants(settings: Lan) -> Iterator[tuple[Grade, str]]:
     if settings.is_raw and not _may_use_raw_sockets():
-        text = "raw Ethernet needs CAP_NET_RAW, which this user lacks. The gateway's user must have it."
-        yield Finding(Grade.WARNING, f'LAN "{settings.name}": {text}')
+        yield Grade.WARNING, "raw Ethernet needs CAP_NET_RAW, which this user lacks. The gateway's user must have it."
     if settings.record is not None:
         nearest = next(each for each in (settings.record, *settings.record.absolute().parents) if os.path.exists(each))
-        disk, wanted_bytes = os.statvfs(nearest), settings.record_files * settings.record_file_bytes
-        if (free_bytes := disk.f_bavail * disk.f_frsize) < wanted_bytes:
-            text = (
-                f"recording may take {wanted_bytes / 1e6:,.0f} MB, and {nearest} has {free_bytes / 1e6:,.0f} MB free."
-            )
-            yield Finding(Grade.WARNING, f'LAN "{settings.name}": {text}')
+        wanted_mb, free_mb = settings.record_files * settings.record_file_bytes / 1e6, disk_usage(nearest).free / 1e6
+        if free_mb < wanted_mb:
+            yield Grade.WARNING, f"recording may take {wanted_mb:,.0f} MB, and {nearest} has {free_mb:,.0f} MB free."
 
 
 def _attachment(settings: Lan, interfaces: Mapping[str, Interface]) -> Iterator[tuple[Grade, str]]:
     if settings.listen is not None:
-        is_foreign = this_host.lacks_address(settings.listen)
-        yield (
-            (Grade.FAULT, this_host.not_ours(settings.listen))
-            if is_foreign
-            else (Grade.OK, f"{settings.listen} is this host's.")
-        )
+        if this_host.lacks_address(settings.listen):
+            yield Grade.FAULT, this_host.not_ours(settings.listen)
+        else:
+            yield Grade.OK, f"{settings.listen} is this host's."
         yield from ((Grade.FAULT, f"there is no route to {each}.") for each in settings.send_to if not _has_route(each))
     elif (interface := interfaces.get(settings.interface or "")) is None:
         yield Grade.FAULT, this_host.no_such_interface(settings.interface or "", interfaces)

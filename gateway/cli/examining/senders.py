@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from gateway.cli.examining.census import Census, Stream
 from gateway.cli.examining.findings import Finding, Grade
+from gateway.config.addresses import EVERYONE
 from gateway.config.model import Lan
 from gateway.host.interfaces import Interface
 
@@ -58,7 +59,7 @@ def _of_stream(stream: Stream, per_s: float, hearer: Lan | None, lans: Sequence[
 
 
 def _hears(lan: Lan, stream: Stream, interfaces: Mapping[str, Interface]) -> bool:
-    ours = {"255.255.255.255", *(host for each in interfaces.values() for host in (each.address, each.broadcast))}
+    ours = {EVERYONE, *(host for each in interfaces.values() for host in (each.address, each.broadcast))}
     if lan.listen is not None:
         is_anywhere = lan.listen.host == "0.0.0.0" and stream.destination in {*ours, "0.0.0.0"}
         return stream.port == lan.listen.port and (is_anywhere or stream.destination == lan.listen.host)
