@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
+from gateway.base.recent import Recent
 from gateway.bridge import messages, natives, states
 from gateway.bridge.event_links import Identifier
 from gateway.bridge.outbox import Outbox
 from gateway.bridge.outcomes import Outcome, Untranslatable
-from gateway.bridge.recent import Recent
 from gateway.bridge.scene import Scene, key_of
 from gateway.bridge.transactions import MAX_OPEN, Originator, Respondent
 from gateway.wire import dis_messages

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.base.clock import MILLISECOND
+from gateway.base.recent import Recent
 from gateway.bridge import axes
 from gateway.bridge.event_links import EventLinks, Identifier
 from gateway.bridge.outcomes import Outcome, Tally, Untranslatable
-from gateway.bridge.recent import Recent
 from gateway.bridge.roster import Roster, to_dis_stamps
 from gateway.bridge.states import world_velocity
 from gateway.bridge.terrain import REACH_M, Terrain

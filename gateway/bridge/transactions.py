@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from gateway.base.clock import NEVER, SECOND
-from gateway.bridge.recent import Recent
+from gateway.base.recent import Recent
 from gateway.wire.simnet.association import Address, Apdu, Service
 
 RETRY_NS = 3 * SECOND

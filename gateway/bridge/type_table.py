@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from gateway.bridge.recent import Recent
+from gateway.base.recent import Recent
 from gateway.bridge.type_file import TypeRow, fits, is_exact, lowest, read_rows, shipped_rows
 from gateway.wire.simnet import object_types
 from gateway.wire.simnet.object_types import COUNTRY_FIELD, Domain, Munition

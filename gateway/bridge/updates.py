@@ -1,7 +1,7 @@
 """Entity State Update PDUs as whole Entity States, for dialects that lack them."""
 
+from gateway.base.recent import Recent
 from gateway.bridge.outcomes import Outcome, Untranslatable
-from gateway.bridge.recent import Recent
 from gateway.bridge.roster import MAX_VEHICLES
 from gateway.wire import dis
 

@@ -1,8 +1,7 @@
 """Which messages matter to one peer. Shots and emissions follow their entity or their place; the rest cross."""
 
-from typing import TypeVar
-
 from gateway.base.clock import SECOND
+from gateway.base.recent import Recent
 from gateway.interest import zones
 from gateway.interest.detail import FAR
 from gateway.interest.patterns import is_in_band
@@ -21,21 +20,12 @@ MAX_SHOTS = 2**14  # Fires remembered, so that their Detonations cross too
 AWAITED_NS = 12 * SECOND
 _FOLLOWERS = frozenset({*dis.SHOT_TYPES, dis.EMISSION_TYPE, dis.DESIGNATOR_TYPE, dis.IFF_TYPE})
 
-Key = TypeVar("Key")
-
-
-def _remember(times_ns: dict[Key, int], key: Key, now_ns: int) -> None:
-    times_ns.pop(key, None)
-    times_ns[key] = now_ns
-    if len(times_ns) > MAX_SHOTS:
-        del times_ns[next(iter(times_ns))]
-
 
 class Tidings:
     def __init__(self, world: World, relevance: Relevance, radios: Radios) -> None:
         self._world, self._relevance, self._radios = world, relevance, radios
-        self._fired: dict[bytes, int] = {}
-        self._awaited: dict[tuple[int, int], int] = {}  # by channel and key: when a shot named one not yet heard
+        self._fired: Recent[bytes, int] = Recent(MAX_SHOTS)
+        self._awaited: Recent[tuple[int, int], int] = Recent(MAX_SHOTS)  # when a shot named an entity not yet heard
 
     def notice(self, now_ns: int) -> None:
         """A missile's first state comes after its Fire."""
@@ -80,7 +70,7 @@ class Tidings:
             or any(relevance.is_within(place, zones.FAR) for place in places)
         )
         if pdu_type == dis.FIRE_TYPE and matters and (shot := mentions.shot_id(pdu)):
-            _remember(self._fired, shot, now_ns)
+            self._fired[shot] = now_ns
         return matters or (pdu_type == dis.DETONATION_TYPE and mentions.shot_id(pdu) in self._fired)
 
     def _is_aimed(self, message: Message, targets: list[int], places: list[Place]) -> bool:
@@ -95,7 +85,7 @@ class Tidings:
         if index != NONE and self._world.entities.rows[index]["life"] == LIVE:
             self._relevance.pin(now_ns, index)
         elif key is not None:
-            _remember(self._awaited, (channel, key), now_ns)
+            self._awaited[channel, key] = now_ns
 
     def _row(self, message: Message, key: int | None) -> int:
         return NONE if key is None else self._world.find_anywhere(message.channel, key)

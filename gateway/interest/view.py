@@ -61,7 +61,8 @@ class View:
         """Those of this pass that cross, and the heartbeats that start or stop. Datagrams are not among them."""
         passed = []
         for message in self._world.messages:
-            if message.kind is Kind.DATAGRAM or not self._is_fed(message):
+            # A port that has just been closed feeds nobody, and its heartbeats must still be stopped.
+            if message.kind is Kind.DATAGRAM or not (message.kind is Kind.SILENCE or self._is_fed(message)):
                 continue
             fate = None if message.kind is Kind.SILENCE else self._bar(now_ns, message, True)
             if fate is not None:

@@ -16,6 +16,7 @@ from gateway.replica.lens import Lens
 from gateway.replica.picture.viewer import COAST_NS, REVIVAL_NS, STAND_NS, Viewer
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.events import is_shot
+from gateway.replica.traffic.lane import ENTRY_BYTES
 from gateway.replica.traffic.playout import Playout
 from gateway.replica.traffic.records import Inlet, Record
 from gateway.wire import dis, status
@@ -25,6 +26,8 @@ from gateway.world.world import World
 MAX_SUBJECTS = 2**17
 MAX_SUBJECT_BYTES = 64 * 2**20
 MAX_BURST_BYTES = 64 * 2**20  # of messages, between two passes
+MAX_INFLATED_BYTES = 2 * MAX_BURST_BYTES  # of all records: a few packets could otherwise hold the loop for minutes
+KEYED_NS = 80 * SECOND  # longer than any heartbeat: a radio that was on the air, and has said no more, has gone
 MAX_LEAD_NS = 60 * SECOND  # of a record over the packet that completes it, which later ones may have overtaken
 SHORTEST_REPEAT_NS, LONGEST_REPEAT_NS = 100 * MILLISECOND, 3600 * SECOND
 
@@ -41,7 +44,7 @@ class Inbound:
         self._playout = Playout(self.refused)
         self._inlets: dict[int, Inlet] = {}
         self._lasting: dict[tuple[int, bytes], Message] = {}  # reports that repeat, and those of keyed radios
-        self._lasting_bytes = self._burst_bytes = 0
+        self._lasting_bytes = self._burst_bytes = self._inflated_bytes = self._sweep_ns = 0
         self._interrupted: dict[tuple[int, bytes], Message] = {}  # those that we have unkeyed or silenced
         self._is_lost, self._silence_ns, self._resume_ns = False, NEVER, NEVER
 
@@ -62,7 +65,9 @@ class Inbound:
         self._is_lost = False
 
     def write(self, now_ns: int, heard_ns: int) -> None:
-        self._burst_bytes = 0
+        self._burst_bytes = self._inflated_bytes = 0
+        if now_ns >= self._sweep_ns:
+            self._forget_gone(now_ns)
         is_lost = now_ns - heard_ns >= COAST_NS and bool(self._inlets)
         if is_lost and not self._is_lost:
             self.viewer.lose(now_ns)
@@ -94,6 +99,9 @@ class Inbound:
             self._inlets[stream] = Inlet()
         inlet, now_ns = self._inlets[stream], arrival.now_ns
         for record, time_ns, payload in inlet.records(data):
+            self._inflated_bytes += len(payload) + ENTRY_BYTES
+            if self._inflated_bytes > MAX_INFLATED_BYTES:
+                raise MalformedError("its stream inflates beyond any real traffic")
             if record in (Record.STATE, Record.END) and time_ns > arrival.tick * TICK_NS + MAX_LEAD_NS:
                 raise MalformedError("a record is from the future")  # its slot would take no state until then
             if record in _KINDS:
@@ -118,7 +126,7 @@ class Inbound:
                 self._take_note(now_ns, time_ns + arrival.offset_ns, inlet.channel, payload)
             elif record == Record.REPAIR:
                 repair(varint.unpack(payload, 0)[0])
-            else:
+            elif record != Record.CHANNEL:
                 self.refused["unknown_record"] += 1
 
     def _take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:
@@ -135,7 +143,7 @@ class Inbound:
         """The age is on the sender's clock alone, so that a step of ours cannot make a shot late."""
         if len(message.data) > MAX_DATAGRAM_BYTES or (message.kind is Kind.EVENT and not dis.is_framed(message.data)):
             raise MalformedError("a message could not have come from a LAN")
-        self._burst_bytes += len(message.data) + 100
+        self._burst_bytes += len(message.data) + ENTRY_BYTES
         expiry_s = self._settings.shot_expiry_s
         if self._burst_bytes > MAX_BURST_BYTES:
             self.refused["burst"] += 1
@@ -171,6 +179,12 @@ class Inbound:
         self._interrupted.pop((channel, subject), None)
         if report := self._lasting.pop((channel, subject), None):
             self._lasting_bytes -= len(report.data)
+
+    def _forget_gone(self, now_ns: int) -> None:
+        self._sweep_ns = now_ns + KEYED_NS // 4
+        for key, report in list(self._lasting.items()):
+            if not report.repeat_ns and now_ns - report.time_ns > KEYED_NS:
+                self._forget(*key)
 
     def _unkey(self, now_ns: int) -> None:
         """A radio that was left on the air would block its net."""

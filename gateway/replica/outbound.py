@@ -195,7 +195,9 @@ class Outbound:
         outlet.send(packet, room)
 
     def _write(self, outlet: Outlet, message: Message) -> None:
-        is_pdu = message.kind is not Kind.SILENCE
+        is_pdu, repeated = message.kind is not Kind.SILENCE, self._queues.repeated
+        if message.subject:
+            (repeated.add if message.repeat_ns else repeated.discard)((message.channel, message.subject))
         if not self._lens.wants_channel(message.channel):
             self._ledger.fates[Fate.NO_CHANNEL] += is_pdu
         elif not is_pdu:

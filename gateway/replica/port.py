@@ -203,6 +203,7 @@ class PeerPort:
             reason = "messages that were in flight when it restarted, which may not have arrived"
             self._ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged)
         self._queues.voice.restart()
+        self._queues.repeated.clear()
         self._inbound.restart(now_ns)
         self._is_refused, self._outbound = not self._doorman.meet(now_ns, greeting), None
         if not self._is_refused:

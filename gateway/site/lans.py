@@ -1,6 +1,8 @@
 """A LAN of the config becomes a port of the world."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from gateway.base.journal import Journal
 from gateway.bridge.remap import Remap
@@ -14,14 +16,16 @@ from gateway.wire.simnet import ethernet
 from gateway.world.messages import channel_id
 from gateway.world.world import World
 
-__all__ = ["DialectPort", "ethernet", "lan_settings", "new_lan_port", "terrain_of"]
+__all__ = ["DialectPort", "PortMaker", "ethernet", "lan_settings", "port_maker", "terrain_of"]
+
+PortMaker = Callable[[World, int, LanSettings, Journal], DialectPort]
 
 
-def new_lan_port(world: World, origin: int, lan: Lan, journal: Journal) -> DialectPort:
-    settings, remap = lan_settings(lan), _remap_of(lan)
+def port_maker(lan: Lan) -> PortMaker:
+    """All that can fail, such as reading a file of types, is done here and not by the maker."""
     if lan.protocol == "simnet":
-        return SimnetPort(world, origin, settings, journal, terrain_of(lan), TypeTable(lan.types), remap)
-    return DisPort(world, origin, settings, journal, lan.dis_version, remap)
+        return partial(SimnetPort, terrain=terrain_of(lan), types=TypeTable(lan.types), remap=_remap_of(lan))
+    return partial(DisPort, version=lan.dis_version, remap=_remap_of(lan))
 
 
 def terrain_of(lan: Lan) -> Terrain:

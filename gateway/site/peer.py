@@ -8,7 +8,7 @@ import numpy as np
 
 from gateway.base.arrays import Table
 from gateway.base.batch import Batch
-from gateway.base.clock import NEVER, SECOND
+from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.outcomes import Fate
 from gateway.base.snapshot import Concern, PeerSnapshot
 from gateway.config import model
@@ -59,6 +59,7 @@ class Peer:
         connect = partial(commons.board.add, now_ns, settings.link_settings(peer))
         ours = settings.peer_settings(peer, config)
         self.port = PeerPort(self._world, self.arrivals.origin, ours, commons.journal, now_ns, self, self, connect)
+        self.port.postpone_complete(now_ns + to_ns(settings.longest_timeout_s(config)))
 
     @property
     def is_exact(self) -> bool:

@@ -10,7 +10,7 @@ from gateway.lan.copies import Copies
 from gateway.site import settings
 from gateway.site.commons import Commons
 from gateway.site.duplicates import Duplicates
-from gateway.site.lans import DialectPort, new_lan_port
+from gateway.site.lans import DialectPort, PortMaker, lan_settings, port_maker
 from gateway.site.peer import RESET_KEYS, Peer
 from gateway.site.repeats import Repeats
 from gateway.site.routing import Routing
@@ -72,7 +72,7 @@ class Ports:
         self.peers: list[Peer] = []
         self.duplicates, self.repeats = Duplicates(self._world, commons.journal), Repeats(self._world, commons.journal)
         self._ways: dict[int, str | Copies] = {}
-        self.routing = self._arrange(now_ns, config, None)
+        self.routing = self._arrange(now_ns, config, self.plan(config), None)
         self._name_ports()
 
     @property
@@ -91,10 +91,16 @@ class Ports:
         names = {lan.origin: f'LAN "{lan.config.name}"' for lan in self.lans}
         return names | {origin: f'peer "{peer.name}"' for peer in self.peers for origin in peer.arrivals.origins}
 
-    def reconfigure(self, now_ns: int, config: model.Config) -> None:
+    def plan(self, config: model.Config) -> dict[str, PortMaker]:
+        """For each LAN that needs a new port, by name. It may raise UserError, and changes nothing."""
+        old = {lan.config.name: lan.config for lan in self.lans}
+        fresh = (lan for lan in config.lans if lan.name not in old or _differs(old[lan.name], lan, HOST_KEYS))
+        return {lan.name: port_maker(lan) for lan in fresh}
+
+    def reconfigure(self, now_ns: int, config: model.Config, plan: dict[str, PortMaker]) -> None:
         if config.site.units != self.config.site.units:
             self._commons.units.restate(now_ns, settings.units(config))
-        self.routing, self.config = self._arrange(now_ns, config, self.routing), config
+        self.routing, self.config = self._arrange(now_ns, config, plan, self.routing), config
         self._name_ports()
 
     def concerns(self, now_ns: int) -> tuple[Concern, ...]:
@@ -139,14 +145,21 @@ class Ports:
                 self._commons.units.hear(message)
         self.routing.update(now_ns)
 
-    def _arrange(self, now_ns: int, config: model.Config, before: Routing | None) -> Routing:
+    def _arrange(
+        self, now_ns: int, config: model.Config, plan: dict[str, PortMaker], before: Routing | None
+    ) -> Routing:
         old_lans, old_peers = {lan.config.name: lan for lan in self.lans}, {peer.name: peer for peer in self.peers}
         wanted = {peer.name: peer for peer in config.peers}
         for name, peer in list(old_peers.items()):
             if name not in wanted or _differs(peer.config, wanted[name], LIVE_KEYS):
                 old_peers.pop(name).close(now_ns, will_return=name in wanted)
                 self.repeats.forget(name)
-        self.lans = [self._lan(now_ns, config.site.name, lan, old_lans) for lan in config.lans]
+        self.lans = [
+            self._lan(now_ns, config.site.name, lan, plan[lan.name], old_lans)
+            if lan.name in plan
+            else old_lans.pop(lan.name)
+            for lan in config.lans
+        ]
         for lan in old_lans.values():
             self._world.close_port(now_ns, lan.origin)
         for peer in old_peers.values():
@@ -165,19 +178,17 @@ class Ports:
                 lan.cap.follow(routing.viewers)
         return routing
 
-    def _lan(self, now_ns: int, site: str, config: model.Lan, old_lans: dict[str, Lan]) -> Lan:
+    def _lan(self, now_ns: int, site: str, config: model.Lan, make_port: PortMaker, old_lans: dict[str, Lan]) -> Lan:
         """A LAN that stays on its channel keeps its port number, and so its entities."""
         old, world = old_lans.get(config.name), self._world
         if old and (old.config.channel, old.config.protocol) == (config.channel, config.protocol):
             del old_lans[config.name]
-            if not _differs(old.config, config, HOST_KEYS):
-                return old
             origin, unsaid = old.origin, old.port.unsaid
             world.silence_port(now_ns, origin)
         else:
             origin, unsaid = world.open_port(now_ns), []
         journal = self._commons.journal
-        port = new_lan_port(world, origin, config, journal)
+        port = make_port(world, origin, lan_settings(config), journal)
         lan = Lan(config, origin, port, Copies(world, origin, port.settings.channel, config.name, site, journal))
         lan.port.hear(now_ns, Batch.of([]))  # which starts its timeouts
         for message in [*(each for each in unsaid if not each.repeat_ns), *world.heartbeats.values()]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gateway.base.arrays import as_array
 from gateway.base.batch import Batch
+from gateway.base.memory import map_tables_on_demand
 from gateway.interest import preparation as interest
 from gateway.lan import copies, intake, lifetimes, showing
 from gateway.lan.hearing import new_hearing
@@ -22,6 +23,7 @@ from gateway.world.world import World
 @cache
 def prepare() -> None:
     """Each kernel is called once, on empty tables, with the types that it always gets."""
+    map_tables_on_demand()
     world = World()
     entities = world.entities
     world.find_anywhere(0, 0)

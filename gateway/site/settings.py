@@ -43,6 +43,11 @@ def peer_settings(peer: Peer, config: Config) -> PeerSettings:
     )
 
 
+def longest_timeout_s(config: Config) -> float:
+    """By when a new gateway has heard every entity that it would take to be alive."""
+    return max((each for lan in config.lans for each in (lan.timeout_s, *lan.timeouts_s.values())), default=0)
+
+
 def greeting(peer: Peer, config: Config) -> Greeting:
     is_hub = any(each.spoke for each in config.peers)
     is_choosy = config.interest.is_choosy and bool(config.lans)

@@ -80,13 +80,14 @@ class Site:
             self._is_closing, self._flush_until_ns = True, now_ns + FLUSH_NS
 
     def reconfigure(self, now_ns: int, config: Config, cipher: Cipher) -> None:
-        """LANs and peers are matched by name, and those that have not changed are not disturbed."""
+        """LANs and peers are matched by name, and only changed ones are disturbed. After a UserError, none is."""
+        plan = self._ports.plan(config)
         if cipher.fingerprint != self._cipher.fingerprint:
             self._cipher = cipher
             self._board.rekey(now_ns, cipher)
         if config.site.uplink_bps != self._ports.config.site.uplink_bps:
             self._board.set_uplink(now_ns, config.site.uplink_bps)
-        self._ports.reconfigure(now_ns, config)
+        self._ports.reconfigure(now_ns, config, plan)
 
     def advance(self, now_ns: int) -> Output:
         ports, self._now_ns = self._ports, now_ns

@@ -1,7 +1,9 @@
 import pytest
 
 from gateway.base.clock import SECOND
-from gateway.base.outcomes import Fate, Level
+from gateway.base.outcomes import Fate, Level, Traffic
+from gateway.replica import inbound
+from gateway.replica.traffic import reports
 from tests import pdus
 from tests.exercise import two_sites
 from tests.site.loads import (
@@ -172,3 +174,33 @@ def test_a_host_that_was_paused_still_notices_that_its_peer_has_restarted():
     exercise.after(2, exercise.far.restart)
     exercise.run(seconds=18)
     assert exercise.far.peer().link.up
+
+
+def test_entities_with_slow_heartbeats_outlive_their_gateways_restart():
+    exercise = two_sites(near_lan={"timeouts": {"1:1": "150s"}})
+    exercise.near.play(every(60, 120, lambda number: pdus.tank(1, 60 * number)))
+    exercise.after(0.5, lambda: exercise.near.restart(after_s=8))
+    exercise.run(seconds=75)
+    assert not any(state.is_deactivated for state in pdus.states(exercise.far.heard, 1))
+
+
+def test_a_radio_that_vanished_while_on_the_air_is_not_keyed_again_after_a_later_outage(monkeypatch):
+    monkeypatch.setattr(inbound, "KEYED_NS", 2 * SECOND)
+    exercise = two_sites()
+    exercise.near.send(pdus.transmitter(1, keyed=True))
+    exercise.cut(seconds=6, after_s=4)
+    exercise.run(seconds=15)
+    assert len(exercise.far.heard) == 1
+
+
+def test_radios_that_come_and_go_in_an_outage_are_forgotten_and_those_from_before_it_are_stopped(monkeypatch):
+    monkeypatch.setattr(reports, "FORGET_NS", 2 * SECOND)
+    exercise = two_sites(peer={"queue_age": "1s"})
+    exercise.near.play(every(0.5, 10, lambda _: pdus.transmitter(10)))
+    for radio in range(1, 10):
+        exercise.near.play(every(0.5, 2, lambda _, radio=radio: pdus.transmitter(radio)), after_s=9)
+    exercise.cut(seconds=15, after_s=2)
+    exercise.run(seconds=16)
+    assert exercise.near.peer().queues[Traffic.BULK].items == 1
+    exercise.run(seconds=10)
+    assert exercise.far.heard[-1][0] < 23 * SECOND

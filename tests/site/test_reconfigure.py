@@ -2,8 +2,11 @@
 
 import pytest
 
+from gateway.base.errors import UserError
+from gateway.lab.cipher import StandInCipher
 from gateway.lab.simulation import fingerprint_of
 from tests import pdus
+from tests.bridge.stories import SIMNET
 from tests.exercise import Place
 from tests.networks import Network, concerns
 from tests.pdus import fire, states, tank
@@ -179,3 +182,23 @@ def test_a_key_is_replaced_without_an_outage(site, other):
     network.reload(other, "a-b", peers={site: {"fingerprint": new}})
     network.run(10)
     assert_undisturbed(network)
+
+
+def test_a_file_of_types_that_has_gone_bad_leaves_the_old_config_whole(tmp_path):
+    network, types = fighting("a-b"), tmp_path / "types.csv"
+    types.write_text("not a table\n")
+    config = network.config("a", "", lans=[{}, {**SIMNET, "types": str(types)}], site={"uplink": "9.6kbit"})
+    with pytest.raises(UserError, match=r"types\.csv"):
+        network["a"].node.site.reconfigure(10**12, config, StandInCipher(fingerprint_of("new")))
+    network.run(6)
+    assert_undisturbed(network)
+
+
+@pytest.mark.parametrize(("shape", "lans", "source"), [("a>b a>c", [{}], ("a", 1)), ("a>b", [{}, {}], ("c", 0))])
+def test_the_heartbeats_of_a_lan_or_a_spoke_that_is_removed_stop(shape, lans, source):
+    network = Network("a>b a>c", a={"lans": [{}, {}]})
+    network[source[0]].play(every(0.5, 3, lambda time_s: pdus.transmitter(1, time_s=time_s)), source[1])
+    network.run(2.2)
+    network.reload("a", shape, lans=lans)
+    network.run(3)
+    assert 1.9e9 < network["b"].heard[-1][0] < 2.5e9

@@ -12,6 +12,7 @@ from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.ends import Decoder, Verdict
 from gateway.replica.coding.frames import Codec, Frame, unpack_header
 from gateway.replica.picture import mirror as mirrors
+from gateway.replica.picture.waiting import Waiting
 from gateway.wire import dis
 from gateway.world.world import World
 
@@ -26,18 +27,19 @@ class Viewer:
         self._last_slot = self.path_us = 0
         self._has_shown = False
         self._plans: dict[tuple[int, bool], int] = {}  # when to treat all rows, or only the orphans
+        self._waiting = Waiting()
 
     @property
     def deadline_ns(self) -> int:
-        return min(self._plans.values(), default=NEVER)
+        return min([self._waiting.retry_ns, *self._plans.values()])
 
     def restart(self, now_ns: int) -> None:
         """The entities of the peer's last process stay for now, as orphans, since it will name most of them again."""
         self._treat(now_ns, mirrors.DISOWN, False)
         self._mirror, self._decoder, self._last_slot = mirrors.new_mirror(self._origin), Decoder(), 0
-        # No plan is put off, or a peer that keeps restarting would keep its ghosts for ever.
-        earlier_ns = [due_ns for (action, _), due_ns in self._plans.items() if action == mirrors.END]
-        end_ns = min([now_ns + COAST_NS + STAND_NS, *earlier_ns])
+        self._waiting = Waiting()
+        # No plan for orphans is put off, or a peer that keeps restarting would keep its ghosts for ever.
+        end_ns = min(self._plans.get((mirrors.END, True), NEVER), now_ns + COAST_NS + STAND_NS)
         hold_ns = min(self._plans.get((mirrors.HOLD, True), NEVER), now_ns + COAST_NS)
         self._plans = {(mirrors.HOLD, True): hold_ns, (mirrors.END, True): end_ns} if self._has_shown else {}
 
@@ -46,16 +48,19 @@ class Viewer:
         self._treat(now_ns, mirrors.HOLD, False)
         self._plans.pop((mirrors.REVIVE, False), None)
         self._plans[mirrors.END, False] = now_ns + STAND_NS
+        self._waiting.rest()
 
     def regain(self, now_ns: int) -> None:
         self._treat(now_ns, mirrors.CARRY_ON, False)
         self._plans.pop((mirrors.END, False), None)
         self._plans[mirrors.REVIVE, False] = now_ns + REVIVAL_NS
+        self._waiting.wake(now_ns)
 
     def expire(self, now_ns: int) -> None:
         for plan in [plan for plan, due_ns in self._plans.items() if due_ns <= now_ns]:
             del self._plans[plan]
             self._treat(now_ns, *plan)
+        self._waiting.retry(now_ns, self._describe)
 
     def take_frame(self, arrival: Arrival, payload: bytes) -> Verdict:
         verdict, frame = self._decoder.decode(arrival.number, arrival.tick, payload)
@@ -76,11 +81,14 @@ class Viewer:
         if not dis.is_entity_state(descriptor) or len(descriptor) > MAX_DATAGRAM_BYTES:
             raise MalformedError("a descriptor is not an Entity State")
         self._has_shown = True
-        if not mirrors.describe(self._world.entities, self._mirror, slot, channel, as_array(descriptor), now_ns):
+        self._waiting.remove(slot)
+        if not self._describe(now_ns, slot, channel, descriptor):
             self._refused["table_full"] += 1
+            self._waiting.add(now_ns, slot, channel, descriptor)
 
     def take_ending(self, now_ns: int, time_ns: int, payload: bytes) -> None:
         slot, rest = self._named(payload)
+        self._waiting.remove(slot)
         appearance = int.from_bytes(rest[:4]) if rest else -1
         mirrors.end(self._world.entities, self._mirror, slot, appearance, (time_ns + MILLISECOND) // TICK_NS, now_ns)
 
@@ -88,6 +96,9 @@ class Viewer:
         self._treat(now_ns, mirrors.END, True)
         for action in (mirrors.HOLD, mirrors.END):
             self._plans.pop((action, True), None)
+
+    def _describe(self, now_ns: int, slot: int, channel: int, descriptor: bytes) -> bool:
+        return mirrors.describe(self._world.entities, self._mirror, slot, channel, as_array(descriptor), now_ns)
 
     def _named(self, payload: bytes) -> tuple[int, bytes]:
         step, at = varint.unpack_signed(payload, 0)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 
 from gateway.base.clock import SECOND
 from gateway.base.outcomes import Fate, Traffic
+from gateway.base.recent import Recent
 from gateway.base.snapshot import QueueSnapshot
 from gateway.link.link import Link
 from gateway.replica.settings import HIGH, LOW, NORMAL, PeerSettings
@@ -31,14 +32,15 @@ class Queues:
     def __init__(self, settings: PeerSettings, ledger: Ledger, wants_channel: Callable[[int], bool]) -> None:
         self._ranks, self._ledger = settings.pdu_ranks, ledger
         self._wants_channel = wants_channel
+        self.repeated: set[tuple[int, bytes]] = set()  # the heartbeats that the peer has been told to regenerate
         self.events = Events(settings, ledger)
-        self.raised = Reports(settings, ledger)  # what the operator ranks high, other than events
-        self.radios = Reports(settings, ledger)  # status that shares the events' stream, so that voice can follow it
+        self.raised = Reports(settings, ledger, self.repeated)  # what the operator ranks high, other than events
+        self.radios = Reports(settings, ledger, self.repeated)  # shares the events' stream, so that voice can follow
         self.voice = Voice(settings, ledger, self.radios)
-        self.bulk = Reports(settings, ledger)
+        self.bulk = Reports(settings, ledger, self.repeated)
         self.datagrams = Datagrams(settings, ledger)
         self._all = self.events, self.raised, self.radios, self.voice, self.bulk, self.datagrams
-        self._is_data_radio: dict[tuple[int, bytes], bool] = {}  # false for good, once it has carried voice
+        self._is_data_radio: Recent[tuple[int, bytes], bool] = Recent(MAX_RADIOS)  # false once it has carried voice
 
     def rank(self, ranks: Mapping[int, int]) -> None:
         self._ranks = ranks
@@ -130,7 +132,7 @@ class Queues:
     def _note_radio(self, now_ns: int, radio: tuple[int, bytes], is_data: bool) -> None:
         """Learn what a radio carries, and move its waiting Transmitters if that is news."""
         was_data = self._is_data_radio.get(radio)
-        if was_data in (False, is_data) or (was_data is None and len(self._is_data_radio) >= MAX_RADIOS):
+        if was_data in (False, is_data):
             return
         self._is_data_radio[radio] = is_data
         source, destination = (self.radios, self.bulk) if is_data else (self.bulk, self.radios)

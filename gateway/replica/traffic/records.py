@@ -167,6 +167,5 @@ class Inlet:
             at, self._time_ms = start + size, self._time_ms + step_ms
             if data[kind_at] == Record.CHANNEL:
                 self.channel = int.from_bytes(data[start:at][:4])
-            else:
-                yield data[kind_at], self._time_ms * MILLISECOND, bytes(data[start:at])
+            yield data[kind_at], self._time_ms * MILLISECOND, bytes(data[start:at])
         del data[:at]

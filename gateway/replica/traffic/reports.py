@@ -1,10 +1,11 @@
 """Status reports and bulk that wait for a peer, in order.
 
 Once the line is a second long, a report is replaced, in its place, by a newer one on the same subject. The last
-word on a subject is never dropped outright, since the peer might then regenerate an old heartbeat for ever.
+word on a subject that the peer regenerates is never dropped outright, since it would then go on for ever.
 """
 
 from collections import OrderedDict
+from collections.abc import Container
 from dataclasses import replace
 
 from gateway.base.clock import NEVER, SECOND, to_ns
@@ -15,6 +16,7 @@ from gateway.replica.traffic.ledger import Ledger
 from gateway.world.messages import Kind, Message
 
 REPLACE_AFTER_NS = SECOND
+FORGET_NS = 120 * SECOND  # by when the peer has forgotten a keyed radio too
 TOO_MANY = "bulk PDUs, because their queue is full"
 
 
@@ -23,7 +25,9 @@ def _silenced(report: Message) -> Message:
 
 
 class Reports:
-    def __init__(self, settings: PeerSettings, ledger: Ledger) -> None:
+    def __init__(self, settings: PeerSettings, ledger: Ledger, repeated: Container[tuple[int, bytes]] = ()) -> None:
+        """`repeated` has the channel and subject of each heartbeat that the peer regenerates."""
+        self._repeated, self._forget_ns = repeated, 0
         self._ledger, self._most_bytes, self._age_ns = ledger, settings.queue_bytes, to_ns(settings.queue_age_s)
         self._too_old = f"bulk PDUs that waited over {settings.queue_age_s:g} s"
         self._line: OrderedDict[int, tuple[int, Message]] = OrderedDict()  # by serial: since when, and what
@@ -78,6 +82,8 @@ class Reports:
     def expire(self, now_ns: int) -> None:
         if now_ns < self.deadline_ns:
             return
+        if now_ns >= self._forget_ns:
+            self._forget_gone(now_ns)
         expired = 0
         for serial, (since_ns, message) in list(self._line.items()):
             if now_ns - since_ns < self._age_ns:
@@ -90,7 +96,15 @@ class Reports:
             else:
                 self._remove(serial)
         self._ledger.drop(now_ns, Fate.EXPIRED, self._too_old, expired)
-        self.deadline_ns = now_ns + SECOND if self.waiting else NEVER
+        self.deadline_ns = now_ns + SECOND if self.waiting else self._forget_ns if self._line else NEVER
+
+    def _forget_gone(self, now_ns: int) -> None:
+        """Subjects that came and went while the peer was away, or their silences would pile up without limit."""
+        self._forget_ns, before_ns = now_ns + FORGET_NS // 4, now_ns - max(FORGET_NS, self._age_ns)
+        lasts = ((key, self._line[serial][1]) for key, serial in self._latest.items() if key not in self._repeated)
+        gone = {key for key, last in lasts if last.kind is Kind.SILENCE and last.time_ns < before_ns}
+        for serial in [serial for serial, (_, each) in self._line.items() if (each.channel, each.subject) in gone]:
+            self._ledger.fates[Fate.SUPERSEDED] += self._remove(serial).kind is not Kind.SILENCE
 
     def _may_replace(self, now_ns: int, serial: int) -> bool:
         is_silence = self._line[serial][1].kind is Kind.SILENCE
