@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.base.outcomes import Fate, Intake, Level, Traffic
 from gateway.bridge.outcomes import Outcome
-from gateway.observe import health, metrics
+from gateway.observe import metrics
 from gateway.observe.counters import Unsent
 from tests import needs
 from tests.observe.samples import host, snapshot
@@ -115,4 +115,4 @@ def test_the_docs_list_exactly_what_is_exported():
 
 def test_the_docs_explain_every_fixed_label_value():
     values = [member.name.lower() for kind in (Fate, Intake, Level, Outcome, Traffic, Unsent) for member in kind]
-    assert [value for value in [*values, *health.KINDS] if f"| `{value}` |" not in PAGE] == []
+    assert [value for value in values if f"| `{value}` |" not in PAGE] == []

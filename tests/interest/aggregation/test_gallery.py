@@ -16,7 +16,7 @@ from tests import pdus
 from tests.aggregates import Aggregate, read_aggregate
 from tests.interest.aggregation.rig import PEER, Rig, at
 
-# The example in docs/aggregation.md. Every later release must read it.
+# The example in docs/link-protocol-payloads.md. Every later release must read it.
 BIRTH = bytes.fromhex("00 0f 0701020001000401 41 01 00 010100e101010300 08 00 a08d06 c801 00 00 14 00 c002 10 08")
 FIX = bytes.fromhex("0c 904e 00 28 00 c002 10 08")
 END = bytes.fromhex("0a 01 01 07")
