@@ -73,7 +73,7 @@ class LanChoice:
         return any(each is not None for each in flags)
 
     def lan(self) -> "Lan":
-        from gateway.config import values
+        from gateway.config import network, values
         from gateway.config.model import Lan
 
         flag = "--to" if self.sending else "--listen"
@@ -94,15 +94,15 @@ class LanChoice:
                     f"Raw Ethernet needs --interface, and {flag} is for UDP. Use that, or leave --framing out."
                 )
             if self.sending:
-                (address,) = read_flag(flag, values.lan_destinations, self.address)
+                (address,) = read_flag(flag, network.lan_destinations, self.address)
             else:
-                address = read_flag(flag, values.lan_address, self.address)
+                address = read_flag(flag, network.lan_address, self.address)
             return Lan.model_construct(name=str(address), listen=address, send_to=(address,), **dialect)
-        settings: dict[str, Any] = {"interface": read_flag("--interface", values.interface, self.interface)}
+        settings: dict[str, Any] = {"interface": read_flag("--interface", network.interface, self.interface)}
         if self.port is not None:
             settings["port"] = read_flag("--lan-port", values.whole(1, 65535), self.port)
         if self.multicast is not None:
-            settings["multicast"] = read_flag("--multicast", values.multicast_group, self.multicast)
+            settings["multicast"] = read_flag("--multicast", network.multicast_group, self.multicast)
         lan = Lan.model_construct(name=settings["interface"], **settings, **dialect)
         if lan.is_raw and len(settings) > 1:
             raise UserError("--lan-port and --multicast have no meaning in raw Ethernet. Add --framing udp.")

@@ -8,7 +8,6 @@ import typer
 
 from gateway.base.errors import UserError
 from gateway.cli.errors import MISTAKE, explain
-from gateway.config.errors import ConfigError
 
 if TYPE_CHECKING:
     from gateway.config.model import Config
@@ -32,7 +31,7 @@ def run(
     logger = logs.log_to_stderr(is_json=log_format is LogFormat.JSON)
     try:
         _run(config, early)
-    except (UserError, ConfigError, OSError) as error:
+    except (UserError, OSError) as error:
         if log_format is LogFormat.TEXT:
             raise
         logger.error("%s", explain(error) if isinstance(error, OSError) else error)

@@ -78,7 +78,7 @@ def _host(value: str, host: str) -> str:
 
 def parse_fingerprint(value: object) -> str:
     """The form "sha256:<64 hex digits>", from that or from what `openssl x509 -fingerprint -sha256` prints."""
-    text = re.sub(r"[\s:]", "", value).lower() if isinstance(value, str) else ""
+    text = re.sub(r"[\s:]", "", as_typed(value)).lower() if isinstance(value, str) else ""
     digits = re.sub(r"^sha-?256(fingerprint)?=?", "", text)
     if re.fullmatch(r"[0-9a-f]{64}", digits):
         return f"sha256:{digits}"

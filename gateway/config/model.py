@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic import PlainValidator as Read
 
-from gateway.config import dialects, units, values
+from gateway.config import dialects, network, units, values
 from gateway.config.addresses import Endpoint, parse_fingerprint
 from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Interest, Rule
@@ -60,7 +60,7 @@ Age = Annotated[float, Read(within(units.parse_duration_s, "100ms", "24h"))]
 class Site(Table):
     name: Name
     key: Annotated[Path, Read(_read_path)]
-    listen: Annotated[Endpoint, Read(values.listen_address(values.WAN_PORT))] = Endpoint("0.0.0.0", values.WAN_PORT)
+    listen: Annotated[Endpoint, Read(network.listen_address(network.WAN_PORT))] = Endpoint("0.0.0.0", network.WAN_PORT)
     uplink_bps: Annotated[float | None, Read(read_rate)] = Field(None, alias="uplink")
     units: Annotated[tuple[UnitEntry, ...], Read(_read_units)] = Field((), alias="order_of_battle")
     control: Annotated[Path | None, Read(_read_path)] = None
@@ -70,12 +70,12 @@ class Lan(Table):
     name: Name = ""  # Config names a LAN that has none
     protocol: Annotated[Literal["dis", "simnet"], Read(one_of("dis", "simnet"))] = "dis"
     channel: Name = "main"
-    interface: Annotated[str | None, Read(values.interface)] = None
-    port: Annotated[int, Read(whole(1, 65535))] = values.DIS_PORT
-    multicast: Annotated[str | None, Read(values.multicast_group)] = None
+    interface: Annotated[str | None, Read(network.interface)] = None
+    port: Annotated[int, Read(whole(1, 65535))] = network.DIS_PORT
+    multicast: Annotated[str | None, Read(network.multicast_group)] = None
     ttl: Annotated[int, Read(whole(1, 255))] = 1
-    listen: Annotated[Endpoint | None, Read(values.lan_address)] = None
-    send_to: Annotated[tuple[Endpoint, ...], Read(values.lan_destinations)] = ()
+    listen: Annotated[Endpoint | None, Read(network.lan_address)] = None
+    send_to: Annotated[tuple[Endpoint, ...], Read(network.lan_destinations)] = ()
     ending: Annotated[Literal["deactivate", "silent"], Read(one_of("deactivate", "silent"))] = "deactivate"
     timeout_s: Annotated[float, Read(read_timeout)] = Field(12.0, alias="timeout")
     timeouts_s: Annotated[dict[tuple[int, int], float], Read(_read_timeouts)] = Field({}, alias="timeouts")
@@ -130,7 +130,7 @@ class Lan(Table):
 
 class Peer(Table):
     name: Name
-    address: Annotated[Endpoint | None, Read(values.peer_address)] = None
+    address: Annotated[Endpoint | None, Read(network.peer_address)] = None
     fingerprints: Annotated[tuple[str, ...], Read(one_or_more(parse_fingerprint, 4))] = Field(alias="fingerprint")
     rate_bps: Annotated[float, Read(read_rate)] = Field(alias="rate")
     fidelity: Annotated[Literal["standard", "exact"], Read(one_of("standard", "exact"))] = "standard"
@@ -184,8 +184,8 @@ class Priority(Table):
 
 
 class Metrics(Table):
-    listen: Annotated[Endpoint, Read(values.listen_address(values.METRICS_PORT))] = Endpoint(
-        "127.0.0.1", values.METRICS_PORT
+    listen: Annotated[Endpoint, Read(network.listen_address(network.METRICS_PORT))] = Endpoint(
+        "127.0.0.1", network.METRICS_PORT
     )
 
 

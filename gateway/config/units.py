@@ -117,7 +117,8 @@ def _split(value: object, kind: str, examples: tuple[str, ...]) -> tuple[str, st
         if match := SEPARATED.fullmatch(text):
             raise ValueError(_separator_advice(value, match[1], match[2] or examples[0]))
     article = "an" if kind[0] in "aeiou" else "a"
-    raise ValueError(f'{shown(value)} is not {article} {kind}. Write a number and a unit, such as "10{examples[0]}".')
+    unit = examples[len(examples) // 2]  # ten of the middle unit is within the range of most keys
+    raise ValueError(f'{shown(value)} is not {article} {kind}. Write a number and a unit, such as "10{unit}".')
 
 
 def _separator_advice(value: object, number: str, unit: str) -> str:

@@ -76,7 +76,7 @@ class Wiring:
     def _plan_recorder(self, lan: Lan, end: LanEnd) -> Recorder | None:
         if lan.record is None:
             return None
-        ring = Ring(lan.record, f"{self.config.site.name}-{lan.name}", int(lan.record_file_bytes), lan.record_files)
+        ring = Ring(lan.record, f"{self.config.site.name}-{lan.name}", lan.record_file_bytes, lan.record_files)
         for recorder in self._old.recorders if self._old else ():
             if recorder is not None and recorder.ring == ring and recorder.counters is end.counters:
                 return recorder

@@ -196,3 +196,17 @@ def test_a_slip_of_the_hand_gives_a_config_or_one_line_that_names_the_place(tmp_
         assert re.fullmatch(r".*knox\.toml:\d+: .*[.?]", str(error))
     else:
         assert config.site.name
+
+
+def test_an_interface_and_a_fingerprint_may_come_from_a_word_processor(tmp_path):
+    text = with_lan('interface = "br\u2013sim"').replace("sha256:", "SHA\u2011256:\u00a0")
+    config = loaded(tmp_path, text)
+    assert (config.lans[0].interface, config.peers[0].fingerprint) == ("br-sim", FINGERPRINT)
+
+
+@pytest.mark.parametrize(
+    "setting", ["tolerance", "voice_deadline", "[[lan]]\ninterface = 'eth1'\ntimeout", "[interest]\nnear = '10m'\nfar"]
+)
+def test_the_example_in_a_refusal_is_accepted(tmp_path, setting):
+    example = refusal(tmp_path, f'{KNOX}{setting} = "lots"').rpartition("such as ")[2].rstrip(".")
+    loaded(tmp_path, f"{KNOX}{setting} = {example}")
