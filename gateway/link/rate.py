@@ -13,6 +13,7 @@ from gateway.link.rounds import Round, Rounds, delivery_bps, loss_share, passage
 
 LEAST_RATE_BPS = 4800.0
 QUEUE_NS = 10 * MILLISECOND  # beyond jitter, what counts as a queue
+LIGHT_QUEUE_NS = 100 * MILLISECOND  # the same, for a sender that uses under half of its rate
 GROWTH_NS = 8 * MILLISECOND
 FLAT_BUSY_NS, FLAT_IDLE_NS = 2 * SECOND, 6 * SECOND  # how long a queue may stand without growing
 DRAIN_NS = SECOND  # the time in which a cut aims to empty the queue
@@ -95,8 +96,9 @@ class RateEstimate:
         return self.rate_bps != before_bps
 
     def _answer_calm(self, latest: Round) -> None:
-        self._queued = []
-        if self._drain is not None:
+        if self._drain is not None and self._has_vanished(latest):
+            self._undo(self._drain)
+        elif self._drain is not None:
             self._drain = None
             self._cruise()
         elif self.rate_bps < self._ceiling_bps and self._loss_trial is None:
@@ -106,6 +108,19 @@ class RateEstimate:
                 climb = FIRST_CLIMB * 2 ** ((self._calm_ns - CRUISE_NS) / CLIMB_DOUBLING_NS)
                 is_tested = sending_bps([latest]) > self.rate_bps / 2
                 self.rate_bps *= exp(min(climb, MAX_CLIMB if is_tested else UNTESTED_CLIMB) * span_ns / SECOND)
+
+        self._queued = []
+
+    def _has_vanished(self, latest: Round) -> bool:
+        """A line drains its queue only by what we leave of it. A host that was short of time catches up at once."""
+        if not self._queued:
+            return False
+        rounds = [self._queued[-1], latest]
+        left_ns = sum(each.sending_ns for each in rounds) * max(0.0, 1 - sending_bps(rounds) / self._capacity_bps)
+        return -self._change_ns(rounds) > left_ns + LIGHT_QUEUE_NS / 2
+
+    def _undo(self, drain: Trial) -> None:
+        self.rate_bps, self._capacity_bps, self._drain = drain.rate_bps, drain.capacity_bps, None
 
     def _cruise(self) -> None:
         self.rate_bps, self._calm_ns = CRUISE * self._capacity_bps, 0
@@ -120,7 +135,7 @@ class RateEstimate:
             self._drain = Trial(now_ns, self.rate_bps, self._capacity_bps)
             self._capacity_bps = self._measure() if len(queued) > 1 else self._guess()
         elif self._is_unmoved(self._drain):
-            self.rate_bps, self._capacity_bps, self._drain = self._drain.rate_bps, self._drain.capacity_bps, None
+            self._undo(self._drain)
             self._accept_delay()
             return
         elif len(queued) > 2 and (
@@ -137,7 +152,12 @@ class RateEstimate:
             return True
         if len(queued) < 3 or delivery_bps(queued[1:]) < LEAST_RATE_BPS / 2:
             return False
-        if self._change_ns(queued) > self._margin_ns() and self._change_ns(queued[:-1]) > self._margin_ns() / 2:
+        # A light sender's cut would be deep, and a real queue soon shows itself, for it goes on growing.
+        is_light = sending_bps(queued[-3:]) < self.rate_bps / 2
+        is_growing = (
+            self._change_ns(queued) > self._margin_ns() and self._change_ns(queued[:-1]) > self._margin_ns() / 2
+        )
+        if is_growing and (not is_light or _is_rising_past(queued, LIGHT_QUEUE_NS)):
             return True
         if (
             all(each.lost > 0 for each in queued[-3:])
@@ -220,6 +240,10 @@ class RateEstimate:
         elif len(self._blocks) == HEAVY_BLOCKS:
             self.rate_bps, self._capacity_bps, self._loss_trial = trial.rate_bps, trial.capacity_bps, None
             self._usual_loss = loss_share(recent)
+
+
+def _is_rising_past(rounds: list[Round], queue_ns: int) -> bool:
+    return rounds[-3].queue_ns < rounds[-2].queue_ns < rounds[-1].queue_ns and rounds[-1].queue_ns > queue_ns
 
 
 def _packets(rounds: list[Round]) -> int:

@@ -86,6 +86,35 @@ def test_hiccups_of_either_process_do_not_lower_the_rate():
     assert lowest_rate_bps(bench, 40, hiccup) == 256e3
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_delay_that_wanders_on_a_busy_host_does_not_lower_the_rate_of_a_light_sender(seed):
+    bench = sending(300e3, 100e6, 100e6, seed)
+
+    def wander() -> None:
+        bench.out.change(delay_s=min(0.13, max(0.05, bench.out.line.settings.delay_s + bench.random.gauss(0, 0.02))))
+
+    assert lowest_rate_bps(bench, 20, wander) == 100e6
+
+
+def test_a_cut_is_undone_when_the_delay_vanishes_faster_than_a_line_could_drain():
+    bench = sending(300e3, 100e6, 100e6)
+    bench.run(3)
+    for step in range(1, 31):
+        bench.out.change(delay_s=0.05 + 0.012 * step)
+        bench.run(0.05)
+    assert bench.near.link.rate_bps < 1e6
+    bench.out.change(delay_s=0.05)
+    bench.run_until(lambda: bench.near.link.rate_bps == 100e6, within_s=2)
+
+
+def test_a_line_that_is_only_a_little_too_slow_for_a_light_sender_is_found():
+    bench = sending(62e3, 56e3, 1544e3, buffer_s=2)
+    bench.run(10)
+    assert bench.near.link.rate_bps < 60e3
+    assert max(wait_ns for _, wait_ns in bench.out.queues) < 500 * MILLISECOND
+    assert bench.out.queues[-1][1] < 60 * MILLISECOND
+
+
 def test_a_queue_on_the_way_back_does_not_lower_the_rate():
     bench = sending(FLOOD, 256e3, 256e3, buffer_s=1)
     bench.back.change(rate_bps=56e3)
