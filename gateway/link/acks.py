@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from gateway.base.clock import NEVER
+from gateway.base.clock import MILLISECOND, NEVER
 from gateway.link import layout
 from gateway.link.contract import TICK_NS
 from gateway.link.layout import REORDER_PACKETS
@@ -10,6 +10,8 @@ from gateway.link.ranges import Ranges
 
 REPORTS = 6  # each packet is reported in this many acknowledgements, so that losing some of them costs nothing
 MAX_RUNS = 32
+THINNED_GAP_NS, LONGEST_HOLD_NS = 50 * MILLISECOND, 85 * MILLISECOND
+HEAVY_BYTES, HEAVY_NS = 1000, 200 * MILLISECOND  # a packet of this size shows a heavy flow, for this long
 _SEEN_MASK = (1 << REORDER_PACKETS) - 1
 
 
@@ -17,9 +19,9 @@ class Receipts:
     def __init__(self) -> None:
         self.newest = 0
         self.newest_tick = 0
-        self.wanted_ns = NEVER  # since when the peer has been waiting for an acknowledgement
+        self.wanted_ns = NEVER  # when the acknowledgement that the peer has asked for is due
         self.has_news = False
-        self._newest_ns = 0
+        self._newest_ns = self._reported_ns = self._heavy_until_ns = 0
         self._seen = 0  # bit n: the packet n before the newest came, accepted or not
         self._accepted = Ranges()
         self._floors = deque([1], REPORTS)  # for each recent acknowledgement, the lowest number that was news in it
@@ -29,7 +31,7 @@ class Receipts:
         age = self.newest - number
         return age < 0 or (age < REORDER_PACKETS and not self._seen >> age & 1)
 
-    def note(self, now_ns: int, number: int, tick: int, accepted: bool, wants_ack: bool) -> None:
+    def note(self, now_ns: int, number: int, tick: int, accepted: bool) -> None:
         age = self.newest - number
         if age < 0:
             self._seen = (self._seen << -age | 1) & _SEEN_MASK if -age < REORDER_PACKETS else 1
@@ -43,9 +45,17 @@ class Receipts:
                 del self._accepted.edges[:2]
         else:
             self._refused = max(self._refused, number)
-        if wants_ack and self.wanted_ns == NEVER:
-            self.wanted_ns = now_ns
         self.has_news = True
+
+    def ask(self, now_ns: int, size_bytes: int, is_routine: bool) -> None:
+        """A routine packet came in its turn and held only frames, so nothing waits on its acknowledgement.
+
+        In a heavy flow those are thinned, since each would cost both ends a wake. A later packet usually ends the wait.
+        """
+        if size_bytes >= HEAVY_BYTES:
+            self._heavy_until_ns = now_ns + HEAVY_NS
+        may_wait = is_routine and now_ns < min(self._heavy_until_ns, self._reported_ns + THINNED_GAP_NS)
+        self.wanted_ns = min(self.wanted_ns, self._reported_ns + LONGEST_HOLD_NS if may_wait else now_ns)
 
     def report(self, now_ns: int) -> tuple[int, bytes]:
         """The header flags and the bytes of an acknowledgement. Call `reported` if it is sent."""
@@ -58,7 +68,7 @@ class Receipts:
         delay_ticks = max(0, now_ns // TICK_NS - self._newest_ns // TICK_NS)
         return flags, layout.ack_bytes(self.newest, delay_ticks, edges)
 
-    def reported(self) -> None:
+    def reported(self, now_ns: int) -> None:
         if self.has_news:
             self._floors.append(self.newest + 1)
-        self.wanted_ns, self.has_news = NEVER, False
+        self.wanted_ns, self.has_news, self._reported_ns = NEVER, False, now_ns

@@ -32,7 +32,10 @@ class Exchange:
         if ack is not None:
             self.sender.take_ack(now_ns, ack, tick, bool(flags & layout.REFUSING))
         accepted = not items or self._deliver(Arrival(now_ns, number, tick, offset_ns), items)
-        receipts.note(now_ns, number, tick, accepted, bool(flags & layout.WANTS_ACK))
+        if flags & layout.WANTS_ACK:
+            is_in_turn = accepted and number == receipts.newest + 1
+            receipts.ask(now_ns, len(plaintext), is_in_turn and items is not None and not _has_chunks(items))
+        receipts.note(now_ns, number, tick, accepted)
         return number == receipts.newest
 
     def _locate(self, items: list[Item]) -> list[Item]:
@@ -53,3 +56,7 @@ class Exchange:
             elif in_order:
                 self._port.take_stream(arrival, index, in_order)
         return accepted
+
+
+def _has_chunks(items: list[Item]) -> bool:
+    return any(is_chunk for _, is_chunk, _, _ in items)

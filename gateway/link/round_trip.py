@@ -4,7 +4,7 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND
 
 GUESS_NS = 200 * MILLISECOND  # until the first sample
 LEAST_MEMORY_NS = 30 * SECOND
-TIMER_MARGIN_NS = 15 * MILLISECOND  # a peer on a fast line may hold an acknowledgement for about 10 ms
+TIMER_MARGIN_NS = 15 * MILLISECOND  # for a peer that holds an acknowledgement longer than it usually does
 LEAP_NS, LONGEST_FIRST_NS = SECOND // 2, 5 * SECOND
 
 

@@ -180,7 +180,7 @@ class Sender:
         if flags & layout.HAS_ACK:
             self._echoes = ACK_ECHOES if self._receipts.wanted_ns != NEVER else max(0, self._echoes - 1)
             self._acked_ns = now_ns
-            self._receipts.reported()
+            self._receipts.reported(now_ns)
 
     def _is_risky(self) -> bool:
         """Whether urgent data is worth sending twice, rather than risk a round trip."""

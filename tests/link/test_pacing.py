@@ -54,7 +54,7 @@ def test_an_idle_link_is_cheap_and_wakes_seldom():
     assert bench.near.link.up and bench.near.port.fills == []
 
 
-@pytest.mark.parametrize(("rate_bps", "within_ms"), [(56e3, 10), (10e6, 8)])
+@pytest.mark.parametrize(("rate_bps", "within_ms"), [(56e3, 10), (128e3, 10), (10e6, 52)])
 def test_acknowledgements_are_prompt(rate_bps, within_ms):
     bench = pair(rate_bps).connect()
     bench.run(10)
@@ -63,6 +63,20 @@ def test_acknowledgements_are_prompt(rate_bps, within_ms):
     waits_ms = sorted(wait_ns / MILLISECOND for wait_ns in bench.near.port.waits_ns)
     serialisation_ms = 8e3 * (bench.near.link.packet_bytes + 120) / rate_bps
     assert waits_ms[len(waits_ms) * 9 // 10] <= 100 + serialisation_ms + within_ms
+
+
+def test_a_heavy_flow_of_frames_is_acknowledged_twenty_times_a_second_and_a_stream_in_it_at_once():
+    bench = pair(10e6).connect()
+    bench.near.port.wants_bps = 2e6
+    bench.run(10)
+    acknowledgements = len(bench.back.sent)
+    bench.run(2)
+    assert 30 <= len(bench.back.sent) - acknowledgements <= 42
+    link = bench.near.link
+    for _ in range(5):
+        link.write(0, b"shot")
+        bench.run(0.113)
+        assert link.acknowledged(0) == link.written(0)
 
 
 def test_a_thin_way_back_spends_little_on_acknowledgements_and_still_serves_a_fast_sender():
