@@ -9,6 +9,9 @@ from gateway.base.arrays import Bytes, Table, as_array, layout
 
 MAX_DATAGRAM_BYTES = 65_507
 IP_UDP_BYTES = 28
+# From this many datagrams, neighbours of one size go to the kernel together. A smaller batch would gain little, and a
+# capture on this host would show its PDUs joined.
+GROUPING_FROM = 32
 
 # `source` is the sender's IPv4 address shifted left by 16 bits, plus its port; or 0 where unknown.
 SPAN = layout(("start", "i8"), ("size", "i8"), ("time_ns", "i8"), ("source", "i8"))

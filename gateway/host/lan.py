@@ -1,7 +1,7 @@
 """One LAN's sockets: broadcast, multicast or unicast, over IPv4."""
 
 import socket
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from gateway.base.batch import Batch
@@ -104,6 +104,10 @@ class LanSocket(LanEnd):
     @property
     def source(self) -> int:
         return self._senders[0].source if self._senders else 0
+
+    @property
+    def event_descriptors(self) -> Sequence[int]:
+        return self._receiver.event_descriptors if self._receiver else ()
 
     def fileno(self) -> int:
         assert self._receiver is not None

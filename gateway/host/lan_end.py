@@ -3,7 +3,7 @@
 import select
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Self
 
 from gateway.base.batch import Batch
@@ -40,6 +40,11 @@ class LanEnd(ABC):
     @abstractmethod
     def destination(self) -> int:
         """The LAN's address, as a span would have it."""
+
+    @property
+    def event_descriptors(self) -> Sequence[int]:
+        """Those that become readable when an event comes, and not for state. There are none unless it is protected."""
+        return ()
 
     @abstractmethod
     def fileno(self) -> int:

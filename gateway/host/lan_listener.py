@@ -37,6 +37,7 @@ class LanListener:
             except OSError as error:
                 self._warn(error)
         self._sockets = [self._main, *(self._twins.sockets if self._twins else ())]
+        self.event_descriptors: list[int] = []
         self._merger = Merger(self._sockets)
         self._drops = DropCounter(self._main)
         self._unsettled = self._counted_ns = self._settled_ns = self._read_from_twins = 0
@@ -62,9 +63,11 @@ class LanListener:
         return not (self._follows_broadcast and has_moved)
 
     def protect(self, pdu_types: Collection[int]) -> None:
+        self.event_descriptors = []
         if self._twins is not None:
             try:
                 self._twins.divert(pdu_types)
+                self.event_descriptors = [sock.fileno() for sock in self._twins.sockets] if pdu_types else []
             except OSError as error:
                 self._warn(error)
                 with contextlib.suppress(OSError):

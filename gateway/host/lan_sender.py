@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.base.batch import IP_UDP_BYTES, Batch
+from gateway.base.batch import GROUPING_FROM, IP_UDP_BYTES, Batch
 from gateway.base.clock import SECOND
 from gateway.host.interfaces import Interface
 from gateway.host.mmsg import UDP_SEGMENT, Writer, source_number
@@ -19,7 +19,6 @@ from gateway.observe.counters import Unsent
 
 MAX_BACKLOG_BYTES = 16 << 20
 MAX_BACKLOG_NS = 5 * SECOND
-GROUPING_FROM = 32  # a smaller batch gains little, and a capture on this host would show its PDUs joined
 _IP_MTU = 14
 _NO_ROOM = (errno.EAGAIN, errno.ENOBUFS, errno.ENOMEM, errno.EINTR)
 _NO_GROUPING = (errno.EINVAL, errno.EIO, errno.EMSGSIZE, errno.EOPNOTSUPP)

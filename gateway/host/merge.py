@@ -40,21 +40,23 @@ class Merger:
         self._data = new_slots(len(sockets))
         self.lanes = [Lane(sock, Reader(self._data, place)) for place, sock in enumerate(sockets)]
         self.ignored = 0  # how many the last read left out
+        self.more = False  # whether it may have left some behind
 
     @property
     def is_holding(self) -> bool:
-        return any(len(lane.held) for lane in self.lanes)
-
-    @property
-    def more(self) -> bool:
-        return any(len(lane.held) or lane.reader.more for lane in self.lanes)
+        return self.more and any(len(lane.held) for lane in self.lanes)
 
     def read(self, ignored_sources: NDArray[np.int64]) -> Batch:
-        was_holding, main = self.is_holding, self.lanes[0]
-        self.ignored = sum(lane.fill(ignored_sources) for lane in self.lanes if not len(lane.held))
-        if was_holding or any(len(lane.held) or lane.reader.more for lane in self.lanes[1:]):
-            return Batch(self._data, self._merge())
-        spans, main.held = main.held, main.held[:0]
+        needs_merging, main, self.ignored = self.is_holding, self.lanes[0], 0
+        for lane in self.lanes:
+            if not len(lane.held):
+                self.ignored += lane.fill(ignored_sources)
+            needs_merging |= lane is not main and (len(lane.held) > 0 or lane.reader.more)
+        if needs_merging:
+            spans = self._merge()
+            self.more = any(len(lane.held) or lane.reader.more for lane in self.lanes)
+        else:
+            spans, main.held, self.more = main.held, main.held[:0], main.reader.more
         return Batch(self._data, spans)
 
     def _merge(self) -> NDArray[np.void]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.host.lan_end import RETRY_S, LanEnd
 from gateway.host.recorder import Recorder
+from gateway.host.vigil import Vigil
 from gateway.host.wan import WanSocket
 from gateway.link.cipher import Address
 from gateway.observe.counters import Lag
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 MAX_BATCHES = 4  # from one LAN in one turn
 MAX_LAST_BATCHES = 128  # on closing: more than a full receive buffer holds
 REFRESH_NS = SECOND
+BUSY_PER_S = 3000  # datagrams: with fewer, waking costs too little to be worth any delay
 _RETRY_NS = to_ns(RETRY_S)
 
 Recorders = Sequence[Recorder | None]  # in the order of the LANs
@@ -34,23 +36,20 @@ class Pump:
         self.site, self.lag = site, Lag()
         self.look_up: Callable[[str, str, int], None] = lambda peer, host, port: None
         self._poll = select.poll()
-        # A LAN is either watched, or resting after a batch so that the next one is worth the cost of waking.
-        self._watched: dict[int, int] = {}  # descriptor to index
-        self._resting: dict[int, int] = {}  # index to the end of its rest
         self._retry_ns = NEVER
         self._take(wan, lans, dscps, recorders)
 
     def rewire(self, wan: WanSocket, lans: Sequence[LanEnd], dscps: Mapping[str, int], recorders: Recorders) -> None:
         """Change sockets, between two turns."""
-        for descriptor in (self._wan_descriptor, *self._watched):
-            self._poll.unregister(descriptor)
+        self._poll.unregister(self._wan_descriptor)
+        self._vigil.let_go()
         self._take(wan, lans, dscps, recorders)
 
     def _take(self, wan: WanSocket, lans: Sequence[LanEnd], dscps: Mapping[str, int], recorders: Recorders) -> None:
         self.wan, self._wan_descriptor, self._lans, self._dscps = wan, wan.fileno(), lans, dscps
         self._recorders = {index: recorder for index, recorder in enumerate(recorders) if recorder}
         self._poll.register(wan, select.POLLIN)
-        self._watched, self._resting = {}, dict.fromkeys(range(len(lans)), 0)
+        self._vigil, self._served_ns = Vigil(self._poll, len(lans)), [0] * len(lans)
         self._deadline_ns = self._refresh_ns = time.monotonic_ns()
 
     def catch_up(self, lans: Sequence[LanEnd]) -> None:
@@ -64,16 +63,18 @@ class Pump:
         self._poll.register(descriptor, select.POLLIN)
 
     def turn(self) -> None:
-        wake_ns = min(self._deadline_ns, self._refresh_ns, self._retry_ns, *self._resting.values())
+        wake_ns = min(self._deadline_ns, self._refresh_ns, self._retry_ns, self._vigil.next_ns)
         events = self._poll.poll(max(wake_ns - time.monotonic_ns(), 0) / MILLISECOND)
         heard = False
         for descriptor, event in events:
             if descriptor == self._wan_descriptor:
                 heard |= self._receive(event)
-            elif descriptor in self._watched:
-                self._unwatch(descriptor)
+            else:
+                self._vigil.notice(descriptor)
         now_ns = time.monotonic_ns()
-        for index in [index for index, until_ns in self._resting.items() if until_ns <= now_ns]:
+        if now_ns >= self._deadline_ns:
+            self._vigil.freshen(now_ns)
+        for index in self._vigil.due(now_ns):
             heard |= self._serve(now_ns, index)
         if heard or now_ns >= self._deadline_ns:
             self._advance()
@@ -92,32 +93,33 @@ class Pump:
         return heard
 
     def _serve(self, now_ns: int, index: int) -> bool:
-        lan = self._lans[index]
-        echoes = lan.counters.echoes
-        heard = self._hear(index, MAX_BATCHES)
-        if heard or lan.more or lan.counters.echoes != echoes:
-            self._resting[index] = now_ns if lan.more else now_ns + self.site.intake_interval_ns
+        lan, vigil = self._lans[index], self._vigil
+        echoes, rest_until_ns = lan.counters.echoes, now_ns + self.site.intake_interval_ns
+        count = self._hear(index, MAX_BATCHES)
+        datagrams = count + lan.counters.echoes - echoes
+        is_busy = datagrams * SECOND >= BUSY_PER_S * max(now_ns - self._served_ns[index], rest_until_ns - now_ns)
+        self._served_ns[index] = now_ns
+        if lan.more:
+            vigil.rest(index, now_ns)
+        elif is_busy and lan.event_descriptors and (patience_ns := self.site.patience_ns):
+            vigil.doze(index, rest_until_ns, now_ns + patience_ns, lan.event_descriptors)
+        elif datagrams:
+            vigil.rest(index, rest_until_ns)
         else:
-            del self._resting[index]
-            self._watched[lan.fileno()] = index
-            self._poll.register(lan, select.POLLIN)
-        return heard
+            vigil.watch(index, lan.fileno())
+        return count > 0
 
-    def _hear(self, index: int, most_batches: int) -> bool:
-        lan, heard = self._lans[index], False
+    def _hear(self, index: int, most_batches: int) -> int:
+        lan, count = self._lans[index], 0
         for _ in range(most_batches):
             if len(batch := lan.receive()):
                 self.site.hear(time.monotonic_ns(), index, batch)
-                heard = True
+                count += len(batch)
                 if index in self._recorders:
                     self._recorders[index].add(batch, lan.destination)
             if not lan.more:
                 break
-        return heard
-
-    def _unwatch(self, descriptor: int) -> None:
-        self._poll.unregister(descriptor)
-        self._resting[self._watched.pop(descriptor)] = 0
+        return count
 
     def _advance(self) -> None:
         now_ns = time.monotonic_ns()
@@ -143,14 +145,12 @@ class Pump:
 
     def _refresh(self, now_ns: int) -> None:
         self._refresh_ns = now_ns + REFRESH_NS
+        self._vigil.let_go()
         self.wan.refresh()
         for lan in self._lans:
             lan.refresh()
         for recorder in self._recorders.values():
             recorder.refresh()
-        for descriptor, index in list(self._watched.items()):
-            if self._lans[index].fileno() != descriptor:
-                self._unwatch(descriptor)
 
     def resolved(self, peer: str, address: Address | None) -> None:
         self.site.resolved(time.monotonic_ns(), peer, address)
@@ -158,11 +158,10 @@ class Pump:
 
     def close(self) -> None:
         """Take in what the LANs have already said, and no more. Keep turning until `closed`."""
-        for descriptor in list(self._watched):
-            self._unwatch(descriptor)
+        self._vigil.let_go()
         for index in range(len(self._lans)):
             self._hear(index, MAX_LAST_BATCHES)
-        self._resting.clear()
+        self._vigil = Vigil(self._poll, 0)
         self.site.close(time.monotonic_ns())
         self._advance()
 

@@ -8,7 +8,7 @@ from gateway.base.clock import MICROSECOND, MILLISECOND, SECOND
 from gateway.base.journal import Journal
 
 LATELY_NS = 60 * SECOND  # for how long a drop is a warning
-SO_SNDBUFFORCE, SO_RCVBUFFORCE, SO_TIMESTAMPNS, SO_MEMINFO = 32, 33, 35, 55
+SO_RCVBUFFORCE, SO_TIMESTAMPNS, SO_MEMINFO = 33, 35, 55
 _MEMINFO = struct.Struct("8II")  # the last is the count of drops
 
 

@@ -5,6 +5,7 @@ from ipaddress import IPv4Address
 
 import numpy as np
 
+from gateway.base.arrays import fields_of
 from gateway.base.batch import SPAN, Batch
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal, printable
@@ -35,8 +36,7 @@ class Copies:
     def __init__(self, world: World, origin: int, channel: int, lan: str, site: str, journal: Journal) -> None:
         self._world, self._lan, self._site, self._journal = world, lan, site, journal
         self._sieve = sieve.new_sieve(origin, channel)
-        self._port = self._sieve.port[0]
-        self._doubts, self._drops = self._sieve.port["doubt"], self._sieve.port["dropped"]
+        self._port = fields_of(self._sieve.port)
         self._kept = np.zeros(0, SPAN)
         self._gateways: dict[int, str] = {}  # by source: the site whose probe came from there
         self._told: dict[int, tuple[str, int]] = {}  # by source: what the journal last said, and when
@@ -55,7 +55,7 @@ class Copies:
         if len(self._kept) < len(batch) + sieve.SPARE_SPANS:
             self._kept = np.zeros(2 * len(batch) + sieve.SPARE_SPANS, SPAN)
         count = sieve.sift(self._world.entities, self._sieve, batch.data, batch.spans, self._kept)
-        if not self._drops[0]:
+        if not self._port.dropped:
             return batch
         kept = self._kept[:count]
         self._datagrams += len(batch) - count
@@ -66,7 +66,7 @@ class Copies:
 
     def doubt(self, pdu: bytes) -> None:
         """A peer has sent a PDU that was heard on this LAN."""
-        self._doubts[0] = 1 + int.from_bytes(pdu[:2])
+        self._port.doubt = 1 + int.from_bytes(pdu[:2])
 
     def write(self, now_ns: int) -> None:
         if now_ns >= self.deadline_ns:
@@ -79,7 +79,7 @@ class Copies:
         """Note what the port is putting on the LAN, and add any probe that is due."""
         for batch in batches:
             sieve.note_spoken(self._sieve, batch.data, batch.spans, now_ns)
-        if self._answer is None and not self._doubts[0]:
+        if self._answer is None and not self._port.doubt:
             return batches
         probe, self._answer = self._answer or self._question(now_ns), None
         if probe is None:
@@ -108,7 +108,7 @@ class Copies:
         )
 
     def _take_probes(self, now_ns: int, batch: Batch) -> bool:
-        spans = self._sieve.probes[: self._port["probes"]]
+        spans = self._sieve.probes[: self._port.probes]
         is_news = False
         for source, (_, pdu) in zip(spans["source"].tolist(), Batch(batch.data, spans), strict=True):
             probe = Probe.unpack(pdu)
@@ -127,8 +127,8 @@ class Copies:
 
     def _question(self, now_ns: int) -> Probe | None:
         """Doubt that lasts and brings no answer, as when two sites use one id, is voiced less and less often."""
-        version, exercise = divmod(int(self._doubts[0]) - 1, 256)
-        self._doubts[0] = 0
+        version, exercise = divmod(self._port.doubt - 1, 256)
+        self._port.doubt = 0
         if now_ns < self._ask_ns:
             return None
         is_fresh = now_ns > self._ask_ns + LONGEST_PROBE_GAP_NS
@@ -137,7 +137,7 @@ class Copies:
         return Probe(version if 4 <= version <= 7 else 6, exercise or 1, self._site, is_question=True)
 
     def _culprits(self, now_ns: int) -> list[int]:
-        senders = self._sieve.senders[: self._port["senders"]]
+        senders = self._sieve.senders[: self._port.senders]
         return list(senders["source"][now_ns - senders["copied_ns"] < CONCERN_NS].tolist())
 
     def _tell(self, now_ns: int) -> None:

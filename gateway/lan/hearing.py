@@ -30,6 +30,7 @@ _PORT = layout(
     ("shortest_timeout_ns", "i8"),
     ("listening_ns", "i8"),  # silence from before this time proves nothing
     ("pdus", "i8"),
+    ("payload_bytes", "i8"),
     ("found", "i8"),
     ("news", "i8"),
     ("table_full", "i8"),

@@ -9,6 +9,8 @@ from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import SECOND
 from gateway.base.kernel import helper, kernel
 from gateway.base.outcomes import Intake
+from gateway.base.prefetch import AHEAD, prefetch
+from gateway.lan.ahead import key_ahead
 from gateway.lan.hearing import RUNNING, Hearing
 from gateway.lan.lifetimes import stays_paused
 from gateway.lan.simulators import (
@@ -41,13 +43,25 @@ def take_in(entities: Entities, hearing: Hearing, data: Bytes, spans: Table, fir
     for index in range(first, len(spans)):
         if hearing.port[0]["found"] + MOST_PDUS > len(hearing.found):
             return index
+        _look_ahead(entities, hearing, data, spans, index)
         span = spans[index]
+        hearing.port[0]["payload_bytes"] += span["size"]
         at, end = wide(span["start"]), wide(span["start"] + span["size"])
         while True:
             at = _take_pdu(entities, hearing, data, at, end, wide(span["time_ns"]))
             if at >= end:
                 break
     return len(spans)
+
+
+@helper
+def _look_ahead(entities: Entities, hearing: Hearing, data: Bytes, spans: Table, index: int) -> None:
+    """Each step needs what the one before it has fetched: the chain, the row, and then the descriptor."""
+    prefetch(entities.chains, table.chain_of(key_ahead(data, spans, index + 2 * AHEAD)))
+    likely = table.likely_row(entities, key_ahead(data, spans, index + AHEAD))
+    table.expect(entities, likely)
+    prefetch(hearing.reports, likely)
+    table.expect_descriptor(entities, table.likely_row(entities, key_ahead(data, spans, index + AHEAD // 2)))
 
 
 @helper

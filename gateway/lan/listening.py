@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gateway.base.arrays import fields_of
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.journal import Journal
@@ -25,14 +26,18 @@ class Ear:
     def __init__(self, world: World, origin: int, settings: LanSettings, journal: Journal) -> None:
         self._world, self._origin, self._settings, self._journal = world, origin, settings, journal
         self._hearing = new_hearing(origin, settings)
-        self._port = self._hearing.port[0]
+        self._port = fields_of(self._hearing.port)
         self._heartbeats = Listener(world, origin, settings.channel)
         self._scan_ns = NEVER
-        self.datagrams = self.payload_bytes = 0
+        self.datagrams = 0
 
     @property
     def pdus(self) -> int:
-        return int(self._port["pdus"])
+        return int(self._port.pdus)
+
+    @property
+    def payload_bytes(self) -> int:
+        return int(self._port.payload_bytes)
 
     @property
     def outcomes(self) -> dict[Intake, int]:
@@ -51,11 +56,10 @@ class Ear:
         self._allow_for_stall(now_ns)
         self._scan_ns = min(self._scan_ns, now_ns + SCAN_NS)
         self.datagrams += len(batch)
-        self.payload_bytes += sum(batch.spans["size"].tolist())
         taken = 0
         while taken < len(batch):
             taken = take_in(self._world.entities, self._hearing, batch.data, batch.spans, taken)
-            if found := self._port["found"]:
+            if found := self._port.found:
                 for time_ns, pdu in Batch(batch.data, self._hearing.found[:found]):
                     self._post(time_ns, pdu)
 
@@ -74,7 +78,7 @@ class Ear:
     def _allow_for_stall(self, now_ns: int) -> None:
         """If this process stood still, its simulators did not fall silent."""
         if now_ns - self._scan_ns > STALL_NS:
-            self._port["listening_ns"] = self._scan_ns = now_ns
+            self._port.listening_ns = self._scan_ns = now_ns
 
     def _post(self, time_ns: int, pdu: bytes) -> None:
         kind = Kind.BULK
@@ -93,13 +97,13 @@ class Ear:
 
     def _tell_news(self, now_ns: int) -> None:
         lan = f'LAN "{self._settings.name}"'
-        if self._port["table_full"]:
-            self._port["table_full"] = 0
+        if self._port.table_full:
+            self._port.table_full = 0
             text = f"{lan}: the table of {MAX_ENTITIES:,} entities is full, so further ones cross unchanged, as bulk"
             self._journal.warn(now_ns, text, f"{lan} full")
-        if not self._port["news"]:
+        if not self._port.news:
             return
-        self._port["news"] = 0
+        self._port.news = 0
         known = self._hearing.simulators
         for index in np.flatnonzero(known["news"]):
             simulator = known[index]

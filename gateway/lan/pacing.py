@@ -19,10 +19,10 @@ class OutputPacer:
         self._tokens = 0.0
         self._filled_ns = self._calm_ns = self._boosted_ns = -SECOND
 
-    @property
-    def ready_ns(self) -> int:
-        """When half a burst is allowed."""
-        return self._filled_ns + 1 + round(max(0.0, max(1.0, self._burst / 2) - self._tokens) / self._rate * SECOND)
+    def ready_ns(self, waiting: int) -> int:
+        """When that many datagrams are allowed, or most of a burst, which leaves room for a late wake."""
+        wanted = max(1.0, min(waiting, 0.75 * self._burst))
+        return self._filled_ns + 1 + round(max(0.0, wanted - self._tokens) / self._rate * SECOND)
 
     @property
     def _burst(self) -> float:

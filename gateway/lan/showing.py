@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
-from gateway.base.batch import MAX_DATAGRAM_BYTES, SPAN
+from gateway.base.batch import GROUPING_FROM, MAX_DATAGRAM_BYTES, SPAN
 from gateway.base.clock import MILLISECOND, NEVER
 from gateway.base.kernel import helper, kernel
+from gateway.base.prefetch import AHEAD, prefetch
 from gateway.lan.settings import LanSettings
 from gateway.lan.states import put_motion
 from gateway.wire import dis
@@ -23,6 +24,7 @@ from gateway.world.table import LIVE, MAX_ENTITIES, Entities
 HEARTBEAT_NS = 4_800 * MILLISECOND  # with room for the scan and the queue, within the 5 s that receivers expect
 MOST_DATAGRAMS = 4096
 BUFFER_BYTES = 2**21
+SIZE_CLASSES = 32
 
 SHOWN = layout(
     ("key", "i8"),
@@ -48,6 +50,7 @@ _PORT = layout(
     ("tail", "i8"),
     ("count", "i8"),  # datagrams in the buffer
     ("filled", "i8"),
+    ("endings", "i8"),
 )
 
 
@@ -58,12 +61,13 @@ class Showing(NamedTuple):
     queue: Ints  # a ring of rows
     motion: Table  # room to advance one
     data: Bytes
-    spans: Table
+    spans: Table  # with as many again to sort them in
+    places: Ints  # for each class of size
 
 
 def new_showing(origin: int, settings: LanSettings) -> Showing:
     port = np.zeros(1, _PORT)
-    port[0] = origin, settings.channel, settings.deactivates, settings.forward_reckoning, False, 0, 0, 0, 0
+    port[0] = origin, settings.channel, settings.deactivates, settings.forward_reckoning, False, 0, 0, 0, 0, 0
     return Showing(
         port,
         np.zeros(MAX_ENTITIES, SHOWN),
@@ -71,7 +75,8 @@ def new_showing(origin: int, settings: LanSettings) -> Showing:
         np.zeros(MAX_ENTITIES, np.int64),
         np.zeros(1, MOTION),
         np.zeros(BUFFER_BYTES, np.uint8),
-        np.zeros(MOST_DATAGRAMS, SPAN),
+        np.zeros(2 * MOST_DATAGRAMS, SPAN),
+        np.zeros(SIZE_CLASSES, np.int64),
     )
 
 
@@ -131,9 +136,11 @@ def _has_room(showing: Showing) -> bool:
 def show_queued(entities: Entities, showing: Showing, now_ns: int, most: int, may_end: bool) -> None:
     """Fill the buffer up to `most` datagrams. Unless `may_end`, endings go back in line."""
     port = showing.port[0]
+    first, port["endings"] = wide(port["count"]), 0
     for _ in range(port["tail"] - port["head"]):
         if port["count"] >= most or not _has_room(showing):
-            return
+            break
+        _look_ahead(entities, showing, wide(port["head"]))
         index = showing.queue[port["head"] % MAX_ENTITIES]
         port["head"] += 1
         showing.shown[index]["queued"] = False
@@ -141,6 +148,42 @@ def show_queued(entities: Entities, showing: Showing, now_ns: int, most: int, ma
             _enqueue(showing, index)
         else:
             _show(entities, showing, index, now_ns)
+    if port["count"] - first >= GROUPING_FROM and not port["endings"]:  # an ending may be of an id that lives again
+        _group_by_size(showing, first, wide(port["count"]))
+
+
+@helper
+def _look_ahead(entities: Entities, showing: Showing, head: int) -> None:
+    index = showing.queue[(head + AHEAD) % MAX_ENTITIES]
+    table.expect(entities, index)
+    prefetch(showing.shown, index)
+    prefetch(showing.heartbeat_ns, index)
+    index = showing.queue[(head + AHEAD // 2) % MAX_ENTITIES]
+    table.expect_descriptor(entities, index)
+    prefetch(entities.chains, table.chain_of(wide(entities.rows[index]["key"])))
+
+
+@helper
+def _group_by_size(showing: Showing, first: int, end: int) -> None:
+    """A stable counting sort. Sending a run of one size costs a third of sending its datagrams apart."""
+    spans, places = showing.spans, showing.places
+    for each in range(SIZE_CLASSES):
+        places[each] = 0
+    for place in range(first, end):
+        spans[MOST_DATAGRAMS + place] = spans[place]
+        places[_size_class(spans[place])] += 1
+    start = first
+    for each in range(SIZE_CLASSES):
+        places[each], start = start, start + places[each]
+    for place in range(MOST_DATAGRAMS + first, MOST_DATAGRAMS + end):
+        each = _size_class(spans[place])
+        spans[places[each]] = spans[place]
+        places[each] += 1
+
+
+@helper
+def _size_class(span: Row) -> int:
+    return wide(span["size"]) // dis.PART_BYTES % SIZE_CLASSES
 
 
 @kernel
@@ -201,6 +244,7 @@ def _put(entities: Entities, showing: Showing, index: int, now_ns: int, is_last:
     _bring_up_to_date(motion, row, shown, now_ns, 1000 * wide(row["path_us"]) if port["forward_reckoning"] else 0)
     if is_last:
         motion["appearance"] = wide(motion["appearance"]) | dis.DEACTIVATED
+        port["endings"] += 1
     at, size = wide(port["filled"]), wide(row["size"])
     copy(showing.data, at, entities.arena, wide(row["start"]), size)
     put_motion(showing.data, at, size, motion, shown["change_counts"])

@@ -15,6 +15,8 @@ from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
 from gateway.base.batch import SPAN
 from gateway.base.clock import SECOND
 from gateway.base.kernel import helper, kernel
+from gateway.base.prefetch import AHEAD, prefetch
+from gateway.lan.ahead import key_ahead
 from gateway.lan.probe import is_probe
 from gateway.wire import dis
 from gateway.wire.fields import get_u16, get_u32
@@ -65,6 +67,7 @@ def sift(entities: Entities, sieve: Sieve, data: Bytes, spans: Table, kept: Tabl
     port, count = sieve.port[0], 0
     port["probes"] = port["dropped"] = 0
     for index in range(len(spans)):
+        prefetch(sieve.states, chain_of(key_ahead(data, spans, index + 2 * AHEAD)))
         span = spans[index]
         at, end, source = wide(span["start"]), wide(span["start"] + span["size"]), wide(span["source"])
         run = at
@@ -83,6 +86,7 @@ def sift(entities: Entities, sieve: Sieve, data: Bytes, spans: Table, kept: Tabl
 @kernel
 def note_spoken(sieve: Sieve, data: Bytes, spans: Table, now_ns: int) -> None:
     for index in range(len(spans)):
+        prefetch(sieve.states, chain_of(key_ahead(data, spans, index + 2 * AHEAD)))
         at, end = wide(spans[index]["start"]), wide(spans[index]["start"] + spans[index]["size"])
         while at < end:
             size, following = _unit(data, at, end)

@@ -5,7 +5,7 @@ In each pass, the entities that an event names go before it, and endings go afte
 
 from collections import deque
 
-from gateway.base.arrays import Ints
+from gateway.base.arrays import Ints, fields_of
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER
 from gateway.base.journal import Journal
@@ -19,6 +19,7 @@ from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
 SCAN_NS = 50 * MILLISECOND
+SCAN_SLACK_NS = 30 * MILLISECOND  # in which other work usually brings a pass, and spares the scan a wake of its own
 MAX_QUEUE_BYTES = 64 * 2**20
 ENTRY_BYTES = 200  # what a waiting message costs besides its data
 
@@ -27,7 +28,7 @@ class Mouth:
     def __init__(self, world: World, origin: int, settings: LanSettings, journal: Journal) -> None:
         self._world, self._name, self._journal = world, settings.name, journal
         self._showing = showing.new_showing(origin, settings)
-        self._port = self._showing.port[0]
+        self._port = fields_of(self._showing.port)
         self._repeater = Repeater(world)
         self._pacer = OutputPacer(settings.output_limit)
         self._messages: deque[Message] = deque()
@@ -52,8 +53,10 @@ class Mouth:
     @property
     def deadline_ns(self) -> int:
         if self._is_behind:
-            return self._pacer.ready_ns
-        return min(self._scan_ns, self._repeater.deadline_ns)
+            return self._pacer.ready_ns(
+                self._port.tail - self._port.head + len(self._messages) or showing.MOST_DATAGRAMS
+            )
+        return min(self._scan_ns + SCAN_SLACK_NS, NEVER, self._repeater.deadline_ns)
 
     def offer(self, now_ns: int, message: Message) -> None:
         if message.kind is Kind.SILENCE:
@@ -80,21 +83,21 @@ class Mouth:
             showing.queue_changes(entities, self._showing)
         if now_ns >= self._scan_ns:
             self._scan_ns = max(now_ns + SCAN_NS, showing.queue_heartbeats(entities, self._showing, now_ns))
-        has_states = port["head"] < port["tail"]
+        has_states = port.head < port.tail
         if not (has_states or self._messages or now_ns >= self._repeater.deadline_ns):
             self._is_behind = False
             return []
         allowance = self._pacer.allowance(now_ns, self._world.live)
-        port["count"] = port["filled"] = 0
+        port.count = port.filled = 0
         # Neither messages nor states can take the whole allowance from the other, even when it is one datagram.
         self._rounds_up ^= allowance > 0
         most = (allowance + self._rounds_up) // 2 if has_states else allowance
         payloads = self._take_messages(now_ns, most, has_states)
-        named = int(port["count"])
+        named = port.count
         if has_states:
             showing.show_queued(entities, self._showing, now_ns, allowance - len(payloads), not self._events_queued)
             self._scan_ns = min(self._scan_ns, now_ns + 10 * SCAN_NS)
-        data, spans = self._showing.data, self._showing.spans[: port["count"]]
+        data, spans = self._showing.data, self._showing.spans[: port.count]
         batches = [Batch(data, spans[:named])] if named else []
         if payloads:
             batches.append(Batch.of(payloads, now_ns))
@@ -102,7 +105,7 @@ class Mouth:
             batches.append(Batch(data, spans[named:]))
         self.datagrams += len(spans) + len(payloads)
         self._pacer.spend(now_ns, len(spans) + len(payloads), self._is_behind)
-        self._is_behind = bool(self._messages or port["head"] < port["tail"] or now_ns >= self._repeater.deadline_ns)
+        self._is_behind = bool(self._messages or port.head < port.tail or now_ns >= self._repeater.deadline_ns)
         return batches
 
     def _take_messages(self, now_ns: int, most: int, has_states: bool) -> list[bytes]:

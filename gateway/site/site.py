@@ -21,11 +21,14 @@ from gateway.site.explaining import explain
 from gateway.site.peer import Peer
 from gateway.site.ports import Ports
 from gateway.site.preparation import prepare
+from gateway.world.messages import Kind
 from gateway.world.world import World
 
 __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
 
 INTAKE_INTERVAL_NS = 4 * MILLISECOND
+PATIENCE_NS = 25 * MILLISECOND  # a little over the time for which a peer's port bundles state anyway
+TALKING_NS = 2 * SECOND
 FLUSH_NS = 5 * SECOND
 
 
@@ -45,12 +48,19 @@ class Site:
         self._board = Switchboard(cipher, journal, seed, config.site.uplink_bps)
         commons = Commons(self._world, journal, self._board, Radios(), OrderOfBattle(settings.units(config)))
         self._ports = Ports(commons, config, now_ns)
-        self._is_closing, self._flush_until_ns = False, NEVER
+        self._is_closing, self._flush_until_ns, self._talking_until_ns = False, NEVER, now_ns
 
     @property
     def idle(self) -> bool:
         """Whether nothing is queued, unsent or unacknowledged."""
         return self._are_lans_idle and all(peer.port.is_idle for peer in self._ports.peers)
+
+    @property
+    def patience_ns(self) -> int:
+        """How long all but events may wait unread on a busy LAN. Speech may not, nor what is bound for another LAN."""
+        lans = self._ports.lans
+        is_plain = len(lans) == 1 and lans[0].config.protocol == "dis"
+        return PATIENCE_NS if is_plain and self._now_ns >= self._talking_until_ns else 0
 
     @property
     def peers(self) -> list[Peer]:
@@ -63,8 +73,11 @@ class Site:
 
     def hear(self, now_ns: int, lan: int, batch: Batch) -> None:
         """Datagrams from a LAN, without our own echo."""
-        heard = self._ports.lans[lan]
+        heard, messages = self._ports.lans[lan], self._world.messages
+        earlier = len(messages)
         batch = heard.hear(now_ns, batch)
+        if len(messages) > earlier and any(message.kind is Kind.VOICE for message in messages[earlier:]):
+            self._talking_until_ns = now_ns + TALKING_NS
         for peer in self._ports.peers:
             peer.carry(now_ns, heard.origin, heard.port.settings.channel, batch)
 

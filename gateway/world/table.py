@@ -14,6 +14,7 @@ import numpy as np
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.kernel import helper, kernel
+from gateway.base.prefetch import LINE_BYTES, prefetch
 from gateway.world.reckoning import MOTION, reckoned
 from gateway.world.rotation import Vector
 
@@ -94,6 +95,26 @@ def find(entities: Entities, origin: int, channel: int, key: int) -> int:
             break
         index = wide(row["next"]) - 1
     return index
+
+
+@helper
+def likely_row(entities: Entities, key: int) -> int:
+    """A guess that reads no row, for a kernel that looks ahead."""
+    return max(0, wide(entities.chains[chain_of(key)]) - 1)
+
+
+@helper
+def expect(entities: Entities, index: int) -> None:
+    prefetch(entities.rows, index)
+    prefetch(entities.motion, index)
+
+
+@helper
+def expect_descriptor(entities: Entities, index: int) -> None:
+    """It reads the row, which should have been expected some turns before."""
+    start = wide(entities.rows[index]["start"])
+    for offset in range(0, _SMALLEST_BLOCK, LINE_BYTES):
+        prefetch(entities.arena, start + offset)
 
 
 @helper
@@ -229,10 +250,10 @@ def describe(entities: Entities, index: int, descriptor: Bytes, size: int) -> bo
         return False
     start = wide(row["start"])
     for offset in range(size):
-        at = np.uint64(start + offset)
-        differences |= wide(arena[at] ^ descriptor[offset])
-        arena[at] = descriptor[offset]
+        differences |= wide(arena[np.uint64(start + offset)] ^ descriptor[offset])
     if differences:
+        for offset in range(size):
+            arena[np.uint64(start + offset)] = descriptor[offset]
         mark(entities, index, DESCRIBED)
     return True
 

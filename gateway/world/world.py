@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gateway.base.arrays import Ints
+from gateway.base.arrays import Ints, fields_of
 from gateway.base.clock import SECOND
 from gateway.world import table
 from gateway.world.messages import Kind, Message
@@ -21,26 +21,26 @@ class World:
         self.entities = table.new_entities()
         self.messages: list[Message] = []  # of this pass
         self.heartbeats: dict[tuple[int, int, bytes], Message] = {}  # being regenerated, by origin, channel and subject
-        self._changed = self.entities.ledger["changed"]
+        self._ledger = fields_of(self.entities.ledger)
         self._forget_ns = self._ports = 0
         self._gates: dict[int, Gate | None] = {}
         self._closed: deque[tuple[int, int]] = deque()  # when, and which port
 
     @property
     def live(self) -> int:
-        return int(self.entities.ledger["live"][0])
+        return int(self._ledger.live)
 
     @property
     def used(self) -> int:
-        return int(self.entities.ledger["used"][0])
+        return int(self._ledger.used)
 
     @property
     def has_changes(self) -> bool:
-        return bool(self._changed[0])
+        return bool(self._ledger.changed)
 
     @property
     def changed(self) -> Ints:
-        return self.entities.changed[: self._changed[0]]
+        return self.entities.changed[: self._ledger.changed]
 
     def changed_by(self, changes: int) -> Ints:
         changed = self.changed
@@ -110,7 +110,7 @@ class World:
 
     def end_pass(self, now_ns: int) -> None:
         self.messages.clear()
-        if self._changed[0]:
+        if self._ledger.changed:
             table.clear_changes(self.entities)
         if now_ns >= self._forget_ns:
             self._forget_ns = now_ns + FORGET_INTERVAL_NS

@@ -8,17 +8,19 @@ import pytest
 import trio
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.config.model import Lan
 from gateway.host import mmsg
 from gateway.host import pump as pump_module
 from gateway.host.guest import run_with_trio
+from gateway.host.lan import LanSocket
 from gateway.host.pump import Pump
 from gateway.host.wan import WanSocket
-from tests.host.lans import Notes, open_lan
+from tests.host.lans import Notes
 from tests.sockets import free_port, need_large_buffers, udp
 
 
 class Diary:
-    intake_interval_ns = 50 * MILLISECOND
+    intake_interval_ns, patience_ns = 50 * MILLISECOND, 0
 
     def __init__(self):
         self.batches, self.datagrams, self.advances, self.deadline_ns, self.heard_at_close = [], [], [], NEVER, None
@@ -40,11 +42,13 @@ class Diary:
 
 @pytest.fixture
 def rig(stack):
-    lan = open_lan(stack, listen=f"127.0.0.1:{free_port()}", send_to=f"127.0.0.1:{free_port()}")
+    keys = {"name": "sim", "listen": f"127.0.0.1:{free_port()}", "send_to": f"127.0.0.1:{free_port()}"}
+    lan = stack.enter_context(LanSocket(Lan.model_validate(keys), Notes(), twins=True))
     wan, site, sock = stack.enter_context(closing(WanSocket(("127.0.0.1", 0), Notes()))), Diary(), udp()
     stack.enter_context(sock)
     return SimpleNamespace(
         site=site,
+        lan=lan,
         pump=Pump(site, wan, [lan], {}),
         on_lan=lambda payload: sock.sendto(payload, lan.local),
         on_wan=lambda payload: sock.sendto(payload, wan.local),
@@ -62,6 +66,41 @@ def test_the_first_datagram_is_taken_at_once_and_the_next_wait_to_be_a_batch(rig
     rig.pump.turn()
     assert rig.site.batches[1:] == [[b"second", b"third"]]
     assert rig.site.advances[-1] - began_ns >= Diary.intake_interval_ns
+
+
+STATE, SHOT = (bytes([7, 1, pdu_type, 1, 0, 0, 0, 0, 0, 12, 0, 0]) for pdu_type in (1, 2))
+
+
+@pytest.fixture
+def dozing(rig, monkeypatch):
+    monkeypatch.setattr(pump_module, "BUSY_PER_S", 0)
+    monkeypatch.setattr(pump_module, "REFRESH_NS", 600 * SECOND)
+    rig.site.patience_ns = 600 * SECOND
+    rig.lan.protect({2})
+    rig.pump.turn()
+    rig.on_lan(STATE)
+    rig.pump.turn()
+    rig.site.batches.clear()
+    rig.on_lan(STATE)
+    return rig
+
+
+def test_state_on_a_busy_lan_waits_unread_until_an_event_comes_behind_it(dozing):
+    time.sleep(2 * Diary.intake_interval_ns / SECOND)
+    dozing.on_wan(b"acknowledgement")
+    dozing.pump.turn()
+    assert dozing.site.batches == []
+    dozing.on_lan(SHOT)
+    dozing.pump.turn()
+    assert dozing.site.batches == [[STATE, SHOT]]
+
+
+def test_state_on_a_busy_lan_is_read_before_the_site_sends(dozing):
+    dozing.site.deadline_ns = time.monotonic_ns() + 2 * Diary.intake_interval_ns
+    dozing.on_wan(b"acknowledgement")
+    dozing.pump.turn()
+    dozing.pump.turn()
+    assert dozing.site.batches == [[STATE]]
 
 
 def test_the_site_is_advanced_at_its_deadline_and_not_before(rig):
