@@ -123,7 +123,7 @@ def read_extras(data: Array, host_ends: Array, made: Array) -> tuple[Array, Arra
 
 def read_body(datagram: bytes) -> tuple[bytes, int]:
     """From a datagram in which `find` found an annex: its body, and its terrain."""
-    annex = datagram[int.from_bytes(datagram[dis.LENGTH_AT : dis.LENGTH_AT + 2]) :]
+    annex = datagram[dis.length_of(datagram) :]
     return annex[_HEAD.itemsize : -_TAIL.itemsize], int.from_bytes(annex[dis.HEADER_BYTES : _HEAD.itemsize])
 
 

@@ -19,7 +19,7 @@ from gateway.bridge.simnet import Output, SimnetBridge
 from gateway.bridge.terrain import Terrain
 from gateway.bridge.type_table import TypeTable, pack_type, unpack_type
 from gateway.bridge.updates import Expander
-from gateway.wire import dis, dis1991, dis_messages, spans
+from gateway.wire import dis1991, dis_messages, spans
 from gateway.wire.dialects import Dialect, Packet
 from gateway.wire.records import Malformed
 from gateway.wire.simnet import association, pdus
@@ -150,11 +150,7 @@ class Converter:
         )
 
     def _modern_to_draft(self, pdu: bytes, tally: Tally) -> bytes:
-        name = (
-            dis_messages.name(pdu[dis.TYPE_AT])
-            if len(pdu) > dis.TYPE_AT and pdu[0] in dis_messages.VERSIONS
-            else "unknown"
-        )
+        name = dis_messages.name(pdu)
         return _counted(tally, Dialect.DIS, name, lambda: draft.to_draft(dis_messages.decode(self._expander.take(pdu))))
 
     def _copy_draft(self, pdu: bytes) -> bytes:

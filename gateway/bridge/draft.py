@@ -5,19 +5,22 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gateway.bridge import axes, draft_codes
+from gateway.base.batch import MAX_DATAGRAM_BYTES
+from gateway.bridge import axes, draft_codes, states
 from gateway.bridge.draft_codes import RADIANS_PER_BAM, type_to_draft, type_to_modern
 from gateway.bridge.outcomes import Outcome, Untranslatable
 from gateway.bridge.scene import sensible
 from gateway.wire import dis, dis1991, dis_messages
 from gateway.wire.dis1991 import Kind as Draft
 from gateway.wire.dis_messages import Kind as Modern
+from gateway.wire.dis_messages import Result
 from gateway.wire.records import Fields
 from gateway.world.reckoning import in_body_axes, is_reckoned, turns, uses_acceleration
 
 _FORCES = {225: 1, 222: 2}  # the draft's Entity State has no force, so the design's country stands in for it
 _CAPABILITIES = ((31, 0), (30, 1), (28, 3))  # ammunition, fuel and repair
 _DETONATION, _IMPACT, _NO_IMPACT = range(3)
+_WITHOUT_CONTACT = {Result.OTHER, Result.ENTITY_PROXIMATE, *dis_messages.BURSTS}
 _FUNCTIONS = {1: 1, 2: 1, 3: 1, 4: 1, 5: 4, 6: 3, 7: 4, 8: 5, 9: 14, 10: 16}  # modern beam functions, by radar mode
 _MODES = {3: 6, 4: 7, 5: 8, 6: 7, 7: 7, 14: 9, 16: 10, 21: 6, 22: 7}
 # Where the two lists of repairs differ. The draft's codes up to 110, and from 2000 to 2040, are the modern ones.
@@ -60,7 +63,8 @@ def _state_to_modern(pdu: Fields) -> Fields:
         "force": _FORCES.get(entity_type[2], 0),
         "type": entity_type,
         "alt_type": entity_type,
-        "velocity": pdu["velocity"],
+        "location": sensible(pdu["location"], states.MAX_LOCATION_M),
+        "velocity": sensible(pdu["velocity"]),
         "euler": euler,
         "appearance": draft_codes.appearance_to_modern(pdu["appearance"], entity_type),
         "algorithm": 4 if any(pdu["acceleration"]) or any(pdu["angular_velocity"]) else 2,
@@ -92,6 +96,7 @@ def _state_to_draft(pdu: Fields) -> Fields:
         acceleration = rotation.T @ acceleration
     return {
         "type": type_to_draft(pdu["type"]),
+        "location": sensible(pdu["location"], states.MAX_LOCATION_M),
         "velocity": velocity,
         "acceleration": acceleration,
         "orientation": _bams(pdu["euler"]),
@@ -116,17 +121,15 @@ def _fire(pdu: Fields, modern: bool) -> Fields:
 def _detonation(pdu: Fields, modern: bool) -> Fields:
     if modern:
         on_target = any(pdu["target"])
-        result = {_IMPACT: 1 if on_target else 3, _DETONATION: 2 if on_target else 5, _NO_IMPACT: 6}.get(
-            pdu["result"], 0
-        )
+        result: int = {
+            _IMPACT: Result.ENTITY_IMPACT if on_target else Result.GROUND_IMPACT,
+            _DETONATION: Result.ENTITY_PROXIMATE if on_target else Result.DETONATION,
+            _NO_IMPACT: Result.NONE,
+        }.get(pdu["result"], Result.OTHER)
+    elif pdu["result"] in dis_messages.DUDS:
+        result = _NO_IMPACT
     else:
-        result = (
-            _NO_IMPACT
-            if pdu["result"] in (6, 30, 31, 32, 33)
-            else _DETONATION
-            if pdu["result"] in (0, 2, 4, 5, 25)
-            else _IMPACT
-        )
+        result = _DETONATION if pdu["result"] in _WITHOUT_CONTACT else _IMPACT
     return {**_fire(pdu, modern), "result": result}
 
 
@@ -174,7 +177,7 @@ def _nothing(pdu: Fields, modern: bool) -> Fields:
 
 # The two kinds, the fields that carry over as they are, and what makes the others.
 _PAIRS: tuple[tuple[int, int, tuple[str, ...], Convert], ...] = (
-    (Draft.ENTITY_STATE, Modern.ENTITY_STATE, ("entity", "location", "marking"), _state),
+    (Draft.ENTITY_STATE, Modern.ENTITY_STATE, ("entity", "marking"), _state),
     (Draft.FIRE, Modern.FIRE, (*_SHOT, "range"), _fire),
     (Draft.DETONATION, Modern.DETONATION, (*_SHOT, "impact"), _detonation),
     (Draft.COLLISION, Modern.COLLISION_ELASTIC, ("entity", "target", "event", "velocity", "mass", "impact"), _nothing),
@@ -203,7 +206,7 @@ def _converted(pdu: Fields, modern: bool) -> Fields:
 def to_modern(pdu: Fields, stamp: int) -> bytes:
     """`stamp` serves the logistics PDUs, which have none in the draft. Raises Untranslatable."""
     try:
-        return dis_messages.encode({**_converted(pdu, modern=True), "timestamp": pdu.get("timestamp", stamp)})
+        return _fitting(dis_messages.encode({**_converted(pdu, modern=True), "timestamp": pdu.get("timestamp", stamp)}))
     except OverflowError:  # longer than its length field can say
         raise Untranslatable(Outcome.BAD_VALUE) from None
 
@@ -211,4 +214,11 @@ def to_modern(pdu: Fields, stamp: int) -> bytes:
 def to_draft(pdu: Fields) -> bytes:
     """Raises Untranslatable."""
     made = _converted(pdu, modern=False)
-    return dis1991.encode({**made, "timestamp": pdu["timestamp"]} if made["kind"] in _STAMPED else made)
+    return _fitting(dis1991.encode({**made, "timestamp": pdu["timestamp"]} if made["kind"] in _STAMPED else made))
+
+
+def _fitting(pdu: bytes) -> bytes:
+    """A long list of radar targets grows in either direction."""
+    if len(pdu) > MAX_DATAGRAM_BYTES:
+        raise Untranslatable(Outcome.BAD_VALUE)
+    return pdu

@@ -17,7 +17,7 @@ from gateway.bridge.outcomes import Outcome, Untranslatable
 from gateway.bridge.scene import Scene, key_of
 from gateway.bridge.transactions import MAX_OPEN, Originator, Respondent
 from gateway.wire import dis_messages
-from gateway.wire.dis_messages import ALL_ENTITIES
+from gateway.wire.dis import EVERY
 from gateway.wire.dis_messages import Kind as Dis
 from gateway.wire.records import Fields
 from gateway.wire.simnet import collection, pdus, simulation
@@ -54,7 +54,6 @@ class Exchange:
         self._awaited: Recent[tuple[object, ...], tuple[int, Apdu]] = Recent(MAX_OPEN)
         self._delayed: list[tuple[int, int, bytes]] = []
         self._serial = 0
-        self.failed_transactions = 0
 
     @property
     def deadline_ns(self) -> int:
@@ -69,7 +68,6 @@ class Exchange:
         retries, failed = self._originator.advance(now_ns)
         for request in retries:
             self._simnet.add(now_ns, NEVER, request.encode())
-        self.failed_transactions += len(failed)
         for request in failed if self._warns_of_failure else ():
             what, (site, host) = pdus.name(request.protocol, request.data).replace("_", " "), request.respondent
             self._journal.warn(
@@ -201,13 +199,13 @@ class Exchange:
 
     def _addressees(self, exercise: int, addressee: Identifier) -> list[Identifier]:
         """The vehicles that a Remove Entity means. Entity 0 stands for a whole simulator."""
-        wanted = (*addressee[:2], addressee[2] or ALL_ENTITIES)
-        if ALL_ENTITIES not in wanted:
+        wanted = (*addressee[:2], addressee[2] or EVERY)
+        if EVERY not in wanted:
             return [addressee]
         table = self._scene.natives.table
         rows = self._scene.natives.between(key_of(exercise, (0, 0, 0)), key_of(exercise, (0xFFFF, 0xFFFF, 0xFFFF)))
         ids = table["state"]["id"][rows[table["active"][rows]]]
-        ids = ids[((ids == wanted) | [each == ALL_ENTITIES for each in wanted]).all(axis=1)]
+        ids = ids[((ids == wanted) | [each == EVERY for each in wanted]).all(axis=1)]
         if not len(ids):
             raise Untranslatable(Outcome.UNKNOWN_VEHICLE)
         return [(site, host, number) for site, host, number in ids[:MAX_OPEN].tolist()]

@@ -31,21 +31,21 @@ class Rewriter:
         heads = spans.records(batch.data, found["start"], dis.ENTITY_STATE, found["size"])
         slow = np.unique(found["datagram"][~self._are_plain(batch, found, heads)])
         fast = ~np.isin(found["datagram"], slow)
-        data, placed = batch.data.copy(), batch.spans.copy()
+        data = batch.data.copy()
         self._patch(data, found["start"][fast], heads[fast])
         firsts, ends = (found["datagram"].searchsorted(slow, side) for side in ("left", "right"))
-        rebuilt = Batch.of([self._datagram(batch, found[first:end]) for first, end in zip(firsts, ends, strict=True)])
-        placed["start"][slow], placed["size"][slow] = len(data) + rebuilt.spans["start"], rebuilt.spans["size"]
+        made = [self._datagrams(batch, found[first:end]) for first, end in zip(firsts, ends, strict=True)]
+        rebuilt, copies = Batch.of([each for several in made for each in several]), np.ones(len(batch), np.int64)
+        copies[slow] = [len(several) for several in made]
+        placed, is_slow = batch.spans.repeat(copies), np.isin(np.arange(len(batch)), slow).repeat(copies)
+        placed["start"][is_slow], placed["size"][is_slow] = len(data) + rebuilt.spans["start"], rebuilt.spans["size"]
         return Batch(np.append(data, rebuilt.data), placed[placed["size"] > 0])
 
     def _are_plain(self, batch: Batch, found: Array, heads: Array) -> Array:
-        plain: Array = found["whole"] & np.isin(heads["version"], dis_messages.VERSIONS) & (self._expander is None)
+        plain: Array = found["whole"] & np.isin(heads["version"], dis.VERSIONS) & (self._expander is None)
         plain &= (heads["pdu_type"] == dis.ENTITY_STATE_TYPE) & (found["size"] == states.sizes(heads))
-        counts = heads["parts"].astype(np.int64) * plain
-        owners = np.repeat(np.arange(len(found)), counts)
-        places = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-        kinds = batch.data[found["start"][owners] + dis.STATE_BYTES + dis.PART_BYTES * places]
-        plain[owners[kinds != dis.ARTICULATED]] = False
+        owners, places = states.find_parts(found["start"] + dis.STATE_BYTES, heads["parts"].astype(np.int64) * plain)
+        plain[owners[batch.data[places] != dis.ARTICULATED]] = False
         return plain
 
     def _patch(self, data: Array, starts: Array, heads: Array) -> None:
@@ -60,29 +60,31 @@ class Rewriter:
         data[starts[:, None] + np.arange(dis.STATE_BYTES)] = heads.view(np.uint8).reshape(-1, dis.STATE_BYTES)
         self._tally.add("dis", "entity_state", Outcome.TRANSLATED, len(heads))
 
-    def _datagram(self, batch: Batch, found: Array) -> bytes:
+    def _datagrams(self, batch: Batch, found: Array) -> list[bytes]:
+        """One, unless its PDUs have outgrown it."""
         span = batch.spans[found["datagram"][0]]
         ends = [*found["start"][1:].tolist(), span["start"] + span["size"]]
-        pieces = []
+        made, padding, same_rules = [bytearray()], b"", False
         for each, end in zip(found, ends, strict=True):
             old = spans.bytes_of(batch, each)
             new = self._pdu(old, bool(each["whole"]))
+            if len(made[-1]) + len(padding) + len(new) > MAX_DATAGRAM_BYTES:
+                made.append(bytearray(new))
+            else:
+                made[-1] += padding + new
             same_rules = len(new) == len(old) and new[:1] == old[:1]
             # Version 7 begins each PDU of a bundle on a multiple of eight bytes, and earlier ones do not.
             padding = bytes(end - each["start"] - len(old) if same_rules else -len(new) % 8 * (new[:1] == b"\7"))
-            pieces.append((new, padding, same_rules))
-        joined = (
-            b"".join(new + padding for new, padding, _ in pieces[:-1]) + pieces[-1][0] + pieces[-1][1] * pieces[-1][2]
-        )
-        return joined[:MAX_DATAGRAM_BYTES]
+        made[-1] += padding[: MAX_DATAGRAM_BYTES - len(made[-1])] * same_rules
+        return list(map(bytes, made))
 
     def _pdu(self, pdu: bytes, whole: bool) -> bytes:
-        if len(pdu) < dis.HEADER_BYTES or pdu[0] not in dis_messages.VERSIONS:
+        if len(pdu) < dis.HEADER_BYTES or pdu[0] not in dis.VERSIONS:
             self._tally.add(
                 "dis", "unknown", Outcome.TRUNCATED if len(pdu) < dis.HEADER_BYTES else Outcome.UNKNOWN_KIND
             )
             return pdu
-        name = dis_messages.name(pdu[dis.TYPE_AT])
+        name = dis_messages.name(pdu)
         try:
             pdu = self._expander.take(pdu) if self._expander else pdu
             pdu = versions.convert(self._remap.dis(pdu), self._version or pdu[0])

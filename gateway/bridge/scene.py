@@ -12,7 +12,7 @@ from gateway.bridge import axes
 from gateway.bridge.event_links import EventLinks, Identifier
 from gateway.bridge.outcomes import Outcome, Tally, Untranslatable
 from gateway.bridge.roster import Roster, to_dis_stamps
-from gateway.bridge.states import world_velocity
+from gateway.bridge.states import MAX_LOCATION_M, world_velocity
 from gateway.bridge.terrain import REACH_M, Terrain
 from gateway.bridge.type_table import TypeTable
 from gateway.wire.simnet.association import Address
@@ -99,5 +99,5 @@ class Scene:
 
     def to_flat(self, location: Sequence[float]) -> tuple[Array, Array]:
         """One point, which may be off the terrain, and the terrain's axes there."""
-        points, level = self.terrain.to_flat(sensible(location, 1e12)[None])
+        points, level = self.terrain.to_flat(sensible(location, MAX_LOCATION_M)[None])
         return points[0], level[0]

@@ -122,7 +122,7 @@ class SimnetBridge:
     def _sort_dis(batch: Batch, found: Array) -> tuple[Array, Array]:
         """Which PDUs are states, and which need the states before them but not those after."""
         heads = spans.records(batch.data, found["start"], dis.ENTITY_STATE, found["size"])
-        is_state = found["whole"] & np.isin(heads["version"], dis_messages.VERSIONS)
+        is_state = found["whole"] & np.isin(heads["version"], dis.VERSIONS)
         is_state &= (heads["pdu_type"] == dis.ENTITY_STATE_TYPE) & (found["size"] >= states.sizes(heads))
         return is_state, heads["pdu_type"] == dis.UPDATE_TYPE
 
@@ -165,10 +165,10 @@ class SimnetBridge:
         return Outcome.TRANSLATED if heard else Outcome.ASSOCIATION
 
     def _dis_message(self, now_ns: int, order: int, data: bytes, whole: bool) -> None:
-        if data and data[0] not in dis_messages.VERSIONS:
+        if data and data[0] not in dis.VERSIONS:
             self._count(now_ns, "dis", "unknown", Outcome.UNKNOWN_KIND)
             return
-        name = dis_messages.name(data[dis.TYPE_AT]) if len(data) > dis.TYPE_AT else "unknown"
+        name = dis_messages.name(data)
         try:
             # A length field that is too long does no harm, so long as all the fields are there.
             pdu = dis_messages.decode(data)

@@ -10,6 +10,7 @@ from gateway.wire.stamps import SECOND_TICKS
 from gateway.world.reckoning import MAX_SPEED, MAX_SPIN, reckon_states
 
 STATIC, FIRST_ORDER = 1, 2  # dead-reckoning algorithms
+MAX_LOCATION_M = 1e12
 
 # The first 144 bytes are a PDU when `parts` is 0, and the first 176 when it is 2: the turret, then the gun.
 STATE = np.dtype([*dis.ENTITY_STATE.descr, ("part", dis.PART, 2), ("part_rates", "f4", 2)])
@@ -41,11 +42,16 @@ def read_states(data: Array, starts: Array) -> Array:
     return states
 
 
+def find_parts(starts: Array, counts: Array) -> tuple[Array, Array]:
+    """For every record in these lists of variable parameters: which list it is in, and where it starts."""
+    owners = np.repeat(np.arange(len(starts)), counts)
+    return owners, starts[owners] + dis.PART_BYTES * (np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners])
+
+
 def read_parts(states: Array, data: Array, starts: Array, counts: Array) -> None:
     """Take the turret and gun from each state's variable parameters. Those that are not there stay as they are."""
-    owners = np.repeat(np.arange(len(states)), counts)
-    places = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-    parts = records(data, starts[owners] + dis.PART_BYTES * places, dis.PART)
+    owners, places = find_parts(starts, counts)
+    parts = records(data, places, dis.PART)
     with np.errstate(invalid="ignore"):
         usable = (parts["record"] == dis.ARTICULATED) & (np.abs(parts["value"]) <= MAX_SPEED)
     for joint, kind in enumerate((TURRET_AZIMUTH, GUN_ELEVATION)):
@@ -63,7 +69,13 @@ def settle(states: Array) -> Array:
     states["acceleration"][halted | ~_ACCELERATES[algorithm]] = 0
     states["spin"][halted | ~_SPINS[algorithm]] = 0
     states["part_rates"][states["appearance"] & dis.FROZEN != 0] = 0
-    limits = {"velocity": MAX_SPEED, "acceleration": MAX_SPEED, "spin": MAX_SPIN, "euler": 1e3, "location": 1e12}
+    limits = {
+        "velocity": MAX_SPEED,
+        "acceleration": MAX_SPEED,
+        "spin": MAX_SPIN,
+        "euler": 1e3,
+        "location": MAX_LOCATION_M,
+    }
     with np.errstate(invalid="ignore"):
         sensible: Array = np.all([(np.abs(states[name]) <= most).all(axis=1) for name, most in limits.items()], axis=0)
     return sensible

@@ -12,7 +12,6 @@ _RELIABILITY = {51: slice(24, 28), 52: slice(24, 28), 53: slice(40, 44)} | dict.
 _COLLISION_BYTES = 60
 _PARAMETERS = {1: (19, 144), 3: (101, 104), 67: (19, 72)}  # by type: where they are counted, and where they begin
 _DESCRIPTOR_TAIL = {2: 72, 3: 80}  # a munition's warhead, fuze, quantity and rate
-_DESCRIPTOR_FLAGS = 0x30  # in the status: the descriptor is of an expendable or an explosion instead
 _TRANSMITTER_COUNT_AT, _TRANSMITTER_BYTES = 30, 104
 
 
@@ -42,14 +41,18 @@ def _use_older_type(pdu: bytearray) -> None:
         pdu[dis.TYPE_AT], pdu[30] = Kind.COLLISION, 1
     elif kind in _RELIABILITY:
         del pdu[_RELIABILITY[kind]]
-        pdu[dis.TYPE_AT], pdu[3] = kind - 40, 5
+        pdu[dis.TYPE_AT], pdu[dis.FAMILY_AT] = kind - 40, 5
     else:
         raise Untranslatable(Outcome.NO_COUNTERPART)
 
 
 def _drop_additions_of_7(pdu: bytearray) -> None:
     kind = pdu[dis.TYPE_AT]
-    if kind in _DESCRIPTOR_TAIL and pdu[dis.STATUS_AT] & _DESCRIPTOR_FLAGS and len(pdu) >= _DESCRIPTOR_TAIL[kind] + 8:
+    if (
+        kind in _DESCRIPTOR_TAIL
+        and pdu[dis.STATUS_AT] & dis.OTHER_DESCRIPTOR
+        and len(pdu) >= _DESCRIPTOR_TAIL[kind] + 8
+    ):
         pdu[_DESCRIPTOR_TAIL[kind] : _DESCRIPTOR_TAIL[kind] + 8] = bytes([0, 0, 0, 0, 0, 1, 0, 0])
     if kind in _PARAMETERS:
         count_at, start = _PARAMETERS[kind]

@@ -10,6 +10,8 @@ from gateway.bridge.axes import SWAP_BODY_AXES
 from gateway.bridge.outcomes import Outcome, Untranslatable
 from gateway.bridge.scene import NOBODY, Scene, Vehicle, sensible
 from gateway.bridge.type_table import pack_type, unpack_type, warhead_of
+from gateway.wire import dis
+from gateway.wire.dis_messages import BURSTS, DUDS, HITS, NEAR_HITS, Result
 from gateway.wire.dis_messages import Kind as Dis
 from gateway.wire.records import Fields
 from gateway.wire.simnet import object_types
@@ -20,20 +22,13 @@ from gateway.wire.spans import Array
 _TARGET_IS_VEHICLE = 2
 _HULL, _TURRET = 1, 2
 _EXPENDABLE = 8  # the kind of chaff and flares, which must not burst as shells
-_OTHER_DESCRIPTOR = 0x30  # in the status: the bytes after the type are not a warhead, fuze, quantity and rate
 
-# DIS detonation results.
-_ENTITY_IMPACT, _ENTITY_PROXIMATE, _GROUND_IMPACT, _DETONATION, _NONE = 1, 2, 3, 5, 6
 _RESULTS: dict[int, int] = {
-    FireResult.NON_IMPACT: _NONE,
-    FireResult.GROUND: _GROUND_IMPACT,
-    FireResult.VEHICLE: _ENTITY_IMPACT,
-    FireResult.PROXIMATE: _ENTITY_PROXIMATE,
+    FireResult.NON_IMPACT: Result.NONE,
+    FireResult.GROUND: Result.GROUND_IMPACT,
+    FireResult.VEHICLE: Result.ENTITY_IMPACT,
+    FireResult.PROXIMATE: Result.ENTITY_PROXIMATE,
 }
-_HITS = {_ENTITY_IMPACT, 7, 8, 9, 10, 17}  # with the hits by size of charge, armour-piercing hits and air hits
-_NEAR_HITS = {_ENTITY_PROXIMATE, 26, 27, 28, 29}  # with the kills by fragments
-_BURSTS = {4, _DETONATION, 25}  # near the ground, anywhere, or in the air
-_DUDS = {_NONE, 30, 31, 32, 33}  # with the misses
 _AREA_SUBCLASSES = {2, 3, 4, 9}  # bomblets, chemical, high explosive and nuclear
 _LEAST_AREA_CALIBER = 6  # above 50 mm
 
@@ -55,7 +50,7 @@ def _shot_to_dis(scene: Scene, pdu: Fields, shot: Fields) -> Fields:
 def _shot_to_simnet(scene: Scene, pdu: Fields) -> Fields:
     if pdu["munition"][0] == _EXPENDABLE:
         raise Untranslatable(Outcome.NO_TYPE)
-    if pdu["version"] == 7 and pdu["status"] & _OTHER_DESCRIPTOR:
+    if pdu["version"] == 7 and pdu["status"] & dis.OTHER_DESCRIPTOR:
         pdu = {**pdu, "fuze": 0, "quantity": 1}
     projectile = scene.types.to_simnet(pack_type(pdu["munition"]))
     return {
@@ -106,7 +101,7 @@ def fire_to_simnet(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
 
 
 def _is_entity(identifier: tuple[int, ...]) -> bool:
-    return identifier[2] not in (0, 0xFFFF)
+    return identifier[2] not in (0, dis.EVERY)
 
 
 def _origin(scene: Scene, target: Vehicle | None) -> Array:
@@ -139,7 +134,7 @@ def indirect_fire_to_dis(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]
     detonations, due_ns = [], now_ns
     for each in pdu["detonations"]:
         due_ns += each["delay"] * MILLISECOND
-        burst = {"location": scene.to_world(each["location"])[0], "result": _DETONATION, "due_ns": due_ns}
+        burst = {"location": scene.to_world(each["location"])[0], "result": Result.DETONATION, "due_ns": due_ns}
         detonations.append({"kind": Dis.DETONATION, **_shot_to_dis(scene, pdu, each), **burst})
     return detonations
 
@@ -154,13 +149,13 @@ def _has_area_effect(projectile: int) -> bool:
 def detonation_to_simnet(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
     """A SIMNET vehicle is harmed by an Impact only if it is named, so a burst that can harm others is Indirect Fire."""
     shot, result = _shot_to_simnet(scene, pdu), pdu["result"]
-    if result in _DUDS:
+    if result in DUDS:
         return [{"kind": Kind.IMPACT, **shot, "result": FireResult.NON_IMPACT}]
     location, _ = scene.to_flat(pdu["location"])
-    is_hit = _is_entity(pdu["target"]) and result in _HITS | _NEAR_HITS
+    is_hit = _is_entity(pdu["target"]) and result in HITS | NEAR_HITS
     if not is_hit and not scene.terrain.contains(location):
         raise Untranslatable(Outcome.OUTSIDE)
-    if not is_hit and (result in _BURSTS or _has_area_effect(shot["projectile"])):
+    if not is_hit and (result in BURSTS or _has_area_effect(shot["projectile"])):
         burst = {"location": location, "attacker": shot["attacker"], "event": shot["event"]}
         return [
             {
@@ -188,7 +183,7 @@ def _hit(scene: Scene, now_ns: int, pdu: Fields, location: Array) -> Fields:
     origin = _origin(scene, target)
     point = SWAP_BODY_AXES @ _or_zero(pdu["impact"]) + origin
     return {
-        "result": FireResult.VEHICLE if pdu["result"] in _HITS else FireResult.PROXIMATE,
+        "result": FireResult.VEHICLE if pdu["result"] in HITS else FireResult.PROXIMATE,
         "location": location,
         "target": pdu["target"],
         "component": _TURRET if target and target.has_turret and point[2] > origin[2] * 4 / 3 else _HULL,

@@ -8,7 +8,7 @@ from gateway.interest.patterns import is_in_band
 from gateway.interest.radios import Radios
 from gateway.interest.relevance import Relevance
 from gateway.interest.statement import simulator_of
-from gateway.wire import dis, mentions
+from gateway.wire import dis, emissions, mentions
 from gateway.wire.mentions import Place
 from gateway.world.geodesy import is_near_earth
 from gateway.world.messages import Message
@@ -59,7 +59,7 @@ class Tidings:
         if is_aimed := self._is_aimed(message, named.targets, places):
             self._pin(now_ns, message.channel, named.issuer, issuer)
             self._pin(now_ns, message.channel, named.munition, munition)
-        if pdu_type == dis.EMISSION_TYPE and issuer != NONE and mentions.is_radiating(pdu):
+        if pdu_type == dis.EMISSION_TYPE and issuer != NONE and emissions.is_radiating(pdu):
             relevance.radiates(now_ns, issuer)
         struck = [self._row(message, key) for key in named.targets] if pdu_type in dis.SHOT_TYPES else []
         matters = (

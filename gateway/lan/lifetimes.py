@@ -6,6 +6,7 @@ from gateway.base.kernel import helper, kernel
 from gateway.lan.hearing import JUST_PAUSED, RUNNING, STILL_PAUSED, Hearing
 from gateway.lan.simulators import simulator_at, timeout_of
 from gateway.wire import dis
+from gateway.wire.dis import EVERY
 from gateway.wire.stamps import stamp_after
 from gateway.world import table
 from gateway.world.reckoning import PAUSED, UNTIMED, advance
@@ -13,7 +14,6 @@ from gateway.world.rotation import Vector, distance, length, vector
 from gateway.world.table import LIVE, Entities
 
 STARTS, STOPS = (dis.START_TYPE, 53), (dis.STOP_TYPE, 54)  # each with its reliable form
-EVERY = 0xFFFF
 REASON_AT, TERMINATION = 32, 2
 RESUME, PAUSE, TERMINATE = range(3)  # the last leaves a paused entity standing, but lets it time out
 REACTION_NS = SECOND  # how long a simulator may take to obey

@@ -15,6 +15,7 @@ from gateway.lan.heartbeats import Repeater
 from gateway.lan.pacing import OutputPacer
 from gateway.lan.settings import LanSettings
 from gateway.wire import dis
+from gateway.wire.mentions import named_keys
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
@@ -116,7 +117,7 @@ class Mouth:
             self.fates[Fate.DELIVERED] += 1
             if message.kind is Kind.EVENT:
                 self._events_queued -= 1
-                for key in dis.named_keys(message.data) if has_states else ():
+                for key in named_keys(message.data) if has_states else ():
                     showing.show_named(self._world.entities, self._showing, message.origin, key, now_ns)
             age_ns = now_ns - message.time_ns
             is_old_heartbeat = 0 < message.repeat_ns < age_ns

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from gateway.wire import dis
 from gateway.wire.fields import Triple
 
-IS_GROUP_OF_TYPE = 34
 ENTITY_MANAGEMENT = 7  # the family
 MAX_PDU_BYTES = 8192
 MARKING_BYTES = 31
@@ -91,10 +90,10 @@ def roll_of(pdu: bytes) -> Roll | None:
     """None for any other PDU, and for one that is shorter than its counts say."""
     if not dis.is_framed(pdu) or not 5 <= pdu[0] <= 7:
         return None
-    pdu = pdu[: int.from_bytes(pdu[dis.LENGTH_AT : dis.LENGTH_AT + 2])]
+    pdu = pdu[: dis.length_of(pdu)]
     if pdu[dis.TYPE_AT] == dis.AGGREGATE_TYPE and len(pdu) >= _FIXED.size:
         return _aggregate_roll(pdu)
-    if pdu[dis.TYPE_AT] == IS_GROUP_OF_TYPE and len(pdu) >= _GROUP_OF_BYTES:
+    if pdu[dis.TYPE_AT] == dis.IS_GROUP_OF_TYPE and len(pdu) >= _GROUP_OF_BYTES:
         return _group_roll(pdu)
     return None
 

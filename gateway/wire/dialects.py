@@ -9,10 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
 from gateway.wire import dis1991
 from gateway.wire.capture import Captured, CaptureWriter, link_payload, read_frames
+from gateway.wire.capture.clock import SteadyClock
+from gateway.wire.capture.files import name_of
 from gateway.wire.capture.packets import Unpacker
 from gateway.wire.capture.ports import USUAL_PORT, is_surely_dis
 from gateway.wire.capture.writer import DESTINATION, SOURCE
@@ -72,25 +73,19 @@ def _likely_dialect(payload: bytes, is_named: bool) -> Dialect | None:
 
 def read_packets(path: Path, port: int | None, warn: Callable[[str], None]) -> Iterator[Packet]:
     """In order of time. There is at least one, or else a UserError."""
-    unpacker, ports = Unpacker(), dict[int, Dialect]()
-    frames = taken = latest_ns = shift_ns = steps = 0
+    unpacker, ports, clock, name = Unpacker(), dict[int, Dialect](), SteadyClock(), name_of(path)
+    frames = taken = 0
     for frame in read_frames(path, warn):
         frames += 1
-        packet = _raw_packet(*frame) or _udp_packet(unpacker, frame, port, ports)
-        if packet is None:
-            continue
-        behind_ns = latest_ns - packet.time_ns - shift_ns
-        steps += behind_ns > 0
-        shift_ns += behind_ns if behind_ns > SECOND else 0  # a clock that was set, or two files joined
-        latest_ns, taken = max(latest_ns, packet.time_ns + shift_ns), taken + 1
-        yield packet._replace(time_ns=latest_ns)
+        if packet := _raw_packet(*frame) or _udp_packet(unpacker, frame, port, ports):
+            taken += 1
+            yield packet._replace(time_ns=clock.steady(packet.time_ns))
     if cut := unpacker.cut_short.total() + unpacker.fragments.incomplete:
-        warn(f"{path}: UDP datagrams left out because only part of them was captured: {cut:,}.")
-    if steps:
-        warn(f"{path}: time steps backwards at {steps:,} of its packets. They are taken in the file's order.")
+        warn(f"{name}: UDP datagrams left out because only part of them was captured: {cut:,}.")
+    clock.report(name, warn)
     if not taken:
         remedy = "Leave out --port, or name another." if port else "If it is in UDP, name its port with --port."
-        raise UserError(f"{path}: found no SIMNET or DIS among its {frames:,} packets. {remedy}")
+        raise UserError(f"{name}: found no SIMNET or DIS among its {frames:,} packets. {remedy}")
 
 
 def holds_simnet(path: Path, port: int | None) -> bool:
@@ -108,7 +103,7 @@ def holds_simnet(path: Path, port: int | None) -> bool:
 
 def read_simnet(path: Path, port: int | None, warn: Callable[[str], None]) -> Iterator[Captured]:
     """As `capture.read_datagrams`, for SIMNET in frames or in UDP."""
-    taken = others = 0
+    name, taken, others = name_of(path), 0, 0
     for time_ns, dialect, payload, source, destination in read_packets(path, port, warn):
         if dialect is Dialect.SIMNET:
             taken += 1
@@ -116,9 +111,9 @@ def read_simnet(path: Path, port: int | None, warn: Callable[[str], None]) -> It
         else:
             others += 1
     if not taken:
-        raise UserError(f"{path}: found no SIMNET, only DIS. Convert it first, with `longhaul translate --to simnet`.")
+        raise UserError(f"{name}: found no SIMNET, only DIS. Convert it first, with `longhaul translate --to simnet`.")
     if others:
-        warn(f"{path}: took its SIMNET, and left out {others:,} datagrams of DIS.")
+        warn(f"{name}: took its SIMNET, and left out {others:,} datagrams of DIS.")
 
 
 def _raw_packet(time_ns: int, link_type: int, frame: bytes) -> Packet | None:

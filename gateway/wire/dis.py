@@ -9,6 +9,9 @@ from gateway.base.kernel import helper
 from gateway.wire.fields import get_u16, get_u32, is_filled, put_u32
 from gateway.wire.stamps import stamp_after
 
+VERSIONS = range(4, 8)
+EVERY = 0xFFFF  # as a site, an application or an entity number: all of them
+
 ENTITY_STATE_TYPE = 1
 FIRE_TYPE = 2
 DETONATION_TYPE = 3
@@ -21,16 +24,20 @@ SIGNAL_TYPE = 26
 RECEIVER_TYPE = 27
 IFF_TYPE = 28
 INTERCOM_SIGNAL_TYPE = 31
+INTERCOM_CONTROL_TYPE = 32
 AGGREGATE_TYPE = 33
+IS_GROUP_OF_TYPE = 34
 ENVIRONMENTAL_PROCESS_TYPE = 41
 UPDATE_TYPE = 67
 ATTRIBUTE_TYPE = 72
+LAST_STANDARD_TYPE = 72
 
 EVENT_TYPES = frozenset({*range(2, 23), *range(51, 67), 68, 69})
 SHOT_TYPES = frozenset({FIRE_TYPE, DETONATION_TYPE, 4, 66, 68})  # with both Collisions and Directed Energy Fire
 IS_EVENT = np.isin(np.arange(256), list(EVENT_TYPES))
 
 COUPLED = 0x08  # in the status of version 7: an Attribute PDU follows in the same datagram
+OTHER_DESCRIPTOR = 0x30  # there too: a shot describes an expendable or an explosion, and not a munition
 FROZEN = 1 << 21
 DEACTIVATED = 1 << 23
 ARTICULATED = 0  # the kind of variable parameter record that holds a number
@@ -61,7 +68,8 @@ def offsets(dtype: np.dtype[Any], names: str) -> list[int]:
 
 
 HEADER_BYTES, STATE_BYTES, UPDATE_BYTES, PART_BYTES = (each.itemsize for each in (HEADER, ENTITY_STATE, UPDATE, PART))
-EXERCISE_AT, TYPE_AT, STAMP_AT, LENGTH_AT, STATUS_AT = offsets(HEADER, "exercise pdu_type timestamp length status")
+EXERCISE_AT, TYPE_AT, FAMILY_AT = offsets(HEADER, "exercise pdu_type family")
+STAMP_AT, LENGTH_AT, STATUS_AT = offsets(HEADER, "timestamp length status")
 ID_AT, FORCE_AT, PARTS_AT, ENTITY_TYPE_AT = offsets(ENTITY_STATE, "id force parts type")
 VELOCITY_AT, LOCATION_AT, EULER_AT, APPEARANCE_AT = offsets(ENTITY_STATE, "velocity location euler appearance")
 ALGORITHM_AT, OTHER_AT, ACCELERATION_AT, SPIN_AT = offsets(ENTITY_STATE, "algorithm dr_other acceleration spin")
@@ -127,9 +135,14 @@ def entity_key(data: Bytes, at: int) -> int:
     return wide(data[at + EXERCISE_AT]) << 48 | get_u32(data, at + ID_AT) << 16 | get_u16(data, at + ID_AT + 4)
 
 
+def length_of(pdu: bytes) -> int:
+    """What its header says."""
+    return int.from_bytes(pdu[LENGTH_AT : LENGTH_AT + 2])
+
+
 def split(payload: bytes) -> list[bytes]:
     """The PDUs of a datagram. A tail that does not frame is the last item."""
-    if len(payload) >= HEADER_BYTES and int.from_bytes(payload[LENGTH_AT : LENGTH_AT + 2]) == len(payload):
+    if len(payload) >= HEADER_BYTES and length_of(payload) == len(payload):
         return [payload]
     data, pdus, at = as_array(payload), [], 0
     while at < len(payload):
@@ -140,14 +153,14 @@ def split(payload: bytes) -> list[bytes]:
 
 
 def is_framed(pdu: bytes) -> bool:
-    return len(pdu) >= HEADER_BYTES and HEADER_BYTES <= int.from_bytes(pdu[LENGTH_AT : LENGTH_AT + 2]) <= len(pdu)
+    return HEADER_BYTES <= length_of(pdu) <= len(pdu)
 
 
 def is_entity_state(pdu: bytes) -> bool:
     """Whether the bytes begin with an Entity State whose lengths agree."""
     if len(pdu) < STATE_BYTES or pdu[TYPE_AT] != ENTITY_STATE_TYPE:
         return False
-    return int.from_bytes(pdu[LENGTH_AT : LENGTH_AT + 2]) == STATE_BYTES + PART_BYTES * pdu[PARTS_AT] <= len(pdu)
+    return length_of(pdu) == STATE_BYTES + PART_BYTES * pdu[PARTS_AT] <= len(pdu)
 
 
 def restamped(pdus: bytes, stamp: int) -> bytes:
@@ -168,12 +181,6 @@ def stamped_later(pdus: bytes, elapsed_ns: int) -> bytes:
 def key_at(pdu: bytes, at: int = ID_AT) -> int:
     """As `entity_key`, for the entity id at any offset."""
     return pdu[EXERCISE_AT] << 48 | int.from_bytes(pdu[at : at + 6])
-
-
-def named_keys(event: bytes) -> list[int]:
-    """The entities that an event may name: its issuer, its target or addressee, and a shot's munition."""
-    places = (ID_AT, ID_AT + 6, ID_AT + 12) if event[TYPE_AT] in (FIRE_TYPE, DETONATION_TYPE) else (ID_AT, ID_AT + 6)
-    return [key_at(event, at) for at in places if any(event[at : at + 6]) and len(event) >= at + 6]
 
 
 def simulator_name(address: int) -> str:

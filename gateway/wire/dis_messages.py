@@ -29,9 +29,7 @@ from gateway.wire.records import (
     Value,
 )
 
-VERSIONS = range(4, 8)
 TURRET_AZIMUTH, GUN_ELEVATION = 4107, 4429  # each part's rate is the next number
-ALL_ENTITIES = 0xFFFF  # also for all sites and all applications
 
 NAMES = """other entity_state fire detonation collision service_request resupply_offer resupply_received resupply_cancel
 repair_complete repair_response create_entity remove_entity start_resume stop_freeze acknowledge action_request
@@ -63,6 +61,23 @@ class Kind(IntEnum):
     COLLISION_ELASTIC = 66
     ENTITY_STATE_UPDATE = 67
 
+
+class Result(IntEnum):
+    """Of a Detonation."""
+
+    OTHER = 0
+    ENTITY_IMPACT = 1
+    ENTITY_PROXIMATE = 2
+    GROUND_IMPACT = 3
+    GROUND_PROXIMATE = 4
+    DETONATION = 5
+    NONE = 6
+
+
+HITS = {Result.ENTITY_IMPACT, 7, 8, 9, 10, 17}  # with the hits by size of charge, armour-piercing hits and air hits
+NEAR_HITS = {Result.ENTITY_PROXIMATE, 26, 27, 28, 29}  # with the kills by fragments
+BURSTS = {Result.GROUND_PROXIMATE, Result.DETONATION, 25}  # with the air burst
+DUDS = {Result.NONE, 30, 31, 32, 33}  # with the misses
 
 _TYPE = Numbers("BBHBBBB")
 
@@ -189,13 +204,16 @@ _LAYOUTS: dict[int, tuple[int, Record]] = {
 MAX_BEAM_TARGETS = 118  # a system's length is one byte of words
 
 
-def name(kind: int) -> str:
-    return NAMES[kind] if kind < len(NAMES) else "private"
+def name(pdu: bytes) -> str:
+    """One of a fixed list of names, so that it can label a count."""
+    if len(pdu) <= dis.TYPE_AT or pdu[0] not in dis.VERSIONS:
+        return "unknown"
+    return NAMES[pdu[dis.TYPE_AT]] if pdu[dis.TYPE_AT] < len(NAMES) else "private"
 
 
 def decode(pdu: bytes) -> Fields:
     """Raises Malformed. Of a type that is not listed here, only the header is read."""
-    if len(pdu) < dis.HEADER_BYTES or pdu[0] not in VERSIONS:
+    if len(pdu) < dis.HEADER_BYTES or pdu[0] not in dis.VERSIONS:
         raise Malformed("it does not begin with a DIS header of version 4 to 7")
     return _LAYOUTS.get(pdu[dis.TYPE_AT], (0, _HEADER))[1].read(Cursor(pdu))
 

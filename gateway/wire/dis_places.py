@@ -5,6 +5,7 @@ Inner lengths are often wrong in the field, so lists are walked by their counts,
 
 from collections.abc import Callable, Iterator
 
+from gateway.wire import emissions
 from gateway.wire.records import Role
 
 Places = Iterator[tuple[int, Role]]
@@ -70,16 +71,6 @@ def _parameters(pdu: bytes, start: int, count: int) -> Places:
             yield at + offset, role
 
 
-def _emission(pdu: bytes) -> Places:
-    at = 28
-    for _ in range(_number(pdu, 25)):
-        beams, at = _number(pdu, at + 1), at + 20
-        for _ in range(beams):
-            targets = _number(pdu, at + 45)
-            yield from _run(pdu, at + 52, targets, 8, Role.SITE)
-            at += 52 + 8 * targets
-
-
 def _aggregate(pdu: bytes) -> Places:
     members = _number(pdu, 124, 2) + _number(pdu, 126, 2)
     yield from _run(pdu, 132, members, 6, Role.SITE)
@@ -123,7 +114,7 @@ _LISTS: dict[int, Callable[[bytes], Places]] = {
     5: lambda pdu: _run(pdu, 28, _number(pdu, 25), 12, Role.TYPE),
     6: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
     7: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
-    23: _emission,
+    23: lambda pdu: ((at, Role.SITE) for at in emissions.target_places(pdu)),
     33: _aggregate,
     37: lambda pdu: _run(pdu, 72 + 8 * _number(pdu, 21), _number(pdu, 30, 2), 8, Role.TYPE),
     67: lambda pdu: _parameters(pdu, 72, _number(pdu, 19)),

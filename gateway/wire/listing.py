@@ -34,8 +34,7 @@ def entries(packet: Packet) -> Iterator[Fields]:
         yield {**head, **_entry(dis1991.name(packet.payload), packet.payload, dis1991.decode)}
     else:
         for pdu in dis.split(packet.payload) or [b""]:
-            known = len(pdu) > dis.TYPE_AT and pdu[0] in dis_messages.VERSIONS
-            yield {**head, **_entry(dis_messages.name(pdu[dis.TYPE_AT]) if known else "unknown", pdu, _decode_dis)}
+            yield {**head, **_entry(dis_messages.name(pdu), pdu, _decode_dis)}
 
 
 def _decode_dis(pdu: bytes) -> Fields:

@@ -4,16 +4,14 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gateway.wire import dis
+from gateway.wire import dis, emissions
 
 Place = tuple[float, float, float]
 
-LAST_STANDARD_TYPE = 72
 MANAGEMENT_TYPES = frozenset({*range(11, 23), *range(51, 66)})  # their ids are often those of simulators
-GROUP_TYPES = frozenset({dis.AGGREGATE_TYPE, 34})  # with IsGroupOf
+GROUP_TYPES = frozenset({dis.AGGREGATE_TYPE, dis.IS_GROUP_OF_TYPE})
 RADIO_TYPES = frozenset({dis.TRANSMITTER_TYPE, dis.SIGNAL_TYPE, dis.RECEIVER_TYPE})
-INTERCOM_TYPES = frozenset({dis.INTERCOM_SIGNAL_TYPE, 32})
-EVERY = 0xFFFF
+INTERCOM_TYPES = frozenset({dis.INTERCOM_SIGNAL_TYPE, dis.INTERCOM_CONTROL_TYPE})
 MARKING = slice(129, 140)
 
 _TARGETS_AT: dict[int, tuple[int, ...]] = {
@@ -22,10 +20,11 @@ _TARGETS_AT: dict[int, tuple[int, ...]] = {
     dis.RECEIVER_TYPE: (28,),  # the transmitter that it hears
     35: (18, 30),  # Transfer Ownership: the new owner, and the entity
 }
-_INTERCOM_CONTROL_TYPE, _DIRECTED_ENERGY_TYPE = 32, 68
+_MUNITIONS_AT = dict.fromkeys((dis.FIRE_TYPE, dis.DETONATION_TYPE), (24,))
+_DIRECTED_ENERGY_TYPE = 68
 _DIRECTED_ENERGY_BYTES, _PRECISION_AIMPOINT, _AIMPOINT_TARGET_AT = 88, 4000, 68
 # Their ids are not where others have them, or are of another form, or come in lists.
-_WITH_OTHER_IDS = frozenset({*GROUP_TYPES, _INTERCOM_CONTROL_TYPE, *range(46, 51), dis.ATTRIBUTE_TYPE})
+_WITH_OTHER_IDS = frozenset({*GROUP_TYPES, dis.INTERCOM_CONTROL_TYPE, *range(46, 51), dis.ATTRIBUTE_TYPE})
 _WITHOUT_ENTITY = frozenset({37, 38, 39, 40, dis.ENVIRONMENTAL_PROCESS_TYPE, 42, 43, 44, 45, *_WITH_OTHER_IDS})
 _LOCATIONS = {
     dis.ENTITY_STATE_TYPE: dis.LOCATION_AT,
@@ -42,7 +41,7 @@ _FAMILIES = {
     11: range(46, 51), 13: (70, 71),
 }  # fmt: skip
 _FAMILY_OF = {pdu_type: family for family, types in _FAMILIES.items() for pdu_type in types}
-_FAMILY_AT, _STATUS_AT, _FREQUENCY_AT, _FIRE_VELOCITY_AT = 3, 10, 72, 80
+_FREQUENCY_AT, _FIRE_VELOCITY_AT = 72, 80
 _INTERCOM_BELOW_HZ = 100_000  # radio simulators carry intercoms as Transmitters on such frequencies
 
 
@@ -56,12 +55,12 @@ class Mentions(NamedTuple):
 
 def is_entity(key: int) -> bool:
     """False for the ids that stand for no entity, for a simulator, or for all."""
-    return key & EVERY not in (0, EVERY)
+    return key & 0xFFFF not in (0, dis.EVERY)
 
 
 def family_of(pdu: bytes) -> int:
     """By the type, where that is a standard one, since some senders leave the family at zero."""
-    return _FAMILY_OF.get(pdu[dis.TYPE_AT], pdu[_FAMILY_AT])
+    return _FAMILY_OF.get(pdu[dis.TYPE_AT], pdu[dis.FAMILY_AT])
 
 
 def names_its_parties(pdu: bytes) -> bool:
@@ -70,7 +69,7 @@ def names_its_parties(pdu: bytes) -> bool:
     if pdu_type == dis.ENTITY_STATE_TYPE:
         return dis.is_entity_state(pdu)
     least_bytes = max(max(_TARGETS_AT.get(pdu_type, (dis.ID_AT,))) + 6, _LOCATIONS.get(pdu_type, -24) + 24)
-    return 0 < pdu_type <= LAST_STANDARD_TYPE and pdu_type not in _WITH_OTHER_IDS and len(pdu) >= least_bytes
+    return 0 < pdu_type <= dis.LAST_STANDARD_TYPE and pdu_type not in _WITH_OTHER_IDS and len(pdu) >= least_bytes
 
 
 def has_issuer(pdu: bytes) -> bool:
@@ -79,19 +78,25 @@ def has_issuer(pdu: bytes) -> bool:
 
 
 def mentions(pdu: bytes) -> Mentions:
-    pdu_type = pdu[dis.TYPE_AT]
     if not has_issuer(pdu):
         return Mentions(None, [], None)
-    places = _target_places(pdu)
-    targets = [key for at in places if at + 6 <= len(pdu) and is_entity(key := dis.key_at(pdu, at))]
-    has_munition = pdu_type in (dis.FIRE_TYPE, dis.DETONATION_TYPE) and len(pdu) >= dis.ID_AT + 18
-    issuer, munition = dis.key_at(pdu), dis.key_at(pdu, dis.ID_AT + 12) if has_munition else 0
+    targets = [key for key in _keys_at(pdu, _target_places(pdu)) if is_entity(key)]
+    issuer, munition = dis.key_at(pdu), next(iter(_keys_at(pdu, _MUNITIONS_AT.get(pdu[dis.TYPE_AT], ()))), 0)
     return Mentions(issuer if is_entity(issuer) else None, targets, munition if is_entity(munition) else None)
+
+
+def named_keys(event: bytes) -> list[int]:
+    """An event's issuer, targets and munition. Some simulators number an entity 0, so only blanks are left out."""
+    return _keys_at(event, (dis.ID_AT, *_target_places(event), *_MUNITIONS_AT.get(event[dis.TYPE_AT], ())))
+
+
+def _keys_at(pdu: bytes, places: Sequence[int]) -> list[int]:
+    return [dis.key_at(pdu, at) for at in places if at + 6 <= len(pdu) and any(pdu[at : at + 6])]
 
 
 def _target_places(pdu: bytes) -> Sequence[int]:
     if pdu[dis.TYPE_AT] == dis.EMISSION_TYPE:
-        return [at for beam in _beams(pdu) for at in range(beam + 52, beam + 52 + 8 * pdu[beam + 45], 8)]
+        return emissions.target_places(pdu)
     if pdu[dis.TYPE_AT] != _DIRECTED_ENERGY_TYPE:
         return _TARGETS_AT.get(pdu[dis.TYPE_AT], ())
     places, at = [], _DIRECTED_ENERGY_BYTES
@@ -100,24 +105,6 @@ def _target_places(pdu: bytes) -> Sequence[int]:
         places += [at + _AIMPOINT_TARGET_AT] if record_type == _PRECISION_AIMPOINT else []
         at += max(8, size)
     return places
-
-
-def _beams(emission: bytes) -> list[int]:
-    """Where each beam starts, as far as the PDU holds them."""
-    starts: list[int] = []
-    at = 28
-    for _ in range(emission[25] if len(emission) >= at else 0):
-        beams, at = emission[at + 1] if at + 20 <= len(emission) else 0, at + 20
-        for _ in range(beams):
-            if at + 52 > len(emission):
-                return starts
-            starts.append(at)
-            at += 52 + 8 * emission[at + 45]
-    return starts
-
-
-def is_radiating(emission: bytes) -> bool:
-    return bool(_beams(emission))
 
 
 def location_of(pdu: bytes) -> Place | None:
@@ -141,7 +128,7 @@ def shot_id(shot: bytes) -> bytes | None:
 
 def leads_attributes(pdu: bytes) -> bool:
     """Whether a framed PDU says that Attribute PDUs are coupled to it."""
-    return pdu[0] == 7 and bool(pdu[_STATUS_AT] & dis.COUPLED)
+    return pdu[0] == 7 and bool(pdu[dis.STATUS_AT] & dis.COUPLED)
 
 
 def frequency_of(transmitter: bytes) -> int | None:

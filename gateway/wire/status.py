@@ -2,7 +2,7 @@
 
 import struct
 
-from gateway.wire import dis
+from gateway.wire import dis, emissions
 
 RADIO_END = dis.ID_AT + 8  # an entity id and a radio number
 TRANSMIT_STATE_AT = 28
@@ -29,13 +29,13 @@ def subject_of(pdu: bytes) -> bytes | None:
     It begins with the exercise, the PDU type and the entity id.
     """
     pdu_type, end = pdu[dis.TYPE_AT], _ID_ENDS.get(pdu[dis.TYPE_AT])
-    if end is None or len(pdu) < end + 12 or not 4 <= pdu[0] <= 7:
+    if end is None or len(pdu) < end + 12 or pdu[0] not in dis.VERSIONS:
         return None
     subject = pdu[dis.EXERCISE_AT : dis.TYPE_AT + 1] + pdu[dis.ID_AT : end]
     if pdu_type == dis.IFF_TYPE:
         return subject + pdu[36:43]  # the system's type, name, mode and number
     if pdu_type == dis.EMISSION_TYPE:
-        beams = _beams_of(pdu)
+        beams = emissions.numbers_of(pdu)
         return None if beams is None else subject + beams
     return subject
 
@@ -43,22 +43,6 @@ def subject_of(pdu: bytes) -> bytes | None:
 def owner_of(subject: bytes) -> bytes:
     """What is shared by subjects whose reports may overlap: one Emission may describe one beam, and the next all."""
     return subject[:_OWNER_BYTES] if subject[1] == dis.EMISSION_TYPE else subject
-
-
-def _beams_of(emission: bytes) -> bytes | None:
-    """The numbers of the systems and beams in an Emission, or None if it is cut short."""
-    numbers, at = bytearray(), 28
-    try:
-        for _ in range(emission[25]):
-            beams = emission[at + 1]
-            numbers += bytes((emission[at + 7], beams))
-            at += 20
-            for _ in range(beams):
-                numbers.append(emission[at + 1])
-                at += 52 + 8 * emission[at + 45]
-    except IndexError:
-        return None
-    return bytes(numbers)
 
 
 def is_voice(pdu: bytes) -> bool:

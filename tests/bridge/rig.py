@@ -145,9 +145,7 @@ class Rig:
         assert output.deadline_ns > self.now_ns
         for time_ns, data in output.dis:
             self.dis_bytes.append(data)
-            self.dis.append(
-                {**dis_messages.decode(data), "name": dis_messages.name(data[2]), "time_s": time_ns / SECOND}
-            )
+            self.dis.append({**dis_messages.decode(data), "name": dis_messages.name(data), "time_s": time_ns / SECOND})
         for time_ns, data in output.simnet:
             self.simnet_bytes.append(data)
             apdu = association.decode(data)

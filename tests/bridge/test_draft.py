@@ -75,3 +75,22 @@ def test_motion_in_body_axes_gets_a_world_velocity_and_its_centripetal_accelerat
 def test_update_thresholds_have_no_counterpart(kind):
     with pytest.raises(Untranslatable):
         modern(EVERY_KIND[kind])
+
+
+@pytest.mark.parametrize("field", ["location", "velocity", "acceleration"])
+def test_a_state_that_is_not_a_number_is_refused_in_both_directions(field):
+    with pytest.raises(Untranslatable):
+        draft.to_modern({**dis1991.decode(state()), field: (0, math.nan, 0)}, stamp=0)
+    with pytest.raises(Untranslatable):
+        draft.to_draft({**modern(state()), field: (0, math.inf, 0)})
+
+
+def test_a_radar_that_would_outgrow_a_datagram_is_refused_in_both_directions():
+    radar = dis1991.decode(EVERY_KIND[5])
+    system = {**radar["systems"][0], "targets": [{"target": (1, 2, 3)}] * 118}
+    emission = dis_messages.decode(draft.to_modern({**radar, "systems": [system] * 64}, stamp=0))
+    with pytest.raises(Untranslatable):
+        draft.to_draft(emission)
+    last = {**system, "targets": system["targets"][:48]}  # 65,508 bytes, which its length field could still say
+    with pytest.raises(Untranslatable):
+        draft.to_modern({**radar, "systems": [system] * 64 + [last]}, stamp=0)

@@ -8,6 +8,7 @@ from gateway.bridge.remap import Remap
 from gateway.bridge.rewriter import Rewriter
 from gateway.bridge.type_table import TypeTable, pack_type
 from gateway.wire.simnet import association
+from tests import pdus
 from tests import simnet_frames as frames
 from tests.bridge.rig import DIS_M1, DIS_T72, dis_fire, dis_pdu, entity_state, entity_type, part
 from tests.simnet_frames import ident
@@ -135,3 +136,10 @@ def test_a_simnet_remap_reaches_the_envelope_the_ids_and_the_object_types():
     assert remapped(hit(0x5151), Remap(sites=REMAP.sites)) == hit(0x6262)
     expected = frames.datagram(b"\3\5\x09" + frames.appearance(guises=(frames.T72, frames.T72))[3:], group=9)
     assert remapped(frames.datagram(frames.appearance()), REMAP) == expected
+
+
+def test_a_bundle_that_outgrows_its_datagram_goes_on_in_another():
+    joints = [pdus.joint(0, 4096 + kind) for kind in range(255)]
+    updates = pdus.bundle(*(pdus.state_update(1, second, (1, 2, 3)) for second in range(20)))
+    made = rewritten([pdus.tank(1, records=joints), updates, pdus.fire(1)], version=5)
+    assert [[len(pdu) for pdu in pdus.split(each)] for each in made] == [[4224], [4224] * 15, [4224] * 5, [96]]

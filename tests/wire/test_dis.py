@@ -27,12 +27,6 @@ def test_coupled_pdus_are_restamped_together():
     assert dis.restamped(coupled(5), 0xFFFFFFFF) == coupled(0xFFFFFFFF)
 
 
-def test_an_event_names_its_issuer_its_target_and_its_munition():
-    keys = [dis.key_at(pdus.tank(number, exercise=9)) for number in (1, 2, 3)]
-    assert dis.named_keys(pdus.fire(1, 2, munition=3, exercise=9)) == keys
-    assert dis.named_keys(pdus.fire(1, exercise=9)) == dis.named_keys(pdus.fire(1, 2, exercise=9)[:22]) == keys[:1]
-
-
 def test_an_entity_state_is_one_only_if_its_lengths_agree():
     whole = pdus.tank(1, records=[pdus.joint(1)])
     candidates = whole, whole[:-1], whole[:19] + b"\x02" + whole[20:], pdus.comment(1, bytes(200))

@@ -16,7 +16,7 @@ from gateway.world.messages import Kind, Message
 
 LIFETIME_NS = 75 * SECOND  # two and a half of the slowest standard heartbeats
 FORGET_INTERVAL_NS = 30 * SECOND
-_TYPES = (dis.AGGREGATE_TYPE, aggregate.IS_GROUP_OF_TYPE)
+_TYPES = (dis.AGGREGATE_TYPE, dis.IS_GROUP_OF_TYPE)
 
 _Designation = str | tuple[int, int, int]  # a name in the file; or a channel, a PDU type and a key
 

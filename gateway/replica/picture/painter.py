@@ -22,6 +22,7 @@ from gateway.replica.settings import EntityRank, PeerSettings
 from gateway.replica.traffic.ledger import Ledger
 from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record
 from gateway.wire import dis
+from gateway.wire.mentions import named_keys
 from gateway.world.messages import Message
 from gateway.world.table import LIVE, NONE
 from gateway.world.world import World
@@ -142,7 +143,7 @@ class Painter:
 
     def escort(self, now_ns: int, packet: Packet, event: Message) -> None:
         """The entities that an event names go with it, or before it if the peer may not know them."""
-        for key in dis.named_keys(event.data):
+        for key in named_keys(event.data):
             index = self._world.find_anywhere(event.channel, key)
             if index == NONE or self._world.entities.rows[index]["life"] != LIVE:
                 continue
@@ -153,7 +154,7 @@ class Painter:
 
     def heed(self, now_ns: int, event: Message) -> None:
         """A shot from anywhere engages its target here."""
-        for key in dis.named_keys(event.data) if event.data[dis.TYPE_AT] in dis.SHOT_TYPES else ():
+        for key in named_keys(event.data) if event.data[dis.TYPE_AT] in dis.SHOT_TYPES else ():
             index = self._world.find_anywhere(event.channel, key)
             if index != NONE and self._shadow.slot_of[index]:
                 self.engage(now_ns, event, int(self._shadow.slot_of[index]) - 1)

@@ -14,6 +14,7 @@ from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.lane import Lane
 from gateway.replica.traffic.ledger import Ledger
 from gateway.wire import dis
+from gateway.wire.mentions import named_keys
 from gateway.world.messages import Message
 
 FLOOD_SECONDS = 2  # in a row, in each of which a simulator sent more than the line carries
@@ -62,7 +63,7 @@ class Events:
             self.slow.append(event)
         else:
             self.prompt.append(event)
-        self.named.update(dis.named_keys(event.data))
+        self.named.update(named_keys(event.data))
         if is_shot(event):
             self.deadline_ns = min(self.deadline_ns, event.time_ns + self._expiry_ns)
         while self.prompt.bytes + self.slow.bytes > self._settings.queue_bytes:
@@ -116,7 +117,7 @@ class Events:
         return event
 
     def _forget(self, event: Message, lane: Lane) -> None:
-        for key in dis.named_keys(event.data):
+        for key in named_keys(event.data):
             self.named[key] -= 1
             if not self.named[key]:
                 del self.named[key]

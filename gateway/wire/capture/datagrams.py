@@ -3,34 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
+from gateway.wire.capture.clock import SteadyClock
 from gateway.wire.capture.files import AnyPath, Tell, log_warning, name_of, read_frames
 from gateway.wire.capture.packets import Captured, Unpacker
 from gateway.wire.capture.ports import PortChooser, is_surely_dis
 
-_MAX_DISORDER_NS = SECOND
 _MAX_PORTS_LISTED = 8
-
-
-class _SteadyClock:
-    """A small step back is disorder among interfaces, and time stands still for it.
-
-    A large one is a clock that was set, or two files joined. All that follows is moved, so that it keeps its pace.
-    """
-
-    def __init__(self) -> None:
-        self.steps = 0
-        self.shift_ns = 0
-
-    def steady(self, time_ns: int, latest_ns: int) -> int:
-        ahead_ns = time_ns + self.shift_ns - latest_ns
-        if ahead_ns < 0:
-            self.steps += 1
-            self.shift_ns -= ahead_ns if ahead_ns < -_MAX_DISORDER_NS else 0
-        elif ahead_ns >= self.shift_ns:  # the clock is back where it was, so the step was a few stray stamps
-            self.shift_ns = 0
-        return max(time_ns + self.shift_ns, latest_ns)
 
 
 def read_datagrams(
@@ -45,15 +24,13 @@ def read_datagrams(
     `note` is told of each port as it is chosen. `is_sure` recognises a payload that proves its port, in any dialect.
     """
     name = name_of(path)
-    unpacker, clock = Unpacker(), _SteadyClock()
+    unpacker, clock = Unpacker(), SteadyClock()
     chooser = PortChooser(port, is_sure, lambda chosen: note(f"{name}: reading UDP port {chosen}."))
-    latest_ns = -1
+    datagram = None
     for datagram in chooser.select(unpacker.datagrams(read_frames(path, warn))):
-        if datagram[0] < latest_ns or clock.shift_ns:
-            datagram = datagram._replace(time_ns=clock.steady(datagram.time_ns, latest_ns))
-        latest_ns = datagram[0]
-        yield datagram
-    if latest_ns < 0:
+        time_ns = clock.steady(datagram[0])
+        yield datagram if time_ns == datagram[0] else datagram._replace(time_ns=time_ns)
+    if datagram is None:
         raise UserError(" ".join([f"{name}: {_why_nothing(port, chooser, unpacker)}", *_losses(unpacker, set())]))
     for text in _losses(unpacker, chooser.chosen):
         warn(f"{name}: {text}")
@@ -62,8 +39,7 @@ def read_datagrams(
             f"{name}: took UDP port {', '.join(map(str, sorted(chooser.chosen)[:_MAX_PORTS_LISTED]))} as DIS, and left "
             f"out the datagrams to port {_listing(chooser.left_out)}. Use --port to choose for yourself."
         )
-    if clock.steps:
-        warn(f"{name}: time steps backwards at {clock.steps:,} of its packets. They are taken in the file's order.")
+    clock.report(name, warn)
 
 
 def _listing(ports: Counter[int]) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.wire.capture.files import Frame
 from gateway.wire.capture.fragments import Reassembler
+from gateway.wire.vlan import untagged
 
 ETHERNET = 1
 IPV4 = 0x0800
@@ -19,7 +20,6 @@ UDP = 17
 # Link types are the numbers in files, which for raw IP and loopback differ from the DLT_ values of any one system.
 _TYPE_AND_PAYLOAD_AT = {ETHERNET: (12, 14), 113: (14, 16), 276: (0, 20)}  # Ethernet, Linux cooked v1 and v2
 _IP_AT = {0: 4, 108: 4, 12: 0, 14: 0, 101: 0, 228: 0, 229: 0}  # two kinds of loopback, and five of raw IP
-_VLAN_TAGS = (0x8100, 0x88A8, 0x9100)
 _IPV6_OPTIONS = (0, 43, 60)
 _IPV6_FRAGMENT = 44
 
@@ -43,10 +43,7 @@ def link_payload(link_type: int, frame: bytes) -> tuple[int, bytes] | None:
         return (IPV6 if packet and packet[0] >> 4 == 6 else IPV4), packet
     if link_type not in _TYPE_AND_PAYLOAD_AT:
         return None
-    type_at, start = _TYPE_AND_PAYLOAD_AT[link_type]
-    while (ether_type := int.from_bytes(frame[type_at : type_at + 2])) in _VLAN_TAGS:
-        type_at, start = start + 2, start + 4
-    return ether_type, frame[start:]
+    return untagged(frame, *_TYPE_AND_PAYLOAD_AT[link_type])
 
 
 @lru_cache(maxsize=4096)

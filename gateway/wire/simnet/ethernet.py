@@ -3,13 +3,13 @@
 from enum import StrEnum
 
 from gateway.wire.simnet.association import UNIT_BYTES, pad
+from gateway.wire.vlan import untagged
 
 ETHERTYPE = 0x5208
 SNAP_HEADER = bytes.fromhex("aaaa03 0800085208")
 LEAST_PAYLOAD_BYTES = 46
 MOST_PAYLOAD_BYTES = 1500
 MOST_FRAME_BYTES = 14 + MOST_PAYLOAD_BYTES
-_VLAN_TAGS = (0x8100, 0x88A8, 0x9100)
 _CHECKSUM_BYTES = 4
 
 
@@ -25,9 +25,9 @@ def multicast_address(group: int, protocol: int) -> bytes:
 
 
 def wrap(datagram: bytes, source: bytes, framing: Framing) -> bytes:
-    """The frame for a datagram of APDUs, addressed by their group and protocol."""
+    """The frame for a datagram of APDUs, addressed by their group and protocol. A long one is always Version 2.0."""
     addresses = multicast_address(datagram[2], datagram[3]) + source
-    if framing is Framing.ETHERNET:
+    if framing is Framing.ETHERNET or len(SNAP_HEADER) + len(datagram) > MOST_PAYLOAD_BYTES:
         return addresses + ETHERTYPE.to_bytes(2) + pad(datagram, LEAST_PAYLOAD_BYTES)
     payload = SNAP_HEADER + pad(datagram, LEAST_PAYLOAD_BYTES - len(SNAP_HEADER))
     return addresses + len(payload).to_bytes(2) + payload
@@ -35,10 +35,7 @@ def wrap(datagram: bytes, source: bytes, framing: Framing) -> bytes:
 
 def unwrap(frame: bytes) -> bytes | None:
     """The datagram in a frame of either kind, or None if the frame is not SIMNET's."""
-    at = 12
-    while int.from_bytes(frame[at : at + 2]) in _VLAN_TAGS:
-        at += 4
-    return unwrap_payload(int.from_bytes(frame[at : at + 2]), frame[at + 2 :])
+    return unwrap_payload(*untagged(frame))
 
 
 def unwrap_payload(type_or_length: int, payload: bytes) -> bytes | None:

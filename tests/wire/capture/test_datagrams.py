@@ -4,6 +4,7 @@ import dpkt
 import pytest
 
 from gateway.base.errors import UserError
+from gateway.wire.capture.files import MAX_TIME_NS
 from gateway.wire.capture.ports import LOOK_AHEAD
 from tests.wire.capture.samples import START_NS, ethernet, frame, ipv4, payloads, pcap, pdu, read, udp
 
@@ -79,3 +80,9 @@ def test_time_never_runs_backwards_and_keeps_its_pace(tmp_path, written_ms, read
     found, warnings = read(tmp_path, pcap([frame(pdu())] * len(times_ns), times_ns=times_ns))
     assert [(each.time_ns - START_NS) // 10**6 for each in found] == read_ms
     assert "steps backwards at 1 of" in warnings
+
+
+def test_a_clock_that_swings_from_end_to_end_stays_within_what_a_capture_can_hold(tmp_path):
+    times_ns = [MAX_TIME_NS - 10**9 * (1 + swing) if is_late else 0 for swing in range(4) for is_late in (True, False)]
+    found, _ = read(tmp_path, pcap([frame(pdu())] * len(times_ns), times_ns=times_ns))
+    assert len(found) == len(times_ns) and found[-1].time_ns == MAX_TIME_NS - 1

@@ -78,3 +78,7 @@ def test_a_whole_batch_splits_as_its_datagrams_do_one_by_one(datagrams):
         apdu for apdus, _ in singly for apdu in apdus
     ]
     assert [spans.bytes_of(batch, each) for each in found[~found["whole"]]] == [rest for _, rest in singly if rest]
+
+
+def test_a_datagram_too_long_for_the_length_field_of_802_3_is_framed_by_type():
+    assert ethernet.unwrap(ethernet.wrap(TANK * 12, bytes(6), ethernet.Framing.SNAP)) == TANK * 12
