@@ -83,8 +83,8 @@ def set_up(line: LineSettings, seed: int, stop: Stop, say: Callable[[str], objec
             stack.enter_context(closing(_start(near, far, line, folder, dialling))),
             stack.enter_context(closing(_start(far, near, line, folder))),
         )
-        far_lan = stack.enter_context(_lan(far.lan_out, hear=True))
-        near_lan = stack.enter_context(_lan(near.lan_in, hear=False))
+        far_lan = stack.enter_context(loopback_lan(far.lan_out, hear=True))
+        near_lan = stack.enter_context(loopback_lan(near.lan_in, hear=False))
         relay.join((HOST, near.wan), (HOST, far.wan))
         _await_link(gateways, (near, far), stop)
         yield Rig(near_lan, far_lan, relay, gateways)
@@ -124,7 +124,7 @@ def _start(site: _Site, peer: _Site, line: LineSettings, folder: Path, dialling:
     return Child(f"the {site.name} gateway", ["-m", "gateway", "run", str(config)], folder / f"{site.name}.log")
 
 
-def _lan(port: int, hear: bool) -> LanSocket:
+def loopback_lan(port: int, hear: bool) -> LanSocket:
     address = Endpoint(HOST, port)
     unheard = Journal(lambda note: None)  # advice on tuning this host is beside the point of a demo
     return LanSocket(Lan.model_construct(name="demo", listen=address, send_to=(address,)), unheard, hear, not hear)
