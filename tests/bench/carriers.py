@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.bench.processes import spawn
 from tests.gateways import Gateway, start, wait_until_linked
 from tests.namespaces import eventually
-from tests.sockets import free_port
+from tests.sockets import free_port, udp
 
 HOST = "127.0.0.1"
 
@@ -56,19 +56,25 @@ def zstd(manner: str) -> Iterator[Carrier]:
 
 
 def _wait_until_bound(*ports: int) -> None:
-    eventually(lambda: all(f":{port:04X} " in Path("/proc/net/udp").read_text() for port in ports), "the relays")
+    def bound() -> set[int]:
+        lines = Path("/proc/net/udp").read_text().splitlines()[1:]
+        return {int(line.split()[1].partition(":")[2], 16) for line in lines}
+
+    eventually(lambda: bound() >= set(ports), "the relays")
 
 
 @contextmanager
 def sites(peers: int = 1, **line: str) -> Iterator[tuple[Gateway, ...]]:
-    """A near gateway and its peers, not yet started. Only the first peer has a LAN. `line` has keys of [[peer]]."""
+    """A near gateway and its peers, not yet started. `line` has keys of [[peer]]."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(redirect_stdout(io.StringIO()))  # a gateway prints its log as it is killed
         names = ["near", *(f"far{number}" for number in range(peers))]
         near, *others = gateways = tuple(Gateway(stack, folder, name, f"{HOST}:{free_port()}") for name in names)
-        for each in gateways[:2]:
-            each.lans.append({"listen": f"{HOST}:{free_port()}", "send_to": f"{HOST}:{free_port()}"})
+        unread = stack.enter_context(udp()).getsockname()[1]  # a site with no LAN would be sent nothing
+        for each in gateways:
+            heard_at = free_port() if each is others[0] else unread
+            each.lans.append({"listen": f"{HOST}:{free_port()}", "send_to": f"{HOST}:{heard_at}"})
         for other in others:
             near.knows(other, address=other.site["listen"], **line)
             other.knows(near, **line)

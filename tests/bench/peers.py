@@ -2,8 +2,8 @@
 
 One gateway sends 10,000 vehicles to every peer, each at a `rate` of 1,544 kbit/s, for 5 s of warming up and 8 s of
 measuring. What a further peer adds is a share of the sender's whole CPU with one peer, and should be at most half. All
-peers are real gateways on the same cores. So that they fit, only the first has a LAN and is judged, and the others
-decode and acknowledge at a lower priority. The fewest updates show whether any was served less.
+peers are real gateways on the same cores. The first is judged, and the others run at a lower priority. The fewest
+updates show whether any was served less.
 """
 
 from tests.bench import carriers, live, traffic
