@@ -71,7 +71,7 @@ def _prepare_replica(entities: table.Entities) -> None:
     shadow.prioritise(ours, 0)
     shadow.want_current(entities, ours, codec.body, codec.baselines, 0, 0)
     shadow.want_alone(ours, entities.motion, codec.body, 0)
-    shadow.believe(entities, ours, codec.body)
+    shadow.believe(entities, ours, codec.body, 0)
     shadow.doubt(entities, ours, none, 0, codec.baselines, 0)
     mirror.show(entities, theirs, none, frame.states, 0, 0, 0)
     mirror.describe(entities, theirs, 0, 0, as_array(bytes(dis.STATE_BYTES)), 0)

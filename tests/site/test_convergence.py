@@ -76,7 +76,7 @@ def test_a_corrupted_coder_heals_itself(monkeypatch, end, part):
         if len(codec.baselines):
             monkeypatch.undo()
             if part == "model":
-                codec._coder.model[:] ^= 1 << 28
+                codec._model[:] ^= 1 << 28
             else:
                 codec.baselines["location"][:12] += 40_960
         return code(codec, *arguments)

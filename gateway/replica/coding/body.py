@@ -6,10 +6,12 @@ import numpy as np
 
 from gateway.base.arrays import Ints, Table, layout, wide
 from gateway.base.kernel import helper, kernel
+from gateway.base.machine import bit_length
+from gateway.base.prefetch import AHEAD, prefetch
 from gateway.replica.coding import entropy, residuals
-from gateway.replica.coding.entropy import Coder, code_flag, code_size
+from gateway.replica.coding.entropy import Cells, Coder, code_flag, code_size
 from gateway.replica.coding.fixed import ONE
-from gateway.replica.coding.residuals import bit_length, cells_of
+from gateway.replica.coding.residuals import cells_of
 from gateway.replica.coding.state import STATE, checked
 from gateway.replica.coding.update import code_update, is_within_reach, start_afresh
 from gateway.world.table import MAX_ENTITIES
@@ -48,30 +50,30 @@ def new_body() -> Body:
 
 
 @kernel
-def code_body(coder: Coder, body: Body, baselines: Table, size: int, decoding: bool) -> bool:
+def code_body(coders: Table, body: Body, baselines: Table, size: int, decoding: bool) -> bool:
     """Decode `count` updates from `size` bytes; or encode as many of them as fit, and set `count` and `size`.
 
     Returns false if what is decoded makes no sense. Baselines may be empty, and then every update is whole.
     """
-    frame = body.frame[0]
+    coder, frame = coders[0], body.frame[0]
     if decoding:
         entropy.start_decoding(coder, size)
     else:
         entropy.start_encoding(coder)
     count = checksum = frame["wholes"] = frame["whole_bytes"] = 0
     slot, usual_gap, whole = -1, 0, False
-    while count < frame["count"] and coder.registers[0]["decisions"] < len(coder.trace) - MOST_DECISIONS_AN_UPDATE:
-        coder.registers[1] = coder.registers[0]
-        before = entropy.encoded_size(coder)
+    while count < frame["count"] and coder["decisions"] < entropy.MAX_DECISIONS - MOST_DECISIONS_AN_UPDATE:
+        marked, before = entropy.mark(coder), entropy.encoded_size(coder)
         age = residuals.WHOLE_AGE if count == 0 else min(residuals.WHOLE_AGE - 1, bit_length(usual_gap >> 3))
         gap = code_size(coder, cells_of(residuals.GAP, 0, age, 1 if whole else 0), body.slots[count] - slot)
         slot, usual_gap = slot + gap, usual_gap + min(gap, 256) - (usual_gap >> 2)
         if slot >= MAX_SLOTS:
             return False
+        prefetch(baselines, slot)
         has_baseline = slot < len(baselines) and baselines[slot]["number"] != 0
         whole = _code_entity(coder, body, count, baselines, slot if has_baseline else -1)
         if not decoding and entropy.encoded_size(coder) > size:
-            coder.registers[0] = coder.registers[1]
+            entropy.rewind(coder, marked)
             break
         if whole:
             frame["wholes"] += 1
@@ -90,7 +92,8 @@ def code_body(coder: Coder, body: Body, baselines: Table, size: int, decoding: b
 def _code_entity(coder: Coder, body: Body, place: int, baselines: Table, baseline: int) -> bool:
     frame, wanted, whole = body.frame[0], body.wanted[place], True
     if baseline >= 0:
-        is_usable = wanted["number"] != 0 and is_within_reach(baselines[baseline], wanted, wide(frame["tick"]))
+        is_usable = not coder["decoding"] and wanted["number"] != 0
+        is_usable = is_usable and is_within_reach(baselines[baseline], wanted, wide(frame["tick"]))
         whole = code_flag(coder, residuals.IS_WHOLE, not is_usable)
     if whole:
         body.states[place] = body.states[place - 1] if place else body.origin[0]
@@ -102,9 +105,16 @@ def _code_entity(coder: Coder, body: Body, place: int, baselines: Table, baselin
 
 
 @kernel
-def exchange(baselines: Table, slots: Ints, states: Table, spare: Table) -> None:
-    """Make a frame's states the baselines, and keep the old ones in their place. Doing it again undoes it."""
+def exchange(
+    model: Cells, baselines: Table, slots: Ints, states: Table, spare: Table, trace: Cells, undo: Cells, back: bool
+) -> None:
+    """Commit a frame, or take that back. Its states change places with the baselines of their slots."""
     for place in range(len(slots)):
+        prefetch(baselines, slots[min(place + AHEAD, len(slots) - 1)])
         spare[0] = baselines[slots[place]]
         baselines[slots[place]] = states[place]
         states[place] = spare[0]
+    if back:
+        entropy.unlearn(model, trace, undo)
+    else:
+        entropy.learn(model, trace, undo)

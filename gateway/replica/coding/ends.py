@@ -67,7 +67,7 @@ class Encoder:
     def _pass(self, sent: _Sent) -> None:
         self._horizon = sent.frame.number
         if sent.acknowledged:
-            self.codec.commit(sent.frame)
+            self.codec.commit(sent.frame, for_good=True)
         elif self._after_void and self._voids:
             self._voids[-1] = self._voids[-1][0], self._horizon
         else:
@@ -122,10 +122,12 @@ class Decoder:
         self.codec.forget()
 
     def _commit_to(self, header: Header) -> None:
-        for number in sorted(each for each in self._pending if each <= header.horizon):
+        for number in sorted(self._pending):
+            if number > header.horizon:
+                break
             frame = self._pending.pop(number)
             self._pending_bytes -= _weight(frame)
-            if not any(first <= number <= last for first, last in header.voids):
+            if not (header.voids and any(first <= number <= last for first, last in header.voids)):
                 self.codec.commit(frame)
                 self._committed.append(frame)
         while len(self._committed) > REVERSIBLE_FRAMES:

@@ -5,178 +5,200 @@ ends cannot disagree on the order of fields. Within a frame the model stands sti
 trace. Both ends learn from a frame's trace once they know that both have it.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.base.arrays import Bytes, Row, Table, layout, wide
-from gateway.base.kernel import helper, kernel
+from gateway.base.arrays import Row, Table, layout, wide
+from gateway.base.kernel import helper
+from gateway.base.machine import bit_length, keep_out_of_line, unsigned
+from gateway.base.prefetch import prefetch
 
+Coder = Row
+Interval = tuple[int, int]  # its low end and its range. When decoding, how far into the range the coded value lies
 Cells = NDArray[Any]  # of int32: the chance of a one, less a half, in 22 bits; then a count in 8
 
 CHANCE_BITS = 15
-LEAST_CHANCE = 16
+LEAST_CHANCE, EVEN_CHANCE = 16, 1 << CHANCE_BITS - 1
 MAX_COUNT = 254
 RATES = 65536 // (np.arange(MAX_COUNT + 1) + 2)
 TOP = 1 << 24
 MAX_EXPONENT = 40
 MAX_FRAME_BYTES = 2**16
 MAX_DECISIONS = 2**18
+DECISIONS_AHEAD = 64  # about as many as are learned while memory fetches a cell
 
 # The cells of one number's context.
 _ZERO, _SIGN, _EXPONENTS, _MANTISSAS, NUMBER_CELLS = 0, 1, 2, 18, 24
 
-REGISTERS = layout(
-    ("decoding", "?"),
-    ("low", "i8"),  # when decoding, how far into the range the coded value lies
-    ("range", "i8"),
-    ("at", "i8"),
-    ("end", "i8"),
-    ("held", "i8"),  # a byte that a carry may yet reach, and the run of 0xFF after it
-    ("run", "i8"),
-    ("decisions", "i8"),
-)
 
-
-class Coder(NamedTuple):
-    registers: Table  # the working row, and a saved one
-    model: Cells
-    trace: Cells  # a cell's index, doubled, plus the bit
-    data: Bytes
-
-
-def new_coder(cells: int) -> Coder:
-    trace, data = np.zeros(MAX_DECISIONS, np.int32), np.zeros(MAX_FRAME_BYTES, np.uint8)
-    return Coder(np.zeros(2, REGISTERS), np.zeros(cells, np.int32), trace, data)
+def new_coder(cells: int) -> Table:
+    """One row, so that helpers hand on one pointer."""
+    fields = layout(
+        ("decoding", "?"),
+        ("low", "i8"),
+        ("range", "i8"),
+        ("at", "i8"),
+        ("end", "i8"),
+        ("decisions", "i8"),
+        ("model", "i4", (cells,)),
+        ("trace", "i4", MAX_DECISIONS),  # a cell's index, doubled, plus the bit
+        ("digits", "u2", MAX_FRAME_BYTES),  # bytes, but until encoding is finished each may hold a carry too
+    )
+    return np.zeros(1, fields)
 
 
 @helper
 def start_encoding(coder: Coder) -> None:
-    state = coder.registers[0]
-    state["decoding"], state["range"], state["held"] = False, 0xFFFFFFFF, -1
-    state["low"] = state["at"] = state["run"] = state["decisions"] = 0
+    coder["decoding"], coder["range"] = False, 0xFFFFFFFF
+    coder["low"] = coder["at"] = coder["decisions"] = 0
 
 
 @helper
 def start_decoding(coder: Coder, size: int) -> None:
     start_encoding(coder)
-    state = coder.registers[0]
-    state["decoding"], state["end"] = True, size
+    coder["decoding"], coder["end"] = True, size
     for _ in range(4):
-        _shift_in(state, coder.data)
+        coder["low"] = _shifted(coder, wide(coder["low"]), True)
+
+
+@helper
+def mark(coder: Coder) -> tuple[int, int, int]:
+    return wide(coder["low"]), wide(coder["at"]), wide(coder["decisions"])
+
+
+@helper
+def rewind(coder: Coder, marked: tuple[int, int, int]) -> None:
+    """Take back what was encoded since a mark. After this the frame can only be finished."""
+    coder["low"], coder["at"], coder["decisions"] = marked
 
 
 @helper
 def encoded_size(coder: Coder) -> int:
     """The most that `finish_encoding` would return now."""
-    return wide(coder.registers[0]["at"] + coder.registers[0]["run"]) + 2
+    return wide(coder["at"]) + 1
 
 
 @helper
 def finish_encoding(coder: Coder) -> int:
     """The decoder reads zeros past the end, so one more byte settles the value, and trailing zeros are left off."""
-    state = coder.registers[0]
-    state["low"] = (state["low"] + TOP - 1) & -TOP
-    _shift_out(state, coder.data)
-    _shift_out(state, coder.data)
-    size = wide(state["at"])
-    while size and coder.data[size - 1] == 0:
+    _shifted(coder, wide(coder["low"]) + TOP - 1, False)
+    digits, size, carry = coder["digits"], wide(coder["at"]), 0
+    for place in range(size - 1, -1, -1):
+        carry += wide(digits[place])
+        digits[place], carry = carry & 0xFF, carry >> 8
+    while size and digits[size - 1] == 0:
         size -= 1
     return size
 
 
 @helper
-def _shift_in(state: Row, data: Bytes) -> None:
-    byte = wide(data[state["at"]]) if state["at"] < state["end"] else 0
-    state["low"] = (state["low"] << 8 | byte) & 0xFFFFFFFF
-    state["at"] += 1
+def _shifted(coder: Coder, low: int, decoding: bool) -> int:
+    at = wide(coder["at"])
+    coder["at"] = at + 1
+    if decoding:
+        return (low << 8 | (wide(coder["digits"][unsigned(at)]) if at < coder["end"] else 0)) & 0xFFFFFFFF
+    coder["digits"][unsigned(at)] = low >> 24
+    return (low & TOP - 1) << 8
 
 
 @helper
-def _shift_out(state: Row, data: Bytes) -> None:
-    top = wide(state["low"]) >> 24
-    if top == 0xFF:
-        state["run"] += 1
-    else:
-        if state["held"] >= 0:
-            data[state["at"]] = (state["held"] + (top >> 8)) & 0xFF
-            state["at"] += 1
-        for _ in range(state["run"]):
-            data[state["at"]] = (0xFF + (top >> 8)) & 0xFF
-            state["at"] += 1
-        state["held"], state["run"] = top & 0xFF, 0
-    state["low"] = (state["low"] & (TOP - 1)) << 8
+def _decide(coder: Coder, interval: Interval, chance: int, bit: int, decoding: bool) -> tuple[Interval, int]:
+    low, span = interval
+    split = (span >> CHANCE_BITS) * chance
+    if decoding:
+        bit = 1 if low < split else 0
+    skipped = split & bit - 1  # not a branch, which the processor would guess wrongly as often as the model does
+    low, span = low - skipped if decoding else low + skipped, split + (span - 2 * split & bit - 1)
+    while span < TOP:
+        low, span = _shifted(coder, low, decoding), span << 8
+    return (low, span), bit
 
 
 @helper
-def _decide(state: Row, data: Bytes, chance: int, bit: int) -> int:
-    split = (wide(state["range"]) >> CHANCE_BITS) * chance
-    if state["decoding"]:
-        bit = 1 if state["low"] < split else 0
-    if bit:
-        state["range"] = split
-    else:
-        state["low"] += -split if state["decoding"] else split
-        state["range"] -= split
-    while state["range"] < TOP:
-        state["range"] <<= 8
-        if state["decoding"]:
-            _shift_in(state, data)
-        else:
-            _shift_out(state, data)
-    return bit
+def _modelled(coder: Coder, interval: Interval, cell: int, bit: int, decoding: bool) -> tuple[Interval, int]:
+    lean = wide(coder["model"][unsigned(cell)]) >> 30 - CHANCE_BITS
+    chance = max(LEAST_CHANCE, min(2 * EVEN_CHANCE - LEAST_CHANCE, EVEN_CHANCE + lean))
+    interval, bit = _decide(coder, interval, chance, bit, decoding)
+    coder["trace"][unsigned(coder["decisions"])] = 2 * cell + bit
+    coder["decisions"] += 1
+    return interval, bit
 
 
 @helper
-def code_bit(coder: Coder, cell: int, bit: int) -> int:
-    state, half = coder.registers[0], 1 << CHANCE_BITS - 1
-    chance = half + max(LEAST_CHANCE - half, min(half - LEAST_CHANCE, wide(coder.model[cell]) >> 30 - CHANCE_BITS))
-    bit = _decide(state, coder.data, chance, bit)
-    coder.trace[state["decisions"]] = 2 * cell + bit
-    state["decisions"] += 1
-    return bit
+def _size(coder: Coder, interval: Interval, cells: int, size: int, decoding: bool) -> tuple[Interval, int]:
+    """A number from one up: its exponent in unary, then its other bits, of which only the first is modelled."""
+    exponent, wanted = 0, bit_length(size) - 1
+    while exponent < MAX_EXPONENT:
+        cell = cells + _EXPONENTS + min(exponent, 15)
+        interval, is_larger = _modelled(coder, interval, cell, wide(exponent < wanted), decoding)
+        if not is_larger:
+            break
+        exponent += 1
+    if exponent == 0:
+        return interval, 1
+    cell = cells + _MANTISSAS + min(exponent - 1, 5)
+    interval, bit = _modelled(coder, interval, cell, size >> exponent - 1 & 1, decoding)
+    coded = 2 + bit
+    for place in range(exponent - 2, -1, -1):
+        interval, bit = _decide(coder, interval, EVEN_CHANCE, size >> place & 1, decoding)
+        coded = 2 * coded + bit
+    return interval, coded
+
+
+@helper
+def _number(coder: Coder, interval: Interval, cells: int, number: int, decoding: bool) -> tuple[Interval, int]:
+    interval, is_not_zero = _modelled(coder, interval, cells + _ZERO, wide(number != 0), decoding)
+    if not is_not_zero:
+        return interval, 0
+    interval, is_negative = _modelled(coder, interval, cells + _SIGN, wide(number < 0), decoding)
+    interval, size = _size(coder, interval, cells, abs(number), decoding)
+    return interval, (1 - 2 * is_negative) * size
+
+
+@helper
+def _interval(coder: Coder) -> Interval:
+    return wide(coder["low"]), wide(coder["range"])
 
 
 @helper
 def code_flag(coder: Coder, cell: int, flag: bool) -> bool:
-    return code_bit(coder, cell, 1 if flag else 0) == 1
+    keep_out_of_line()
+    (coder["low"], coder["range"]), bit = _modelled(coder, _interval(coder), cell, wide(flag), coder["decoding"])
+    return bit == 1
 
 
 @helper
 def code_size(coder: Coder, cells: int, size: int) -> int:
-    """A number from one up: its exponent in unary, then its other bits, of which only the first is modelled."""
-    exponent = 0
-    while exponent < MAX_EXPONENT and code_flag(coder, cells + _EXPONENTS + min(exponent, 15), size >> exponent > 1):
-        exponent += 1
-    coded = 1
-    for place in range(exponent - 1, -1, -1):
-        if coded == 1:
-            coded = 2 + code_bit(coder, cells + _MANTISSAS + min(place, 5), size >> place & 1)
-        else:
-            coded = 2 * coded + _decide(coder.registers[0], coder.data, 1 << CHANCE_BITS - 1, size >> place & 1)
-    return coded
+    keep_out_of_line()
+    (coder["low"], coder["range"]), size = _size(coder, _interval(coder), cells, size, coder["decoding"])
+    return size
 
 
 @helper
 def code_number(coder: Coder, cells: int, number: int) -> int:
-    if not code_flag(coder, cells + _ZERO, number != 0):
-        return 0
-    sign = -1 if code_flag(coder, cells + _SIGN, number < 0) else 1
-    return sign * code_size(coder, cells, abs(number))
+    keep_out_of_line()
+    if coder["decoding"]:  # most of the time is spent here, so each direction gets code of its own
+        (coder["low"], coder["range"]), number = _number(coder, _interval(coder), cells, 0, True)
+    else:
+        (coder["low"], coder["range"]), _ = _number(coder, _interval(coder), cells, number, False)
+    return number
 
 
-@kernel
+@helper
 def learn(model: Cells, trace: Cells, undo: Cells) -> None:
+    """`undo` may be the trace itself, if that is not needed again."""
     for place in range(len(trace)):
-        index, bit = wide(trace[place]) >> 1, wide(trace[place]) & 1
-        undo[place] = model[index]
-        lean, count = wide(model[index]) >> 8, wide(model[index]) & 0xFF
+        prefetch(model, wide(trace[unsigned(min(place + DECISIONS_AHEAD, len(trace) - 1))]) >> 1)
+        index, bit = unsigned(wide(trace[place]) >> 1), wide(trace[place]) & 1
+        undo[place] = cell = wide(model[index])
+        lean, count = cell >> 8, cell & 0xFF
         lean += ((2 * bit - 1 << 21) - lean) * RATES[count] >> 16
         model[index] = lean << 8 | min(count + 1, MAX_COUNT)
 
 
-@kernel
+@helper
 def unlearn(model: Cells, trace: Cells, undo: Cells) -> None:
     for place in range(len(trace) - 1, -1, -1):
         model[trace[place] >> 1] = undo[place]

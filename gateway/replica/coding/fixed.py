@@ -4,6 +4,7 @@ from typing import Any
 
 from gateway.base.arrays import wide
 from gateway.base.kernel import helper
+from gateway.base.machine import floor_divided
 
 Triple = tuple[int, int, int]
 Rotation = tuple[int, int, int, int]  # a unit quaternion, in units of 2**-30
@@ -46,7 +47,8 @@ def less(a: Triple, b: Triple) -> Triple:
 
 @helper
 def times(a: Triple, numerator: int, denominator: int) -> Triple:
-    return a[0] * numerator // denominator, a[1] * numerator // denominator, a[2] * numerator // denominator
+    x, y, z = a[0] * numerator, a[1] * numerator, a[2] * numerator
+    return floor_divided(x, denominator), floor_divided(y, denominator), floor_divided(z, denominator)
 
 
 @helper
@@ -75,7 +77,7 @@ def from_rodrigues(p: Triple) -> Rotation:
     """Modified Rodrigues parameters are the axis times tan(angle / 4). They need no square root and no sine."""
     square = _rounded(p[0] * p[0] + p[1] * p[1] + p[2] * p[2])
     x, y, z = times(p, 2 * ONE, ONE + square)
-    return (ONE - square) * ONE // (ONE + square), x, y, z
+    return floor_divided((ONE - square) * ONE, ONE + square), x, y, z
 
 
 @helper

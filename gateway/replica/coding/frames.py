@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.base import varint
-from gateway.base.arrays import Ints, Table
+from gateway.base.arrays import Ints, Table, fields_of
 from gateway.base.varint import IncompleteError, MalformedError
 from gateway.replica.coding import body, entropy
 from gateway.replica.coding.entropy import Cells
@@ -84,20 +84,22 @@ class Codec:
     def __init__(self, slots: int = body.MAX_SLOTS) -> None:
         self.baselines = np.zeros(slots, STATE)
         self.body = body.new_body()
+        self._state_bytes = self.body.states.view(np.uint8)
         self._coder = entropy.new_coder(MODEL_CELLS)
-        self._frame = self.body.frame[0]
+        self.frame, self._decisions = fields_of(self.body.frame), self._coder["decisions"]
+        self._model, self._trace, self._digits = (self._coder[name][0] for name in ("model", "trace", "digits"))
 
     def forget(self) -> None:
         self.baselines = np.zeros(len(self.baselines), STATE)
-        self._coder.model[:] = 0
+        self._model[:] = 0
 
     def encode(self, number: int, tick: int, header: Header, count: int, most_bytes: int) -> bytes:
         """As many as fit of the first `count` slots and wanted states in `body`."""
-        packed = header.pack(number)
-        self.body.frame[0] = number, tick, *header.scales, count, 0, 0, 0, 0
+        packed, frame = header.pack(number), self.frame
+        self._begin(number, tick, header, count)
         body.code_body(self._coder, self.body, self.baselines, most_bytes - len(packed) - 4, False)
-        *_, count, checksum, size, _, _ = self._frame.item()
-        return packed + varint.pack(count) + int.to_bytes(checksum, 2) + self._coder.data[:size].tobytes()
+        coded: bytes = self._digits[: frame.size].astype(np.uint8).tobytes()
+        return packed + varint.pack(frame.count) + int.to_bytes(frame.checksum, 2) + coded
 
     def decode(self, number: int, tick: int, header: Header, payload: bytes, at: int) -> bool:
         """Decode the rest of a frame into `body`. False if the checksum shows that the two ends differ."""
@@ -107,22 +109,29 @@ class Codec:
             raise IncompleteError("a state frame is cut short")
         if count > body.MAX_UPDATES or size > entropy.MAX_FRAME_BYTES:
             raise MalformedError("a state frame is too large")
-        self.body.frame[0] = number, tick, *header.scales, count, int.from_bytes(payload[at : at + 2]), size, 0, 0
-        self._coder.data[:size] = np.frombuffer(payload, np.uint8, size, at + 2)
+        self._begin(number, tick, header, count)
+        self.frame.checksum = int.from_bytes(payload[at : at + 2])
+        self._digits[:size] = np.frombuffer(payload, np.uint8, size, at + 2)
         return body.code_body(self._coder, self.body, self.baselines, size, True)
 
     def last_frame(self) -> Frame:
-        count, decisions = self._frame["count"], self._coder.registers[0]["decisions"]
-        slots, states = self.body.slots[:count].copy(), self.body.states[:count]
+        number, count = self.frame.number, self.frame.count
         # Copied as bytes, since numpy copies a structured array field by field.
-        states = states.view(np.uint8).copy().view(STATE)
-        return Frame(int(self._frame["number"]), slots, states, self._coder.trace[:decisions].copy())
+        states = np.frombuffer(self._state_bytes[: count * STATE.itemsize].copy(), STATE)
+        return Frame(number, self.body.slots[:count].copy(), states, self._trace[: self._decisions.item()].copy())
 
-    def commit(self, frame: Frame) -> None:
-        frame.undo = np.empty_like(frame.trace)
-        entropy.learn(self._coder.model, frame.trace, frame.undo)
-        body.exchange(self.baselines, frame.slots, frame.states, self.body.states)
+    def commit(self, frame: Frame, for_good: bool = False) -> None:
+        frame.undo = frame.trace if for_good else np.empty(len(frame.trace), np.int32)
+        self._exchange(frame, False)
 
     def revert(self, frame: Frame) -> None:
-        entropy.unlearn(self._coder.model, frame.trace, frame.undo)
-        body.exchange(self.baselines, frame.slots, frame.states, self.body.states)
+        self._exchange(frame, True)
+
+    def _begin(self, number: int, tick: int, header: Header, count: int) -> None:
+        frame = self.frame
+        frame.number, frame.tick, frame.count = number, tick, count
+        frame.scale, frame.angle_scale, frame.fine = header.scales
+
+    def _exchange(self, frame: Frame, back: bool) -> None:
+        spare = self.body.states
+        body.exchange(self._model, self.baselines, frame.slots, frame.states, spare, frame.trace, frame.undo, back)

@@ -2,6 +2,7 @@
 
 from gateway.base.arrays import Row, wide
 from gateway.base.kernel import helper
+from gateway.base.machine import bit_length, keep_out_of_line, unsigned
 from gateway.replica.coding.entropy import NUMBER_CELLS, Coder, code_flag, code_number
 from gateway.replica.coding.fixed import Triple, clamp
 from gateway.replica.coding.state import FIRST_JOINT
@@ -21,22 +22,13 @@ ROUNDING = 0.42  # below a half, since a smaller number is cheaper. The encoder 
 
 
 @helper
-def bit_length(value: int) -> int:
-    bits = 0
-    while value >> 4:
-        value, bits = value >> 4, bits + 4
-    return bits + (0x4444444433332210 >> 4 * value & 0xF)
-
-
-@helper
 def cells_of(field: int, size: int, age: int, hint: int) -> int:
     return NUMBERS_AT + (((field * SIZES + size) * AGES + age) * HINTS + hint) * NUMBER_CELLS
 
 
 @helper
 def quantised(residual: int, step: int) -> int:
-    steps = int(abs(residual) / step + ROUNDING)
-    return steps if residual >= 0 else -steps
+    return int(abs(residual) * (1 / step) + ROUNDING) * (residual >> 63 | 1)
 
 
 @helper
@@ -44,20 +36,22 @@ def code_residual(
     coder: Coder, state: Row, field: int, age: int, hint: int, residual: int, step: int, limit: int
 ) -> int:
     """Returns the residual as the decoder has it. A sign is coded against the last, since motion tends to go on."""
-    last = wide(state["last"][field])
-    size = 0 if last == 0 else max(1, min(SIZES - 1, abs(last) - bit_length(step) + 1))
-    sign = -1 if last < 0 else 1
+    last = wide(state["last"][unsigned(field)])
+    size = wide(last != 0) * max(1, min(SIZES - 1, abs(last) - bit_length(step) + 1))
+    sign = last >> 63 | 1
     cells = cells_of(min(field, FIRST_JOINT + JOINT_FIELDS - 1), size, age, hint)
-    steps = sign * code_number(coder, cells, sign * quantised(residual, step))
-    coded = clamp(clamp(steps, limit // step + 1) * step, limit)
-    state["last"][field] = bit_length(coded) if coded >= 0 else -bit_length(-coded)
+    steps = sign * code_number(coder, cells, 0 if coder["decoding"] else sign * quantised(residual, step))
+    if abs(steps) >> 30:  # the product might overflow
+        steps = clamp(steps, limit // step + 1)
+    coded = clamp(steps * step, limit)
+    state["last"][unsigned(field)] = bit_length(abs(coded)) * (coded >> 63 | 1)
     return coded
 
 
 @helper
 def hint_of(size: int, step: int) -> int:
     """How large something is, in steps: under one, under three, under eight, or more."""
-    return 0 if size < step else 1 if size < 3 * step else 2 if size < 8 * step else 3
+    return wide(size >= step) + wide(size >= 3 * step) + wide(size >= 8 * step)
 
 
 @helper
@@ -65,6 +59,7 @@ def code_triple(
     coder: Coder, state: Row, field: int, age: int, hint: int, residual: Triple, step: int, limit: int
 ) -> Triple:
     """The z axis, then y, then x. Without a hint (-1), each takes the size of those before it."""
+    keep_out_of_line()
     z = code_residual(coder, state, field + 2, age, max(hint, 0), residual[2], step, limit)
     y = code_residual(
         coder, state, field + 1, age, hint if hint >= 0 else hint_of(abs(z), step), residual[1], step, limit
@@ -76,6 +71,7 @@ def code_triple(
 @helper
 def code_bits(coder: Coder, cells: int, count: int, old: int, new: int) -> int:
     """Which bits changed, each in the context of its old value and of whether the one below it changed."""
+    keep_out_of_line()
     below = 0
     for place in range(count):
         flips = code_flag(coder, cells + 4 * place + 2 * (old >> place & 1) + below, (old ^ new) >> place & 1 == 1)

@@ -10,7 +10,7 @@ from gateway.link.contract import TICK_NS
 from gateway.replica.coding.fixed import ONE
 from gateway.wire.stamps import HOUR_TICKS, to_ticks
 from gateway.world.reckoning import JOINTS, UNTIMED
-from gateway.world.rotation import length, vector
+from gateway.world.rotation import dot, vector
 
 PER_METRE = 4096  # and per metre a second, and per metre a second squared
 PER_RADIAN = 65536  # and per radian a second, and per unit of a moving part
@@ -56,16 +56,21 @@ def _round_into(target: Row, source: Row, scale: float) -> None:
 @helper
 def _scale_into(target: Row, source: Row, scale: float) -> None:
     for index in range(len(source)):
-        target[index] = real(source[index]) / scale
+        target[index] = real(source[index]) * (1 / scale)
 
 
 @helper
-def form_of(motion: Row) -> int:
+def _is_felt(rate: Row, per_unit: int) -> bool:
+    return dot(vector(rate), vector(rate)) * per_unit * per_unit >= 1
+
+
+@helper
+def _form_of(motion: Row) -> int:
     form = wide(motion["algorithm"]) | wide(motion["joint_count"]) << JOINTS_SHIFT
     form |= wide(motion["flags"]) << FLAGS_SHIFT | ABSOLUTE * (wide(motion["stamp"]) & 1)
-    form |= HAS_VELOCITY if length(vector(motion["velocity"])) * PER_METRE >= 1 else 0
-    form |= HAS_ACCELERATION if length(vector(motion["acceleration"])) * PER_METRE >= 1 else 0
-    return form | (HAS_SPIN if length(vector(motion["spin"])) * PER_RADIAN >= 1 else 0)
+    form |= HAS_VELOCITY if _is_felt(motion["velocity"], PER_METRE) else 0
+    form |= HAS_ACCELERATION if _is_felt(motion["acceleration"], PER_METRE) else 0
+    return form | (HAS_SPIN if _is_felt(motion["spin"], PER_RADIAN) else 0)
 
 
 @helper
@@ -85,7 +90,7 @@ def from_motion(state: Row, motion: Row) -> None:
     _round_into(state["acceleration"], motion["acceleration"], real(PER_METRE))
     _round_into(state["spin"], motion["spin"], real(PER_RADIAN))
     _round_into(state["joints"], motion["joints"], real(PER_RADIAN))
-    state["appearance"], state["form"] = motion["appearance"], form_of(motion)
+    state["appearance"], state["form"] = motion["appearance"], _form_of(motion)
 
 
 @helper

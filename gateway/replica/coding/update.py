@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gateway.base.arrays import Row, wide
 from gateway.base.kernel import helper
+from gateway.base.machine import bit_length, floor_divided, keep_out_of_line
 from gateway.replica.coding import residuals
 from gateway.replica.coding import state as coded
 from gateway.replica.coding.entropy import Coder, code_flag, code_number
@@ -16,6 +17,7 @@ from gateway.replica.coding.fixed import (
     NOTHING,
     ONE,
     Matrix,
+    Rotation,
     Triple,
     added,
     clamp,
@@ -32,7 +34,7 @@ from gateway.replica.coding.fixed import (
     to_world,
     triple,
 )
-from gateway.replica.coding.residuals import bit_length, cells_of, code_bits, code_residual, code_triple, hint_of
+from gateway.replica.coding.residuals import cells_of, code_bits, code_residual, code_triple, hint_of
 from gateway.replica.coding.state import ALGORITHM_MASK, FLAGS_SHIFT, PER_SECOND, STEPS
 from gateway.wire.stamps import HOUR_TICKS, SECOND_TICKS, ticks_apart
 from gateway.world.reckoning import JOINTS, UNTIMED, in_body_axes, is_reckoned, turns, uses_acceleration
@@ -57,7 +59,7 @@ class _Past(NamedTuple):
     ticks: int  # for which it has been reckoned on
     stood: int  # ticks since it was sent, if it had a velocity
     was_moving: bool
-    axes: Matrix
+    attitude: Rotation
     velocity: Triple  # in world axes
     gain: Triple  # of velocity since then, in its algorithm's axes
 
@@ -81,14 +83,16 @@ def _reckoned_ticks(base: Row, tick: int) -> int:
 
 
 @helper
-def _world_velocity(state: Row, axes: Matrix) -> Triple:
+def _world_velocity(state: Row) -> Triple:
     velocity = triple(state["velocity"])
-    return clamped(to_world(axes, velocity), RATE_LIMIT) if in_body_axes(state["form"] & ALGORITHM_MASK) else velocity
+    if in_body_axes(wide(state["form"]) & ALGORITHM_MASK):
+        return clamped(to_world(matrix(rotation(state["attitude"])), velocity), RATE_LIMIT)
+    return velocity
 
 
 @helper
 def is_within_reach(base: Row, wanted: Row, tick: int) -> bool:
-    travel = times(_world_velocity(base, matrix(rotation(base["attitude"]))), _reckoned_ticks(base, tick), PER_SECOND)
+    travel = times(_world_velocity(base), _reckoned_ticks(base, tick), PER_SECOND)
     return largest(less(triple(wanted["location"]), added(triple(base["location"]), travel))) < FURTHEST_LEAP
 
 
@@ -105,6 +109,7 @@ def start_afresh(state: Row) -> None:
 
 @helper
 def code_update(coder: Coder, state: Row, wanted: Row, frame: Row, whole: bool) -> None:
+    keep_out_of_line()
     past = _recall(state, wide(frame["tick"]), whole)
     _code_looks(coder, state, wanted, past.age)
     steps = _choose_steps(state, frame, past)
@@ -114,11 +119,11 @@ def code_update(coder: Coder, state: Row, wanted: Row, frame: Row, whole: bool) 
     _code_location(coder, state, wanted, steps, axes, past)
     _code_acceleration(coder, state, wanted, steps, axes)
     _code_spin(coder, state, wanted, steps, axes)
+    joints = coded.joints_in(wide(state["form"]))
+    for joint in range(joints):
+        _code_joint(coder, state, wanted, joint, steps, NOTHING if whole else turn)
     for joint in range(JOINTS):
-        if joint < coded.joints_in(wide(state["form"])):
-            _code_joint(coder, state, wanted, joint, steps, NOTHING if whole else turn)
-        else:
-            state["joints"][joint] = 0
+        state["joints"][joint] *= joint < joints
     _code_clock(coder, state, wanted, steps.age, steps.location)
     state["tick"], state["number"] = frame["tick"], frame["number"]
 
@@ -128,11 +133,11 @@ def _recall(base: Row, tick: int, whole: bool) -> _Past:
     algorithm, elapsed = wide(base["form"]) & ALGORITHM_MASK, max(0, tick - wide(base["tick"]))
     age = residuals.WHOLE_AGE if whole else min(residuals.WHOLE_AGE - 1, bit_length(elapsed // 800))
     ticks, was_moving = 0 if whole else _reckoned_ticks(base, tick), not whole and _has(base, coded.HAS_VELOCITY)
-    axes, gain = matrix(rotation(base["attitude"])), NOTHING
+    attitude, gain = rotation(base["attitude"]), NOTHING
     if uses_acceleration(algorithm):
         gain = clamped(times(triple(base["acceleration"]), min(ticks, LONGEST_CURVE), PER_SECOND), RATE_LIMIT // 4)
     stood = elapsed if was_moving else 0
-    return _Past(whole, age, algorithm, ticks, stood, was_moving, axes, _world_velocity(base, axes), gain)
+    return _Past(whole, age, algorithm, ticks, stood, was_moving, attitude, _world_velocity(base), gain)
 
 
 @helper
@@ -172,7 +177,7 @@ def _code_attitude(coder: Coder, state: Row, wanted: Row, steps: _Steps, ticks: 
     if ticks:
         spun = times(triple(state["spin"]), min(ticks, LONGEST_CURVE) * RODRIGUES_PER_STEP, PER_SECOND)
         attitude = compose(attitude, from_rodrigues(clamped(spun, ONE)))
-    residual = rodrigues_between(attitude, rotation(wanted["attitude"]))
+    residual = NOTHING if coder["decoding"] else rodrigues_between(attitude, rotation(wanted["attitude"]))
     turn = code_triple(coder, state, coded.TURN, steps.age, -1, residual, steps.angle * RODRIGUES_PER_STEP, ONE)
     store(state["attitude"], compose(attitude, from_rodrigues(turn)))
     return times(turn, 1, RODRIGUES_PER_STEP)
@@ -184,6 +189,7 @@ def _in_decoded_body(wanted: Row, rate: Row, axes: Matrix) -> Triple:
 
     Otherwise the attitude's rounding would steer the entity off its track, and no update could put that right.
     """
+    keep_out_of_line()
     if not _is_reckoned(wanted):
         return triple(rate)
     return to_body(axes, to_world(matrix(rotation(wanted["attitude"])), triple(rate)))
@@ -195,32 +201,32 @@ def _expected_velocity(state: Row, past: _Past, axes: Matrix) -> Triple:
     velocity = added(triple(state["velocity"]), past.gain)
     if in_body_axes(past.algorithm):
         return velocity
-    return to_body(axes if uses_acceleration(past.algorithm) else past.axes, velocity)
+    return to_body(axes if uses_acceleration(past.algorithm) else matrix(past.attitude), velocity)
 
 
 @helper
 def _code_velocity(coder: Coder, state: Row, wanted: Row, steps: _Steps, axes: Matrix, expected: Triple) -> None:
     velocity, is_in_body = NOTHING, in_body_axes(wide(state["form"]) & ALGORITHM_MASK)
     if _has(state, coded.HAS_VELOCITY):
-        rate, step = wanted["velocity"], max(1, steps.location * PER_SECOND // steps.hold)
+        rate, step = wanted["velocity"], max(1, floor_divided(steps.location * PER_SECOND, steps.hold))
         truth = _in_decoded_body(wanted, rate, axes) if is_in_body else to_body(axes, triple(rate))
         velocity = _code_rate(coder, state, coded.VELOCITY, steps.age, step, expected, truth)
     store(state["velocity"], velocity if is_in_body else clamped(to_world(axes, velocity), RATE_LIMIT))
 
 
 @helper
-def _expected_travel(state: Row, past: _Past, axes: Matrix) -> tuple[Triple, Triple]:
+def _expected_travel(state: Row, past: _Past) -> tuple[Triple, Triple]:
     """How far the baseline has gone, and the bend in its track that the new velocity suggests."""
     gain = NOTHING if in_body_axes(past.algorithm) else past.gain
     curve = times(gain, min(past.ticks, LONGEST_CURVE), 2 * PER_SECOND)
-    surprise = less(_world_velocity(state, axes), added(past.velocity, gain))
+    surprise = less(_world_velocity(state), added(past.velocity, gain))
     bend = times(surprise, min(past.ticks, 4 * PER_SECOND if past.was_moving else PER_SECOND // 2), 2 * PER_SECOND)
     return added(times(past.velocity, past.ticks, PER_SECOND), curve), bend
 
 
 @helper
 def _code_location(coder: Coder, state: Row, wanted: Row, steps: _Steps, axes: Matrix, past: _Past) -> None:
-    travel, bend = _expected_travel(state, past, axes)
+    travel, bend = _expected_travel(state, past)
     place, step = added(triple(state["location"]), added(travel, bend)), steps.location
     residual = less(triple(wanted["location"]), place)
     if past.whole:  # too long a way to turn into body axes exactly
@@ -265,7 +271,7 @@ def _code_rate(coder: Coder, state: Row, field: int, age: int, step: int, expect
 @helper
 def _counter_turn(follows: int, turn: Triple) -> int:
     """A stabilised gun moves against the hull's pitch, and a stabilised turret against its yaw."""
-    return -turn[follows] if follows else 0
+    return -turn[1] * (follows & 1) - turn[2] * (follows >> 1)
 
 
 @helper
@@ -281,14 +287,16 @@ def _code_joint(coder: Coder, state: Row, wanted: Row, joint: int, steps: _Steps
     )
     state["joints"][joint] = new = clamp(expected + residual, JOINT_LIMIT)
     for other in range(3):
-        if 2 * abs(new - old - _counter_turn(other, turn)) + step < abs(residual):
-            state["follows"][joint], residual = other, 2 * abs(new - old - _counter_turn(other, turn))
+        miss = 2 * abs(new - old - _counter_turn(other, turn))
+        if miss + step < abs(residual):
+            follows, residual = other, miss
+    state["follows"][joint] = follows
 
 
 @helper
 def _code_clock(coder: Coder, state: Row, wanted: Row, age: int, step: int) -> None:
     """A stamp need be no finer than the time in which the entity moves one step."""
-    step = step * SECOND_TICKS // (largest(triple(state["velocity"])) + 1)
+    step = floor_divided(step * SECOND_TICKS, largest(triple(state["velocity"])) + 1)
     step = max(FINEST_CLOCK_STEP, min(COARSEST_CLOCK_STEP, step))
     if wide(state["form"]) >> FLAGS_SHIFT & UNTIMED:
         step = FINEST_CLOCK_STEP

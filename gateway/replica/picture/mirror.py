@@ -11,6 +11,7 @@ import numpy as np
 from gateway.base.arrays import Bytes, Ints, Table, layout, wide
 from gateway.base.clock import NEVER
 from gateway.base.kernel import helper, kernel
+from gateway.base.prefetch import AHEAD, prefetch
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.state import to_motion
 from gateway.wire import dis
@@ -40,6 +41,11 @@ def show(
     entities: Entities, mirror: Mirror, slots: Ints, states: Table, offset_ns: int, path_us: int, now_ns: int
 ) -> None:
     for place in range(len(slots)):
+        prefetch(mirror.slots, slots[place])
+    for place in range(len(slots)):
+        coming = wide(mirror.slots[slots[min(place + AHEAD, len(slots) - 1)]]["row"]) - 1
+        prefetch(entities.motion, coming)
+        prefetch(entities.rows, coming)
         slot, state = mirror.slots[slots[place]], states[place]
         if state["tick"] < slot["tick"]:
             continue

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from gateway.base.arrays import Ints
+from gateway.base.arrays import Ints, fields_of
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.outcomes import Traffic
 from gateway.base.snapshot import PictureSnapshot, QueueSnapshot
@@ -50,7 +50,7 @@ class Painter:
         """By `complete_ns`, the site has been running for long enough to have heard every entity."""
         self._world, self._outlet, self._lens, self._ledger = world, outlet, lens, ledger
         self._shadow = shadows.new_shadow(lens.grades)
-        self._port = self._shadow.port[0]
+        self._port = fields_of(self._shadow.port)
         self._roster = Roster(world, self._shadow, outlet, lens, settings.entity_ranks)
         self._encoder = Encoder()
         self.pressure = Pressure(settings.tolerance_m, settings.tolerance_deg, now_ns)
@@ -68,7 +68,7 @@ class Painter:
         """Roughly what it would take to put the peer right."""
         first_sights = max(1, self._roster.unseen) if self._roster.has_news and self._outlet.is_open else 0
         return float(
-            self._port["pending"] * self._update_bytes
+            self._port.pending * self._update_bytes
             + first_sights * self._first_sight_bytes
             + NOTE_BYTES * self._has_notes
         )
@@ -76,7 +76,7 @@ class Painter:
     @property
     def is_idle(self) -> bool:
         return (
-            not (self._port["pending"] or self._roster.has_news or self.has_endings or self._lens.has_notes)
+            not (self._port.pending or self._roster.has_news or self.has_endings or self._lens.has_notes)
             and self._encoder.is_idle
         )
 
@@ -117,7 +117,7 @@ class Painter:
         return int(self._shadow.beliefs[number]["time_ns"]) if is_shown else None
 
     def queue(self, now_ns: int) -> QueueSnapshot:
-        listed_ns = self._shadow.slots["listed_ns"][self._shadow.pending[: self._port["pending"]]]
+        listed_ns = self._shadow.slots["listed_ns"][self._shadow.pending[: self._port.pending]]
         return QueueSnapshot(
             len(listed_ns) + self._roster.unseen, float(now_ns - listed_ns.min(initial=now_ns)) / SECOND
         )
@@ -129,17 +129,18 @@ class Painter:
             self._roster.notice(now_ns, regraded, False)
         if now_ns >= self._sweep_ns:
             self._sweep_ns = now_ns + SWEEP_NS
-            self._ledger.saved_bytes["suppression"] += int(self._port["suppressed_bytes"])
-            self._port["suppressed_bytes"] = 0
-            if not self._port["pending"] and self.pressure.elapsed_s(now_ns) > SWEEP_NS / SECOND / 2:
+            self._ledger.saved_bytes["suppression"] += self._port.suppressed_bytes
+            self._port.suppressed_bytes = 0
+            if not self._port.pending and self.pressure.elapsed_s(now_ns) > SWEEP_NS / SECOND / 2:
                 self.adjust(now_ns, 0.0, 1.0)
             shadows.sweep(self._world.entities, self._shadow, 4000 + self._roster.entities // 50, now_ns)
 
     def adjust(self, now_ns: int, rate_bps: float, spare: float) -> None:
         """After a packet: let the steps follow what was left waiting."""
-        pending = self._port["pending"]
+        pending = self._port.pending
         self.pressure.update(now_ns, 8 * pending * self._update_bytes / rate_bps if pending else 0.0, spare)
-        self._publish_scales()
+        if self.pressure.level != self._port.pressure:
+            self._publish_scales()
 
     def escort(self, now_ns: int, packet: Packet, event: Message) -> None:
         """The entities that an event names go with it, or before it if the peer may not know them."""
@@ -197,9 +198,7 @@ class Painter:
         self._encoder.repair(number)
 
     def snapshot(self, earlier_updates: int) -> PictureSnapshot:
-        count, total_m, worst_m, quiescent = (
-            self._port["last_errors"].tolist() if self._roster.entities else (0, 0.0, 0.0, 0)
-        )
+        count, total_m, worst_m, quiescent = self._port.last_errors if self._roster.entities else (0, 0.0, 0.0, 0)
         step_m = int(STEPS[self.pressure.scales.location]) / PER_METRE
         entities, unseen = self._roster.entities, self._roster.unseen
         return PictureSnapshot(
@@ -213,8 +212,8 @@ class Painter:
         )
 
     def _publish_scales(self) -> None:
-        self._port["scale"], self._port["angle_scale"], _ = self.pressure.scales
-        self._port["pressure"] = self.pressure.level
+        self._port.scale, self._port.angle_scale, _ = self.pressure.scales
+        self._port.pressure = self.pressure.level
 
     def _write_news(self, now_ns: int, packet: Packet, share_bytes: float, others_bytes: int) -> int:
         before = self._outlet.written
@@ -229,27 +228,27 @@ class Painter:
         return count
 
     def _write_frame(self, now_ns: int, packet: Packet, most: int, most_bytes: int) -> int:
-        shadow, codec, pending = self._shadow, self._encoder.codec, int(self._port["pending"])
+        shadow, codec, pending = self._shadow, self._encoder.codec, self._port.pending
         count, chosen = min(pending, most, MAX_UPDATES), shadow.pending[:pending]
         if not count:
             return 0
         if count < pending:
             chosen = chosen[np.argsort(shadow.priorities[:pending], kind="stable")[-count:]]
-        codec.body.slots[:count] = np.sort(chosen)
+        slots = codec.body.slots[:count]
+        slots[:] = chosen
+        slots.sort()
         shadows.want_current(self._world.entities, shadow, codec.body, codec.baselines, count, packet.tick)
         payload = self._encoder.encode(packet.number, packet.tick, self.pressure.scales, count, most_bytes)
         if not payload:  # an update that is larger than any share would hold up all the others for ever
             payload = self._encoder.encode(packet.number, packet.tick, self.pressure.scales, 1, packet.limit)
         if payload:
             packet.add_frame(STATE_FRAME, payload)
-            shadows.believe(self._world.entities, shadow, codec.body)
-            self._ledger.saved_bytes["coding"] += max(0, int(self._port["carried_bytes"]) - len(payload))
-            self._port["carried_bytes"] = 0
-            shadows.prioritise(shadow, now_ns)
-            self._learn_sizes(*codec.body.frame[0].item()[5:])
+            carried_bytes = shadows.believe(self._world.entities, shadow, codec.body, now_ns)
+            self._ledger.saved_bytes["coding"] += max(0, carried_bytes - len(payload))
+            self._learn_sizes(codec.frame.count, codec.frame.size, codec.frame.wholes, codec.frame.whole_bytes)
         return len(payload)
 
-    def _learn_sizes(self, count: int, _checksum: int, size: int, wholes: int, whole_bytes: int) -> None:
+    def _learn_sizes(self, count: int, size: int, wholes: int, whole_bytes: int) -> None:
         self.updates += count
         if wholes:
             self._whole_bytes += (whole_bytes / wholes - self._whole_bytes) * wholes / (wholes + 16)

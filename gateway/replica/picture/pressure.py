@@ -20,20 +20,12 @@ class Pressure:
         self._most = SCALES - 1 - ANGLE_LEAD - self._base
         self._value = 0.0
         self._updated_ns = now_ns
-
-    @property
-    def level(self) -> int:
-        """How many scales above the finest."""
-        return int(self._value)
+        self.level = 0  # how many scales above the finest
+        self.scales = self._scales()
 
     @property
     def is_at_most(self) -> bool:
         return self._value >= self._most
-
-    @property
-    def scales(self) -> Scales:
-        scale = self._base + self.level
-        return Scales(max(self._finest[0], scale), max(self._finest[1], scale + ANGLE_LEAD), self.level == 0)
 
     def elapsed_s(self, now_ns: int) -> float:
         return (now_ns - self._updated_ns) / SECOND
@@ -46,3 +38,10 @@ class Pressure:
         else:
             self._value -= elapsed_s * FALL * max(LEAST_SPARE, min(1.0, spare))
         self._value = max(0.0, min(self._most, self._value))
+        if int(self._value) != self.level:
+            self.level = int(self._value)
+            self.scales = self._scales()
+
+    def _scales(self) -> Scales:
+        scale = self._base + self.level
+        return Scales(max(self._finest[0], scale), max(self._finest[1], scale + ANGLE_LEAD), self.level == 0)

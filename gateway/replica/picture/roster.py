@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.base import varint
-from gateway.base.arrays import Ints, Table
+from gateway.base.arrays import Ints, Table, fields_of
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Traffic
 from gateway.link.contract import TICK_NS, Packet
@@ -41,7 +41,7 @@ class Roster:
         self._lens = lens
         self._introduced: list[int] = []
         self._world, self._shadow, self._outlet = world, shadow, outlet
-        self._port = shadow.port[0]
+        self._port = fields_of(shadow.port)
         self._rules = rank_table(ranks)
         self._alone = Codec(slots=0)
         self._vouched_ns: dict[int, int] = {}  # by slot: the time of the last state that went in the stream
@@ -52,7 +52,7 @@ class Roster:
 
     @property
     def unseen(self) -> int:
-        return int(self._port["unseen"])
+        return int(self._port.unseen)
 
     @property
     def has_endings(self) -> bool:
@@ -60,19 +60,19 @@ class Roster:
 
     @property
     def has_news(self) -> bool:
-        return bool(self._redescribed or (self._port["unseen"] and self.entities < MAX_SLOTS))
+        return bool(self._redescribed or (self._port.unseen and self.entities < MAX_SLOTS))
 
     def rank(self, rules: Table) -> None:
         if not np.array_equal(rules, self._rules):
-            self._rules, slots = rules, self._shadow.slots[: self._port["slots"]]
+            self._rules, slots = rules, self._shadow.slots[: self._port.slots]
             slots["rank"] = self._ranks(slots["row"].copy())
 
     def notice(self, now_ns: int, rows: Ints, are_reports: bool) -> None:
         entities, shadow = self._world.entities, self._shadow
         shadows.notice(entities, shadow, rows, are_reports, now_ns)
-        if redescribed := self._port["redescribed"]:
+        if redescribed := self._port.redescribed:
             self._redescribed += shadow.redescribed[:redescribed].tolist()
-        if retired := self._port["retired"]:
+        if retired := self._port.retired:
             for slot in shadow.retired[:retired].tolist():
                 index = shadow.slots[slot]["row"]
                 row, motion = entities.rows[index], entities.motion[index : index + 1]
@@ -166,7 +166,7 @@ class Roster:
             is_due = not self._shadow.slot_of[index] and shadows.is_wanted(self._world.entities, self._shadow, index)
             if is_due and not (size := self._introduce(now_ns, packet, index)):
                 break
-            self._port["unseen"], self._shadow.is_unseen[index] = count - 1, False
+            self._port.unseen, self._shadow.is_unseen[index] = count - 1, False
             self._sorted = min(self._sorted, count - 1)
             if size:
                 return size
@@ -174,7 +174,7 @@ class Roster:
 
     def _introduce(self, now_ns: int, packet: Packet, index: int) -> int:
         """Returns the size of the descriptor, or 0 if no slot is free."""
-        slot = int(self._port["slots"])
+        slot = int(self._port.slots)
         if (
             self._vacated
             and now_ns - self._vacated[0][0] > REUSE_AFTER_NS

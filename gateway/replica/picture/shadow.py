@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.base.arrays import Ints, Row, Table, layout, wide
-from gateway.base.clock import SECOND
+from gateway.base.clock import NEVER, SECOND
 from gateway.base.kernel import helper, kernel
+from gateway.base.machine import keep_out_of_line
+from gateway.base.prefetch import AHEAD, prefetch
 from gateway.link.contract import TICK_NS
 from gateway.replica.coding.body import MAX_SLOTS, Body
 from gateway.replica.coding.state import SCALES, clock_of, from_motion, to_motion
 from gateway.replica.picture.ranks import grade_of
-from gateway.replica.picture.tolerance import METRES, RADIANS, wrongness
+from gateway.replica.picture.tolerance import METRES, RADIANS, stands_still, wrongness
 from gateway.wire.stamps import stamp_after
 from gateway.world.reckoning import MOTION, PAUSED, advance
 from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_ENTITIES, Entities
@@ -23,6 +25,7 @@ from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_ENTITIES, Entities
 FIRST_SIGHT, URGENT = 1e3, 1e6
 QUIESCENT_NS = 5 * SECOND
 AGEING_NS = SECOND  # a score doubles in this time, so that none starves
+RESTLESS = 0
 
 SLOT = layout(
     ("row", "i8"),
@@ -31,6 +34,8 @@ SLOT = layout(
     ("listed_ns", "i8"),
     ("engaged_until_ns", "i8"),  # it has lately shot or been shot at
     ("score", "f4"),
+    ("error_m", "f4"),
+    ("rests_at", "u1"),  # nothing moves, so the score stands until there is news, or until this coarseness changes
     ("rank", "i1"),
     ("active", "?"),
     ("believed", "?"),
@@ -42,7 +47,6 @@ SLOT = layout(
 )
 PORT = layout(
     ("suppressed_bytes", "i8"),  # of reports that called for no update of their own
-    ("carried_bytes", "i8"),  # of the PDUs that updates stood for
     ("slots", "i8"),  # no slot from here on has been used
     ("pending", "i8"),
     ("unseen", "i8"),
@@ -108,11 +112,16 @@ def _truth(entities: Entities, shadow: Shadow, index: int, now_ns: int) -> Row:
     if now_ns < hold_ns:
         return entities.motion[index]
     shadow.motion[1] = entities.motion[index]
-    held = shadow.motion[1]
+    _hold(shadow.motion[1], hold_ns)
+    return shadow.motion[1]
+
+
+@helper
+def _hold(held: Row, hold_ns: int) -> None:
+    keep_out_of_line()
     held["stamp"] = stamp_after(wide(held["stamp"]), max(0, hold_ns - wide(held["time_ns"])))
     advance(held, hold_ns)
     held["flags"] |= PAUSED
-    return held
 
 
 @helper
@@ -127,6 +136,11 @@ def notice(entities: Entities, shadow: Shadow, rows: Ints, are_reports: bool, no
     port = shadow.port[0]
     port["retired"] = port["redescribed"] = 0
     for place in range(len(rows)):
+        prefetch(shadow.slot_of, rows[place])
+    for place in range(len(rows)):
+        coming = shadow.slot_of[rows[min(place + AHEAD, len(rows) - 1)]] - 1
+        prefetch(shadow.slots, coming)
+        prefetch(shadow.beliefs, coming)
         index = rows[place]
         row, number = entities.rows[index], shadow.slot_of[index] - 1
         if number >= 0 and (not is_wanted(entities, shadow, index) or (are_reports and row["changes"] & BORN)):
@@ -146,21 +160,29 @@ def notice(entities: Entities, shadow: Shadow, rows: Ints, are_reports: bool, no
 
 
 @helper
-def _weigh(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> float:
-    """Score a slot, and list it if it is pending. Returns its error in metres."""
-    port, slot, score, error_m = shadow.port[0], shadow.slots[number], FIRST_SIGHT, 0.0
+def _coarseness(shadow: Shadow, grade: int) -> int:
+    """A number that changes with an entity's tolerances, and is never RESTLESS."""
+    return wide(shadow.port[0]["pressure"]) + grade + SCALES
+
+
+@helper
+def _weigh(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> None:
+    """Score a slot, and list it if it is pending."""
+    port, slot, score = shadow.port[0], shadow.slots[number], FIRST_SIGHT
+    slot["rests_at"], slot["error_m"] = RESTLESS, 0.0
     if slot["believed"]:
-        grade = _grade(shadow, slot, now_ns)
+        grade, belief = _grade(shadow, slot, now_ns), shadow.beliefs[number]
+        truth = _truth(entities, shadow, wide(slot["row"]), now_ns)
         metres = METRES[max(0, min(SCALES - 1, port["scale"] + grade))]
         radians = RADIANS[max(0, min(SCALES - 1, port["angle_scale"] + grade))]
-        score, error_m = wrongness(
-            _truth(entities, shadow, wide(slot["row"]), now_ns), shadow.beliefs[number], now_ns, metres, radians
-        )
+        score, slot["error_m"] = wrongness(truth, belief, now_ns, metres, radians)
+        is_quiescent = now_ns - belief["time_ns"] > QUIESCENT_NS and entities.rows[slot["row"]]["hold_ns"] == NEVER
+        if score < 1 and is_quiescent and stands_still(truth) and stands_still(belief):
+            slot["rests_at"] = _coarseness(shadow, grade)
     slot["score"] = max(score, 1.0) if slot["owed"] else score
     if slot["score"] >= 1 and not slot["listed"]:
         slot["listed"], slot["listed_ns"] = True, now_ns
         port["pending"] = _push(shadow.pending, port["pending"], number)
-    return error_m
 
 
 @kernel
@@ -184,26 +206,41 @@ def hurry(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> None:
 def sweep(entities: Entities, shadow: Shadow, count: int, now_ns: int) -> None:
     """Weigh the next slots in turn, since error grows between reports, and tolerances change."""
     port = shadow.port[0]
-    errors = port["errors"]
-    for _ in range(count):
-        number = wide(port["swept"])
-        if number < port["slots"] and shadow.slots[number]["active"]:
-            error_m = _weigh(entities, shadow, number, now_ns)
-            errors[0], errors[1], errors[2] = errors[0] + 1, errors[1] + error_m, max(errors[2], error_m)
-            errors[3] += now_ns - shadow.beliefs[number]["time_ns"] > QUIESCENT_NS
-        port["swept"] = number + 1
-        if number + 1 >= port["slots"]:
-            port["swept"] = 0
-            for each in range(len(errors)):
-                port["last_errors"][each], errors[each] = errors[each], 0.0
-            return
+    errors, end = port["errors"], min(wide(port["slots"]), wide(port["swept"]) + count)
+    for number in range(wide(port["swept"]), end):
+        coming = min(number + 2 * AHEAD, end - 1)
+        if shadow.slots[coming]["rests_at"] == RESTLESS:
+            _fetch(entities, shadow, coming)
+        slot = shadow.slots[number]
+        if slot["active"]:
+            rests = slot["rests_at"] == _coarseness(shadow, _grade(shadow, slot, now_ns))
+            if not rests:
+                _weigh(entities, shadow, number, now_ns)
+            errors[0], errors[1], errors[2] = (
+                errors[0] + 1,
+                errors[1] + slot["error_m"],
+                max(errors[2], slot["error_m"]),
+            )
+            errors[3] += rests or now_ns - shadow.beliefs[number]["time_ns"] > QUIESCENT_NS
+    port["swept"] = end
+    if end == port["slots"]:
+        port["swept"] = 0
+        for each in range(len(errors)):
+            port["last_errors"][each], errors[each] = errors[each], 0.0
 
 
-@kernel
-def prioritise(shadow: Shadow, now_ns: int) -> int:
-    """Strike off the slots that are no longer pending, and give the others a priority. Returns their count."""
-    kept = 0
-    for place in range(shadow.port[0]["pending"]):
+@helper
+def _fetch(entities: Entities, shadow: Shadow, number: int) -> None:
+    prefetch(entities.rows, shadow.slots[number]["row"])
+    prefetch(entities.motion, shadow.slots[number]["row"])
+    prefetch(shadow.beliefs, number)
+
+
+@helper
+def _prioritise(shadow: Shadow, now_ns: int) -> int:
+    kept, count = 0, wide(shadow.port[0]["pending"])
+    for place in range(count):
+        prefetch(shadow.slots, shadow.pending[min(place + 2 * AHEAD, count - 1)])
         number = shadow.pending[place]
         slot = shadow.slots[number]
         slot["listed"] = slot["active"] and slot["score"] >= 1
@@ -215,10 +252,17 @@ def prioritise(shadow: Shadow, now_ns: int) -> int:
     return kept
 
 
+@kernel
+def prioritise(shadow: Shadow, now_ns: int) -> int:
+    """Strike off the slots that are no longer pending, and give the others a priority. Returns their count."""
+    return _prioritise(shadow, now_ns)
+
+
 @helper
-def _want(shadow: Shadow, truth: Row, wanted: Row, tick: int) -> None:
-    shadow.motion[0] = truth
-    motion = shadow.motion[0]
+def _want(room: Table, truth: Row, wanted: Row, tick: int) -> None:
+    keep_out_of_line()
+    room[0] = truth
+    motion = room[0]
     wanted["clock"] = clock_of(motion, tick * TICK_NS)
     advance(motion, tick * TICK_NS)
     from_motion(wanted, motion)
@@ -228,27 +272,33 @@ def _want(shadow: Shadow, truth: Row, wanted: Row, tick: int) -> None:
 def want_current(entities: Entities, shadow: Shadow, body: Body, baselines: Table, count: int, tick: int) -> None:
     """Give the encoder the truth about the slots in its body, advanced to the frame's own time."""
     for place in range(count):
+        coming = body.slots[min(place + AHEAD, count - 1)]
+        prefetch(baselines, coming)
+        _fetch(entities, shadow, coming)
         number, wanted = body.slots[place], body.wanted[place]
         slot = shadow.slots[number]
-        _want(shadow, _truth(entities, shadow, wide(slot["row"]), tick * TICK_NS), wanted, tick)
+        _want(shadow.motion, _truth(entities, shadow, wide(slot["row"]), tick * TICK_NS), wanted, tick)
         wanted["grade"] = _grade(shadow, slot, tick * TICK_NS)
         wanted["number"] = 1 if baselines[number]["number"] >= slot["since"] else 0
 
 
 @kernel
 def want_alone(shadow: Shadow, motions: Table, body: Body, tick: int) -> None:
-    _want(shadow, motions[0], body.wanted[0], tick)
+    _want(shadow.motion, motions[0], body.wanted[0], tick)
 
 
 @kernel
-def believe(entities: Entities, shadow: Shadow, body: Body) -> None:
-    """The frame in the body has been sent."""
+def believe(entities: Entities, shadow: Shadow, body: Body, now_ns: int) -> int:
+    """The frame in the body has been sent. Returns the bytes of the PDUs that its updates stand for."""
+    carried_bytes = 0
     for place in range(body.frame[0]["count"]):
         slot = shadow.slots[body.slots[place]]
         to_motion(shadow.beliefs[body.slots[place]], body.states[place], 0)
-        slot["sent"], slot["score"], slot["believed"] = body.frame[0]["number"], 0.0, True
+        slot["sent"], slot["score"], slot["believed"], slot["rests_at"] = body.frame[0]["number"], 0.0, True, RESTLESS
         slot["owed"] = slot["urgent"] = False
-        shadow.port[0]["carried_bytes"] += entities.rows[slot["row"]]["size"]
+        carried_bytes += wide(entities.rows[slot["row"]]["size"])
+    _prioritise(shadow, now_ns)
+    return carried_bytes
 
 
 @kernel

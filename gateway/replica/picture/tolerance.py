@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from gateway.base.arrays import Row, real, wide
 from gateway.base.kernel import helper
+from gateway.base.machine import keep_out_of_line
 from gateway.replica.coding.state import PER_METRE, PER_RADIAN, SCALES, STEPS, WIDEST_ANGLE_SCALE, clock_of
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
 from gateway.world.reckoning import UNTIMED, moves, reckoned, uses_acceleration
-from gateway.world.rotation import ZERO, angle_between, distance, length, vector
+from gateway.world.rotation import ZERO, Quaternion, distance, dot, inverse, length, plus, product, quaternion, vector
 
 # An update leaves up to one step of error, so a threshold is never less. At coarse scales it is cheaper to leave an
 # update out than to code it more coarsely, so the threshold draws away from the step.
@@ -18,6 +19,9 @@ _THRESHOLDS = STEPS * np.interp(np.arange(SCALES), (28, 36), (1.05, 1.8))
 METRES = _THRESHOLDS / PER_METRE
 RADIANS = _THRESHOLDS[np.minimum(np.arange(SCALES), WIDEST_ANGLE_SCALE)] / PER_RADIAN
 
+Errors = tuple[float, float, float, float]  # in metres and in radians: now, and after the look-ahead
+
+STRAIGHT = 2  # the algorithm with a steady velocity and a fixed attitude
 LOOK_AHEAD_S = 0.5
 JITTER_S = 0.02  # of arrival times on a LAN
 WRONG_CLOCK_S = 0.5
@@ -31,13 +35,46 @@ def scale_within(tolerance: float, thresholds: NDArray[np.float64]) -> int:
 
 
 @helper
-def _apart(truth: Row, belief: Row, truth_s: float, belief_s: float, skew_s: float) -> tuple[float, float]:
+def stands_still(motion: Row) -> bool:
+    is_plain = wide(motion["algorithm"]) == STRAIGHT or vector(motion["acceleration"]) == vector(motion["spin"]) == ZERO
+    return not moves(motion) or (is_plain and vector(motion["velocity"]) == ZERO)
+
+
+@helper
+def _goes_straight(motion: Row) -> bool:
+    return wide(motion["algorithm"]) == STRAIGHT or not moves(motion)
+
+
+@helper
+def _chord_between(a: Quaternion, b: Quaternion) -> float:
+    """It is within 0.5% of the angle at the widest tolerance, and needs no arcsine."""
+    _, x, y, z = product(inverse(a), b)
+    return 2 * length((x, y, z))
+
+
+@helper
+def _apart_straight(truth: Row, belief: Row, truth_s: float, belief_s: float, slip_s: float) -> Errors:
+    """What `_apart` gives now and later, for most entities, at a fraction of its cost."""
+    velocity = vector(truth["velocity"]) if moves(truth) else ZERO
+    believed = vector(belief["velocity"]) if moves(belief) else ZERO
+    offset = plus(vector(truth["location"]), vector(belief["location"]), -1.0)
+    offset = plus(plus(offset, velocity, truth_s), believed, -belief_s)
+    later = plus(offset, plus(velocity, believed, -1.0), LOOK_AHEAD_S)
+    slipped, later_slipped = plus(offset, believed, -slip_s), plus(later, believed, -slip_s)
+    radians = _chord_between(quaternion(truth["attitude"]), quaternion(belief["attitude"]))
+    metres = math.sqrt(min(dot(offset, offset), dot(slipped, slipped)))
+    return metres, radians, math.sqrt(min(dot(later, later), dot(later_slipped, later_slipped))), radians
+
+
+@helper
+def _apart(truth: Row, belief: Row, truth_s: float, belief_s: float, slip_s: float) -> tuple[float, float]:
+    keep_out_of_line()
     location, attitude = reckoned(truth, truth_s)
     believed_location, believed_attitude = reckoned(belief, belief_s)
     metres = distance(location, believed_location)
-    if 0 < abs(skew_s) < JITTER_S:  # a report that only came a little early or late is no news
-        metres = min(metres, distance(location, reckoned(belief, belief_s + skew_s)[0]))
-    return metres, angle_between(attitude, believed_attitude)
+    if slip_s:
+        metres = min(metres, distance(location, reckoned(belief, belief_s + slip_s)[0]))
+    return metres, _chord_between(attitude, believed_attitude)
 
 
 @helper
@@ -57,12 +94,17 @@ def _looks_differ(truth: Row, belief: Row) -> bool:
 @helper
 def wrongness(truth: Row, belief: Row, now_ns: int, metres: float, radians: float) -> tuple[float, float]:
     """The error over the tolerance, so that one or more calls for an update; and the error in metres."""
+    keep_out_of_line()
     truth_s, belief_s = (now_ns - wide(truth["time_ns"])) * 1e-9, (now_ns - wide(belief["time_ns"])) * 1e-9
-    skew_s = ticks_apart(clock_of(truth, now_ns), clock_of(belief, now_ns)) / SECOND_TICKS
-    error_m, error_rad = _apart(truth, belief, truth_s, belief_s, skew_s)
+    skew_s = ticks_apart(clock_of(truth, now_ns), clock_of(belief, now_ns)) * (1 / SECOND_TICKS)
+    slip_s = skew_s if abs(skew_s) < JITTER_S else 0.0  # a report that only came a little early or late is no news
+    if _goes_straight(truth) and _goes_straight(belief):
+        error_m, error_rad, later_m, later_rad = _apart_straight(truth, belief, truth_s, belief_s, slip_s)
+    else:
+        error_m, error_rad = _apart(truth, belief, truth_s, belief_s, slip_s)
+        later_m, later_rad = _apart(truth, belief, truth_s + LOOK_AHEAD_S, belief_s + LOOK_AHEAD_S, slip_s)
     score = max(error_m / metres, error_rad / radians)
     if moves(truth):
-        later_m, later_rad = _apart(truth, belief, truth_s + LOOK_AHEAD_S, belief_s + LOOK_AHEAD_S, skew_s)
         drift = length(vector(belief["velocity"])) * belief_s / (DRIFT_REFRESH_M * (1 + metres))
         score = max(score, later_m / metres, later_rad / radians, drift)
     elif distance(vector(truth["velocity"]), vector(belief["velocity"])) > 2 * metres + 0.5:

@@ -11,14 +11,14 @@ LEANS = [-(2**21), -(2**20), 0, 2**20, 2**21 - 1]
 
 
 def encoded(decisions: list[tuple[int, int]]) -> bytes:
-    coder = entropy.new_coder(len(LEANS))
-    coder.model[:] = np.array(LEANS) << 8
+    coder = entropy.new_coder(len(LEANS))[0]
+    coder["model"][:] = np.array(LEANS) << 8
     entropy.start_encoding(coder)
     for cell, bit in decisions:
-        entropy.code_bit(coder, cell, bit)
+        entropy.code_flag(coder, cell, bit == 1)
     promised, size = entropy.encoded_size(coder), entropy.finish_encoding(coder)
     assert size <= promised
-    return coder.data[:size].tobytes()
+    return bytes(coder["digits"][:size].tolist())
 
 
 def decoded(body: bytes, cells: list[int]) -> list[tuple[int, int]]:
