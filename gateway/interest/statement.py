@@ -42,7 +42,16 @@ def simulator_of(key: int) -> bytes:
 
 
 def united(statements: list[Statement]) -> Statement:
-    """What a hub must ask for, so that each of these gets what it wants."""
+    """What a hub must ask for, so that each of these gets what it wants. If that is too much to say, it asks for more."""
+    statement = _union(statements)
+    wish, members = statement.wish, max(len(statement.zones), len(statement.simulators))
+    if members <= MAX_MEMBERS and len(_packed(wish)) <= MAX_WISH_BYTES:
+        return statement
+    plain = Wish(channels=wish.channels)
+    return Statement(plain if len(_packed(plain)) <= MAX_WISH_BYTES else Wish())
+
+
+def _union(statements: list[Statement]) -> Statement:
     if len(statements) == 1:
         return statements[0]
     wishes = [statement.wish for statement in statements]
@@ -68,8 +77,6 @@ def united(statements: list[Statement]) -> Statement:
     )
     zones = frozenset(chain.from_iterable(each.zones for each in statements))
     simulators = frozenset(chain.from_iterable(each.simulators for each in statements))
-    if max(len(zones), len(simulators)) > MAX_MEMBERS or len(_packed(wish)) > MAX_WISH_BYTES:
-        return Statement(Wish(channels=common["channels"]))
     return Statement(wish, zones, simulators)
 
 

@@ -8,6 +8,8 @@ from gateway.link.layout import CONTROL, MAX_COUNT, Malformed
 VERSIONS = (1, 1)  # the oldest and the newest that this release speaks
 FEATURES = 0  # one bit each, in force when both hellos set it. None is defined yet
 MAX_GREETING_BYTES = 256
+# Eight years of resets. Each end takes on the higher generation, so one near the wrap would outlast a faulty process.
+_LAST_GENERATION = 10**9
 
 HELLO, GOODBYE = CONTROL, CONTROL + 1
 WANTS_REPLY = 0x01
@@ -62,5 +64,7 @@ def read_hello(data: bytes) -> Hello:
     flags, features, link_id, echo, generation, tick, rate_bps, length = _FIELDS.unpack_from(data, _PREFIX.size)
     if length > min(MAX_GREETING_BYTES, len(data) - start) or not link_id or tick >= MAX_COUNT:
         raise Malformed("a hello has a field out of range")
+    if generation > _LAST_GENERATION:
+        raise Malformed("a hello's generation is out of range")
     greeting = data[start : start + length]
     return Hello(link_id, generation, echo, bool(flags & WANTS_REPLY), tick, rate_bps, greeting, features)

@@ -14,11 +14,12 @@ import pytest
 from gateway.base import varint
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.link.contract import Packet
+from gateway.link.hello import Hello
 from gateway.replica.coding.ends import Encoder
 from gateway.replica.port import PeerPort
 from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record
 from tests import pdus
-from tests.exercise import TwoSites, two_sites
+from tests.exercise import Place, TwoSites, two_sites
 from tests.replica.coding.bench import noise_frames
 from tests.site.crowd import Crowd
 from tests.site.ghost import Ghost, lines
@@ -179,6 +180,28 @@ def test_a_record_that_breaks_a_rule_resets_the_link_once(record, payload, lead_
     exercise, crowd = troubled(once(record, payload, lead_ns), seconds=1)
     assert_heals(exercise, crowd)
     assert exercise.far.peer().refused["malformed"] == 1
+
+
+def test_a_generation_at_the_wrap_does_not_outlast_the_process_that_claimed_it():
+    exercise, encode = two_sites(delay="10ms"), Hello.encode
+    near_id = exercise.near.node.site.peers[0].port.link._connection._id
+
+    def encode_wrongly(hello: Hello) -> bytes:
+        return encode(hello._replace(generation=2**32 - 1) if hello.link_id == near_id else hello)
+
+    def reset(place: Place) -> None:
+        place.node.site.peers[0].port.link.reset(place.node.clock.local_ns(exercise.simulation.now_ns), "a reload")
+        place.step_clock(0)
+        exercise.run(seconds=1)
+
+    with patch.object(Hello, "encode", encode_wrongly):
+        reset(exercise.near)
+        reset(exercise.far)
+    exercise.near.restart()
+    exercise.run(seconds=1)
+    reset(exercise.near)
+    exercise.near.send(pdus.fire(1))
+    exercise.run_until(lambda: pdus.fire(1) in exercise.far.payloads(), within_s=10)
 
 
 def test_what_a_later_release_may_add_is_counted_and_passed_over():

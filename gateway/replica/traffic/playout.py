@@ -64,7 +64,7 @@ class Playout:
             is_overtaken, talk.expected = False, sequence
         if is_known and now_ns - talk.played_ns > spare_ns + gap_ns + STALE_PIECES_NS:  # and so it may here
             talk.pieces = None
-        if spare_ns < 0 or is_overtaken or talk.is_over or len(talk.held) >= MAX_HELD:
+        if spare_ns < 0 or is_overtaken or talk.is_over or sequence in talk.held or len(talk.held) >= MAX_HELD:
             self._refused["late_voice"] += 1
             return
         until_ns = now_ns + (min(gap_ns, spare_ns) if is_known else spare_ns)
@@ -99,18 +99,24 @@ class Playout:
             talk.pieces = None
         _, flags, piece = talk.held.pop(talk.expected)
         talk.expected, talk.played_ns = (talk.expected + 1) % frames.SEQUENCES, now_ns
+        if signal := self._join(talk, flags, piece, talk.template):
+            signals.append((talk.channel, signal))
+        return True
+
+    def _join(self, talk: _Talk, flags: int, piece: bytes, template: bytes) -> bytes | None:
+        """The Signal that a piece completes. One that lacks an earlier piece is counted by its sender, as lost."""
         before = talk.pieces if flags & frames.CONTINUED else b""
         talk.pieces = None
-        if (
-            before is None
-            or len(before) + len(piece) + (0 if flags & frames.WHOLE else SIGNAL_HEADER_BYTES - 4) > MAX_DATAGRAM_BYTES
-        ):
-            return True
-        if flags & frames.CONTINUES:
+        if before is None:
+            return None
+        signal = frames.restore(flags, before + piece, template)
+        if len(signal) > MAX_DATAGRAM_BYTES or (len(signal) < SIGNAL_HEADER_BYTES and not flags & frames.CONTINUES):
+            self._refused["malformed"] += 1
+        elif flags & frames.CONTINUES:
             talk.pieces = before + piece
         else:
-            signals.append((talk.channel, frames.restore(flags, before + piece, talk.template)))
-        return True
+            return signal
+        return None
 
     def _release(self, talk: _Talk) -> None:
         if talk.radio is not None and self._newest.get(talk.radio) is talk:

@@ -86,3 +86,17 @@ def test_what_is_cut_short_is_malformed():
         Listener().playout.take_talk(0, 0, bytes(34))
     with pytest.raises(MalformedError):
         Listener().playout.take_frame(0, bytes(2), GAP_NS, SPARE_NS)
+
+
+@pytest.mark.parametrize(("flags", "size"), [(talk.WHOLE, 0), (talk.WHOLE, 31), (0, 3), (talk.WHOLE, 65_508)])
+def test_what_cannot_be_a_signal_is_counted_and_not_played(flags, size):
+    listener = Listener()
+    listener.announce()
+    listener.playout.take_frame(0, talk.FRAME_HEADER.pack(flags, 0) + bytes(size), GAP_NS, SPARE_NS)
+    assert listener.take(1) == [signal(1)]
+    assert listener.refused == {"malformed": 1}
+
+
+def test_a_second_frame_with_the_number_of_one_that_waits_is_counted():
+    listener = Listener()
+    assert listener.take(1, 1) == [] and listener.refused == {"late_voice": 1}
