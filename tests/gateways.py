@@ -13,6 +13,7 @@ from typing import Any
 from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.host import keys
+from tests.forks import Fork
 from tests.namespaces import Host, eventually
 from tests.sockets import free_port
 
@@ -22,6 +23,8 @@ START_S = 600  # a first start compiles the kernels
 class Gateway:
     """Change `site`, `lans` and `peers`, which hold TOML keys, and then `start`."""
 
+    may_fork = False  # the suite allows it. A measurement needs a process that shares nothing
+
     def __init__(self, stack: ExitStack, folder: Path, name: str, listen: str, host: Host | None = None) -> None:
         self.name, self.folder = name, folder
         self.fingerprint = keys.generate(folder / f"{name}.pem")
@@ -29,8 +32,8 @@ class Gateway:
         self.lans: list[dict[str, Any]] = []
         self.peers: list[dict[str, Any]] = []
         self.metrics_port = 9470 if host else free_port()
-        self.process: subprocess.Popen[bytes] | None = None
-        self._inside = host.inside if host else nullcontext
+        self.process: subprocess.Popen[bytes] | Fork | None = None
+        self._host, self._inside = host, host.inside if host else nullcontext
         stack.callback(self.kill)
 
     def knows(self, other: "Gateway", **peer: Any) -> None:
@@ -46,10 +49,16 @@ class Gateway:
         self.config.write_text("".join(_toml(*table) for table in tables))
 
     def start(self, environment: dict[str, str] | None = None, *flags: str) -> None:
+        """With an `environment`, it always starts from nothing."""
         self.write_config()
-        with self._inside(), open(self.folder / f"{self.name}.log", "wb") as log:
-            command = [sys.executable, "-m", "gateway", "run", str(self.config), *flags]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        arguments, log = ["run", str(self.config), *flags], self.folder / f"{self.name}.log"
+        log.write_bytes(b"")
+        if self.may_fork and environment is None:
+            self.process = Fork(arguments, log, self._host)
+            return
+        with self._inside(), open(log, "ab") as file:
+            command = [sys.executable, "-m", "gateway", *arguments]
+            self.process = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
 
     @property
     def log(self) -> str:

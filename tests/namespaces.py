@@ -19,6 +19,10 @@ def _check(result: int) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
+def enter(namespace: int) -> None:
+    _check(_libc.setns(namespace, _CLONE_NEWNET))
+
+
 def _current() -> int:
     return os.open("/proc/thread-self/ns/net", os.O_RDONLY)
 
@@ -29,7 +33,7 @@ def _returning() -> Iterator[None]:
     try:
         yield
     finally:
-        _check(_libc.setns(home, _CLONE_NEWNET))
+        enter(home)
         os.close(home)
 
 
@@ -54,7 +58,7 @@ class Host:
     @contextmanager
     def inside(self) -> Iterator[None]:
         with _returning():
-            _check(_libc.setns(self.descriptor, _CLONE_NEWNET))
+            enter(self.descriptor)
             yield
 
     @contextmanager
