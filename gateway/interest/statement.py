@@ -42,7 +42,7 @@ def simulator_of(key: int) -> bytes:
 
 
 def united(statements: list[Statement]) -> Statement:
-    """What a hub must ask for, so that each of these gets what it wants. If that is too much to say, it asks for more."""
+    """What a hub must ask for, so that each of these gets what it wants. If that is too long, it asks for more."""
     statement = _union(statements)
     wish, members = statement.wish, max(len(statement.zones), len(statement.simulators))
     if members <= MAX_MEMBERS and len(_packed(wish)) <= MAX_WISH_BYTES:
