@@ -7,6 +7,7 @@ import hashlib
 import importlib
 import os
 import random
+import re
 import signal
 import sys
 import time
@@ -19,6 +20,7 @@ from tests.fuzz import bounds, steps
 TARGETS = ("dis", "simnet", "draft", "link", "capture")
 # Tracing slows all that it watches, so it leaves out what no input reaches.
 UNWATCHED = ["gateway.config", "gateway.lab", "gateway.base.kernel"]
+_COMPILES = re.compile(r"^from (gateway\.base\.kernel|numba)\b", re.MULTILINE)
 M_MMAP_THRESHOLD = -3
 FLAGS = [
     "-timeout=600",
@@ -94,7 +96,7 @@ def fuzz(options):
 
 def _modules_with_kernels():
     root = Path(__file__).parents[2]
-    paths = [path for path in root.glob("gateway/**/*.py") if "gateway.base.kernel import" in path.read_text()]
+    paths = [path for path in root.glob("gateway/**/*.py") if _COMPILES.search(path.read_text())]
     return [".".join(path.relative_to(root).with_suffix("").parts) for path in paths]
 
 
