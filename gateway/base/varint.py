@@ -1,6 +1,7 @@
 """Integers in seven-bit groups, lowest first, and the error for bytes from a peer that do not parse."""
 
 MAX_BYTES = 9
+_SMALL = [bytes((value,)) for value in range(0x80)]
 
 
 class MalformedError(ValueError):
@@ -12,6 +13,8 @@ class IncompleteError(MalformedError):
 
 
 def pack(value: int) -> bytes:
+    if 0 <= value < 0x80:
+        return _SMALL[value]
     packed = bytearray()
     while value > 0x7F:
         packed.append(value & 0x7F | 0x80)
@@ -26,6 +29,8 @@ def pack_signed(value: int) -> bytes:
 
 def unpack(data: bytes | bytearray, at: int) -> tuple[int, int]:
     """A value, and the offset after it."""
+    if at < len(data) and data[at] < 0x80:
+        return data[at], at + 1
     value = 0
     for group in range(MAX_BYTES):
         if at + group >= len(data):

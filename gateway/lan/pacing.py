@@ -5,7 +5,7 @@ from gateway.base.clock import MILLISECOND, SECOND
 BURST_NS = 4 * MILLISECOND
 LEAST_RATE = 16_000  # a burst of 64, which is a quarter of what Linux's default buffer holds
 MOST_RATE = 1_000_000
-RATE_PER_ENTITY = 1.5
+RATE_PER_ENTITY = 3
 PATIENCE_NS = 400 * MILLISECOND
 
 

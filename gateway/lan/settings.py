@@ -1,16 +1,16 @@
 """What a LAN port is told."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
 class LanSettings:
     name: str
     channel: int
-    deactivates: bool  # says that an entity has ended, rather than just falling silent
-    timeout_s: float
-    timeouts_s: Mapping[tuple[int, int], float]  # by site and application
-    forward_reckoning: bool
-    flood_limit: int  # PDUs a second from one simulator
-    output_limit: int | None  # datagrams a second; None follows the load
+    deactivates: bool = True  # says that an entity has ended, rather than just falling silent
+    timeout_s: float = 12.0
+    timeouts_s: Mapping[tuple[int, int], float] = field(default_factory=dict)  # by site and application
+    forward_reckoning: bool = False
+    flood_limit: int = 10_000_000  # PDUs a second from one simulator
+    output_limit: int | None = None  # datagrams a second; None follows the load

@@ -98,17 +98,24 @@ class Inbound:
         if stream not in self._inlets:
             self._inlets[stream] = Inlet()
         inlet, now_ns = self._inlets[stream], arrival.now_ns
+        descriptors: list[bytes] = []  # a run of them, all of one channel
+        channel = inlet.channel
         for record, time_ns, payload in inlet.records(data):
             self._inflated_bytes += len(payload) + ENTRY_BYTES
             if self._inflated_bytes > MAX_INFLATED_BYTES:
                 raise MalformedError("its stream inflates beyond any real traffic")
+            if record == Record.DESCRIBE:
+                descriptors.append(payload)
+                channel = inlet.channel
+                continue
+            if descriptors:
+                self.viewer.take_descriptors(now_ns, channel, descriptors)
+                descriptors = []
             if record in (Record.STATE, Record.END) and time_ns > arrival.tick * TICK_NS + MAX_LEAD_NS:
                 raise MalformedError("a record is from the future")  # its slot would take no state until then
             if record in _KINDS:
                 message = Message(self._origin, inlet.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)
                 self._take_message(now_ns, message, arrival.tick * TICK_NS - time_ns)
-            elif record == Record.DESCRIBE:
-                self.viewer.take_descriptor(now_ns, inlet.channel, payload)
             elif record == Record.STATUS:
                 self._take_status(now_ns, inlet.channel, time_ns + arrival.offset_ns, payload)
             elif record == Record.SILENCE:
@@ -128,6 +135,8 @@ class Inbound:
                 repair(varint.unpack(payload, 0)[0])
             elif record != Record.CHANNEL:
                 self.refused["unknown_record"] += 1
+        if descriptors:
+            self.viewer.take_descriptors(now_ns, channel, descriptors)
 
     def _take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:
         try:

@@ -85,7 +85,7 @@ class Arrivals:
         if datagram.channel not in self._ears:
             if len(self._ears) >= MAX_CHANNELS:
                 return
-            settings = LanSettings(f"{self._name} (peer)", datagram.channel, True, 12.0, {}, False, 10_000_000, None)
+            settings = LanSettings(f"{self._name} (peer)", datagram.channel)
             origin, self.has_new_origins = self._open(True), True
             self._ears[datagram.channel] = origin, Ear(self._world, origin, settings, self._commons.journal)
         self._ears[datagram.channel][1].hear(self._now_ns, Batch.of([datagram.data], datagram.time_ns))

@@ -40,7 +40,7 @@ def prepare() -> None:
 
 
 def _prepare_lan(entities: table.Entities) -> None:
-    settings = LanSettings("", 0, True, 1.0, {}, False, 1, None)
+    settings = LanSettings("", 0)
     heard, shown, nothing = new_hearing(0, settings), showing.new_showing(0, settings), Batch.of([])
     intake.take_in(entities, heard, nothing.data, nothing.spans, 0)
     lifetimes.time_out(entities, heard, 0)
@@ -65,7 +65,8 @@ def _prepare_replica(entities: table.Entities) -> None:
     codec.revert(frame)
     ranks.rank_rows(entities, ranks.rank_table(()), none, none)
     shadow.notice(entities, ours, none, True, 0)
-    shadow.occupy(entities, ours, 0, 0, 0, 0, 0)
+    shadow.take_unseen(entities, ours, none, 0)
+    shadow.occupy(entities, ours, none, none, none, 0, 0)
     shadow.hurry(entities, ours, 0, 0)
     shadow.sweep(entities, ours, 0, 0)
     shadow.prioritise(ours, 0)
@@ -74,6 +75,6 @@ def _prepare_replica(entities: table.Entities) -> None:
     shadow.believe(entities, ours, codec.body, 0)
     shadow.doubt(entities, ours, none, 0, codec.baselines, 0)
     mirror.show(entities, theirs, none, frame.states, 0, 0, 0)
-    mirror.describe(entities, theirs, 0, 0, as_array(bytes(dis.STATE_BYTES)), 0)
+    mirror.describe(entities, theirs, np.zeros((4, 0), np.int64), 0, as_array(b""), 0)
     mirror.end(entities, theirs, 0, 0, 0, 0)
     mirror.treat(entities, theirs, mirror.DISOWN, False, 0)

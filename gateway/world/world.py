@@ -108,6 +108,14 @@ class World:
         start = int(row["start"])
         return self.entities.arena[start : start + int(row["size"])].tobytes()
 
+    def descriptors(self, rows: Ints) -> list[bytes]:
+        arena, starts, sizes = (
+            self.entities.arena.data,
+            self.entities.rows["start"][rows],
+            self.entities.rows["size"][rows],
+        )
+        return [bytes(arena[start : start + size]) for start, size in zip(starts.tolist(), sizes.tolist(), strict=True)]
+
     def end_pass(self, now_ns: int) -> None:
         self.messages.clear()
         if self._ledger.changed:

@@ -70,8 +70,19 @@ def _vacate(entities: Entities, mirror: Mirror, number: int) -> None:
 
 
 @kernel
-def describe(entities: Entities, mirror: Mirror, number: int, channel: int, descriptor: Bytes, now_ns: int) -> bool:
-    """False if the world has no room."""
+def describe(entities: Entities, mirror: Mirror, run: Table, first: int, data: Bytes, now_ns: int) -> int:
+    """Take a run of descriptors from the first on. Returns the place of one that finds no room, or else the end.
+
+    The rows of the run are the slots, the channels, and where the descriptors start and end.
+    """
+    for place in range(first, run.shape[1]):
+        if not _describe(entities, mirror, run[0, place], run[1, place], data[run[2, place] : run[3, place]], now_ns):
+            return place
+    return int(run.shape[1])
+
+
+@helper
+def _describe(entities: Entities, mirror: Mirror, number: int, channel: int, descriptor: Bytes, now_ns: int) -> bool:
     slot, key = mirror.slots[number], dis.entity_key(descriptor, 0)
     index = table.find(entities, mirror.origin, channel, key)
     if index == NONE:

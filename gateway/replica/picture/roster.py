@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Container
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -108,12 +109,13 @@ class Roster:
         self._sort_unseen(now_ns)
         written = 0
         while written < most and self._outlet.waiting < most_bytes:
-            size = self._redescribe(now_ns) if written % 2 else 0
-            size = size or self._introduce_next(now_ns, packet) or self._redescribe(now_ns)
-            if not size:
+            most_new = 1 if self._redescribed else most - written
+            sizes = self._redescribe(now_ns) if written % 2 else []
+            sizes = sizes or self._introduce_next(now_ns, packet, most_new) or self._redescribe(now_ns)
+            if not sizes:
                 break
-            written += 1
-            if size > LARGE_DESCRIPTOR_BYTES:  # it may not compress, and events would wait behind too many
+            written += len(sizes)
+            if sizes[-1] > LARGE_DESCRIPTOR_BYTES:  # it may not compress, and events would wait behind too many
                 self._outlet.flush(Traffic.STATE)
         self._announce(now_ns)
         return written
@@ -125,8 +127,9 @@ class Roster:
     def vouch(self, now_ns: int, packet: Packet, index: int, scales: Scales, baselines: Table) -> int | None:
         """Make sure that the peer knows an entity before whatever is written next. Returns its slot."""
         if not self._shadow.slot_of[index]:
-            if self._shadow.grades[index] < 0 or not self._introduce(now_ns, packet, index):
+            if self._shadow.grades[index] < 0 or not (slots := self._free_slots(now_ns, 1)):
                 return None
+            self._introduce(now_ns, packet, slots, np.array([index]))
             self._announce(now_ns)
         number = int(self._shadow.slot_of[index]) - 1
         slot = self._shadow.slots[number]
@@ -160,48 +163,51 @@ class Roster:
         rank_rows(self._world.entities, self._rules, rows, ranks)
         return ranks
 
-    def _introduce_next(self, now_ns: int, packet: Packet) -> int:
-        while count := self.unseen:
-            index, size = int(self._shadow.unseen[count - 1]), 0
-            is_due = not self._shadow.slot_of[index] and shadows.is_wanted(self._world.entities, self._shadow, index)
-            if is_due and not (size := self._introduce(now_ns, packet, index)):
-                break
-            self._port.unseen, self._shadow.is_unseen[index] = count - 1, False
-            self._sorted = min(self._sorted, count - 1)
-            if size:
-                return size
-        return 0
+    def _introduce_next(self, now_ns: int, packet: Packet, most: int) -> list[int]:
+        """Returns the sizes of the descriptors written, as the next three methods do."""
+        if not self.unseen:
+            return []
+        slots = self._free_slots(now_ns, most)
+        rows = np.empty(len(slots), np.int64)
+        count = shadows.take_unseen(self._world.entities, self._shadow, rows, LARGE_DESCRIPTOR_BYTES)
+        self._sorted = min(self._sorted, self.unseen)
+        return self._introduce(now_ns, packet, slots[:count], rows[:count]) if count else []
 
-    def _introduce(self, now_ns: int, packet: Packet, index: int) -> int:
-        """Returns the size of the descriptor, or 0 if no slot is free."""
-        slot = int(self._port.slots)
-        if (
-            self._vacated
-            and now_ns - self._vacated[0][0] > REUSE_AFTER_NS
-            and self._outlet.has_reached(self._vacated[0][1])
-        ):
-            slot = self._vacated.popleft()[2]
-        if slot >= MAX_SLOTS:
-            return 0
-        rank = int(self._ranks(np.array([index]))[0])
-        shadows.occupy(self._world.entities, self._shadow, slot, index, rank, packet.number, now_ns)
-        self.entities += 1
-        self._introduced.append(index)
-        return self._describe(now_ns, slot, index)
+    def _introduce(self, now_ns: int, packet: Packet, slots: list[int], rows: Ints) -> list[int]:
+        for slot in slots:
+            if self._vacated and self._vacated[0][2] == slot:
+                self._vacated.popleft()
+        entities, ranks = self._world.entities, self._ranks(rows)
+        shadows.occupy(entities, self._shadow, np.array(slots), rows, ranks, packet.number, now_ns)
+        self.entities += len(slots)
+        self._introduced += rows.tolist()
+        return self._describe(now_ns, slots, rows)
 
-    def _redescribe(self, now_ns: int) -> int:
+    def _redescribe(self, now_ns: int) -> list[int]:
         while self._redescribed:
             number = self._redescribed.popleft()
             slot = self._shadow.slots[number]
             if slot["active"] and slot["redescribed"] and self._world.entities.rows[slot["row"]]["life"] == LIVE:
-                slot["redescribed"], slot["rank"] = False, self._ranks(np.array([slot["row"]]))[0]
-                return self._describe(now_ns, number, int(slot["row"]))
-        return 0
+                rows = np.array([slot["row"]])
+                slot["redescribed"], slot["rank"] = False, self._ranks(rows)[0]
+                return self._describe(now_ns, [number], rows)
+        return []
 
-    def _describe(self, now_ns: int, slot: int, index: int) -> int:
-        descriptor, channel = self._world.descriptor(index), int(self._world.entities.rows[index]["channel"])
-        self._outlet.add(Record.DESCRIBE, now_ns, self._name(slot) + descriptor, channel)
-        return len(descriptor)
+    def _describe(self, now_ns: int, slots: list[int], rows: Ints) -> list[int]:
+        descriptors, channel = self._world.descriptors(rows), int(self._world.entities.rows[rows[0]]["channel"])
+        named = [self._name(slot) + descriptor for slot, descriptor in zip(slots, descriptors, strict=True)]
+        self._outlet.add_run(Record.DESCRIBE, now_ns, named, channel)
+        return list(map(len, descriptors))
+
+    def _free_slots(self, now_ns: int, most: int) -> list[int]:
+        """A slot is used again only when the peer has had its ending, and any frame about it is long gone."""
+        slots = []
+        for ended_ns, offset, slot in islice(self._vacated, most):
+            if now_ns - ended_ns <= REUSE_AFTER_NS or not self._outlet.has_reached(offset):
+                break
+            slots.append(slot)
+        unused = self._port.slots
+        return [*slots, *range(unused, min(unused + most - len(slots), MAX_SLOTS))]
 
     def _name(self, slot: int) -> bytes:
         step, self._last_slot = slot - self._last_slot, slot

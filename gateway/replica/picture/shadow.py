@@ -186,13 +186,35 @@ def _weigh(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> None
 
 
 @kernel
-def occupy(entities: Entities, shadow: Shadow, number: int, index: int, rank: int, packet: int, now_ns: int) -> None:
-    port, slot = shadow.port[0], shadow.slots[number]
-    slot["row"], slot["since"], slot["rank"], slot["active"] = index, packet, rank, True
-    slot["believed"] = slot["owed"] = slot["urgent"] = slot["redescribed"] = slot["vouched"] = False
-    slot["sent"] = slot["engaged_until_ns"] = 0
-    shadow.slot_of[index], port["slots"] = number + 1, max(port["slots"], number + 1)
-    _weigh(entities, shadow, number, now_ns)
+def take_unseen(entities: Entities, shadow: Shadow, rows: Ints, large_bytes: int) -> int:
+    """Fill `rows` from the end of the list, and say how many. They are of one channel, and only the last is large."""
+    port, count = shadow.port[0], 0
+    while port["unseen"]:
+        index = shadow.unseen[port["unseen"] - 1]
+        if not shadow.slot_of[index] and is_wanted(entities, shadow, index):
+            last = entities.rows[rows[count - 1] if count else index]
+            if count == len(rows) or last["channel"] != entities.rows[index]["channel"]:
+                break
+            if count and last["size"] > large_bytes:
+                break
+            count = _push(rows, count, index)
+        port["unseen"], shadow.is_unseen[index] = port["unseen"] - 1, False
+    return count
+
+
+@kernel
+def occupy(
+    entities: Entities, shadow: Shadow, numbers: Ints, rows: Ints, ranks: Ints, packet: int, now_ns: int
+) -> None:
+    port = shadow.port[0]
+    for place in range(len(rows)):
+        number, index = numbers[place], rows[place]
+        slot = shadow.slots[number]
+        slot["row"], slot["since"], slot["rank"], slot["active"] = index, packet, ranks[place], True
+        slot["believed"] = slot["owed"] = slot["urgent"] = slot["redescribed"] = slot["vouched"] = False
+        slot["sent"] = slot["engaged_until_ns"] = 0
+        shadow.slot_of[index], port["slots"] = number + 1, max(port["slots"], number + 1)
+        _weigh(entities, shadow, number, now_ns)
 
 
 @kernel

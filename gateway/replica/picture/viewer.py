@@ -1,6 +1,9 @@
 """The receiving end of entity replication: a peer's frames and roster records become rows of the world."""
 
 from collections import Counter
+from itertools import accumulate
+
+import numpy as np
 
 from gateway.base import varint
 from gateway.base.arrays import as_array
@@ -76,15 +79,17 @@ class Viewer:
             raise MalformedError("a state record does not decode")
         self._show(arrival, self._alone.last_frame())
 
-    def take_descriptor(self, now_ns: int, channel: int, payload: bytes) -> None:
-        slot, descriptor = self._named(payload)
-        if not dis.is_entity_state(descriptor) or len(descriptor) > MAX_DATAGRAM_BYTES:
+    def take_descriptors(self, now_ns: int, channel: int, payloads: list[bytes]) -> None:
+        named = [self._named(payload) for payload in payloads]
+        if not all(dis.is_entity_state(each) and len(each) <= MAX_DATAGRAM_BYTES for _, each in named):
             raise MalformedError("a descriptor is not an Entity State")
         self._has_shown = True
-        self._waiting.remove(slot)
-        if not self._describe(now_ns, slot, channel, descriptor):
-            self._refused["table_full"] += 1
-            self._waiting.add(now_ns, slot, channel, descriptor)
+        refused = self._describe_all(now_ns, channel, named)
+        for place, (slot, descriptor) in enumerate(named) if refused or self._waiting else ():
+            self._waiting.remove(slot)
+            if place in refused:
+                self._refused["table_full"] += 1
+                self._waiting.add(now_ns, slot, channel, descriptor)
 
     def take_ending(self, now_ns: int, time_ns: int, payload: bytes) -> None:
         slot, rest = self._named(payload)
@@ -98,7 +103,19 @@ class Viewer:
             self._plans.pop((action, True), None)
 
     def _describe(self, now_ns: int, slot: int, channel: int, descriptor: bytes) -> bool:
-        return mirrors.describe(self._world.entities, self._mirror, slot, channel, as_array(descriptor), now_ns)
+        return not self._describe_all(now_ns, channel, [(slot, descriptor)])
+
+    def _describe_all(self, now_ns: int, channel: int, named: list[tuple[int, bytes]]) -> set[int]:
+        """Returns the places of those for which the world has no room."""
+        slots, descriptors = zip(*named, strict=True)
+        ends, data = list(accumulate(map(len, descriptors))), as_array(b"".join(descriptors))
+        run = np.array([slots, [channel] * len(slots), [0, *ends[:-1]], ends], np.int64)
+        refused, place = set(), -1
+        while (place := mirrors.describe(self._world.entities, self._mirror, run, place + 1, data, now_ns)) < len(
+            slots
+        ):
+            refused.add(place)
+        return refused
 
     def _named(self, payload: bytes) -> tuple[int, bytes]:
         step, at = varint.unpack_signed(payload, 0)

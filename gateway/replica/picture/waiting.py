@@ -16,6 +16,9 @@ class Waiting:
         self._bytes = 0
         self.retry_ns = NEVER
 
+    def __len__(self) -> int:
+        return len(self._descriptors)
+
     def add(self, now_ns: int, slot: int, channel: int, descriptor: bytes) -> None:
         if self._bytes + len(descriptor) <= MAX_BYTES:
             self._descriptors[slot] = channel, descriptor

@@ -102,6 +102,12 @@ class Outlet:
         self._messages += counted
         self.unacknowledged += counted
 
+    def add_run(self, record: Record, time_ns: int, payloads: list[bytes], channel: int) -> None:
+        """As `add` for each, and quicker."""
+        self.add(record, time_ns, payloads[0], channel)
+        head = varint.pack_signed(0) + bytes((record,))
+        self._records += b"".join([head + varint.pack(len(payload)) + payload for payload in payloads[1:]])
+
     def flush(self, traffic: Traffic) -> None:
         if not self._records:
             return
