@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MAX_BATCHES = 4  # from one LAN in one turn
 MAX_LAST_BATCHES = 128  # on closing: more than a full receive buffer holds
 REFRESH_NS = SECOND
-BUSY_PER_S = 3000  # datagrams: with fewer, waking costs too little to be worth any delay
+BUSY_DATAGRAMS = 5000  # between two refreshes: with fewer, waking costs too little to be worth any delay
 _RETRY_NS = to_ns(RETRY_S)
 
 Recorders = Sequence[Recorder | None]  # in the order of the LANs
@@ -49,7 +49,8 @@ class Pump:
         self.wan, self._wan_descriptor, self._lans, self._dscps = wan, wan.fileno(), lans, dscps
         self._recorders = {index: recorder for index, recorder in enumerate(recorders) if recorder}
         self._poll.register(wan, select.POLLIN)
-        self._vigil, self._served_ns = Vigil(self._poll, len(lans)), [0] * len(lans)
+        self._vigil = Vigil(self._poll, len(lans))
+        self._datagrams, self._datagrams_before = [0] * len(lans), [0] * len(lans)  # since the refresh, and before it
         self._deadline_ns = self._refresh_ns = time.monotonic_ns()
 
     def catch_up(self, lans: Sequence[LanEnd]) -> None:
@@ -97,8 +98,8 @@ class Pump:
         echoes, rest_until_ns = lan.counters.echoes, now_ns + self.site.intake_interval_ns
         count = self._hear(index, MAX_BATCHES)
         datagrams = count + lan.counters.echoes - echoes
-        is_busy = datagrams * SECOND >= BUSY_PER_S * max(now_ns - self._served_ns[index], rest_until_ns - now_ns)
-        self._served_ns[index] = now_ns
+        self._datagrams[index] += datagrams
+        is_busy = max(self._datagrams[index], self._datagrams_before[index]) >= BUSY_DATAGRAMS
         if lan.more:
             vigil.rest(index, now_ns)
         elif is_busy and lan.event_descriptors and (patience_ns := self.site.patience_ns):
@@ -145,6 +146,7 @@ class Pump:
 
     def _refresh(self, now_ns: int) -> None:
         self._refresh_ns = now_ns + REFRESH_NS
+        self._datagrams, self._datagrams_before = [0] * len(self._lans), self._datagrams
         self._vigil.let_go()
         self.wan.refresh()
         for lan in self._lans:

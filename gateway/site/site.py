@@ -27,7 +27,7 @@ from gateway.world.world import World
 __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
 
 INTAKE_INTERVAL_NS = 4 * MILLISECOND
-PATIENCE_NS = 25 * MILLISECOND  # a little over the time for which a peer's port bundles state anyway
+PATIENCE_NS = 40 * MILLISECOND  # twice the time for which a peer's port bundles state anyway
 TALKING_NS = 2 * SECOND
 FLUSH_NS = 5 * SECOND
 

@@ -73,7 +73,7 @@ STATE, SHOT = (bytes([7, 1, pdu_type, 1, 0, 0, 0, 0, 0, 12, 0, 0]) for pdu_type 
 
 @pytest.fixture
 def dozing(rig, monkeypatch):
-    monkeypatch.setattr(pump_module, "BUSY_PER_S", 0)
+    monkeypatch.setattr(pump_module, "BUSY_DATAGRAMS", 1)
     monkeypatch.setattr(pump_module, "REFRESH_NS", 600 * SECOND)
     rig.site.patience_ns = 600 * SECOND
     rig.lan.protect({2})
