@@ -3,6 +3,7 @@
 MICROSECOND = 1_000
 MILLISECOND = 1_000_000
 SECOND = 1_000_000_000
+SLACK_NS = 45 * MILLISECOND  # a chore may wait this long for other work to bring a pass, and so spare a wake
 NEVER = 2**63 - 1
 
 

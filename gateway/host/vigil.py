@@ -3,7 +3,7 @@
 A LAN is in one of three states:
 - Watched: it was empty, and is read as soon as anything comes.
 - Resting: it has just been read, and is read again after a short interval.
-- Dozing: it rests for longer, but only until an event comes or the site has something to send.
+- Dozing: it rests for longer, but only until an event comes, or until the site wakes in the second half of that time.
 """
 
 import select
@@ -17,7 +17,7 @@ class Vigil:
         self._poll = poll
         self._until_ns = dict.fromkeys(range(lans), 0)  # by index, for those that are not watched
         self._watched: dict[int, int] = {}  # descriptor to index
-        self._dozing: dict[int, tuple[int, Sequence[int]]] = {}  # index to the end of its rest, and its events' sockets
+        self._dozing: dict[int, tuple[int, Sequence[int]]] = {}  # index to its rest's end, and its events' sockets
 
     @property
     def next_ns(self) -> int:
@@ -51,9 +51,10 @@ class Vigil:
             self._rouse(index)
 
     def freshen(self, now_ns: int) -> None:
-        """The site is about to send, and should have the newest state to choose from."""
-        for index in [index for index, (rest_until_ns, _) in self._dozing.items() if rest_until_ns <= now_ns]:
-            self._rouse(index)
+        """The site may be about to send, and should have the newest state to choose from."""
+        for index, (rest_until_ns, _) in list(self._dozing.items()):
+            if 2 * now_ns >= rest_until_ns + self._until_ns[index]:
+                self._rouse(index)
 
     def let_go(self) -> None:
         """Hold no descriptor, since they may be about to change."""

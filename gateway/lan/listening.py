@@ -4,7 +4,7 @@ import numpy as np
 
 from gateway.base.arrays import fields_of
 from gateway.base.batch import Batch
-from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Intake
 from gateway.lan import simulators
@@ -50,7 +50,7 @@ class Ear:
 
     @property
     def deadline_ns(self) -> int:
-        return min(self._scan_ns, self._heartbeats.deadline_ns)
+        return min(self._scan_ns + SLACK_NS, NEVER, self._heartbeats.deadline_ns)
 
     def hear(self, now_ns: int, batch: Batch) -> None:
         self._allow_for_stall(now_ns)

@@ -7,7 +7,7 @@ from collections import deque
 
 from gateway.base.arrays import Ints, fields_of
 from gateway.base.batch import Batch
-from gateway.base.clock import MILLISECOND, NEVER
+from gateway.base.clock import MILLISECOND, NEVER, SLACK_NS
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate
 from gateway.lan import showing
@@ -20,7 +20,6 @@ from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
 SCAN_NS = 50 * MILLISECOND
-SCAN_SLACK_NS = 30 * MILLISECOND  # in which other work usually brings a pass, and spares the scan a wake of its own
 MAX_QUEUE_BYTES = 64 * 2**20
 ENTRY_BYTES = 200  # what a waiting message costs besides its data
 
@@ -57,7 +56,7 @@ class Mouth:
             return self._pacer.ready_ns(
                 self._port.tail - self._port.head + len(self._messages) or showing.MOST_DATAGRAMS
             )
-        return min(self._scan_ns + SCAN_SLACK_NS, NEVER, self._repeater.deadline_ns)
+        return min(self._scan_ns + SLACK_NS, NEVER, self._repeater.deadline_ns)
 
     def offer(self, now_ns: int, message: Message) -> None:
         if message.kind is Kind.SILENCE:

@@ -72,10 +72,10 @@ STATE, SHOT = (bytes([7, 1, pdu_type, 1, 0, 0, 0, 0, 0, 12, 0, 0]) for pdu_type 
 
 
 @pytest.fixture
-def dozing(rig, monkeypatch):
+def dozing(rig, monkeypatch, request):
     monkeypatch.setattr(pump_module, "BUSY_DATAGRAMS", 1)
     monkeypatch.setattr(pump_module, "REFRESH_NS", 600 * SECOND)
-    rig.site.patience_ns = 600 * SECOND
+    rig.site.patience_ns = request.param
     rig.lan.protect({2})
     rig.pump.turn()
     rig.on_lan(STATE)
@@ -85,6 +85,7 @@ def dozing(rig, monkeypatch):
     return rig
 
 
+@pytest.mark.parametrize("dozing", [600 * SECOND], indirect=True)
 def test_state_on_a_busy_lan_waits_unread_until_an_event_comes_behind_it(dozing):
     time.sleep(2 * Diary.intake_interval_ns / SECOND)
     dozing.on_wan(b"acknowledgement")
@@ -95,11 +96,13 @@ def test_state_on_a_busy_lan_waits_unread_until_an_event_comes_behind_it(dozing)
     assert dozing.site.batches == [[STATE, SHOT]]
 
 
+@pytest.mark.parametrize("dozing", [SECOND // 4], indirect=True)
 def test_state_on_a_busy_lan_is_read_before_the_site_sends(dozing):
-    dozing.site.deadline_ns = time.monotonic_ns() + 2 * Diary.intake_interval_ns
+    dozing.site.deadline_ns = time.monotonic_ns() + 3 * dozing.site.patience_ns // 4
     dozing.on_wan(b"acknowledgement")
-    dozing.pump.turn()
-    dozing.pump.turn()
+    advances = len(dozing.site.advances)
+    while len(dozing.site.advances) < advances + 2:
+        dozing.pump.turn()
     assert dozing.site.batches == [[STATE]]
 
 

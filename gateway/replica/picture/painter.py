@@ -5,7 +5,7 @@ from collections.abc import Container
 import numpy as np
 
 from gateway.base.arrays import Ints, fields_of
-from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
 from gateway.base.outcomes import Traffic
 from gateway.base.snapshot import PictureSnapshot, QueueSnapshot
 from gateway.link.contract import Packet
@@ -82,7 +82,7 @@ class Painter:
 
     @property
     def deadline_ns(self) -> int:
-        return self._sweep_ns if self._roster.entities or self.pressure.level else NEVER
+        return self._sweep_ns + SLACK_NS if self._roster.entities or self.pressure.level else NEVER
 
     @property
     def threshold_m(self) -> float:
