@@ -14,7 +14,7 @@ from gateway.interest.zones import ZONE
 SIMULATOR_BYTES = 5  # exercise, site and application
 MAX_MEMBERS = 2**16  # zones, and as many simulators, from one peer
 MAX_STALE_ZONES = 2**13
-MAX_WISH_BYTES = 60_000
+MAX_WISH_BYTES = 65_000  # more than a config can ask for, and less than a record holds
 MEMBERS_A_NOTE = 24
 
 
