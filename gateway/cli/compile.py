@@ -1,11 +1,11 @@
 """`longhaul compile`."""
 
 import os
-import sys
 from pathlib import Path
 
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
+from gateway.cli.remarks import say
 
 
 def compile() -> None:
@@ -24,5 +24,5 @@ def compile() -> None:
 
     from gateway.host.compiling import compile_kernels
 
-    compile_kernels(Journal(lambda note: print(note.text, file=sys.stderr)))
+    compile_kernels(Journal(lambda note: say(note.text)))
     print(printable(f"The kernels are ready in {wanted}"))

@@ -27,7 +27,6 @@ from gateway.cli.replay import replay
 from gateway.cli.run import run
 from gateway.cli.status import status
 from gateway.cli.translate import translate
-from gateway.config.errors import ConfigError
 
 BROKEN_PIPE = 1  # as typer and rich exit when they notice it first
 
@@ -81,7 +80,7 @@ def main() -> None:
             app(prog_name="longhaul")
         finally:
             _flush()
-    except (UserError, ConfigError) as error:
+    except UserError as error:
         _fail(str(error))
     except BrokenPipeError:
         sys.exit(BROKEN_PIPE)

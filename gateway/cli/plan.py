@@ -13,6 +13,8 @@ from typer import Argument, Option
 
 from gateway.base.errors import UserError
 from gateway.cli.errors import refuse_overwrite
+from gateway.cli.flags import read_flag
+from gateway.cli.remarks import say
 
 if TYPE_CHECKING:
     from gateway.config.model import Config
@@ -91,10 +93,10 @@ def plan(
         capture,
         far_capture,
         port,
-        delay_s=_read("--delay", within(parse_duration_s, "0ms", "5s"), delay),
-        jitter_s=_read("--jitter", within(parse_duration_s, "0ms", "5s"), jitter),
-        loss=_read("--loss", parse_share, loss),
-        buffer_s=_read("--buffer", within(parse_duration_s, "1ms", "60s"), buffer),
+        delay_s=read_flag("--delay", within(parse_duration_s, "0ms", "5s"), delay),
+        jitter_s=read_flag("--jitter", within(parse_duration_s, "0ms", "5s"), jitter),
+        loss=read_flag("--loss", parse_share, loss),
+        buffer_s=read_flag("--buffer", within(parse_duration_s, "1ms", "60s"), buffer),
         outages=_read_each("--outage", Span.parse, outage or (), MAX_FAULTS),
         bottlenecks=_read_each("--bottleneck", Bottleneck.parse, bottleneck or (), MAX_FAULTS),
         fidelity=str(fidelity or (settings.peers[0].fidelity if settings and settings.peers else "standard")),
@@ -109,7 +111,7 @@ def plan(
             "--write saves one run, and there is a run for each rate. Give one --rate, or leave --write out."
         )
     given = ("origin", read_origin, origin), ("projection", read_projection, projection)
-    terrain = {key: _read(f"--{key}", parse, text) for key, parse, text in given if text is not None}
+    terrain = {key: read_flag(f"--{key}", parse, text) for key, parse, text in given if text is not None}
     _answer(with_dialects(question, terrain), rates_bps, write, html, as_json)
 
 
@@ -131,15 +133,8 @@ def _answer(question: "Question", rates_bps: list[float], write: Path | None, ht
         terminal.show(answer)
 
 
-def _read(flag: str, parse: Callable[[str], Value], text: str) -> Value:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise UserError(f"{flag} {error}") from None
-
-
 def _read_each(flag: str, parse: Callable[[str], Value], texts: Iterable[str], most: int) -> tuple[Value, ...]:
-    values = tuple(_read(flag, parse, each) for text in texts for each in _listed(text))
+    values = tuple(read_flag(flag, parse, each) for text in texts for each in _listed(text))
     if len(values) > most:
         raise UserError(f"{flag} has {len(values)} values. Give at most {most}.")
     return values
@@ -192,7 +187,12 @@ def _settings(path: Path | None, peer_name: str | None) -> "Config | None":
 def _far_settings(path: Path | None) -> "Config | None":
     from gateway.config.load import ConfigFile
 
-    return None if path is None else ConfigFile.read(path).config(needs_site=False)
+    if path is None:
+        return None
+    config = ConfigFile.read(path).config(needs_site=False)
+    if "interest" not in config.model_fields_set:
+        say(f"Warning: {path} has no [interest] table, so the far site wants everything in full detail.")
+    return config
 
 
 def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:

@@ -81,6 +81,7 @@ def translate(
     ] = None,
 ) -> None:
     """Convert a capture between SIMNET, the 1991 draft and DIS versions 4 to 7."""
+    from gateway.base.compiling import explaining_compilation
     from gateway.bridge.converter import Converter, Target
     from gateway.bridge.type_table import TypeTable
     from gateway.cli import translate_options as options
@@ -94,13 +95,14 @@ def translate(
     terrain = options.terrain(origin, projection, extent)
     converter = Converter(target, terrain, TypeTable(types, say), Journal(lambda note: say(note.text)))
     packets = converter.convert(read_packets(source, port, say))
-    first = list(islice(packets, 1))  # most mistakes show by now, before an existing output is lost
     written = 0
     try:
-        with CaptureWriter(output) as writer:
-            for packet in chain(first, packets):
-                write_packet(writer, packet, Framing(framing))
-                written += 1
+        with explaining_compilation(say):
+            first = list(islice(packets, 1))  # most mistakes show by now, before an existing output is lost
+            with CaptureWriter(output) as writer:
+                for packet in chain(first, packets):
+                    write_packet(writer, packet, Framing(framing))
+                    written += 1
     except UserError as error:
         raise UserError(f"{error}\n{output} is incomplete." if written else str(error)) from None
     print("\n".join(map(printable, _account(converter, written, to, output))))

@@ -45,7 +45,6 @@ class Simulation:
     def __init__(self, seed: int) -> None:
         self.now_ns = 0
         self.nodes: list[Node] = []
-        self.unroutable = 0  # datagrams for an address to which their sender has no line
         self._seeds = random.Random(seed)
         self._routes: dict[Node, list[Route]] = {}
         self._actions: list[tuple[int, int, Callable[[], object]]] = []
@@ -110,8 +109,7 @@ class Simulation:
             if route.to.address == outgoing.address:
                 break
         else:
-            self.unroutable += 1
-            return
+            return  # its sender has no line to that address
         size = len(outgoing.payload) + IP_UDP_BYTES + route.overhead
         route.sent_bytes += size
         route.sent_datagrams += 1

@@ -60,7 +60,6 @@ def test_a_cold_compile_keeps_asking_systemd_for_more_time(monkeypatch, stack):
     systemd.settimeout(30)
     monkeypatch.setenv("NOTIFY_SOCKET", f"@longhaul-cold-{os.getpid()}")
     monkeypatch.setattr(compiling, "EXTEND_EVERY_S", 0.01)
-    monkeypatch.setattr(compiling.kernel, "is_cached", lambda: False)
     monkeypatch.setattr(compiling, "prepare", lambda: told.extend(systemd.recv(200) for _ in range(3)))
     compiling.compile_kernels(Journal(lambda note: None))
     assert [each.split(b"\n")[0] for each in told] == [b"EXTEND_TIMEOUT_USEC=60000000"] * 3

@@ -38,6 +38,11 @@ class Comparison:
     datagrams: Delivery | None  # only in exact fidelity, where all of them should cross
     picture: Fidelity | None  # None until an entity has been seen
 
+    @property
+    def reliable(self) -> tuple[Delivery, str]:
+        """What must all arrive, and the word for one of them."""
+        return (self.datagrams, "datagram") if self.datagrams else (self.events, "event")
+
 
 class _Flow:
     """One kind of message."""

@@ -10,6 +10,7 @@ from gateway.lab.compare.picture import scrambled
 from gateway.lab.compare.reports import Keys
 from gateway.lab.compare.tallies import Floats, Times
 from gateway.lab.compare.viewer import Viewer, as_states
+from gateway.lab.compare.wanted import Mask
 
 MAX_TRACKS = 600
 MAX_POINTS = 20_000
@@ -25,6 +26,12 @@ class Track:
     crossed: bool  # whether the far LAN ever heard of it
 
 
+def is_on_earth(locations: Floats) -> Mask:
+    with np.errstate(all="ignore"):
+        radii_m = np.linalg.norm(locations, axis=1)
+    return np.asarray((radii_m > NEAR_SURFACE_M[0]) & (radii_m < NEAR_SURFACE_M[1]))
+
+
 class Tracks:
     def __init__(self) -> None:
         self._labels: dict[int, tuple[str, int]] = {}
@@ -36,9 +43,7 @@ class Tracks:
 
     def follow(self, near: Viewer, far: Viewer) -> None:
         locations = as_states(near.rows)["location"].astype(float)
-        with np.errstate(all="ignore"):
-            radii_m = np.linalg.norm(locations, axis=1)
-        placed = (radii_m > NEAR_SURFACE_M[0]) & (radii_m < NEAR_SURFACE_M[1])
+        placed = is_on_earth(locations)
         kept = np.union1d(self._keys, near.keys[placed])
         kept = kept[np.argsort(scrambled(kept))[:MAX_TRACKS]]
         self._label(kept, near)

@@ -39,6 +39,10 @@ class Child:
                 preexec_fn=partial(_end_with, os.getpid()),
             )
 
+    @property
+    def output(self) -> str:
+        return self._log.read_text(errors="replace")
+
     def has_succeeded(self) -> bool:
         """For a child that is meant to end. Raises UserError if it failed."""
         if self._process.poll():
@@ -50,7 +54,7 @@ class Child:
             raise self.failure(f"ended with status {self._process.returncode}")
 
     def failure(self, what: str) -> UserError:
-        lines = self._log.read_text(errors="replace").splitlines()[-_LINES_SHOWN:] or ["(nothing)"]
+        lines = self.output.splitlines()[-_LINES_SHOWN:] or ["(nothing)"]
         said = "".join(f"\n  {line}" for line in lines)
         return UserError(f"The demo cannot go on, because {self._title} {what}. It last said:{said}")
 

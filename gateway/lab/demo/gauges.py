@@ -6,10 +6,9 @@ from gateway.base.batch import IP_UDP_BYTES
 from gateway.base.clock import SECOND
 from gateway.lab.compare.comparer import Comparer
 from gateway.lab.compare.scores import Delivery, Fidelity
+from gateway.lab.compare.viewer import TIMEOUT_NS
 from gateway.lab.traffic import battle
 from gateway.wire import dis
-
-_TIMEOUT_NS = 12 * SECOND
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +50,7 @@ class Gauges:
     def read(self, now_ns: int, line_bytes: int) -> Reading:
         self._comparer.advance(now_ns)
         result = self._comparer.result()
-        shown = sum(now_ns - time_ns < _TIMEOUT_NS for time_ns in self._shown_ns.values())
+        shown = sum(now_ns - time_ns < TIMEOUT_NS for time_ns in self._shown_ns.values())
         sizes = self._relay_bytes, line_bytes
         return Reading(now_ns / SECOND, self._pdus, *sizes, result.entities, shown, result.events, result.picture)
 

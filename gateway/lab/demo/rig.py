@@ -1,7 +1,6 @@
 """Setting the demo up: kernels, keys, configs, the line, two gateways and their LANs. All of it is on loopback."""
 
 import http.client
-import math
 import socket
 import tempfile
 import time
@@ -10,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from gateway.base import kernel
+from gateway.base.compiling import COMPILING
 from gateway.base.journal import Journal
 from gateway.config.model import Endpoint, Lan
 from gateway.host import keys
@@ -23,9 +22,7 @@ from gateway.lab.playback import Stop
 HOST = "127.0.0.1"
 
 _MAX_START_S = 300  # where no folder can keep the kernels, each gateway compiles its own
-_MAX_LOADING_S = 5
 _POLL_S = 0.1
-_COMPILE = "from gateway.site.site import prepare; prepare(); from gateway.lab.demo.gauges import prepare; prepare()"
 _CONFIG = """\
 [site]
 name = "{site.name}"
@@ -91,14 +88,11 @@ def set_up(line: LineSettings, seed: int, stop: Stop, say: Callable[[str], objec
 
 
 def _compile(folder: Path, stop: Stop, say: Callable[[str], object]) -> None:
-    """Once, for both gateways. It is done in a child because the compiler cannot be interrupted."""
-    # A cache may be only partly filled, by an interrupted run or another command, and only the wait shows that.
-    explain_s = time.monotonic() + (_MAX_LOADING_S if kernel.is_cached() else 0)
-    with closing(Child("the compiler", ["-c", _COMPILE], folder / "compile.log")) as compiler:
+    with closing(Child("the compiler", ["-m", "gateway.lab.demo.compiler"], folder / "compile.log")) as compiler:
+        is_explained = False
         while not compiler.has_succeeded():
-            if time.monotonic() >= explain_s:
-                say("Compiling for this machine. This takes about a minute, the first time only.")
-                explain_s = math.inf
+            if not is_explained and (is_explained := COMPILING in compiler.output):
+                say("Compiling for this machine. This takes a minute or two, the first time only.")
             _pause(stop)
 
 

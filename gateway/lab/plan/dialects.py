@@ -1,26 +1,15 @@
-"""SIMNET in a plan: which dialect each LAN speaks, and how a comparer that reads only DIS gets to see them."""
+"""Which dialect each LAN of a plan speaks."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gateway.base.batch import Batch
 from gateway.base.errors import UserError
-from gateway.base.journal import Journal
-from gateway.bridge.outcomes import Tally
-from gateway.bridge.simnet import SimnetBridge
-from gateway.bridge.type_table import TypeTable
-from gateway.config.model import Lan
-from gateway.lab.node import Datagram
 from gateway.lab.plan.question import Question
-from gateway.site.lans import terrain_of
-from gateway.wire import dis
 from gateway.wire.dialects import holds_simnet
 
 ANYWHERE = (0.0, 3.0, 0.0)  # between two SIMNET LANs the origin makes no difference; this is the middle of a UTM zone
 _TERRAIN_KEYS = ("origin", "projection", "extent", "types")
-_PARTIES_END = dis.ID_AT + 12
 
 
 def with_dialects(question: Question, terrain: dict[str, Any]) -> Question:
@@ -65,27 +54,3 @@ def _protocol_of(capture: Path, port: int | None, otherwise: str) -> str:
     if not capture.is_file():
         return otherwise
     return "simnet" if holds_simnet(capture, port) else "dis"
-
-
-class Reader:
-    """One LAN's datagrams as DIS. If `is_translated`, events keep only what is the same in both dialects."""
-
-    def __init__(self, lan: Lan, is_translated: bool) -> None:
-        self._is_translated, self._bridge = is_translated, None
-        if lan.protocol == "simnet":
-            silent = Journal(lambda note: None)
-            self._bridge = SimnetBridge(terrain_of(lan), TypeTable(lan.types), silent, Tally(), attempts=1)
-
-    def read(self, now_ns: int, datagrams: list[Datagram]) -> list[Datagram]:
-        made: Iterable[Datagram] = datagrams
-        if self._bridge:
-            self._bridge.hear_simnet(Batch.of([data for _, data in datagrams], [time_ns for time_ns, _ in datagrams]))
-            made = self._bridge.advance(now_ns).dis
-        return [(time_ns, _gist(pdu)) for time_ns, pdu in made] if self._is_translated else datagrams
-
-
-def _gist(pdu: bytes) -> bytes:
-    """An event's type and its two parties. Each bridge chooses its stamp and its number for itself."""
-    if len(pdu) < _PARTIES_END or pdu[dis.TYPE_AT] not in dis.EVENT_TYPES:
-        return pdu
-    return pdu[: dis.STAMP_AT] + bytes(4) + _PARTIES_END.to_bytes(2) + bytes(2) + pdu[dis.ID_AT : _PARTIES_END]

@@ -4,7 +4,8 @@ from typing import Any
 
 from gateway.lab.compare.scores import Delivery, Fidelity
 from gateway.lab.compare.tallies import Spread
-from gateway.lab.plan.verdict import Answer, Verdict
+from gateway.lab.plan.answer import Answer
+from gateway.lab.plan.verdict import Verdict
 
 Json = dict[str, Any]
 

@@ -17,9 +17,8 @@ MAX_WARNINGS = 50
 class Column(IntEnum):
     """Of `Meter.series`, after one for the rate of each kind of `Traffic`."""
 
-    RELAY_BPS = len(Traffic)
-    ESTIMATE_BPS = len(Traffic) + 1
-    LEVEL = len(Traffic) + 2
+    ESTIMATE_BPS = len(Traffic)
+    LEVEL = len(Traffic) + 1
 
 
 @dataclass(slots=True)
@@ -52,7 +51,7 @@ class Meter:
         self.level_s[peer.level] += seconds
         self.peak_bps = max(self.peak_bps, 8 * sum(sent) / max(seconds, 1))
         self.relay_peak_bps = max(self.relay_peak_bps, 8 * relay_bytes / max(seconds, 1))
-        rates_bps = [8 * size / max(seconds, 1) for size in (*sent, relay_bytes)]
+        rates_bps = [8 * size / max(seconds, 1) for size in sent]
         self.series.add(from_ns, [*rates_bps, peer.link.estimated_rate_bps, peer.level])
 
     def note(self, site: str, time_ns: int, note: Note) -> None:

@@ -8,9 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gateway.base.clock import SECOND
 from gateway.base.journal import printable
 from gateway.lab.plan import interest_map, summary, track_map, words
+from gateway.lab.plan.answer import Answer
 from gateway.lab.plan.plots import Plots, against_rate
-from gateway.lab.plan.trial import Result
-from gateway.lab.plan.verdict import Answer, Grade, Verdict
+from gateway.lab.plan.result import Result
+from gateway.lab.plan.verdict import Grade, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,7 @@ def _tiles(verdict: Verdict) -> Iterator[Tile]:
         yield Tile(f"{words.number(result.saving)}\u00d7", "fewer bytes than a plain relay")
     if calm.picture and calm.picture.moving_error_m:
         yield Tile(words.distance(calm.picture.moving_error_m.mean), "mean position error added")
-    flow, noun = (calm.datagrams, "datagram") if calm.datagrams else (calm.events, "event")
+    flow, noun = calm.reliable
     if flow.latency_s:
         yield Tile(words.duration(flow.latency_s.p99), f"added at most, for 99% of {noun}s")
     if flow.sent:

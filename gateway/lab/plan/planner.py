@@ -5,12 +5,13 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from gateway.base.kernel import is_cached
+from gateway.base.compiling import explaining_compilation
 from gateway.lab.plan import words
+from gateway.lab.plan.answer import Answer
 from gateway.lab.plan.question import Question
 from gateway.lab.plan.tape import Tape
 from gateway.lab.plan.trial import Trial
-from gateway.lab.plan.verdict import Answer, judge
+from gateway.lab.plan.verdict import judge
 from gateway.site.site import prepare
 from gateway.wire.capture import CaptureWriter
 from gateway.wire.capture.writer import DESTINATION, SOURCE
@@ -40,10 +41,8 @@ def answer(
     verdicts = []
     for rate_bps in rates_bps:
         tape = Tape(question, warn)
-        with ExitStack() as stack:
+        with explaining_compilation(say), ExitStack() as stack:
             writer = None if write is None else _writing(stack.enter_context(CaptureWriter(write)), tape)
-            if not is_cached():
-                say("Compiling the engine. This takes about a minute, the first time only.")
             prepare()
             title = f"Planning at {words.line_rate(rate_bps)}"
             progress = partial(_show_progress, show, title, tape, _plain_size(question.capture))

@@ -10,11 +10,12 @@ from gateway.base.outcomes import Level, Traffic
 from gateway.lab.compare.scores import DeliveryHistory
 from gateway.lab.compare.tallies import Bins, Floats, Series
 from gateway.lab.plan import words
+from gateway.lab.plan.answer import Answer
 from gateway.lab.plan.charts import Axis, Chart, Worded
 from gateway.lab.plan.meter import Column
 from gateway.lab.plan.question import Question
-from gateway.lab.plan.trial import Result
-from gateway.lab.plan.verdict import Answer, Grade
+from gateway.lab.plan.result import Result
+from gateway.lab.plan.verdict import Grade
 
 WIDE_RANGE = 30  # values that differ by more than this many times get a logarithmic axis
 LINE_IN_VIEW = 5  # the line's rate is drawn if it is no more than this many times the peak
@@ -130,10 +131,10 @@ class Plots:
 def against_rate(answer: Answer) -> list[Chart]:
     calms = [verdict.result.calm for verdict in answer.verdicts]
     errors = [each.picture and each.picture.moving_error_m for each in calms]
-    latencies = [(each.datagrams or each.events).latency_s for each in calms]
+    latencies = [each.reliable[0].latency_s for each in calms]
     errors_m = [each.mean if each else math.nan for each in errors]
     latencies_s = [each.p99 if each else math.nan for each in latencies]
-    noun = "Datagram" if calms[0].datagrams else "Event"
+    noun = calms[0].reliable[1].capitalize()
     charts = [
         _rate_chart(answer, "Mean position error", errors_m, words.distance),
         _rate_chart(answer, f"{noun} latency, 99th percentile", latencies_s, words.duration),

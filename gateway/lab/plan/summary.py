@@ -7,11 +7,12 @@ from gateway.base.journal import printable
 from gateway.lab.compare.scores import Delivery, Fidelity
 from gateway.lab.compare.tallies import Spread
 from gateway.lab.plan import words
+from gateway.lab.plan.answer import Answer
 from gateway.lab.plan.dialects import speaks_simnet
 from gateway.lab.plan.question import Question, Span
+from gateway.lab.plan.result import Result
 from gateway.lab.plan.survey import Scene
-from gateway.lab.plan.trial import Result
-from gateway.lab.plan.verdict import Answer, Verdict
+from gateway.lab.plan.verdict import Verdict
 
 Rows = list[tuple[str, str]]
 
@@ -153,7 +154,7 @@ def rates_title(answer: Answer) -> str:
 def rate_row(verdict: Verdict) -> tuple[str, ...]:
     """Under `RATE_HEADINGS`. Latency and losses are those of events, or of all datagrams in exact fidelity."""
     result, calm = verdict.result, verdict.result.calm
-    flow, picture = calm.datagrams or calm.events, calm.picture
+    (flow, _), picture = calm.reliable, calm.picture
     return (
         words.line_rate(result.rate_bps),
         verdict.grade.name.lower(),

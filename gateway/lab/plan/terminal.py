@@ -12,7 +12,8 @@ from rich.text import Text
 
 from gateway.base.journal import printable
 from gateway.lab.plan import summary
-from gateway.lab.plan.verdict import Answer, Grade
+from gateway.lab.plan.answer import Answer
+from gateway.lab.plan.verdict import Grade
 
 COLOURS = {Grade.FITS: "green", Grade.TIGHT: "yellow", Grade.OVERLOADED: "red"}
 LOG_EVERY_S = 5.0

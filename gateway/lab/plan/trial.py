@@ -1,7 +1,6 @@
 """One playing of the captures, at one rate. Times count from the first packet."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from gateway.base.batch import IP_UDP_BYTES
@@ -9,12 +8,14 @@ from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.errors import UserError
 from gateway.base.journal import Note
 from gateway.config.units import format_rate
-from gateway.lab.compare.comparer import Comparer, Comparison
+from gateway.lab.compare.comparer import Comparer
 from gateway.lab.node import Clock, Datagram
-from gateway.lab.plan.dialects import Reader, speaks_simnet
+from gateway.lab.plan.dialects import speaks_simnet
 from gateway.lab.plan.meter import Meter, drops
 from gateway.lab.plan.question import SITES, Question
-from gateway.lab.plan.survey import Scene, Survey
+from gateway.lab.plan.reader import Reader
+from gateway.lab.plan.result import Result
+from gateway.lab.plan.survey import Survey
 from gateway.lab.plan.tape import Tape
 from gateway.lab.simulation import Simulation
 from gateway.site.peer import Peer
@@ -31,49 +32,6 @@ LONGEST_WAIT_NS = 900 * SECOND
 BEFORE_OUTAGE_S = 1.0
 AFTER_OUTAGE_S = 15.0
 FAR_CLOCK_NS = 5_000 * SECOND + 123_456_789  # real sites' clocks are never in step
-
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    rate_bps: float
-    capture_s: float  # without the silence that was skipped
-    skipped_s: float
-    drain_s: float  # how long the queues took to empty after the last packet
-    drained: bool
-    datagrams: int
-    pdus: int
-    relay_bytes: int  # what a plain UDP relay would send
-    wan_bytes: int
-    wan_datagrams: int
-    return_bytes: int
-    overflowed: int  # WAN datagrams that found the line's buffer full
-    dropped: dict[str, int]
-    whole: Comparison
-    calm: Comparison  # the same, leaving out outages and the recovery from them
-    meter: Meter
-    comparer: Comparer
-    scene: Scene | None  # if anything is filtered
-
-    @property
-    def run_s(self) -> float:
-        return self.capture_s + self.drain_s
-
-    @property
-    def mean_bps(self) -> float:
-        return 8 * self.wan_bytes / max(self.run_s, 1)
-
-    @property
-    def relay_bps(self) -> float:
-        return 8 * self.relay_bytes / max(self.capture_s, 1)
-
-    @property
-    def dropped_on_purpose(self) -> int:
-        """PDUs that never used the line, and so flatter the saving."""
-        return sum(self.dropped[reason] for reason in ("expired", "queue_full", "shed", "flood"))
-
-    @property
-    def saving(self) -> float:
-        return self.relay_bytes / max(self.wan_bytes, 1)
 
 
 class Trial:

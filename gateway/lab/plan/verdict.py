@@ -1,4 +1,4 @@
-"""Whether an exercise fits a line, by what the far LAN received, and which of several rates to choose."""
+"""Whether an exercise fits a line, by what the far LAN received."""
 
 import math
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from gateway.base.outcomes import Level
 from gateway.lab.compare.scores import Delivery, Fidelity
 from gateway.lab.plan import words
 from gateway.lab.plan.question import Question
+from gateway.lab.plan.result import Result
 from gateway.lab.plan.survey import Scene
-from gateway.lab.plan.trial import Result
 
 
 class Grade(IntEnum):
@@ -49,45 +49,6 @@ class Verdict:
     result: Result
     grade: Grade
     reasons: tuple[str, ...]  # sentences, the gravest first
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    question: Question
-    verdicts: tuple[Verdict, ...]  # by rising rate
-    input_warnings: tuple[str, ...]
-
-    @property
-    def recommended(self) -> Verdict | None:
-        """The lowest rate that fits, or else the highest that is only tight."""
-        fitting = [each for each in self.verdicts if each.grade == Grade.FITS]
-        tight = [each for each in self.verdicts if each.grade == Grade.TIGHT]
-        return fitting[0] if fitting else tight[-1] if tight else None
-
-    @property
-    def featured(self) -> Verdict:
-        return self.recommended or self.verdicts[-1]
-
-    @property
-    def headline(self) -> str:
-        line = words.line_rate(self.featured.result.rate_bps)
-        if self.question.bottlenecks:
-            line += f" with a bottleneck of {words.line_rate(min(each.rate_bps for each in self.question.bottlenecks))}"
-        return {
-            Grade.FITS: f"The exercise fits {line}.",
-            Grade.TIGHT: f"The exercise fits {line}, but only with a loss of quality.",
-            Grade.OVERLOADED: f"The exercise does not fit {line}.",
-        }[self.featured.grade]
-
-    @property
-    def advice(self) -> str:
-        chosen = self.recommended
-        if chosen is None:
-            return "None of these rates carries the exercise over this path."
-        rate = words.line_rate(chosen.result.rate_bps)
-        if chosen.grade == Grade.FITS:
-            return f"Recommended: {rate}, the lowest of these rates that fits."
-        return f"Recommended: {rate} or more. None of these rates fits without a loss of quality."
 
 
 def judge(question: Question, result: Result) -> Verdict:
@@ -201,7 +162,7 @@ def _filtering(question: Question, scene: Scene) -> Iterator[str]:
 
 
 def _with_outages(result: Result) -> str:
-    flow, noun = (result.whole.datagrams, "datagram") if result.whole.datagrams else (result.whole.events, "event")
+    flow, noun = result.whole.reliable
     lost = f"{flow.lost:,} of {words.counted(flow.sent, noun)} did not arrive" if flow.lost else f"no {noun} is lost"
     wait = f", and the slowest takes {words.duration(flow.latency_s.max)}" if flow.latency_s else ""
     return f" Over the whole run, {lost}{wait}." if flow.sent else ""

@@ -87,6 +87,6 @@ def test_the_map_has_north_up_east_right_and_a_true_scale(latitude, longitude):
         return Track("", 1, np.array([location]), True)
 
     drawn = track_map.draw([track(0, 0), track(1000, 0), track(0, 1000)])
-    start, north, east = (np.array([trace.x, trace.y]) / drawn.grid * 200 for trace in drawn.traces)
-    assert drawn.grid_label == "200 m"
+    start, north, east = (np.array([trace.x, trace.y]) / drawn.sheet.square * 200 for trace in drawn.traces)
+    assert drawn.sheet.legend.endswith("a square is 200 m")
     assert [*(north - start), *(east - start)] == pytest.approx([0, -1000, 1000, 0], abs=15)

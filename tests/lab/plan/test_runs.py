@@ -1,14 +1,18 @@
+import gc
 import random
 import re
+import tracemalloc
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Level
-from gateway.lab.plan import tape
+from gateway.lab.plan import planner, tape
 from gateway.lab.plan.meter import Meter
+from gateway.lab.plan.question import Question
 from gateway.lab.traffic import battle
 from tests.cli.in_process import longhaul, succeeds
 from tests.lab.drives import drive, message
@@ -42,6 +46,36 @@ def test_a_battle_with_room_to_spare_fits(tmp_path):
     assert (answer["verdict"], answer["capture"]["entities"], answer["picture"]["missing"]) == ("fits", 40, 0)
     assert answer["picture"]["moving_error_m"]["mean"] < 0.1
     assert answer["level_s"]["clear"] >= answer["capture"]["duration_s"]
+
+
+def test_a_longer_capture_holds_no_more_memory_with_every_output_asked_for(tmp_path):
+    def held_bytes(seconds):
+        """In the capture's last second. Each second is 48 kB."""
+        bulky = [(number * SECOND // 2, message(20, number, 8000)) for number in range(2 * seconds)]
+        capture, played, held = saved(tmp_path / "long.pcap", drive([1], seconds) + 3 * bulky), count(1), []
+
+        def look(_):
+            if next(played) == seconds:
+                gc.collect()
+                held.append(tracemalloc.get_traced_memory()[0])
+
+        tracemalloc.start()
+        try:
+            planner.answer(Question(capture), [1e6], tmp_path / "far.pcap", with_tracks=True, show=look)
+        finally:
+            tracemalloc.stop()
+        return held[0]
+
+    planned(saved(tmp_path / "first.pcap", SKIRMISH[:5]))  # which loads the kernels
+    short_bytes = held_bytes(5)
+    assert held_bytes(45) - short_bytes < 600_000
+
+
+@pytest.mark.parametrize(("text", "is_warned_of"), [("", True), ('[interest]\nnear = "5km"\nfar = "9km"', False)])
+def test_a_far_config_that_states_no_interest_is_warned_of(tmp_path, text, is_warned_of):
+    (tmp_path / "far.toml").write_text(text)
+    run = longhaul(f"plan {saved(tmp_path / 'one.pcap', SHOTS[:1])} --rate 1Mbit --far-config {tmp_path}/far.toml")
+    assert run.status == 0 and ("has no [interest] table" in run.err) == is_warned_of
 
 
 def test_the_bytes_are_those_of_the_capture_and_not_of_the_handshake(tmp_path):

@@ -1,0 +1,15 @@
+import numba
+import pytest
+
+from gateway.base.compiling import explaining_compilation
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+def test_compiling_is_explained_once_and_what_is_already_compiled_not_at_all():
+    double, said = numba.njit(lambda number: 2 * number), []
+    with explaining_compilation(said.append):
+        double(1)
+        double(1.0)
+    with explaining_compilation(said.append):
+        double(2)
+    assert len(said) == 1 and said[0].startswith("compiling for this machine")
