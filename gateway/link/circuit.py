@@ -81,7 +81,7 @@ class Circuit:
 
     def _handshake(self, now_ns: int, is_flowing: bool) -> Outgoing:
         datagram, tunnel = self.connection.handshakes.pop(now_ns, is_flowing)
-        self.path.charge(now_ns, len(datagram) + self.path.outer_bytes(tunnel.address))
+        self.path.charge(now_ns, datagram, tunnel.address)
         self.connection.chores_ns = min(self.connection.chores_ns, tunnel.retry_ns())
         is_known = tunnel.dialled or tunnel in self.connection.tunnels.all
         return Outgoing(datagram, tunnel.address, self._name if is_known else None)
@@ -103,5 +103,5 @@ class Circuit:
             self.connection.fail(now_ns, tunnel)
             return None
         tunnel.packets += 1
-        self.path.charge(now_ns, len(datagram) + self.path.outer_bytes(tunnel.address))
+        self.path.charge(now_ns, datagram, tunnel.address)
         return Outgoing(datagram, tunnel.address, self._name)

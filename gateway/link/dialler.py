@@ -102,7 +102,7 @@ class Dialler:
     def _look_up(self, now_ns: int, address: Address) -> None:
         if now_ns >= self._next_ns:
             self.lookup, self._is_looking = Lookup(self._path.settings.name, *address), True
-            self._next_ns = now_ns + (LOOKUP_WAIT_NS)
+            self._next_ns = now_ns + LOOKUP_WAIT_NS
 
     def _dial(self, now_ns: int, address: Address) -> None:
         session = self.cipher.dial(now_ns, self._path.settings.fingerprints, fragment_bytes(self._path, address))

@@ -28,7 +28,7 @@ NEAR_CHUNK = 0x40  # plus the stream times 16, plus the top four of the offset's
 FRAME, FAR_CHUNK, PADDING = 0x00, 0x08, 0x0C  # plus the kind; plus the stream; alone
 NEAR_SPAN, NEAR_AHEAD = 1 << 20, 1 << 18
 FAR_SPAN, FAR_AHEAD = 1 << 32, 1 << 31
-NEAR_CHUNK_BYTES, FAR_CHUNK_BYTES, FRAME_BYTES = 3, 5, 1
+FAR_CHUNK_BYTES, FRAME_BYTES = 5, 1
 
 # A frame's kind or a chunk's stream; the span of a chunk's offset, or 0 for a frame; that offset; the payload.
 Item = tuple[int, int, int, bytes]

@@ -38,7 +38,7 @@ class Lobby:
     def __init__(self, cipher: Cipher, journal: Journal, circuits: list[Circuit]) -> None:
         self.guests: dict[Address, Guest] = {}
         self.strangers = dict.fromkeys(REASONS, 0)
-        self._cipher, self._journal, self._circuits = cipher, journal, circuits
+        self.cipher, self._journal, self._circuits = cipher, journal, circuits
         self._second = 0
         self._openings: Counter[str] = Counter()
 
@@ -47,7 +47,7 @@ class Lobby:
         self._journal.warn(now_ns, text, f"stranger {reason}")
 
     def rekey(self, cipher: Cipher) -> None:
-        self._cipher = cipher
+        self.cipher = cipher
         for guest in self.guests.values():
             guest.tunnel.is_outdated = True
 
@@ -73,7 +73,7 @@ class Lobby:
         sponsor = self._sponsor(address)
         accepted = {key for each in self._circuits for key in each.path.settings.fingerprints}
         max_bytes = min(fragment_bytes(each.path, address) for each in self._circuits)
-        tunnel = Tunnel(now_ns, self._cipher.answer(now_ns, address, accepted, max_bytes), address, dialled=False)
+        tunnel = Tunnel(now_ns, self.cipher.answer(now_ns, address, accepted, max_bytes), address, dialled=False)
         guest = self.guests[address] = Guest(tunnel, sponsor, familiarity(sponsor, address))
         return guest
 

@@ -61,10 +61,14 @@ class Path:
         """How long that many bytes take at the rate that this peer can count on."""
         return int(8 * SECOND * size_bytes / self.rate_bps)
 
-    def charge(self, now_ns: int, size_bytes: int) -> None:
+    def charge(self, now_ns: int, datagram: bytes, address: Address) -> None:
+        size_bytes = len(datagram) + self.outer_bytes(address)
         self.pacer.charge(now_ns, size_bytes)
         self.sent_bytes += size_bytes
         self.sent_datagrams += 1
+
+    def note_received(self, datagram: bytes, address: Address) -> None:
+        self.received_bytes += len(datagram) + self.outer_bytes(address)
 
     def note_fate(self, size_bytes: int, lost: bool) -> None:
         self.loss += (lost - self.loss) / LOSS_MEMORY_PACKETS

@@ -31,8 +31,5 @@ class Ranges:
         bounds = [start, *self.edges[first:last], end][first & 1 :]
         return list(zip(bounds[::2], bounds[1::2], strict=False))
 
-    def __contains__(self, value: int) -> bool:
-        return bool(bisect_right(self.edges, value) & 1)
-
     def total(self) -> int:
         return sum(self.edges[1::2]) - sum(self.edges[::2]) if self.edges else 0

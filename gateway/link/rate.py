@@ -108,7 +108,6 @@ class RateEstimate:
                 climb = FIRST_CLIMB * 2 ** ((self._calm_ns - CRUISE_NS) / CLIMB_DOUBLING_NS)
                 is_tested = sending_bps([latest]) > self.rate_bps / 2
                 self.rate_bps *= exp(min(climb, MAX_CLIMB if is_tested else UNTESTED_CLIMB) * span_ns / SECOND)
-
         self._queued = []
 
     def _has_vanished(self, latest: Round) -> bool:
@@ -117,7 +116,7 @@ class RateEstimate:
             return False
         rounds = [self._queued[-1], latest]
         left_ns = sum(each.sending_ns for each in rounds) * max(0.0, 1 - sending_bps(rounds) / self._capacity_bps)
-        return -self._change_ns(rounds) > left_ns + LIGHT_QUEUE_NS / 2
+        return -_change_ns(rounds) > left_ns + LIGHT_QUEUE_NS / 2
 
     def _undo(self, drain: Trial) -> None:
         self.rate_bps, self._capacity_bps, self._drain = drain.rate_bps, drain.capacity_bps, None
@@ -138,9 +137,7 @@ class RateEstimate:
             self._undo(self._drain)
             self._accept_delay()
             return
-        elif len(queued) > 2 and (
-            abs(self._change_ns(queued[-4:])) > self._margin_ns() or self._overflows(queued[-3:])
-        ):
+        elif len(queued) > 2 and (abs(_change_ns(queued[-4:])) > self._margin_ns() or self._overflows(queued[-3:])):
             self._capacity_bps = self._measure()
         self.rate_bps = self._capacity_bps * (1 - min(max(queued[-1].queue_ns / DRAIN_NS, LEAST_CUT), MAX_CUT))
 
@@ -154,9 +151,7 @@ class RateEstimate:
             return False
         # A light sender's cut would be deep, and a real queue soon shows itself, for it goes on growing.
         is_light = sending_bps(queued[-3:]) < self.rate_bps / 2
-        is_growing = (
-            self._change_ns(queued) > self._margin_ns() and self._change_ns(queued[:-1]) > self._margin_ns() / 2
-        )
+        is_growing = _change_ns(queued) > self._margin_ns() and _change_ns(queued[:-1]) > self._margin_ns() / 2
         if is_growing and (not is_light or _is_rising_past(queued, LIGHT_QUEUE_NS)):
             return True
         if (
@@ -169,7 +164,7 @@ class RateEstimate:
 
     def _is_unmoved(self, drain: Trial) -> bool:
         since = [each for each in self._queued if each.first_sent_ns >= drain.began_ns][-5:]
-        return len(since) == 5 and abs(self._change_ns(since)) < self._margin_ns() and not self._overflows(since)
+        return len(since) == 5 and abs(_change_ns(since)) < self._margin_ns() and not self._overflows(since)
 
     def _accept_delay(self) -> None:
         self._rounds.raise_floor(min(each.queue_ns for each in self._queued[-3:]))
@@ -177,9 +172,6 @@ class RateEstimate:
 
     def _margin_ns(self) -> float:
         return GROWTH_NS + self._rounds.jitter_ns
-
-    def _change_ns(self, rounds: list[Round]) -> float:
-        return rounds[-1].queue_ns - rounds[0].queue_ns
 
     def _overflows(self, rounds: list[Round]) -> bool:
         usual = max(self._usual_loss, RANDOM_LOSS)
@@ -242,6 +234,10 @@ class RateEstimate:
             self._usual_loss = loss_share(recent)
 
 
+def _change_ns(rounds: list[Round]) -> float:
+    return rounds[-1].queue_ns - rounds[0].queue_ns
+
+
 def _is_rising_past(rounds: list[Round], queue_ns: int) -> bool:
     return rounds[-3].queue_ns < rounds[-2].queue_ns < rounds[-1].queue_ns and rounds[-1].queue_ns > queue_ns
 
@@ -253,6 +249,5 @@ def _packets(rounds: list[Round]) -> int:
 def _exceeds(rounds: list[Round], share: float, deviations: float) -> bool:
     """Whether chance can hardly explain the losses, if each packet is lost with that probability."""
     packets = _packets(rounds)
-    return sum(each.lost for each in rounds) > packets * share + deviations * sqrt(
-        packets * max(0, share * (1 - share))
-    )
+    deviation = sqrt(packets * max(0, share * (1 - share)))
+    return sum(each.lost for each in rounds) > packets * share + deviations * deviation

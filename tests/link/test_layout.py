@@ -112,7 +112,7 @@ def test_ranges_behave_as_a_set(changes, start, length):
         (ranges.add if adds else ranges.remove)(first, first + count)
         model = (model.union if adds else model.difference)(range(first, first + count))
     assert ranges.edges == sorted(set(ranges.edges))
-    assert {each for each in range(40) if each in ranges} == model
+    assert {each for run in zip(ranges.edges[::2], ranges.edges[1::2], strict=True) for each in range(*run)} == model
     assert ranges.total() == len(model)
     missing = [each for gap in ranges.gaps(start, start + length) for each in range(*gap)]
     assert missing == [each for each in range(start, start + length) if each not in model]

@@ -12,6 +12,10 @@ from tests.link.bench import FLOOD, Bench, Station, Talker, pair
 from tests.link.test_sessions import crosses, sessions_of
 
 
+def accept(bench, station, first, *others):
+    station.board.update(bench.now_ns, replace(station.link.settings, fingerprint=first, other_fingerprints=others))
+
+
 def proved_to(station: Station) -> list[str]:
     return [tunnel.session.peer_fingerprint for tunnel in sessions_of(station)]
 
@@ -98,12 +102,12 @@ def test_keys_are_replaced_without_an_outage(sides, both_dial):
     bench = talking(both_dial=both_dial)
     began_ns, others = bench.now_ns, {"near": bench.far, "far": bench.near}
     for side in sides:
-        others[side].board.accept(bench.now_ns, side, [f"sha256:{side}", f"sha256:a-new-{side}"])
+        accept(bench, others[side], f"sha256:{side}", f"sha256:a-new-{side}")
     for side in sides:
         getattr(bench, side).board.rekey(bench.now_ns, StandInCipher(f"sha256:a-new-{side}"))
     bench.run(3)
     for side in sides:
-        others[side].board.accept(bench.now_ns, side, [f"sha256:a-new-{side}"])
+        accept(bench, others[side], f"sha256:a-new-{side}")
         assert set(proved_to(others[side])) == {f"sha256:a-new-{side}"}
     bench.run(20)
     assert is_undisturbed(bench, began_ns)
@@ -119,7 +123,7 @@ def test_the_old_session_serves_until_the_peer_accepts_the_new_key(side):
     station.board.rekey(bench.now_ns, StandInCipher("sha256:new"))
     bench.run(40)
     assert 2 <= other.board.strangers["refused"] <= 4
-    other.board.accept(bench.now_ns, side, [station.fingerprint, "sha256:new"])
+    accept(bench, other, station.fingerprint, "sha256:new")
     bench.run_until(lambda: proved_to(other) == ["sha256:new"], within_s=60)
     assert is_undisturbed(bench, began_ns)
 
@@ -128,12 +132,12 @@ def test_the_old_session_serves_until_the_peer_accepts_the_new_key(side):
 def test_a_key_that_is_no_longer_listed_is_shut_out_at_once_and_streams_resume_when_it_is_again(side):
     bench = talking()
     station, other = (bench.near, bench.far) if side == "near" else (bench.far, bench.near)
-    station.board.accept(bench.now_ns, other.name, ["sha256:another"])
+    accept(bench, station, "sha256:another")
     taken = len(station.port.taken)
     other.link.write(0, b"an event")
     bench.run(20)
     assert len(station.port.taken) == taken and not station.link.up and station.said("no longer in its [[peer]]")
-    station.board.accept(bench.now_ns, other.name, [other.fingerprint])
+    accept(bench, station, other.fingerprint)
     bench.run_until(lambda: station.port.streams[0] == b"an event", within_s=15)
     assert len(station.port.greetings) == 1
 
@@ -145,7 +149,7 @@ def test_a_key_revoked_in_the_middle_of_a_handshake_does_not_get_in(side):
         bench.start()
         bench.run(delay_s)
         station = getattr(bench, side)
-        station.board.accept(bench.now_ns, station.peers[0].name, ["sha256:another"])
+        accept(bench, station, "sha256:another")
         bench.run(3)
         assert not station.link.up and not sessions_of(station)
 
