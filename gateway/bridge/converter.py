@@ -56,7 +56,9 @@ class Converter:
                 self.read[dialect] += len(chunk)
                 yield from self._catch_up(chunk[0].time_ns - 1)
                 self._now_ns = chunk[-1].time_ns
-                made = [*self._convert(dialect, chunk), *self._catch_up(self._now_ns)]
+                filled = [packet for packet in chunk if packet.payload]
+                self.tally.add(dialect, "unknown", Outcome.TRUNCATED, len(chunk) - len(filled))
+                made = [*(self._convert(dialect, filled) if filled else ()), *self._catch_up(self._now_ns)]
                 yield from sorted(made, key=attrgetter("time_ns"))
         if self._target.dialect is not Dialect.SIMNET and self._bridges:
             yield from self._from_modern(self._bridge(False).finish().dis, onward=True)
