@@ -53,8 +53,8 @@ def start(pair):
         exercise.simulation.connect(exercise.far.node, spoke, line)
         exercise.simulation.connect(spoke, exercise.far.node, line)
     exercise.begin(connected=False)
-    exercise.run(seconds=0.2)
-    assert exercise.simulation.links_are_up()
+    exercise.run_until(exercise.simulation.links_are_up, within_s=2)
+    exercise.run(seconds=0.1)
     return exercise
 
 
