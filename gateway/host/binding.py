@@ -2,11 +2,13 @@
 
 import errno
 import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from gateway.base.errors import UserError
 from gateway.config.addresses import Endpoint
-from gateway.host.interfaces import listed, read_interfaces
+from gateway.host.interfaces import Interface, listed, read_interfaces
 
 
 def spelled(host: str, port: int) -> str:
@@ -22,6 +24,17 @@ def look_up(what: str, host: str, port: int, family: int = socket.AF_UNSPEC) -> 
         raise UserError(f'{what}: cannot find {kind} for "{host}". Check the name, or write the address.') from error
     chosen = min(found, key=lambda each: each[0] != socket.AF_INET)
     return chosen[0], chosen[4]
+
+
+@contextmanager
+def udp_on(interface: Interface | None) -> Iterator[socket.socket]:
+    """A new socket that keeps to that interface. It is closed only if setting it up fails."""
+    with ExitStack() as on_error:
+        sock = on_error.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+        if interface is not None:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.name.encode())
+        yield sock
+        on_error.pop_all()
 
 
 def refusal(what: str, setting: str, address: Any, error: OSError, protocol: str = "UDP") -> UserError:

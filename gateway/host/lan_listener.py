@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from gateway.base.batch import Batch
 from gateway.base.journal import Journal
+from gateway.config.addresses import EVERYONE
 from gateway.host.interfaces import Interface
 from gateway.host.lan_receiver import is_broadcast, is_group, open_receiver, open_twin
 from gateway.host.merge import Merger
 from gateway.host.stamps import DropCounter
 from gateway.host.twins import FilteredTwins, SteeredTwin, Twins
 from gateway.link.cipher import Address
-
-EVERYONE = "255.255.255.255"
 
 
 class LanListener:

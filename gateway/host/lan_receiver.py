@@ -6,7 +6,9 @@ import struct
 import time
 
 from gateway.base.journal import Journal
+from gateway.config.addresses import EVERYONE
 from gateway.host import bpf
+from gateway.host.binding import udp_on
 from gateway.host.interfaces import Interface
 from gateway.host.stamps import prepare_receiver, tell_if_capped
 from gateway.link.cipher import Address
@@ -22,16 +24,13 @@ def open_receiver(
 
     Binding to a group's address keeps out broadcasts, and binding to a device keeps out other networks.
     """
-    sock = _unbound(interface)
-    try:
+    with udp_on(interface) as sock:
+        _prepare(sock)
         is_first = unicast and _bind_alone(sock, local)
         _share(sock)
         if not is_first:
             sock.bind(local)
         _join(sock, local[0], interface)
-    except OSError:
-        sock.close()
-        raise
     tell_if_capped(sock, BUFFER_BYTES, what, journal)
     if unicast and not is_first:
         text = f"{what}: another program also listens on port {local[1]}. A unicast datagram reaches only one of you."
@@ -41,15 +40,12 @@ def open_receiver(
 
 def open_twin(local: Address, interface: Interface | None) -> socket.socket:
     """A further socket on the port, which takes nothing until its filter is changed."""
-    sock = _unbound(interface)
-    try:
+    with udp_on(interface) as sock:
+        _prepare(sock)
         bpf.set_filter(sock, bpf.always(bpf.DROP))
         _share(sock)
         sock.bind(local)
         _join(sock, local[0], interface)
-    except OSError:
-        sock.close()
-        raise
     return sock
 
 
@@ -60,20 +56,12 @@ def is_group(host: str) -> bool:
 def is_broadcast(host: str) -> bool:
     """By the routing table, which refuses such an address to a socket that has not asked for it. Nothing is sent."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial:
-        return host == "255.255.255.255" or trial.connect_ex((host, 9)) == errno.EACCES
+        return host == EVERYONE or trial.connect_ex((host, 9)) == errno.EACCES
 
 
-def _unbound(interface: Interface | None) -> socket.socket:
-    sock = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    try:
-        prepare_receiver(sock, BUFFER_BYTES)
-        sock.setsockopt(socket.IPPROTO_IP, _IP_MULTICAST_ALL, 0)  # or we would hear groups that other programs joined
-        if interface is not None:
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.name.encode())
-    except OSError:
-        sock.close()
-        raise
-    return sock
+def _prepare(sock: socket.socket) -> None:
+    prepare_receiver(sock, BUFFER_BYTES)
+    sock.setsockopt(socket.IPPROTO_IP, _IP_MULTICAST_ALL, 0)  # or we would hear groups that other programs joined
 
 
 def _join(sock: socket.socket, host: str, interface: Interface | None) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gateway.base.batch import GROUPING_FROM, IP_UDP_BYTES, Batch
 from gateway.base.clock import SECOND
+from gateway.host.binding import udp_on
 from gateway.host.interfaces import Interface
 from gateway.host.mmsg import UDP_SEGMENT, Writer, source_number
 from gateway.link.cipher import Address
@@ -129,15 +130,9 @@ class LanSender:
 
 def _socket_on(interface: Interface | None, ttl: int) -> socket.socket:
     # The send buffer stays small. A large one would overflow the interface's queue, which drops without a word.
-    sock = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    try:
+    with udp_on(interface) as sock:
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
         sock.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, ttl)
-        if interface is not None:
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.name.encode())
-    except OSError:
-        sock.close()
-        raise
     return sock
 
 

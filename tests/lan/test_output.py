@@ -1,6 +1,7 @@
 """How fast a LAN is spoken to."""
 
 from collections import Counter
+from itertools import groupby
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Fate
@@ -24,6 +25,14 @@ def test_a_resync_over_a_fast_line_does_not_reach_the_lan_as_one_burst():
     exercise.run(6)
     assert len({payload[12:18] for payload in exercise.far.payloads()}) == 5000
     assert busiest(exercise.far.heard, MILLISECOND) <= 128
+
+
+def test_states_of_one_size_leave_together_and_each_leaves_once():
+    bench = Bench(outer={"output_limit": 10**6})
+    bench.send(*(tank(number, records=[pdus.joint(0)] * (number % 3)) for number in range(90)))
+    bench.run(0.1)
+    assert [len(list(run)) for _, run in groupby(bench.payloads(), len)] == [30, 30, 30]
+    assert sorted(state.id[2] for state in states(bench.heard)) == list(range(90))
 
 
 def test_an_output_limit_is_kept_and_state_does_not_queue_behind_it():
