@@ -15,13 +15,15 @@ import traceback
 import warnings
 from pathlib import Path
 
+from gateway.base.memory import M_MMAP_THRESHOLD
 from tests.fuzz import bounds, steps
 
 TARGETS = ("dis", "simnet", "draft", "link", "capture")
 # Tracing slows all that it watches, so it leaves out what no input reaches.
 UNWATCHED = ["gateway.config", "gateway.lab", "gateway.base.kernel"]
 _COMPILES = re.compile(r"^from (gateway\.base\.kernel|numba)\b", re.MULTILINE)
-M_MMAP_THRESHOLD = -3
+# Each input gets new sites, whose tables it hardly touches. Clearing them would take most of its time.
+LEAST_TABLE_BYTES = 200_000
 FLAGS = [
     "-timeout=600",
     "-handle_int=0",
@@ -47,6 +49,8 @@ class Campaign:
             self._target.check(*steps.unpack(data))
         except Exception as error:
             self._keep(data, error)
+        if hasattr(self._target, "PAIRS"):
+            gc.collect()  # a site is few objects and many megabytes, so the collector would come too late
         if time.process_time() - self._start_cpu_s >= self._cpu_seconds:
             self.finish()
 
@@ -106,13 +110,8 @@ def _load(name):
     target = importlib.import_module(f"tests.fuzz.targets.{name}")
     if hasattr(target, "PAIRS"):  # the others need only one kernel
         prepare()
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LEAST_TABLE_BYTES)
     return target
-
-
-def _keep_tables_sparse():
-    """Each input gets new sites, whose large tables it hardly touches. Clearing them would take most of its time."""
-    os.environ["NUMPY_MADVISE_HUGEPAGE"] = "0"
-    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 200_000)
 
 
 def main():
@@ -123,7 +122,7 @@ def main():
     parser.add_argument("--interpreted", action="store_true", help="run kernels as Python, and trace them too")
     parser.add_argument("--folder", type=Path, default=Path("build/fuzz"), help="for corpora, findings and kernels")
     options = parser.parse_intermixed_args()
-    _keep_tables_sparse()
+    os.environ["NUMPY_MADVISE_HUGEPAGE"] = "0"
     if options.interpreted:
         os.environ["NUMBA_DISABLE_JIT"] = "1"
     else:
