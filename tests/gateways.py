@@ -31,6 +31,7 @@ class Gateway:
         self.site: dict[str, Any] = {"name": name, "key": f"{name}.pem", "listen": listen}
         self.lans: list[dict[str, Any]] = []
         self.peers: list[dict[str, Any]] = []
+        self.tables: dict[str, Any] = {}  # any others, by name: each a table or a list of them
         self.metrics_port = 9470 if host else free_port()
         self.process: subprocess.Popen[bytes] | Fork | None = None
         self._host, self._inside = host, host.inside if host else nullcontext
@@ -46,6 +47,8 @@ class Gateway:
     def write_config(self) -> None:
         tables = [("[site]", self.site), ("[metrics]", {"listen": f"127.0.0.1:{self.metrics_port}"})]
         tables += [("[[lan]]", lan) for lan in self.lans] + [("[[peer]]", peer) for peer in self.peers]
+        for name, value in self.tables.items():
+            tables += [(f"[[{name}]]", each) for each in value] if isinstance(value, list) else [(f"[{name}]", value)]
         self.config.write_text("".join(_toml(*table) for table in tables))
 
     def start(self, environment: dict[str, str] | None = None, *flags: str) -> None:

@@ -20,7 +20,7 @@ class Relay:
 
     def __init__(self, settings: LineSettings, seed: int) -> None:
         self.outward_bytes = 0  # all that the near gateway sent, with IP and UDP headers
-        self._lines = [Line(settings, 2 * seed + way, time.monotonic_ns()) for way in range(2)]
+        self.lines = [Line(settings, 2 * seed + way, time.monotonic_ns()) for way in range(2)]
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
         self._socket.bind(("127.0.0.1", 0))
@@ -55,5 +55,5 @@ class Relay:
             return
         way, ip_bytes = ends.index(source), IP_UDP_BYTES + len(datagram)
         self.outward_bytes += 0 if way else ip_bytes
-        for arrival_ns in self._lines[way].carry(time.monotonic_ns(), ip_bytes):
+        for arrival_ns in self.lines[way].carry(time.monotonic_ns(), ip_bytes):
             heapq.heappush(self._flying, (arrival_ns, next(self._order), datagram, ends[1 - way]))

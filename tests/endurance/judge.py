@@ -1,0 +1,194 @@
+"""Holds what one LAN hears to what the other sent, as it happens, and forgets what it has settled."""
+
+import math
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tests import pdus
+from tests.aggregates import read_aggregate
+from tests.pdus import Id, State
+from tests.site.loads import UNKNOWN_TYPE
+
+NEAR_M, MOST_ERROR_M = 4000, 0.25
+HEARTBEAT_S, TIMEOUT_S = 5, 13
+RECOVERY_S = 30  # after an upset, for the link to return and the picture to be put right
+OVERDUE_S = 60  # of calm, by when a message that has not come never will
+REMEMBER_S = 120
+SHOT, EVENT, BULK, VOICE = "shots", "events", "bulk", "voice"
+FIRST_AGGREGATE_SITE = 65_500
+
+
+@dataclass
+class Track:
+    """One entity, as sent and as shown."""
+
+    born_s: float
+    reports: deque[State] = field(default_factory=lambda: deque(maxlen=6))
+    shown: State | None = None
+    was_ended: bool = False  # at the far site, after its last report
+
+    def gone_s(self) -> float:
+        """When its gateway can know that it has ended, if it does not report again."""
+        return self.reports[-1].time_s + (0 if self.reports[-1].is_deactivated else TIMEOUT_S)
+
+    @property
+    def is_near(self) -> bool:
+        return math.hypot(*self.reports[-1].location[1:]) < NEAR_M
+
+    @property
+    def is_shown(self) -> bool:
+        return self.shown is not None and not self.shown.is_deactivated
+
+
+def _kind_of(pdu: bytes) -> str | None:
+    if pdu[2] == 26:
+        return BULK if pdu[20] else VOICE
+    return {2: SHOT, 3: SHOT, 22: EVENT, UNKNOWN_TYPE: BULK}.get(pdu[2])
+
+
+def _error_m(report: State, shown: State) -> float:
+    seconds = pdus.seconds_between(report.stamp, shown.stamp)
+    drawn = [at + speed * seconds for at, speed in zip(report.location, report.velocity, strict=True)]
+    return math.dist(drawn, shown.location)
+
+
+class Judge:
+    def __init__(self, complain: Callable[[str], None], lag_s: float, jitter_s: float) -> None:
+        """`lag_s` is the longest that news may take in calm, and `jitter_s` how late a heartbeat may be noticed."""
+        self.counts: Counter[str] = Counter()
+        self._complain, self._lag_s, self._jitter_s = complain, lag_s, jitter_s
+        self._tracks: dict[Id, Track] = {}
+        self._groups: dict[Id, tuple[float, int]] = {}  # when each aggregate was heard, and its count
+        self._radios: dict[bytes, list[float]] = {}  # when each status report was last sent, and last heard
+        events: OrderedDict[bytes, float] = OrderedDict()
+        self._awaited = {SHOT: events, EVENT: events, BULK: OrderedDict(), VOICE: OrderedDict()}
+        self._excuses: deque[tuple[float, float, tuple[str, ...]]] = deque(maxlen=64)
+        self._calm_s = RECOVERY_S / 2
+
+    @property
+    def summary(self) -> str:
+        return ", ".join(f"{count:,} {what}" for what, count in sorted(self.counts.items()))
+
+    def upset(self, now_s: float, seconds: float, may_lose: tuple[str, ...] = ()) -> None:
+        """The picture is not judged for a while, and messages of some kinds may be lost."""
+        self._calm_s = max(self._calm_s, now_s + seconds + RECOVERY_S)
+        self._excuses.append((now_s - self._lag_s, now_s + seconds + RECOVERY_S / 2, may_lose))
+
+    def forget_manners(self) -> None:
+        """The hearing gateway has restarted, or has a new port, which cannot know what the last one said."""
+        self._groups = {}
+        for track in self._tracks.values():
+            track.shown = None
+
+    def sent(self, now_s: float, pdu: bytes) -> None:
+        if pdu[2] == 1:
+            report = pdus.read_state(pdu, now_s * 1e9)
+            self._tracks.setdefault(report.id, Track(now_s)).reports.append(report)
+        elif kind := _kind_of(pdu):
+            self._awaited[kind][pdu] = now_s
+        else:
+            self._radios.setdefault(pdu[2:3] + pdu[12:18], [now_s, now_s])[0] = now_s
+
+    def heard(self, now_s: float, pdu: bytes) -> None:
+        if pdu[2] == 1:
+            self._hear_state(pdus.read_state(pdu, now_s * 1e9))
+        elif kind := _kind_of(pdu):
+            self._hear_message(kind, pdu)
+        elif pdu[2] == 33 and int.from_bytes(pdu[12:14]) >= FIRST_AGGREGATE_SITE:
+            group = read_aggregate(pdu)
+            self._groups[group.id] = now_s, group.count
+            self.counts["aggregates"] += 1
+        elif times_s := self._radios.get(pdu[2:3] + pdu[12:18]):
+            times_s[1] = now_s
+        else:
+            self._complain(f"a report of type {pdu[2]} comes from {pdu[12:18].hex()}, which is long gone")
+
+    def audit(self, now_s: float) -> None:
+        """Call every few seconds."""
+        if now_s < self._calm_s:
+            return
+        self.counts["audits"] += 1
+        self._audit_picture(now_s)
+        self._audit_headcount(now_s)
+        self._audit_radios(now_s)
+        for awaited in self._awaited.values() if now_s > self._calm_s + OVERDUE_S else ():
+            while awaited and next(iter(awaited.values())) < now_s - OVERDUE_S:
+                self._miss(*awaited.popitem(last=False))
+
+    def _hear_message(self, kind: str, pdu: bytes) -> None:
+        awaited = self._awaited[kind]
+        if pdu not in awaited:
+            self._complain(f"one of the {kind} is changed, repeated or out of order: {pdu[:40].hex()}")
+            return
+        while (first := awaited.popitem(last=False))[0] != pdu:
+            self._miss(*first)
+        self.counts[kind] += 1
+
+    def _miss(self, pdu: bytes, sent_s: float) -> None:
+        kind = _kind_of(pdu)
+        self.counts[f"lost {kind}"] += 1
+        if kind != VOICE and not any(start <= sent_s <= end and kind in kinds for start, end, kinds in self._excuses):
+            self._complain(f"one of the {kind} of {sent_s:.0f} s is lost: {pdu[:40].hex()}")
+
+    def _hear_state(self, state: State) -> None:
+        self.counts["states"] += 1
+        if (track := self._tracks.get(state.id)) is None:
+            self._complain(f"{state.id} is shown, and is long gone or never was")
+            return
+        before, track.shown, is_calm = track.shown, state, state.time_s >= self._calm_s
+        if state.marking != track.reports[0].marking:
+            self._complain(f"{state.id} has the marking {state.marking!r}")
+        if before and not before.is_deactivated:
+            if pdus.seconds_between(before.stamp, state.stamp) <= 0:
+                self._complain(f"the stamps of {state.id} do not rise")
+            if state.time_s - before.time_s > HEARTBEAT_S + self._jitter_s:
+                self._complain(f"{state.id} was silent for {state.time_s - before.time_s:.1f} s")
+        if state.is_deactivated:
+            track.was_ended = is_calm and state.time_s >= track.gone_s()
+            if is_calm and track.is_near and state.time_s < track.gone_s() - 2:
+                self._complain(f"{state.id} is ended, and is alive")
+        elif track.was_ended:
+            self._complain(f"{state.id} is revived")
+        elif is_calm and track.is_near and min(_error_m(each, state) for each in track.reports) > MOST_ERROR_M:
+            self._complain(f"the state of {state.id} does not agree with its stamp")
+
+    def _audit_picture(self, now_s: float) -> None:
+        for entity, track in list(self._tracks.items()):
+            if now_s > track.gone_s() + self._lag_s:
+                if track.is_shown:
+                    self._complain(f"{entity} has ended, and is still shown")
+                    track.shown = None
+                if now_s > track.gone_s() + REMEMBER_S:
+                    del self._tracks[entity]
+            elif track.is_near and track.born_s + self._lag_s < now_s < track.gone_s() - 2:
+                self._audit_entity(now_s, entity, track)
+
+    def _audit_entity(self, now_s: float, entity: Id, track: Track) -> None:
+        if not track.is_shown or now_s - track.shown.time_s > HEARTBEAT_S + self._jitter_s:
+            self._complain(f"{entity} is alive, and is not shown")
+            return
+        on_their_way = sum(each.time_s > now_s - self._lag_s for each in track.reports)
+        error_m = min(_error_m(each, track.shown) for each in list(track.reports)[-1 - on_their_way :])
+        if error_m > MOST_ERROR_M:
+            self._complain(f"{entity} is shown {error_m:.2f} m from where it is")
+
+    def _audit_headcount(self, now_s: float) -> None:
+        """Each entity is shown or is in an aggregate. A summary may rest for some seconds."""
+        self._groups = {group: last for group, last in self._groups.items() if last[1]}
+        if silent := [group for group, (heard_s, _) in self._groups.items() if now_s - heard_s > 10 + self._jitter_s]:
+            self._complain(f"aggregate {silent[0]} has fallen silent without an ending")
+            del self._groups[silent[0]]
+        tracks, lag_s = self._tracks.values(), self._lag_s + 2
+        counted = sum(track.is_shown for track in tracks) + sum(count for _, count in self._groups.values())
+        least = sum(track.born_s + lag_s < now_s < track.gone_s() - 2 for track in tracks)
+        most = sum(now_s < track.gone_s() + lag_s for track in tracks)
+        if not least <= counted <= most:
+            self._complain(f"{counted} entities are shown or counted, of {least} to {most}")
+
+    def _audit_radios(self, now_s: float) -> None:
+        for subject, (sent_s, heard_s) in list(self._radios.items()):
+            if subject[0] != 33 and sent_s - heard_s > 2 * HEARTBEAT_S + self._lag_s and now_s - sent_s < HEARTBEAT_S:
+                self._complain(f"the heartbeat {subject.hex()} goes on, and is not heard")
+            if now_s - sent_s > REMEMBER_S:
+                del self._radios[subject]

@@ -1,0 +1,31 @@
+"""What a process holds."""
+
+import os
+from collections import Counter, deque
+from pathlib import Path
+
+
+def resident_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def descriptors(pid: int) -> int:
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def items_held(root: object) -> Counter[str]:
+    """The items in all the containers that an engine object leads to, by the class and attribute that hold them."""
+    held: Counter[str] = Counter()
+    seen, waiting = set(), [("", root)]
+    while waiting:
+        name, value = waiting.pop()
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, dict | list | set | deque | tuple):
+            held[name] += len(value)
+            waiting += ((name, each) for each in (value.values() if isinstance(value, dict) else value))
+        elif (kind := type(value)).__module__.startswith("gateway."):
+            for attribute in [*getattr(value, "__dict__", ()), *getattr(kind, "__slots__", ())]:
+                waiting.append((f"{kind.__name__}.{attribute}", getattr(value, attribute, None)))
+    return held
