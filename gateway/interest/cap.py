@@ -9,9 +9,10 @@ from gateway.base.clock import NEVER, SECOND
 from gateway.base.kernel import kernel
 from gateway.interest import zones
 from gateway.interest.areas import FAR_AWAY_M, Areas, new_areas, outside_m
+from gateway.interest.grid import Grid
 from gateway.interest.relevance import PINNED_NS
 from gateway.interest.settings import LIFE_FORM, Ranges
-from gateway.interest.viewers import Grid, Viewers
+from gateway.interest.viewers import Viewers
 from gateway.wire import dis
 from gateway.wire.mentions import mentions
 from gateway.world.messages import Kind

@@ -6,49 +6,30 @@ An entity changes sides only as its introduction or its ending is written, and i
 import numpy as np
 
 from gateway.base.arrays import Ints
-from gateway.base.clock import NEVER, SECOND
+from gateway.base.clock import NEVER
 from gateway.interest.aggregation.aggregator import Aggregator
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.detail import AGGREGATED
 from gateway.interest.relevance import REVIEW_NS, Relevance
+from gateway.interest.strain import PRESSURES, Strain
 from gateway.world.table import MAX_ENTITIES
 from gateway.world.world import World
 
-# In scales above the finest: from where cells coarsen, coarsen again, and take in the far level.
-PRESSURES = (12, 18, 24)
-RISE_NS, FIRST_FALL_NS, LONGEST_FALL_NS = 3 * SECOND, 20 * SECOND, 640 * SECOND
-
-
-class Strain:
-    """Coarsening relieves the very pressure that called for it, so each relapse doubles the wait before easing."""
-
-    def __init__(self, now_ns: int) -> None:
-        self.level = 0
-        self._calm_ns = self._pressed_ns = self._eased_ns = now_ns
-        self._fall_ns = FIRST_FALL_NS // 2
-
-    def observe(self, now_ns: int, pressure: int) -> None:
-        if self.level == len(PRESSURES) or pressure < PRESSURES[self.level]:
-            self._calm_ns = now_ns
-        if self.level == 0 or pressure >= PRESSURES[self.level - 1] - 6:
-            self._pressed_ns = now_ns
-        if now_ns - self._calm_ns > RISE_NS:
-            is_relapse = now_ns - self._eased_ns < 2 * self._fall_ns
-            self._fall_ns = min(LONGEST_FALL_NS, max(FIRST_FALL_NS, self._fall_ns * (2 if is_relapse else 1)))
-            self.level, self._calm_ns, self._eased_ns = self.level + 1, now_ns, -LONGEST_FALL_NS
-        elif now_ns - self._pressed_ns > self._fall_ns:
-            self.level, self._pressed_ns, self._eased_ns = self.level - 1, now_ns, now_ns
+JOINS_A_PASS = 4000  # a few milliseconds of work
 
 
 class Census:
     def __init__(self, world: World, relevance: Relevance, order_of_battle: OrderOfBattle, now_ns: int) -> None:
         self._world, self._relevance, self._order_of_battle = world, relevance, order_of_battle
         self._is_shown = np.zeros(MAX_ENTITIES, bool)
+        self._joining: Ints = np.zeros(0, np.int64)
         self._aggregator: Aggregator | None = None  # until the peer needs one
-        self._strain, self._review_ns = Strain(now_ns), now_ns
+        self._strain, self._review_ns, self._joined_ns = Strain(now_ns), now_ns, now_ns
 
     @property
     def deadline_ns(self) -> int:
+        if len(self._joining):
+            return self._joined_ns
         return self._review_ns if self.groups or (self._aggregator and self._aggregator.members) else NEVER
 
     @property
@@ -56,11 +37,14 @@ class Census:
         return self._aggregator.groups if self._aggregator else 0
 
     @property
+    def uncounted(self) -> int:
+        return self._aggregator.uncounted if self._aggregator else 0
+
+    @property
     def has_summaries(self) -> bool:
         return bool(self._aggregator and self._aggregator.backlog_bytes)
 
     def update(self, now_ns: int, changed: Ints | None, pressure: int) -> None:
-        needs = self._relevance.needs
         if self._aggregator is None:
             if not self._relevance.wish.aggregates:
                 return
@@ -68,9 +52,15 @@ class Census:
         if now_ns >= self._review_ns:
             self._review(now_ns, self._aggregator, pressure)
         if changed is not None:
-            details = needs.needs["detail"][changed]
-            self._aggregator.leave(now_ns, changed[details < AGGREGATED])
-            self._aggregator.join(now_ns, changed[(details == AGGREGATED) & ~self._is_shown[changed]])
+            self._aggregator.leave(changed[self._relevance.needs.needs["detail"][changed] < AGGREGATED])
+            self._joining = np.concatenate((self._joining, self._countable(changed)))
+        if len(self._joining):
+            count = max(JOINS_A_PASS, len(self._joining) - MAX_ENTITIES)
+            rows, self._joining, self._joined_ns = self._joining[:count], self._joining[count:], now_ns
+            self._aggregator.join(now_ns, self._countable(rows))
+
+    def _countable(self, rows: Ints) -> Ints:
+        return np.compress((self._relevance.needs.needs["detail"][rows] == AGGREGATED) & ~self._is_shown[rows], rows)
 
     def _review(self, now_ns: int, aggregator: Aggregator, pressure: int) -> None:
         self._review_ns = now_ns + REVIEW_NS
@@ -86,7 +76,7 @@ class Census:
         if self._aggregator is None:
             return []
         if is_shown:
-            self._aggregator.leave(now_ns, rows)
+            self._aggregator.leave(rows)
         else:
-            self._aggregator.join(now_ns, rows := rows[self._relevance.needs.needs["detail"][rows] == AGGREGATED])
+            self._aggregator.join(now_ns, rows := self._countable(rows))
         return self._aggregator.take_for(now_ns, rows)

@@ -8,7 +8,7 @@ from gateway.base.arrays import Ints, Row, Table, layout, wide
 from gateway.base.kernel import helper, kernel
 from gateway.interest import zones
 from gateway.interest.areas import Areas, outside_m
-from gateway.interest.rules import Ruling, permits
+from gateway.interest.ruling import Ruling, permits
 from gateway.world.rotation import Vector, length, vector
 from gateway.world.table import BORN, DEACTIVATED, LIVE, MAX_ENTITIES, MOVED, Entities, location_now, mark
 

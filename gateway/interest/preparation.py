@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway.interest import cap, detail, viewers, zones
+from gateway.interest import cap, detail, grid, zones
 from gateway.interest.aggregation import preparation as aggregation
 from gateway.interest.areas import new_areas, tags_at
 from gateway.interest.radios import Radios
@@ -16,7 +16,7 @@ def prepare(world: World) -> None:
     rules.permitted(none, 0)
     zones.gap_at(tree, 0.0, 0.0, 0.0, zones.NEAR)
     tags_at(areas, 0.0, 0.0, 0.0)
-    viewers.find_cells(entities, none, none, 0, none)
+    grid.find_cells(entities, none, none, 0, none)
     detail.judge(entities, detail.new_needs(entities.offstage, tree, areas), ruling, none, False, 0)
     detail.bar(entities, ruling, entities.offstage, none, False, 0)
     cap.measure(entities, tree, areas, none, 0, np.zeros(0))

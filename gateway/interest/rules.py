@@ -6,77 +6,22 @@ unable to say whether it matches, as for an entity that has never been heard; fo
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from gateway.base.arrays import Ints, Table, layout, wide
-from gateway.base.kernel import helper, kernel
-from gateway.interest.areas import Areas, new_areas, tags_at, tags_of
-from gateway.interest.parties import NOWHERE, Cast, Parties, Party
-from gateway.interest.patterns import fits, fits_marking, id_of, is_in_band
+from gateway.base.arrays import Ints
+from gateway.interest.matching import Matcher, any_of
+from gateway.interest.parties import Parties
 from gateway.interest.radios import Radios
+from gateway.interest.ruling import new_ruling, sift
 from gateway.interest.settings import Rule
-from gateway.wire import dis, mentions
+from gateway.wire import dis
 from gateway.wire.mentions import Place, leads_attributes
-from gateway.world.geodesy import is_near_earth
-from gateway.world.rotation import Vector
-from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES, Entities, location_now
+from gateway.world.table import BORN, DESCRIBED
 from gateway.world.world import World
 
 UNKNOWN = "(cannot be evaluated)"
 NOT_ALLOWED = "(not allowed)"
-_AGGREGATE_FORCE_AT = 18
-
-_MASKS = layout(("denies", "i8"), ("allows", "i8"), ("placed", "i8"), ("not_allowed", "i8"))
-
-
-class Ruling(NamedTuple):
-    """The rules as they bear on entities, for kernels."""
-
-    masks: Table  # one row
-    fitted: Ints  # for each row of the world, the rules that match it wherever it is
-    areas: Areas
-    matches: Ints
-
-
-@helper
-def permits(ruling: Ruling, index: int, location: Vector, is_counted: bool) -> bool:
-    masks = ruling.masks[0]
-    if masks["denies"] | masks["allows"] == 0:
-        return True
-    matched = wide(ruling.fitted[index])
-    if matched & masks["placed"]:
-        matched &= ~wide(masks["placed"]) | tags_of(ruling.areas, location)
-    is_allowed = masks["allows"] == 0 or matched & masks["allows"] != 0
-    if is_counted:
-        masks["not_allowed"] += not is_allowed and matched == 0
-        for rule in range(len(ruling.matches) if matched else 0):
-            ruling.matches[rule] += matched >> rule & 1
-    return bool(is_allowed and matched & masks["denies"] == 0)
-
-
-@kernel
-def sift(entities: Entities, ruling: Ruling, rows: Ints, now_ns: int, verdicts: Table) -> None:
-    for place in range(len(rows)):
-        verdicts[place] = permits(ruling, rows[place], location_now(entities, rows[place], now_ns), False)
-
-
-def _all(*verdicts: bool | None) -> bool | None:
-    return False if False in verdicts else None if None in verdicts else True
-
-
-def _any(verdicts: list[bool | None]) -> bool | None:
-    return True if True in verdicts else None if None in verdicts else False
-
-
-def _fits_aggregate(rule: Rule, pdu: bytes) -> bool | None:
-    """Of what names no parties, only an Aggregate State tells anything about its entities: their force."""
-    if pdu[dis.TYPE_AT] != dis.AGGREGATE_TYPE or len(pdu) <= _AGGREGATE_FORCE_AT or not rule.forces:
-        return None
-    if pdu[_AGGREGATE_FORCE_AT] not in rule.forces:
-        return False
-    return None if rule.simulators or rule.entity_types or rule.markings or rule.areas else True
 
 
 class Rules:
@@ -93,15 +38,8 @@ class Rules:
         self._needs_parties = any(rule.is_about_entities for rule in rules)
         self._has_areas = any(rule.areas for rule in rules)
         self.on_denied: Callable[[bytes], None] | None = None
-        masks = np.zeros(1, _MASKS)
-        for bit, rule in enumerate(rules):
-            masks["denies" if rule.denies else "allows"] |= 1 << bit
-            masks["placed"] |= bool(rule.areas) << bit
-        placed = [(area, 1 << bit) for bit, rule in enumerate(rules) for area in rule.areas]
-        areas = new_areas([area for area, _ in placed], [tag for _, tag in placed])
-        self.ruling = Ruling(
-            masks, np.zeros(MAX_ENTITIES if rules else 0, np.int64), areas, np.zeros(len(rules), np.int64)
-        )
+        self.ruling = new_ruling(rules)
+        self._matcher = Matcher(rules, radios, self.ruling.areas)
         self._matches: Counter[str] = Counter()
         self.fit(world.live_rows())
 
@@ -128,17 +66,7 @@ class Rules:
         """Match entities whose descriptors are new."""
         for index in rows.tolist() if self.rules else ():
             state = self._world.descriptor(index)
-            self.ruling.fitted[index] = self._fitting(state) if state else 0
-
-    def _fitting(self, state: bytes) -> int:
-        """A deny of what is coupled to an entity's state takes the entity with it."""
-        pdus, party = dis.split(state), Party(dis.key_at(state), state, None)
-        return sum(
-            1 << bit
-            for bit, rule in enumerate(self.rules)
-            if self._fits_entity(rule, party)
-            and any(self._fits_header(rule, 0, pdu) for pdu in (pdus if rule.denies else pdus[:1]))
-        )
+            self.ruling.fitted[index] = self._matcher.fitting(state) if state else 0
 
     def permitted(self, rows: Ints, now_ns: int) -> Ints:
         """It may be asked in the very pass that brings an entity, before anyone has called `fit`."""
@@ -149,7 +77,7 @@ class Rules:
 
     def reason(self, index: int, place: Place) -> str:
         """Why an entity is denied."""
-        matched = int(self.ruling.fitted[index]) & (~int(self.ruling.masks["placed"][0]) | self._tags(place))
+        matched = int(self.ruling.fitted[index]) & (~int(self.ruling.masks["placed"][0]) | self._matcher.tags(place))
         names = [rule.name for bit, rule in enumerate(self.rules) if rule.denies and matched >> bit & 1]
         return f'denied by rule "{names[0]}"' if names else "matched by no allow rule"
 
@@ -175,61 +103,14 @@ class Rules:
         """A coupled Attribute PDU speaks of whatever the PDU that leads it does, and is allowed with it."""
         cast = self._parties.of(channel, lead, now_ns) if lead and self._needs_parties else None
         verdicts = [
-            (rule, self._match(rule, 1 << bit, channel, pdu, cast) if lead else None)
+            (rule, self._matcher.match(rule, 1 << bit, channel, pdu, cast) if lead else None)
             for bit, rule in enumerate(self.rules)
         ]
         names = [rule.name for rule, verdict in verdicts if verdict]
-        denial = _any([verdict for rule, verdict in verdicts if rule.denies])
+        denial = any_of([verdict for rule, verdict in verdicts if rule.denies])
         allowances = [verdict for rule, verdict in verdicts if not rule.denies]
         if denial is not False:
             return names if denial else [*names, UNKNOWN], False
         if allowances and True not in allowances and (pdu is lead or not lead):
             return [NOT_ALLOWED], False
         return names, True
-
-    def _match(self, rule: Rule, tag: int, channel: int, pdu: bytes, cast: Cast | None) -> bool | None:
-        """A deny looks at all whom a PDU names. An allow looks at its sender, who cannot borrow a target's leave."""
-        header = self._fits_header(rule, channel, pdu)
-        if header is False or not rule.is_about_entities:
-            return header
-        if cast is None:
-            return _fits_aggregate(rule, pdu)
-        verdicts = [
-            _all(self._fits_entity(rule, party), self._fits_place(party.place, tag) if rule.areas else True)
-            for party in (cast.sender + cast.others if rule.denies else cast.sender)
-        ]
-        return _all(header, _any(verdicts))
-
-    def _fits_header(self, rule: Rule, channel: int, pdu: bytes) -> bool | None:
-        fields = pdu[dis.EXERCISE_AT], pdu[dis.TYPE_AT], mentions.family_of(pdu)
-        lists = rule.exercises, rule.pdu_types, rule.families
-        if any(each and field not in each for field, each in zip(fields, lists, strict=True)):
-            return False
-        if not rule.bands:
-            return True
-        if pdu[dis.TYPE_AT] not in mentions.RADIO_TYPES:
-            return False
-        frequency_hz = self._radios.frequency_hz(channel, pdu)
-        return None if frequency_hz is None else is_in_band(frequency_hz, rule.bands)
-
-    @staticmethod
-    def _fits_entity(rule: Rule, party: Party) -> bool | None:
-        if rule.simulators and not fits(id_of(party.key), rule.simulators):
-            return False
-        if not (rule.entity_types or rule.forces or rule.markings):
-            return True
-        if not party.state:
-            return None if party.state is None else False
-        return (
-            (not rule.entity_types or fits(mentions.type_of(party.state), rule.entity_types))
-            and (not rule.forces or party.state[dis.FORCE_AT] in rule.forces)
-            and (not rule.markings or fits_marking(mentions.marking_of(party.state), rule.markings))
-        )
-
-    def _fits_place(self, place: Place | None, tag: int) -> bool | None:
-        if place == NOWHERE:
-            return False
-        return self._tags(place) & tag != 0 if place is not None and is_near_earth(place) else None
-
-    def _tags(self, place: Place) -> int:
-        return int(tags_at(self.ruling.areas, *place))

@@ -45,7 +45,6 @@ class Aggregator:
         self._tend_ns = self._settled_ns = now_ns
         self._restraint = self._taken_bytes = self._work = 0
         self._summary_bytes = 20.0  # a running mean
-        self.summaries = 0
 
     @property
     def groups(self) -> int:
@@ -73,7 +72,7 @@ class Aggregator:
         """Their cells are sized by the array of distances that `review` was last given."""
         members.join(*self._tables, self._distances, np.ascontiguousarray(rows, np.int64), now_ns)
 
-    def leave(self, now_ns: int, rows: Ints) -> None:
+    def leave(self, rows: Ints) -> None:
         members.leave(self._tree, np.ascontiguousarray(rows, np.int64))
 
     def review(self, now_ns: int, distance_m: Distances, coarseness: int) -> None:
@@ -139,7 +138,6 @@ class Aggregator:
         self._payloads[-1][1].extend(packed)
         self._taken_bytes += len(packed)
         self._summary_bytes += (len(packed) - self._summary_bytes) / 32
-        self.summaries += 1
 
     def _hand_over(self) -> Payloads:
         payloads = [(channel, bytes(payload)) for channel, payload in self._payloads]

@@ -1,4 +1,4 @@
-"""Changes to summaries as bytes, for a reliable, ordered stream. docs/aggregation.md has the layout."""
+"""Changes to summaries as bytes, for a reliable, ordered stream. docs/link-protocol-payloads.md has the layout."""
 
 from collections.abc import Iterable, Iterator
 
@@ -33,6 +33,12 @@ def _numbers(*values: int) -> bytearray:
 
 def _signed(values: Iterable[int]) -> bytearray:
     return bytearray().join(map(varint.pack_signed, values))
+
+
+def _within(value: int, most: int) -> int:
+    if abs(value) > most:
+        raise ValueError("a number in a summary is out of range")
+    return value
 
 
 class Encoder:
@@ -109,17 +115,12 @@ class Decoder:
         return self._signed(), self._signed(), self._signed()
 
     def _signed(self) -> int:
-        value = self._number(2 * _MAX_SIGNED)
-        return (value >> 1) ^ -(value & 1)
+        value, self._at = varint.unpack_signed(self._data, self._at)
+        return _within(value, _MAX_SIGNED)
 
     def _number(self, most: int) -> int:
-        try:
-            value, self._at = varint.unpack(self._data, self._at)
-        except varint.MalformedError as error:
-            raise ValueError(f"in a summary, {error}") from None
-        if value > most:
-            raise ValueError("a number in a summary is out of range")
-        return value
+        value, self._at = varint.unpack(self._data, self._at)
+        return _within(value, most)
 
     def _bytes(self, size: int) -> bytes:
         self._at += size

@@ -43,9 +43,6 @@ class Track:
                 self.acceleration = scaled(plus(self.velocity, earlier, -1.0), 2 / span_s)
                 self.velocity = plus(self.velocity, self.acceleration, (last.time_ns - middle.time_ns) / SECOND / 2)
 
-    def through(self, fix: Fix) -> "Track":
-        return Track(*self.fixes, fix)
-
     def position_at(self, time_ns: int) -> Vector:
         return extrapolated(self.position, self.velocity, self.acceleration, (time_ns - self.time_ns) / SECOND)
 

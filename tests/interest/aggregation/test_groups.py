@@ -125,7 +125,7 @@ def test_a_group_that_empties_ends_once_and_has_the_same_id_if_it_soon_fills_aga
     rig = Rig()
     rig.put(1, at(40))
     rig.run(1)
-    rig.aggregator.leave(rig.now_ns, rig.rows(1))
+    rig.aggregator.leave(rig.rows(1))
     rig.run(12)
     rig.put(2, at(-40))
     rig.aggregator.join(rig.now_ns, rig.rows(1))
@@ -181,7 +181,7 @@ def test_rows_that_find_the_table_of_groups_full_are_counted_once_there_is_room(
     rig.hear(rig.state(1 + n, at(40), force=n % 256, entity_type=(1, n // 256, 0, 0, 0, 0, 0)) for n in range(count))
     waiting = rig.aggregator.uncounted
     assert waiting == count - rig.aggregator.members > 0
-    rig.aggregator.leave(rig.now_ns, rig.rows(*range(1, count - 9)))
+    rig.aggregator.leave(rig.rows(*range(1, count - 9)))
     rig.bytes_a_tick = 10_000
     rig.run(30)
     assert (rig.aggregator.uncounted, rig.headcount) == (0, 10)

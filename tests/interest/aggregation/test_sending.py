@@ -89,7 +89,7 @@ def test_the_summaries_for_rows_that_come_and_go_are_given_at_once_and_no_others
     rig = Rig()
     rig.hear(rig.state(n, at(40), force=1 + n % 2) for n in range(1, 7))
     rig.run(0.4)
-    rig.aggregator.leave(rig.now_ns, rig.rows(1, 2, 2))
+    rig.aggregator.leave(rig.rows(1, 2, 2))
     rig.deliver(rig.aggregator.take_for(rig.now_ns, rig.rows(2)))
     assert rig.roll_call() == [("Friendly land", 2), ("Opposing land", 3)]
     rig.aggregator.join(rig.now_ns, rig.rows(2, 2, 4))

@@ -18,7 +18,7 @@ def oscillate(threshold_m: float, seconds: int) -> tuple[float, float]:
         fix = Fix(frame * SECOND // 30, (50 * math.cos(2 * math.pi * frame / 30 / 9), 0.0, 0.0))
         is_wrong = math.dist(track.position_at(fix.time_ns), fix.position) > threshold_m
         if is_wrong or fix.time_ns - track.time_ns >= 5 * SECOND:
-            track, packets = track.through(fix), packets + 1
+            track, packets = Track(*track.fixes, fix), packets + 1
         errors_m.append(math.dist(track.position_at(fix.time_ns), fix.position))
     return sum(errors_m) / len(errors_m), packets / seconds
 

@@ -1,0 +1,78 @@
+"""Viewers that share a grid cell become one zone."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Table, wide
+from gateway.base.kernel import kernel
+from gateway.interest.settings import LIFE_FORM, Ranges
+from gateway.interest.zones import ZONE
+from gateway.wire import dis
+from gateway.world.rotation import length, vector
+from gateway.world.table import Entities, location_now
+from gateway.world.world import World
+
+MAX_ZONES = 4096  # for each domain
+MAX_CHURN = 16.0  # zones that a domain replaces in a second, which a thin line can carry
+SMALLEST_CELL_M, LARGEST_CELL_M = 256, 2**24
+CELLS_TO_NEAR = 8
+_AXIS_BITS, _LIFE_FORM_KIND, _DOMAINS = 17, 3, LIFE_FORM + 1
+
+
+@kernel
+def find_cells(entities: Entities, rows: Ints, cells_m: Ints, now_ns: int, cells: Ints) -> None:
+    """Each viewer's domain, class of speed and grid cell, in one integer."""
+    for place in range(len(rows)):
+        motion, at = entities.motion[rows[place]], wide(entities.rows[rows[place]]["start"]) + dis.ENTITY_TYPE_AT
+        domain = wide(entities.arena[at + 1])
+        domain = LIFE_FORM if entities.arena[at] == _LIFE_FORM_KIND else domain if domain < LIFE_FORM else 0
+        speed, speed_class = length(vector(motion["velocity"])), 0
+        while speed_class < 7 and 16 << 2 * speed_class < speed:
+            speed_class += 1
+        cell, location = domain << 3 | speed_class, location_now(entities, rows[place], now_ns)
+        for axis in range(3):
+            index = math.floor(location[axis] / cells_m[domain]) + (1 << _AXIS_BITS - 1)
+            cell = cell << _AXIS_BITS | max(0, min((1 << _AXIS_BITS) - 1, index))
+        cells[place] = cell
+
+
+class Grid:
+    """Gathers viewers into zones. A domain's cells grow while its zones are too many, or change too often to tell."""
+
+    def __init__(self, world: World, ranges: Mapping[int, Ranges], most_churn: float = MAX_CHURN) -> None:
+        self._world, self._ranges, self._most_churn = world, ranges, most_churn
+        nears_m = [ranges[domain].near_m if ranges else 0 for domain in range(_DOMAINS)]
+        self._finest_m = self._cells_m = np.array([max(SMALLEST_CELL_M, round(m / CELLS_TO_NEAR)) for m in nears_m])
+
+    def zones(self, rows: Ints, now_ns: int) -> list[bytes]:
+        while (self._cells_m > self._finest_m).any():
+            finer_m = np.maximum(self._cells_m // 2, self._finest_m)
+            may_shrink = (self._taken(rows, finer_m, now_ns)[1] < 0.6) & (finer_m < self._cells_m)
+            if not may_shrink.any():
+                break
+            self._cells_m = np.where(may_shrink, finer_m, self._cells_m)
+        while True:
+            cells, loads = self._taken(rows, self._cells_m, now_ns)
+            must_grow = (loads > 1) & (self._cells_m < LARGEST_CELL_M)
+            if not must_grow.any():
+                return [self._zone(cell) for cell in cells.tolist()]
+            self._cells_m = np.where(must_grow, 2 * self._cells_m, self._cells_m)
+
+    def _taken(self, rows: Ints, cells_m: Ints, now_ns: int) -> tuple[Ints, Table]:
+        """The cells that hold a viewer, and each domain's load as a share of its limits."""
+        cells = np.empty_like(rows)
+        find_cells(self._world.entities, rows, cells_m, now_ns, cells)
+        cells, first = np.unique(cells, return_index=True)
+        domains = cells >> 3 * _AXIS_BITS + 3
+        crossing_mps = np.abs(self._world.entities.motion["velocity"][rows[first]]).sum(axis=1)
+        churn = np.bincount(domains, crossing_mps, _DOMAINS) / cells_m
+        return cells, np.maximum(np.bincount(domains, minlength=_DOMAINS) / MAX_ZONES, churn / self._most_churn)
+
+    def _zone(self, cell: int) -> bytes:
+        domain, speed_class = divmod(cell >> 3 * _AXIS_BITS, 8)
+        cell_m = int(self._cells_m[domain])
+        indices = ((cell >> axis * _AXIS_BITS) % (1 << _AXIS_BITS) - (1 << _AXIS_BITS - 1) for axis in (2, 1, 0))
+        reaches_m = (round(each + cell_m * math.sqrt(3) / 2) for each in self._ranges[domain])
+        return ZONE.pack(*(index * cell_m + cell_m // 2 for index in indices), *reaches_m, 16 << 2 * speed_class)

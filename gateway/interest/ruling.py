@@ -1,0 +1,55 @@
+"""The rules as they bear on entities, in tables for kernels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Table, layout, wide
+from gateway.base.kernel import helper, kernel
+from gateway.interest.areas import Areas, new_areas, tags_of
+from gateway.interest.settings import Rule
+from gateway.world.rotation import Vector
+from gateway.world.table import MAX_ENTITIES, Entities, location_now
+
+_MASKS = layout(("denies", "i8"), ("allows", "i8"), ("placed", "i8"), ("not_allowed", "i8"))
+
+
+class Ruling(NamedTuple):
+    masks: Table  # one row
+    fitted: Ints  # for each row of the world, the rules that match it wherever it is
+    areas: Areas
+    matches: Ints
+
+
+def new_ruling(rules: Sequence[Rule]) -> Ruling:
+    """Each rule is one bit, in their order."""
+    masks = np.zeros(1, _MASKS)
+    for bit, rule in enumerate(rules):
+        masks["denies" if rule.denies else "allows"] |= 1 << bit
+        masks["placed"] |= bool(rule.areas) << bit
+    placed = [(area, 1 << bit) for bit, rule in enumerate(rules) for area in rule.areas]
+    areas = new_areas([area for area, _ in placed], [tag for _, tag in placed])
+    return Ruling(masks, np.zeros(MAX_ENTITIES if rules else 0, np.int64), areas, np.zeros(len(rules), np.int64))
+
+
+@helper
+def permits(ruling: Ruling, index: int, location: Vector, is_counted: bool) -> bool:
+    masks = ruling.masks[0]
+    if masks["denies"] | masks["allows"] == 0:
+        return True
+    matched = wide(ruling.fitted[index])
+    if matched & masks["placed"]:
+        matched &= ~wide(masks["placed"]) | tags_of(ruling.areas, location)
+    is_allowed = masks["allows"] == 0 or matched & masks["allows"] != 0
+    if is_counted:
+        masks["not_allowed"] += not is_allowed and matched == 0
+        for rule in range(len(ruling.matches) if matched else 0):
+            ruling.matches[rule] += matched >> rule & 1
+    return bool(is_allowed and matched & masks["denies"] == 0)
+
+
+@kernel
+def sift(entities: Entities, ruling: Ruling, rows: Ints, now_ns: int, verdicts: Table) -> None:
+    for place in range(len(rows)):
+        verdicts[place] = permits(ruling, rows[place], location_now(entities, rows[place], now_ns), False)
