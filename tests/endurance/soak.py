@@ -68,7 +68,12 @@ class Site(Gateway):
         self.get("/metrics")
 
     def _adopt(self, tables: Tables) -> None:
-        self.site, self.lans, self.peers, self.tables = tables.pop("site"), tables.pop("lan"), tables.pop("peer"), tables
+        self.site, self.lans, self.peers, self.tables = (
+            tables.pop("site"),
+            tables.pop("lan"),
+            tables.pop("peer"),
+            tables,
+        )
         self.write_config()
 
 
