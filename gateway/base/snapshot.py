@@ -48,6 +48,7 @@ class PictureSnapshot:
     details: dict[str, int] = field(default_factory=dict)  # our entities: near, far, aggregated, dropped, denied
     quiescent: int = 0  # shown, and not sent for a heartbeat or longer
     aggregates: int = 0
+    uncounted: int = 0  # entities that wait for room in the table of groups
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +92,7 @@ class Snapshot:
     peers: tuple[PeerSnapshot, ...]
     lans: tuple[LanSnapshot, ...]
     concerns: tuple["Concern", ...] = ()
+    refused_units: int = 0  # and members, for which the order of battle had no room
 
 
 @dataclass(frozen=True, slots=True)

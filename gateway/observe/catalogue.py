@@ -40,6 +40,11 @@ SITE: tuple[Metric[Snapshot], ...] = (
         lambda site: site.strangers,
         "reason",
     ),
+    Metric(
+        "units_refused_total",
+        "Units and members that simulators reported when the order of battle was full.",
+        lambda site: site.refused_units,
+    ),
 )
 
 HEALTH: tuple[Metric[list[health.Problem]], ...] = (
@@ -165,6 +170,11 @@ PEER: tuple[Metric[PeerSnapshot], ...] = (
         "peer_aggregates",
         "Aggregates that the peer gets in place of their members.",
         lambda peer: peer.picture.aggregates,
+    ),
+    Metric(
+        "peer_uncounted_entities",
+        "Entities that are in no aggregate yet, because the peer's table of groups is full.",
+        lambda peer: peer.picture.uncounted,
     ),
     Metric("peer_entity_updates_total", "Entity updates sent.", lambda peer: peer.picture.updates),
     Metric("peer_position_step_meters", "The step in which positions are coded now.", lambda peer: peer.picture.step_m),

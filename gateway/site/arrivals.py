@@ -30,7 +30,11 @@ class Arrivals:
         self._ears: dict[int, tuple[int, Ear]] = {}
         self.is_relayed = self.has_new_origins = False
         self.is_named_by_rules = False  # outbound rules must know the peer's entities, to let shots at them cross
-        self._is_held = False
+        self._is_held, self._unread = False, 0
+
+    @property
+    def refused(self) -> dict[str, int]:
+        return {reason: count for reason, count in (("denied", self.gate.denied), ("channels", self._unread)) if count}
 
     @property
     def origins(self) -> list[int]:
@@ -84,6 +88,7 @@ class Arrivals:
     def _interpret(self, datagram: Message) -> None:
         if datagram.channel not in self._ears:
             if len(self._ears) >= MAX_CHANNELS:
+                self._unread += 1
                 return
             settings = LanSettings(f"{self._name} (peer)", datagram.channel)
             origin, self.has_new_origins = self._open(True), True

@@ -117,13 +117,13 @@ class Peer:
             self._offer_datagrams(now_ns, [each for each in datagrams if self.exact_sources[each.origin]])
 
     def snapshot(self, now_ns: int) -> PeerSnapshot:
-        snapshot, counts, gate = self.port.snapshot(now_ns), self.view.relevance.counts, self.arrivals.gate
+        snapshot, counts, census = self.port.snapshot(now_ns), self.view.relevance.counts, self.view.census
         details = {name: counts[level] for name, level in _DETAILS.items()}
         saved_bytes = snapshot.saved_bytes["relevance"] + self.view.relevance.withheld_bytes
         return replace(
             snapshot,
-            picture=replace(snapshot.picture, details=details, aggregates=self.view.census.groups),
-            refused=snapshot.refused | ({"denied": gate.denied} if gate.denied else {}),
+            picture=replace(snapshot.picture, details=details, aggregates=census.groups, uncounted=census.uncounted),
+            refused=snapshot.refused | self.arrivals.refused,
             saved_bytes=snapshot.saved_bytes | {"relevance": saved_bytes},
             rule_matches=dict(self._all_matches()),
         )

@@ -46,7 +46,8 @@ class Site:
     def __init__(self, config: Config, cipher: Cipher, journal: Journal, now_ns: int, seed: int) -> None:
         self._world, self._cipher, self._now_ns = World(), cipher, now_ns
         self._board = Switchboard(cipher, journal, seed, config.site.uplink_bps)
-        commons = Commons(self._world, journal, self._board, Radios(), OrderOfBattle(settings.units(config)))
+        self._units = OrderOfBattle(settings.units(config))
+        commons = Commons(self._world, journal, self._board, Radios(), self._units)
         self._ports = Ports(commons, config, now_ns)
         self._is_closing, self._flush_until_ns, self._talking_until_ns = False, NEVER, now_ns
 
@@ -120,8 +121,8 @@ class Site:
         ports = self._ports
         peers = tuple(ports.repeats.counted(peer.snapshot(self._now_ns)) for peer in ports.peers)
         lans = tuple(lan.snapshot() for lan in ports.lans)
-        concerns = ports.concerns(self._now_ns)
-        return Snapshot(ports.config.site.name, self._world.live, dict(self._board.strangers), peers, lans, concerns)
+        strangers, concerns = dict(self._board.strangers), ports.concerns(self._now_ns)
+        return Snapshot(ports.config.site.name, self._world.live, strangers, peers, lans, concerns, self._units.refused)
 
     def explain(self, now_ns: int, query: str) -> list[Explanation]:
         """For the entities with an id, as site:application:entity, or with a marking."""

@@ -295,6 +295,12 @@ def test_a_minefield_is_counted_and_warned_of_once(rig):
     ]
 
 
+def test_indirect_fire_that_would_pass_the_limit_of_delayed_bursts_is_counted(rig, monkeypatch):
+    monkeypatch.setattr("gateway.bridge.exchange.MAX_DELAYED", 1)
+    assert not rig.from_simnet(datagram(frames.indirect_fire([0, 500, 250])))
+    assert rig.tally["simnet", "indirect_fire", Outcome.TABLE_FULL] == 1
+
+
 def test_transaction_ids_wrap_and_open_transactions_are_limited():
     originator, asked = transactions.Originator(), Apdu(Service.REQUEST, 1, 1, (1, 1), b"", (2, 2))
     numbers = [originator.begin(0, asked, "context").transaction for _ in range(65_537)]

@@ -6,7 +6,7 @@ import pytest
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.lab.cipher import StandInCipher
-from gateway.link.lobby import MAX_GUESTS
+from gateway.link.lobby import IN_ALL, MAX_GUESTS, PER_ADDRESS, PER_HOST
 from tests.link.bench import FLOOD, Bench, pair
 
 
@@ -43,6 +43,16 @@ def test_noise_is_counted_and_noted_once():
     bench.run(1)
     assert bench.far.board.strangers["unrecognised"] == 300 and bench.far.said("belongs to no session") == 1
     assert bench.far.link.up and not bench.astray
+
+
+@pytest.mark.parametrize(("hosts", "ports", "most"), [(1, 1, PER_ADDRESS), (1, 999, PER_HOST), (200, 999, IN_ALL)])
+def test_openings_beyond_a_seconds_allowance_are_refused_at_once(hosts, ports, most):
+    bench = pair(56e3).connect()
+    for index in range(most + 5):
+        opening = next(iter(StandInCipher("sha256:stranger").dial(bench.now_ns, (), 1200).handshake(bench.now_ns)))
+        bench.post(bench.now_ns, bench.far, opening, (f"198.51.100.{index % hosts}", 1024 + index % ports))
+    bench.run(0.001)
+    assert bench.far.board.strangers["busy"] == 5
 
 
 def test_a_crowd_of_callers_holds_bounded_memory_and_little_of_the_line():

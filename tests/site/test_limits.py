@@ -1,14 +1,27 @@
 """Each story passes one limit, and sees a counted refusal that costs nothing else. A large limit is made small."""
 
 import pytest
+import zstandard
 
+from gateway.base.batch import MAX_DATAGRAM_BYTES
+from gateway.base.outcomes import Fate
+from gateway.base.varint import MalformedError
+from gateway.interest import census
+from gateway.interest.aggregation import order_of_battle, tree
 from gateway.replica import inbound
 from gateway.replica.picture import waiting
+from gateway.replica.traffic import records, voice
 from gateway.replica.traffic.records import Record
+from gateway.site import arrivals
 from gateway.world.table import DESCRIPTOR_BYTES, MAX_ENTITIES
 from tests import pdus
+from tests.aggregates import unit_report
 from tests.exercise import two_sites
+from tests.networks import Network
+from tests.site import test_aggregates as aggregated
+from tests.site.loads import speech
 from tests.site.test_faulty_peer import faulty
+from tests.site.test_mixed_fidelity import exact
 from tests.tracks import every
 from tests.watching import shown
 
@@ -85,3 +98,63 @@ def test_a_peers_heartbeats_beyond_the_limit_are_put_out_once_and_counted(monkey
     exercise.run(seconds=2.9)
     assert exercise.far.peer().refused == {"heartbeat": 3}
     assert len(exercise.far.heard) == 2 * 6 + 3 * 3
+
+
+@pytest.mark.parametrize("size", [MAX_DATAGRAM_BYTES + 1, records.MAX_RECORD_BYTES + 1])
+def test_a_message_that_no_datagram_could_hold_resets_the_link(size):
+    assert bombed(Record.BULK, bytes(size), 1).peer().refused == {"malformed": 1}
+
+
+def test_a_stream_that_asks_for_a_larger_window_is_refused():
+    parameters = zstandard.ZstdCompressionParameters(window_log=records.WINDOW_LOG + 1)
+    stream = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
+    with pytest.raises(MalformedError):
+        list(records.Inlet().records(stream.compress(bytes(3)) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)))
+
+
+def test_speakers_beyond_the_limit_are_shed_whole(monkeypatch):
+    monkeypatch.setattr(voice, "MAX_TALKS", 2)
+    exercise = two_sites()
+    for speaker in 1, 2, 3:
+        exercise.near.play(speech(speaker, seconds=0.2))
+    exercise.run(seconds=1)
+    assert exercise.near.peer().fates[Fate.SHED] == 5
+    assert [pdu[17] for pdu in exercise.far.payloads() if pdu[2] == 26] == [1, 2] * 5
+
+
+def test_exact_datagrams_on_too_many_channels_are_counted_and_still_reach_the_lans(monkeypatch):
+    monkeypatch.setattr(arrivals, "MAX_CHANNELS", 0)
+    network = Network("hub>a hub>b", a=exact("hub"))
+    network["a"].send(pdus.tank(1))
+    network.run(1)
+    assert (network["hub"].peer().refused, network["hub"].payloads()) == ({"channels": 1}, [pdus.tank(1)])
+
+
+def test_units_beyond_the_limit_are_counted(monkeypatch):
+    monkeypatch.setattr(order_of_battle, "MAX_UNITS", 3)
+    exercise = aggregated.watched()
+    exercise.near.play((0, unit_report(100 + number, b"", [number])) for number in range(1, 6))
+    exercise.run(seconds=1)
+    assert exercise.near.snapshot().refused_units == 3
+
+
+def distant(exercise, count: int):
+    for number in range(1, count + 1):
+        exercise.near.play(aggregated.parked(number, aggregated.at(50)))
+    exercise.run(seconds=2)
+
+
+def test_entities_that_find_no_room_for_a_group_are_counted(monkeypatch):
+    monkeypatch.setattr(tree, "MAX_GROUPS", 0)
+    exercise = aggregated.watched()
+    distant(exercise, 3)
+    assert exercise.near.peer().picture.uncounted == 3
+
+
+def test_a_crowd_joins_its_aggregates_a_few_in_each_pass(monkeypatch):
+    monkeypatch.setattr(census, "JOINS_A_PASS", 2)
+    join, sizes = census.Aggregator.join, []
+    monkeypatch.setattr(census.Aggregator, "join", lambda *given: (sizes.append(len(given[2])), join(*given)))
+    exercise = aggregated.watched()
+    distant(exercise, 9)
+    assert (max(sizes), aggregated.roll_call(exercise)) == (2, [("Friendly land", 9)])
