@@ -25,7 +25,7 @@ def items_held(root: object) -> Counter[str]:
         if isinstance(value, dict | list | set | deque | tuple):
             held[name] += len(value)
             waiting += ((name, each) for each in (value.values() if isinstance(value, dict) else value))
-        elif (kind := type(value)).__module__.startswith("gateway."):
+        elif str((kind := type(value)).__module__).startswith("gateway."):
             for attribute in [*getattr(value, "__dict__", ()), *getattr(kind, "__slots__", ())]:
                 waiting.append((f"{kind.__name__}.{attribute}", getattr(value, attribute, None)))
     return held

@@ -22,12 +22,11 @@ def connection(place):
 
 
 def assert_crosses(exercise, number: int) -> None:
-    time_s = exercise.now_ns / SECOND
-    sent = pdus.tank(1, time_s, 10), pdus.fire(1, number=number)
+    sent = pdus.tank(1, exercise.now_ns / SECOND, aside_m=5 * number), pdus.fire(1, number=number)
     exercise.near.play((0, pdu) for pdu in sent)
     exercise.run(seconds=1)
     assert exercise.far.payloads().count(sent[1]) == 1
-    assert pdus.states(exercise.far.heard)[-1].location == pytest.approx(pdus.read_state(sent[0]).location, abs=1.5)
+    assert pdus.states(exercise.far.heard)[-1].location == pytest.approx(pdus.read_state(sent[0]).location, abs=0.05)
 
 
 def test_long_stream_offsets_wrap_unnoticed():
@@ -45,7 +44,7 @@ def test_the_links_generations_wrap_unnoticed():
     exercise = two_sites()
     for number in range(1, GENERATION_MASK + 3):
         exercise.near.node.site._ports.peers[0].port.link.reset(
-            exercise.near.node.clock.local_ns(exercise.simulation.now_ns)
+            exercise.near.node.clock.local_ns(exercise.simulation.now_ns), "a test"
         )
         exercise.run(seconds=1)
         assert_crosses(exercise, number)

@@ -35,6 +35,7 @@ class _Talk:
     heard_ns: int
     shed_ns: int  # or NEVER
     id: int | None = None  # once the peer has been told of it
+    turn: int = 0  # how many had been announced before it
     sequence: int = 0
 
     @property
@@ -60,7 +61,7 @@ class Voice:
         self._in_flight: dict[int, list[_Item]] = {}  # by packet
         self._unsettled = self._sent_ns = self._excused_ns = 0
         self._late_ns: deque[int] = deque(maxlen=LATE_BEFORE_SHEDDING)
-        self._next_id = 0
+        self._turns = 0
         self.deadline_ns = NEVER
 
     def __len__(self) -> int:
@@ -100,10 +101,15 @@ class Voice:
         return self._line.popleft().message if self._line and self._line[0].talk is None else None
 
     def announce(self, now_ns: int, outlet: Outlet) -> None:
-        """Tell the peer of a new transmission at the head of the line. It plays none of it until this arrives."""
+        """Tell the peer of a new transmission at the head of the line. It plays none of it until this arrives.
+
+        It remembers only the latest transmissions, so one that outlasts many others is announced afresh.
+        """
         talk = self._line[0].talk if self._line else None
-        if talk is not None and talk.id is None:
-            talk.id, self._next_id = self._next_id, (self._next_id + 1) % frames.TALK_IDS
+        if talk is None:
+            return
+        if talk.id is None or (self._turns - talk.turn > MAX_TALKS * 3 // 2 and not self._line[0].sent_bytes):
+            talk.id, talk.turn, self._turns = self._turns % frames.TALK_IDS, self._turns, self._turns + 1
             payload = frames.FRAME_HEADER.pack(talk.id, talk.sequence) + talk.template
             outlet.add(Record.TALK, now_ns, payload, self._line[0].message.channel)
 
