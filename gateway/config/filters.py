@@ -11,8 +11,8 @@ from pydantic import PlainValidator as Read
 from gateway.base.text import as_typed
 from gateway.config import units, values
 from gateway.config.errors import Conflict, shown
-from gateway.config.table import Name, Switch, Table
-from gateway.config.values import one_of, one_or_more, typed, whole, within
+from gateway.config.table import Bytes, Name, Switch, Table
+from gateway.config.values import one_of, one_or_more, typed, within
 
 MAX_AREAS = 32
 MAX_CORNERS = 64
@@ -110,7 +110,6 @@ def _domains(value: object) -> dict[int, Ranges]:
 
 Range = Annotated[float | None, Read(read_range)]
 Names = Annotated[tuple[str, ...], Read(one_or_more(values.name, MAX_ITEMS))]
-Bytes = Annotated[tuple[int, ...], Read(one_or_more(whole(0, 255), 256))]
 Types = Annotated[tuple[values.EntityPattern, ...], Read(one_or_more(values.entity_pattern, MAX_ITEMS))]
 Forces = Annotated[tuple[int, ...], Read(one_or_more(values.force, MAX_ITEMS))]
 Families = Annotated[tuple[int, ...], Read(one_or_more(values.number_or_name("a family", 255, FAMILIES), 256))]

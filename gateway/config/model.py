@@ -1,7 +1,6 @@
 """Every key of a config, with its default and its limits. A field's alias, where it has one, is its TOML key."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -13,7 +12,8 @@ from gateway.config.addresses import Endpoint, parse_fingerprint
 from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Interest, Rule
 from gateway.config.order_of_battle import UnitEntry, load_order_of_battle
-from gateway.config.table import Name, Switch, Table
+from gateway.config.references import refuse_repeats, refuse_unknown
+from gateway.config.table import Bytes, Name, Switch, Table
 from gateway.config.values import one_of, one_or_more, whole, within
 
 __all__ = ["Config", "Endpoint", "Lan", "Metrics", "Peer", "Priority", "Site", "Table"]
@@ -54,6 +54,7 @@ def _read_timeouts(value: object) -> dict[tuple[int, int], float]:
     return timeouts_s
 
 
+OptionalPath = Annotated[Path | None, Read(_read_path)]
 Age = Annotated[float, Read(within(units.parse_duration_s, "100ms", "24h"))]
 
 
@@ -63,7 +64,7 @@ class Site(Table):
     listen: Annotated[Endpoint, Read(network.listen_address(network.WAN_PORT))] = Endpoint("0.0.0.0", network.WAN_PORT)
     uplink_bps: Annotated[float | None, Read(read_rate)] = Field(None, alias="uplink")
     units: Annotated[tuple[UnitEntry, ...], Read(_read_units)] = Field((), alias="order_of_battle")
-    control: Annotated[Path | None, Read(_read_path)] = None
+    control: OptionalPath = None
 
 
 class Lan(Table):
@@ -83,7 +84,7 @@ class Lan(Table):
     flood_limit: Annotated[int, Read(whole(10, 10_000_000))] = 50_000
     output_limit: Annotated[int | None, Read(whole(10, 10_000_000))] = None
     max_entities: Annotated[int | None, Read(whole(1, 250_000))] = None
-    record: Annotated[Path | None, Read(_read_path)] = None
+    record: OptionalPath = None
     record_file_bytes: Annotated[int, Read(within(units.parse_size_bytes, "1MB", "100GB"))] = Field(
         100_000_000, alias="record_file_size"
     )
@@ -92,7 +93,7 @@ class Lan(Table):
     origin: Annotated[dialects.Origin | None, Read(dialects.read_origin)] = None
     projection: Annotated[dialects.Projection, Read(dialects.read_projection)] = "utm"
     extent: Annotated[dialects.Extent | None, Read(dialects.read_extent)] = None
-    types: Annotated[Path | None, Read(_read_path)] = None
+    types: OptionalPath = None
     dis_version: Annotated[int | None, Read(whole(4, 7))] = None
     map_exercise: Annotated[dict[int, int], Read(dialects.read_exercises)] = Field({})
     map_site: Annotated[dict[int, int], Read(dialects.read_sites)] = Field({})
@@ -169,7 +170,7 @@ class Peer(Table):
 
 class Priority(Table):
     rank: Annotated[Literal["high", "normal", "low"], Read(one_of("high", "normal", "low"))]
-    pdu_types: Annotated[tuple[int, ...], Read(one_or_more(whole(0, 255), 256))] = Field((), alias="pdu_type")
+    pdu_types: Bytes = Field((), alias="pdu_type")
     entity_type: Annotated[values.EntityPattern | None, Read(values.entity_pattern)] = None
     force: Annotated[int | None, Read(values.force)] = None
 
@@ -216,12 +217,13 @@ class Config(Table):
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
-        _refuse_repeats("area", self.areas, "name", "Give each its own name.")
-        _refuse_repeats("rule", self.rules, "name", "Give each its own name.")
-        _refuse_unknown("area", self.interest.areas, self.areas, "interest")
+        areas, peers = [area.name for area in self.areas], [peer.name for peer in self.peers]
+        refuse_repeats("area", "name", ([name] for name in areas))
+        refuse_repeats("rule", "name", ([rule.name] for rule in self.rules))
+        refuse_unknown("area", self.interest.areas, areas, "interest")
         for index, rule in enumerate(self.rules):
-            _refuse_unknown("area", rule.areas, self.areas, "rule", index)
-            _refuse_unknown("peer", rule.peers, self.peers, "rule", index)
+            refuse_unknown("area", rule.areas, areas, "rule", index)
+            refuse_unknown("peer", rule.peers, peers, "rule", index)
         return self
 
     @model_validator(mode="after")
@@ -232,25 +234,8 @@ class Config(Table):
 
     @model_validator(mode="after")
     def _ports_are_distinct(self) -> Self:
-        _refuse_repeats("lan", self.lans, "name", "Give each its own name.")
-        _refuse_repeats("peer", self.peers, "name", "Remove the older block, or give each its own name.")
-        _refuse_repeats("peer", self.peers, "fingerprint", "Each site needs its own key, and one [[peer]] block.")
+        names, keys = ([peer.name] for peer in self.peers), (peer.fingerprints for peer in self.peers)
+        refuse_repeats("lan", "name", ([lan.name] for lan in self.lans))
+        refuse_repeats("peer", "name", names, "Remove the older block, or give each its own name.")
+        refuse_repeats("peer", "fingerprint", keys, "Each site needs its own key, and one [[peer]] block.")
         return self
-
-
-def _refuse_repeats(table: str, rows: Sequence[Table], key: str, remedy: str) -> None:
-    seen: set[object] = set()
-    for index, row in enumerate(rows):
-        for value in row.fingerprints if isinstance(row, Peer) and key == "fingerprint" else [getattr(row, key)]:
-            if value in seen:
-                text = f"{key} = {shown(value)} is in an earlier [[{table}]] too. {remedy}"
-                raise Conflict(text, table, index, key)
-            seen.add(value)
-
-
-def _refuse_unknown(table: str, names: Sequence[str], rows: Sequence[Area | Peer], *where: str | int) -> None:
-    known = [row.name for row in rows]
-    for name in names:
-        if name not in known:
-            remedy = f"Write one of: {', '.join(known)}." if known else f"Add a [[{table}]] with that name."
-            raise Conflict(f"{table} = {shown(name)} is not the name of any [[{table}]]. {remedy}", *where, table)

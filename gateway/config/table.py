@@ -8,6 +8,7 @@ from pydantic import PlainValidator as Read
 from gateway.config import values
 
 Name = Annotated[str, Read(values.name)]
+Bytes = Annotated[tuple[int, ...], Read(values.one_or_more(values.whole(0, 255), 256))]
 Switch = Annotated[bool, Read(values.switch)]
 
 

@@ -21,3 +21,7 @@ def is_in_band(frequency_hz: int, bands: Iterable[Band]) -> bool:
 
 def id_of(key: int) -> tuple[int, int, int]:
     return key >> 32 & 0xFFFF, key >> 16 & 0xFFFF, key & 0xFFFF
+
+
+def id_text(key: int) -> str:
+    return ":".join(map(str, id_of(key)))

@@ -3,7 +3,7 @@
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.snapshot import Concern
-from gateway.interest.patterns import id_of
+from gateway.interest.patterns import id_text
 from gateway.site import twins
 from gateway.world.table import Entities
 from gateway.world.world import World
@@ -56,9 +56,8 @@ class Duplicates:
 
 
 def _words(first: str, second: str, key: int, count: int) -> str:
-    entity = ":".join(map(str, id_of(key)))
     more = f", and {count - 1:,} more" if count > 1 else ""
     return (
-        f"{first} and {second} both send entity {entity} of exercise {key >> 48}{more}. "
+        f"{first} and {second} both send entity {id_text(key)} of exercise {key >> 48}{more}. "
         "Give each site's simulators a site number of their own, or look for two gateways on one LAN."
     )

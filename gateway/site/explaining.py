@@ -9,7 +9,7 @@ import numpy as np
 from gateway.base.clock import SECOND
 from gateway.base.snapshot import Explanation, PeerView
 from gateway.interest import detail
-from gateway.interest.patterns import id_of
+from gateway.interest.patterns import id_text
 from gateway.site.peer import Peer
 from gateway.wire.mentions import MARKING, marking_of
 from gateway.world.geodesy import to_geodetic
@@ -33,7 +33,7 @@ def explain(world: World, ports: Mapping[int, str], peers: list[Peer], query: st
         latitude, longitude, height_m = to_geodetic(world.location(index))
         answers.append(
             Explanation(
-                entity=":".join(map(str, id_of(key))),
+                entity=id_text(key),
                 exercise=key >> 48,
                 marking=marking_of(world.descriptor(index)),
                 heard_on=ports.get(origin, "a port that has been removed")

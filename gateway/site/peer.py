@@ -8,7 +8,7 @@ import numpy as np
 
 from gateway.base.arrays import Table
 from gateway.base.batch import Batch
-from gateway.base.clock import NEVER, SECOND, to_ns
+from gateway.base.clock import SECOND, to_ns
 from gateway.base.outcomes import Fate
 from gateway.base.snapshot import Concern, PeerSnapshot
 from gateway.config import model
@@ -22,15 +22,13 @@ from gateway.replica.port import PeerPort
 from gateway.site import settings
 from gateway.site.arrivals import Arrivals
 from gateway.site.commons import Commons
+from gateway.site.exactness import Exactness
 from gateway.site.greeting import Greeting, refusal
 from gateway.world.messages import Kind, Message
 from gateway.world.table import MAX_PORTS
 
-MAX_REASON_BYTES = 200
 AWAITED_NS = 30 * SECOND  # for how long a hub makes provision for a peer that has yet to say hello
-SHED_NS = 60 * SECOND  # for how long a receiver of exact is told of a loss, once the link is up
 RESET_KEYS = {"spoke": "spoke", "fidelity": "fidelity", "tolerance": "tolerance_m", "angle_tolerance": "tolerance_deg"}
-_LOSSES = (Fate.EXPIRED, Fate.QUEUE_FULL, Fate.RESTART)
 _DETAILS = {
     "near": detail.NEAR,
     "far": detail.FAR,
@@ -52,9 +50,9 @@ class Peer:
         self.teller = Teller()
         self.refusal: str | None = None
         self.has_met = self.has_news = False  # news: what it wants has changed, which a hub passes on
-        self.inexact = self._told_inexact = self.their_inexact = ""
+        self.exactness = Exactness()
         self._matches: Counter[str] = Counter()  # of the rules before these
-        self._awaited_ns, self._shed_ns, self._losses = now_ns + AWAITED_NS, -NEVER, 0
+        self._awaited_ns = now_ns + AWAITED_NS
         self._configure_rules(config)
         connect = partial(commons.board.add, now_ns, settings.link_settings(peer))
         ours = settings.peer_settings(peer, config)
@@ -71,13 +69,6 @@ class Peer:
 
     def is_awaited(self, now_ns: int) -> bool:
         return not self.has_met and now_ns < self._awaited_ns
-
-    def has_shed(self, now_ns: int) -> bool:
-        """Whether anything for it was lately dropped. Ask often. Time counts only while it can be told."""
-        losses = sum(self.port.fates[fate] for fate in _LOSSES)
-        if losses > self._losses or (now_ns < self._shed_ns and not self.port.link.up):
-            self._losses, self._shed_ns = losses, now_ns + SHED_NS
-        return now_ns < self._shed_ns
 
     def reconfigure(self, now_ns: int, config: model.Config, peer: model.Peer) -> None:
         """For the changes that keep its queues. Those that the hello states, or coding uses, reset the streams."""
@@ -130,8 +121,8 @@ class Peer:
 
     def concerns(self) -> list[Concern]:
         concerns = [Concern("topology", f'peer "{self.name}" is refused: {self.refusal}')] if self.refusal else []
-        if self.their_inexact:
-            concerns.append(Concern("inexact", f'what peer "{self.name}" sends is not exact: {self.their_inexact}'))
+        if flaw := self.exactness.their_flaw:
+            concerns.append(Concern("inexact", f'what peer "{self.name}" sends is not exact: {flaw}'))
         return concerns
 
     # As its port's doorman.
@@ -144,7 +135,7 @@ class Peer:
         self.refusal = refusal(self._ours, self.theirs)
         self.port.count_withheld(self.view.relevance.withheld_bytes)
         self.view, self.teller = self._new_view(self.theirs.wish, now_ns), Teller()
-        self._told_inexact = self.their_inexact = ""
+        self.exactness.restart()
         self.arrivals.restart(now_ns)
         if self.refusal:
             self._warn(now_ns, f"refused, because traffic could loop: {self.refusal}", "topology")
@@ -160,17 +151,14 @@ class Peer:
 
     @property
     def has_notes(self) -> bool:
-        return self.teller.has_notes or self.view.census.has_summaries or self.inexact != self._told_inexact
+        return self.teller.has_notes or self.view.census.has_summaries or self.exactness.has_notes
 
     def wants_channel(self, channel: int) -> bool:
         channels = self.view.relevance.wish.channels
         return channels is None or channel in channels
 
     def notes(self, now_ns: int, most_bytes: int) -> Notes:
-        notes: Notes = []
-        if self.inexact != self._told_inexact:
-            self._told_inexact = self.inexact
-            notes.append((0, bytes((Note.INEXACT,)) + self.inexact.encode()[:MAX_REASON_BYTES]))
+        notes = self.exactness.notes()
         while most_bytes > 0 and self.teller.has_notes and (note := self.teller.next_note()):
             notes.append((0, note))
             most_bytes -= len(note) // 2
@@ -184,9 +172,10 @@ class Peer:
         if kind == Note.SUMMARY:
             self.arrivals.gallery.take(now_ns, time_ns, channel, body)
         elif kind == Note.INEXACT:
-            self.their_inexact, self.has_news = body[:MAX_REASON_BYTES].decode(errors="replace"), True
-            if self.their_inexact:
-                self._warn(now_ns, f"what it sends is not exact: {self.their_inexact}", "inexact")
+            self.exactness.take_note(body)
+            self.has_news = True
+            if flaw := self.exactness.their_flaw:
+                self._warn(now_ns, f"what it sends is not exact: {flaw}", "inexact")
         elif kind < Note.SUMMARY:
             self.view.take_note(kind, body)
             self.has_news |= kind == Note.WISH

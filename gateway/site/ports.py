@@ -1,16 +1,14 @@
 """A site's LANs and peers, kept in step with its config."""
 
-from dataclasses import dataclass
-
 from gateway.base.batch import Batch
-from gateway.base.snapshot import Concern, LanSnapshot
+from gateway.base.snapshot import Concern
 from gateway.config import model
-from gateway.interest.cap import Cap
 from gateway.lan.copies import Copies
 from gateway.site import settings
+from gateway.site.attachment import Attachment
 from gateway.site.commons import Commons
 from gateway.site.duplicates import Duplicates
-from gateway.site.lans import DialectPort, PortMaker, lan_settings, port_maker
+from gateway.site.lans import PortMaker, lan_settings, port_maker
 from gateway.site.peer import RESET_KEYS, Peer
 from gateway.site.repeats import Repeats
 from gateway.site.routing import Routing
@@ -29,36 +27,8 @@ HOST_KEYS = {
     "record_file_bytes",
     "record_files",
 }
-_ROLLS = (Kind.STATUS, Kind.SILENCE, Kind.BULK)  # the kinds that may tell of the order of battle
 LIVE_KEYS = {"address", "fingerprints", "rate_bps", "adapt", "dscp", "mtu", "overhead", *RESET_KEYS.values()}
-
-
-@dataclass(slots=True)
-class Lan:
-    config: model.Lan
-    origin: int
-    port: DialectPort
-    copies: Copies
-    cap: Cap | None = None
-
-    def hear(self, now_ns: int, batch: Batch) -> Batch:
-        """Returns what was no copy."""
-        batch = self.copies.sift(now_ns, batch) if self.config.protocol == "dis" else batch
-        self.port.hear(now_ns, batch)
-        return batch
-
-    def write(self, now_ns: int) -> None:
-        self.copies.write(now_ns)
-        self.port.write(now_ns)
-
-    def read(self, now_ns: int) -> list[Batch]:
-        if self.cap and (change := self.cap.choose(now_ns)):
-            self.port.admit(*change)
-        batches = self.port.read(now_ns)
-        return self.copies.speak(now_ns, batches) if self.config.protocol == "dis" else batches
-
-    def snapshot(self) -> LanSnapshot:
-        return self.copies.counted(self.port.snapshot())
+_ROLLS = (Kind.STATUS, Kind.SILENCE, Kind.BULK)  # the kinds that may tell of the order of battle
 
 
 def _differs(old: model.Table, new: model.Table, ignored: set[str]) -> bool:
@@ -68,7 +38,7 @@ def _differs(old: model.Table, new: model.Table, ignored: set[str]) -> bool:
 class Ports:
     def __init__(self, commons: Commons, config: model.Config, now_ns: int) -> None:
         self._commons, self._world, self.config = commons, commons.world, config
-        self.lans: list[Lan] = []
+        self.lans: list[Attachment] = []
         self.peers: list[Peer] = []
         self.duplicates, self.repeats = Duplicates(self._world, commons.journal), Repeats(self._world, commons.journal)
         self._ways: dict[int, str | Copies] = {}
@@ -81,8 +51,7 @@ class Ports:
         for peer in self.peers:
             deadline_ns = min(deadline_ns, peer.deadline_ns)
         for lan in self.lans:
-            deadline_ns = min(deadline_ns, lan.port.deadline_ns, lan.copies.deadline_ns)
-            deadline_ns = min(deadline_ns, lan.cap.deadline_ns) if lan.cap else deadline_ns
+            deadline_ns = min(deadline_ns, lan.deadline_ns)
         return deadline_ns
 
     @property
@@ -170,15 +139,12 @@ class Ports:
         if before is not None:
             routing.inherit(before)
         for lan in self.lans:
-            if lan.config.max_entities and lan.cap is None:
-                lan.cap = Cap(
-                    self._world, lan.origin, lan.port.settings.channel, lan.config.max_entities, routing.viewers
-                )
-            elif lan.cap:
-                lan.cap.follow(routing.viewers)
+            lan.follow(self._world, routing.viewers)
         return routing
 
-    def _lan(self, now_ns: int, site: str, config: model.Lan, make_port: PortMaker, old_lans: dict[str, Lan]) -> Lan:
+    def _lan(
+        self, now_ns: int, site: str, config: model.Lan, make_port: PortMaker, old_lans: dict[str, Attachment]
+    ) -> Attachment:
         """A LAN that stays on its channel keeps its port number, and so its entities."""
         old, world = old_lans.get(config.name), self._world
         if old and (old.config.channel, old.config.protocol) == (config.channel, config.protocol):
@@ -189,7 +155,7 @@ class Ports:
             origin, unsaid = world.open_port(now_ns), []
         journal = self._commons.journal
         port = make_port(world, origin, lan_settings(config), journal)
-        lan = Lan(config, origin, port, Copies(world, origin, port.settings.channel, config.name, site, journal))
+        lan = Attachment(config, origin, port, Copies(world, origin, port.settings.channel, config.name, site, journal))
         lan.port.hear(now_ns, Batch.of([]))  # which starts its timeouts
         for message in [*(each for each in unsaid if not each.repeat_ns), *world.heartbeats.values()]:
             lan.port.offer(now_ns, message)

@@ -5,9 +5,10 @@ import numpy as np
 from gateway.base.arrays import Ints
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.snapshot import Concern
+from gateway.interest.outlook import Outlook
 from gateway.interest.settings import InterestSettings, Wish
 from gateway.interest.statement import Statement, united
-from gateway.interest.viewers import Outlook, Viewers
+from gateway.interest.viewers import Viewers
 from gateway.site.commons import Commons
 from gateway.site.peer import Peer
 
@@ -93,7 +94,7 @@ class Routing:
                 statements.append(Statement(Wish()))
                 peer.port.postpone_complete(now_ns + SETTLING_NS)
             peer.teller.state(united(statements) if statements else Statement(Wish(channels=())))
-            peer.inexact = self._inexact(now_ns, peer)
+            peer.exactness.our_flaw = self._flaw(now_ns, peer)
         if own.wish.is_blind and not self._is_blind:
             self._commons.journal.warn(now_ns, NO_VIEWERS, "no viewers")
         self._is_blind = own.wish.is_blind
@@ -117,8 +118,8 @@ class Routing:
         (self._blinded.add if statement.wish.is_blind and own.zones else self._blinded.discard)(peer.name)
         return statement
 
-    def _inexact(self, now_ns: int, target: Peer) -> str:
-        has_shed = target.has_shed(now_ns)
+    def _flaw(self, now_ns: int, target: Peer) -> str:
+        has_shed = target.exactness.has_shed(now_ns, target.port)
         if not target.is_exact:
             return ""
         if has_shed:
@@ -127,8 +128,8 @@ class Routing:
             if relays(source, target) and source.has_met and not source.refusal:
                 if not source.theirs.is_exact:
                     return f'site "{source.name}" sends standard fidelity to site "{self._name}"'
-                if source.their_inexact:
-                    return source.their_inexact
+                if source.exactness.their_flaw:
+                    return source.exactness.their_flaw
         return ""
 
 

@@ -11,6 +11,7 @@ from gateway.base.arrays import Ints, Table, as_array
 from gateway.base.clock import NEVER, SECOND
 from gateway.interest.aggregation import units as tables
 from gateway.interest.aggregation.units import MAX_ECHELONS, MAX_UNITS
+from gateway.interest.patterns import id_text
 from gateway.wire import aggregate, dis
 from gateway.world.messages import Kind, Message
 
@@ -106,7 +107,7 @@ class OrderOfBattle:
             unit, parent = parent, int(self._units[parent]["parent"])
 
     def _heard_unit(self, now_ns: int, channel: int, pdu_type: int, key: int) -> int:
-        return self._unit(now_ns, (channel, pdu_type, key), f"{dis.simulator_name(key >> 16)}:{key & 0xFFFF}")
+        return self._unit(now_ns, (channel, pdu_type, key), id_text(key))
 
     def _unit(self, now_ns: int, designation: _Designation, name: str) -> int:
         """A unit's number, or 0 if it is new and there is no room for it."""
