@@ -320,3 +320,10 @@ def test_old_event_links_give_way_to_new_ones(monkeypatch):
     links = EventLinks()
     events = [links.from_simnet(1, (1, 1, vehicle), 7).event[2] for vehicle in (1, 2, 3, 4)]
     assert events == [7, 65_535, 65_534, 7]
+
+
+def test_the_oldest_request_is_forgotten_when_too_many_have_been_heard(monkeypatch):
+    monkeypatch.setattr(transactions, "MAX_REMEMBERED", 2)
+    respondent = transactions.Respondent()
+    asked = [Apdu(Service.REQUEST, 1, 2, (1, site), b"", (2, 2)) for site in (1, 2, 3)]
+    assert [respondent.is_new(0, each) for each in (*asked, asked[2], asked[0])] == [True, True, True, False, True]

@@ -122,3 +122,11 @@ def test_a_mistake_is_named_with_its_file_and_line(tmp_path, text, words):
     (tmp_path / "types.csv").write_text(text)
     with pytest.raises(UserError, match=words):
         TypeTable(tmp_path / "types.csv")
+
+
+def test_only_so_many_strangers_are_reported(monkeypatch):
+    monkeypatch.setattr("gateway.bridge.type_table.MAX_REPORTED", 2)
+    reports = []
+    table = TypeTable(report=reports.append)
+    assert {table.to_simnet(pack_type((1, 1, 222, 1, 100 + number, 0, 0))) for number in range(5)} == {T72}
+    assert len(reports) == 3 and reports[-1].endswith("No more will be.")

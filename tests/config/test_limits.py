@@ -1,8 +1,11 @@
-"""The most blocks of each kind are taken, and one more is refused by name."""
+"""The most of each kind are taken, and one more is refused by name."""
 
 import pytest
 
-from gateway.config import filters, model
+from gateway.base.errors import UserError
+from gateway.bridge import type_file
+from gateway.bridge.type_table import TypeTable
+from gateway.config import dialects, filters, model, network, order_of_battle
 from tests.config.samples import loaded, refusal
 
 SITE = '[site]\nname = "knox"\nkey = "knox.pem"\n'
@@ -21,3 +24,37 @@ def test_one_block_too_many_is_refused(tmp_path, table):
     blocks = [f"[[{table}]]\n{keys.format(number)}\n" for number in range(1, most + 2)]
     assert loaded(tmp_path, SITE + "".join(blocks[:-1]))
     assert f"too many [[{table}]] blocks. Keep to {most}." in refusal(tmp_path, SITE + "".join(blocks))
+
+
+LAN = '[[lan]]\nlisten = "127.0.0.1:3000"\n'
+PLAIN_LAN = LAN + 'send_to = "127.0.0.1:3001"\n'
+LISTS = {
+    "marking": (filters.MAX_ITEMS, '[[rule]]\naction = "deny"\nmarking = [ITEMS]', '"A{0}"'),
+    "entity": (filters.MAX_ITEMS, "[interest]\nentity = [ITEMS]", '"1:1:{0}"'),
+    "polygon": (filters.MAX_CORNERS, '[[area]]\nname = "a"\npolygon = [ITEMS]', "[37.{0:02}, 8.{0}]"),
+    "send_to": (network.MAX_DESTINATIONS, LAN + "send_to = [ITEMS]", '"127.0.0.1:4{0:03}"'),
+    "timeouts": (model.MAX_TIMEOUTS, PLAIN_LAN + "timeouts = {ITEMS}", '"1:{0}" = "20s"'),
+    "map_site": (dialects.MAX_MAPPINGS, PLAIN_LAN + "map_site = {ITEMS}", "{0} = 2{0}"),
+    "map_type": (dialects.MAX_MAPPINGS, PLAIN_LAN + "map_type = {ITEMS}", '"1.1.{0}" = "1.2.{0}"'),
+}
+
+
+@pytest.mark.parametrize("key", LISTS)
+def test_one_item_too_many_is_refused(tmp_path, key):
+    most, block, item = LISTS[key]
+    items = [item.format(number) for number in range(1, most + 2)]
+    assert loaded(tmp_path, SITE + block.replace("ITEMS", ", ".join(items[:-1])))
+    text = refusal(tmp_path, SITE + block.replace("ITEMS", ", ".join(items)))
+    assert key in text and f"to {most}" in text
+
+
+def test_one_unit_too_many_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(order_of_battle, "MAX_UNITS", 2)
+    (tmp_path / "units.toml").write_text("".join(f'[[unit]]\nname = "{n}"\nids = "1:1:{n}"\n' for n in range(3)))
+    assert "too many [[unit]] blocks. Keep to 2." in refusal(tmp_path, SITE + 'order_of_battle = "units.toml"')
+
+
+def test_a_type_table_that_is_too_large_is_refused(tmp_path):
+    (tmp_path / "types.csv").write_text("simnet,dis\n".ljust(type_file.MAX_FILE_BYTES + 1))
+    with pytest.raises(UserError, match="at most 4 MB"):
+        TypeTable(tmp_path / "types.csv")

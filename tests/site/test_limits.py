@@ -4,26 +4,31 @@ import pytest
 import zstandard
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
-from gateway.base.outcomes import Fate
+from gateway.base.outcomes import Fate, Intake
 from gateway.base.varint import MalformedError
-from gateway.interest import census
-from gateway.interest.aggregation import order_of_battle, tree
+from gateway.interest import census, radios, tidings
+from gateway.interest.aggregation import aggregator, order_of_battle, tree
+from gateway.lan import heartbeats, simulators
 from gateway.replica import inbound
 from gateway.replica.picture import waiting
-from gateway.replica.traffic import records, voice
+from gateway.replica.traffic import events, queues, records, voice
 from gateway.replica.traffic.records import Record
 from gateway.site import arrivals
 from gateway.world.table import DESCRIPTOR_BYTES, MAX_ENTITIES
 from tests import pdus
 from tests.aggregates import unit_report
+from tests.endurance.memory import items_held
 from tests.exercise import two_sites
+from tests.lan.bench import Bench
 from tests.networks import Network
 from tests.site import test_aggregates as aggregated
-from tests.site.loads import speech
+from tests.site.loads import LINK_16, UNKNOWN_TYPE, speech
 from tests.site.test_faulty_peer import faulty
 from tests.site.test_mixed_fidelity import exact
 from tests.tracks import every
 from tests.watching import shown
+
+FORGETFUL = "._frequencies_hz", "._is_data_radio", "._volumes", "._fired"
 
 
 def fill(place, counter: str, value: int) -> None:
@@ -145,7 +150,9 @@ def distant(exercise, count: int):
 
 
 def test_entities_that_find_no_room_for_a_group_are_counted(monkeypatch):
-    monkeypatch.setattr(tree, "MAX_GROUPS", 0)
+    full = tree.new_tree()
+    full.forest["used"] = tree.MAX_GROUPS
+    monkeypatch.setattr(aggregator, "new_tree", lambda: full)
     exercise = aggregated.watched()
     distant(exercise, 3)
     assert exercise.near.peer().picture.uncounted == 3
@@ -158,3 +165,58 @@ def test_a_crowd_joins_its_aggregates_a_few_in_each_pass(monkeypatch):
     exercise = aggregated.watched()
     distant(exercise, 9)
     assert (max(sizes), aggregated.roll_call(exercise)) == (2, [("Friendly land", 9)])
+
+
+@pytest.mark.parametrize(("limit", "most"), [("MAX_BEAM_SETS", 2), ("MAX_CONTENT_BYTES", 150)])
+def test_a_lans_heartbeats_beyond_a_limit_are_forwarded(monkeypatch, limit, most):
+    monkeypatch.setattr(heartbeats, limit, most)
+    bench = Bench()
+    for _ in range(5):
+        bench.send(*(pdus.emission(1, beams=[beam]) for beam in range(1, 6)))
+        bench.run(2)
+    intake = bench.inner.snapshot().intake
+    assert intake[Intake.MESSAGE] >= 3 * 5 and intake[Intake.MESSAGE] + intake[Intake.HEARTBEAT] == 5 * 5
+
+
+def test_bulk_beyond_the_queue_is_counted_and_the_rest_crosses():
+    exercise = two_sites(peer={"queue_size": "100kB"})
+    sent = [pdus.pdu(UNKNOWN_TYPE, 0, bytes([number]) * 888) for number in range(105)]  # each counts as 1,000 bytes
+    exercise.near.play((0, pdu) for pdu in sent)
+    exercise.run(seconds=2)
+    assert (exercise.near.peer().fates[Fate.QUEUE_FULL], exercise.far.payloads()) == (5, sent[:100])
+
+
+def test_speech_beyond_the_queue_is_shed(monkeypatch):
+    monkeypatch.setattr(voice, "MAX_WAITING", 2)
+    exercise = two_sites()
+    exercise.near.play((0, pdu) for _, pdu in speech(1, seconds=0.2) if pdu[2] == 26)
+    exercise.run(seconds=1)
+    assert (exercise.near.peer().fates[Fate.SHED], len(exercise.far.heard)) == (2, 3)
+
+
+def test_more_simulators_than_a_lan_remembers_are_all_heard():
+    bench, count = Bench(), simulators.MAX_SIMULATORS + 1000
+    bench.keeps, tank = False, pdus.tank(1)
+    bench.send(*(tank[:14] + application.to_bytes(2) + tank[16:] for application in range(1, count + 1)))
+    assert bench.world.live == bench.inner.snapshot().intake[Intake.STATE] == count
+
+
+def test_tables_that_forget_stay_small_and_lose_nothing(monkeypatch):
+    for module, name in (
+        (radios, "MAX_RADIOS"),
+        (queues, "MAX_RADIOS"),
+        (events, "MAX_SIMULATORS"),
+        (tidings, "MAX_SHOTS"),
+    ):
+        monkeypatch.setattr(module, name, 2)
+    exercise, sent = aggregated.watched(), []
+    exercise.run(seconds=2)
+    for number in range(1, 8):
+        own = 1, number, 1
+        sent += pdus.transmitter(own), pdus.signal(own, bytes(20), **LINK_16), pdus.fire(own, number=number)
+    exercise.near.play((0, pdu) for pdu in sent)
+    exercise.run(seconds=1)
+    held = items_held(exercise.near.node.site)
+    tables = [count for name, count in held.items() if name.endswith(FORGETFUL)]
+    assert len(tables) == len(FORGETFUL) and 0 < min(tables) <= max(tables) <= 2
+    assert set(sent) <= set(exercise.far.payloads())

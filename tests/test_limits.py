@@ -1,0 +1,177 @@
+"""docs/limits.md gives the code's values, and each of its rows has a test that passes the limit."""
+
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from gateway.config.model import Lan, Peer
+
+TESTS = Path(__file__).parent
+PAGE, METRICS = ((TESTS.parent / "docs" / name).read_text("utf-8") for name in ("limits.md", "metrics.md"))
+CELLS = [[cell.strip() for cell in line.split("|")[1:-1]] for line in PAGE.splitlines() if line.startswith("| ")]
+STATED = {what: limit for what, limit, *_ in CELLS if what != "What"}
+UNITS = {"": 1, " MB": 10**6, " MiB": 2**20}
+
+
+def code(module: str, *names: str) -> list[float]:
+    return [getattr(import_module(f"gateway.{module}"), name) for name in names]
+
+
+# For each row: its numbers, and a file with the beginnings of its tests' names.
+ROWS = {
+    "Size of a config or an order of battle": (
+        code("config.text", "MAX_FILE_BYTES"),
+        "config/test_load a_file_that_is_no_config",
+    ),
+    "LANs": (code("config.model", "MAX_LANS"), "config/test_limits one_block_too_many"),
+    "Peers": (code("config.model", "MAX_PEERS"), "config/test_limits one_block_too_many"),
+    "Priorities": (code("config.model", "MAX_PRIORITIES"), "config/test_limits one_block_too_many"),
+    "Rules": (code("config.filters", "MAX_RULES"), "config/test_limits one_block_too_many"),
+    "Areas": (code("config.filters", "MAX_AREAS", "MAX_CORNERS"), "config/test_limits one_block_too one_item_too"),
+    "Items in a list of a rule or of `[interest]`": (
+        code("config.filters", "MAX_ITEMS"),
+        "config/test_limits one_item_too_many",
+    ),
+    "Destinations in `send_to`": (code("config.network", "MAX_DESTINATIONS"), "config/test_limits one_item_too_many"),
+    "Entries in `timeouts`, `map_site` or `map_type`": (
+        [*{*code("config.model", "MAX_TIMEOUTS"), *code("config.dialects", "MAX_MAPPINGS")}],
+        "config/test_limits one_item_too_many",
+    ),
+    "Units in an order of battle": (
+        code("config.order_of_battle", "MAX_UNITS", "MAX_ECHELONS"),
+        "config/test_limits one_unit_too_many",
+    ),
+    "Size of a SIMNET type table": (code("bridge.type_file", "MAX_FILE_BYTES"), "config/test_limits a_type_table"),
+    "Entities, local and remote together": (
+        code("world.table", "MAX_ENTITIES", "DESCRIPTOR_BYTES"),
+        "lan/test_intake a_full_table_is_shown",
+        "site/test_limits a_peers_entities_that_find_the_table_full",
+    ),
+    "A peer's entities that wait for room": (
+        code("replica.picture.waiting", "MAX_BYTES"),
+        "site/test_limits a_refused_entity_waits",
+    ),
+    "Status heartbeats of a LAN": (
+        code("lan.heartbeats", "MAX_SUBJECTS", "MAX_CONTENT_BYTES", "MAX_BEAM_SETS"),
+        "lan/test_intake heartbeats_beyond_the_limit",
+        "site/test_limits a_lans_heartbeats_beyond",
+    ),
+    "Status heartbeats from a peer": (
+        code("replica.inbound", "MAX_SUBJECTS", "MAX_SUBJECT_BYTES"),
+        "site/test_limits a_peers_heartbeats_beyond",
+    ),
+    "Units, filed and reported": (
+        [most - 1 for most in code("interest.aggregation.units", "MAX_UNITS")],
+        "site/test_limits units_beyond",
+    ),
+    "Cells of aggregates, for each peer": (
+        code("interest.aggregation.summary", "MAX_GROUPS"),
+        "site/test_limits entities_that_find_no_room_for_a_group",
+    ),
+    "PDUs a second from one simulator": ([Lan.model_fields["flood_limit"].default], "lan/test_intake a_flood_costs"),
+    "Size of a message": (code("base.batch", "MAX_DATAGRAM_BYTES"), "site/test_limits a_message_that_no_datagram"),
+    "Messages from a peer in one pass": (
+        code("replica.inbound", "MAX_BURST_BYTES"),
+        "site/test_limits messages_beyond",
+    ),
+    "Decompressed bytes from a peer in one pass": (
+        code("replica.inbound", "MAX_INFLATED_BYTES"),
+        "site/test_limits a_stream_that_inflates",
+    ),
+    "Decompression window": (
+        [2**bits for bits in code("replica.traffic.records", "WINDOW_LOG")],
+        "site/test_limits a_stream_that_asks_for_a_larger_window",
+    ),
+    "Decoded state that a peer has not yet settled": (
+        code("replica.coding.ends", "MAX_PENDING_BYTES"),
+        "replica/coding/test_ends a_peer_that_never_moves_its_horizon",
+    ),
+    "Channels read in a peer's `exact` datagrams": (
+        code("site.arrivals", "MAX_CHANNELS"),
+        "site/test_limits exact_datagrams_on_too_many_channels",
+    ),
+    "Events": ([Peer.model_fields["queue_bytes"].default], "site/test_outages a_full_queue shots_expire"),
+    "Types ranked high; Transmitters and Designators; other bulk": (
+        [],
+        "site/test_limits bulk_beyond",
+        "site/test_outages bulk_waits",
+    ),
+    "Exact datagrams": ([], "site/test_exact at_the_age_limit at_the_size_limit"),
+    "Voice": (
+        code("replica.traffic.voice", "MAX_WAITING", "MAX_TALKS"),
+        "site/test_limits speakers_beyond speech_beyond",
+    ),
+    "Voice received": (
+        code("replica.traffic.playout", "MAX_HELD", "MAX_TALKS"),
+        "replica/traffic/test_playout what_is_held_is_bounded",
+    ),
+    "Sent and unacknowledged": (code("link.streams", "WINDOW_BYTES"), "link/test_streams a_hole_stops_the_sender"),
+    "Messages waiting for a LAN": (code("lan.speaking", "MAX_QUEUE_BYTES"), "lan/test_output messages_beyond"),
+    "Datagrams waiting for a LAN's interface": (
+        [
+            *code("host.lan_sender", "MAX_BACKLOG_BYTES"),
+            *(ns / 1e9 for ns in code("host.lan_sender", "MAX_BACKLOG_NS")),
+        ],
+        "host/test_lan_interfaces a_backlog_past_its_limit",
+    ),
+    "Handshake datagrams a second": (
+        code("link.lobby", "PER_ADDRESS", "PER_HOST", "IN_ALL"),
+        "link/test_strangers openings_beyond",
+    ),
+    "Handshakes under way": (code("link.lobby", "MAX_GUESTS"), "link/test_strangers a_crowd_of_callers_holds"),
+    "Connections for metrics": (
+        code("host.accepting", "MAX_CONNECTIONS") + code("host.web", "MAX_SECONDS"),
+        "host/test_web idle_callers a_caller_that_never_finishes",
+    ),
+    "Size of an HTTP request": (code("host.web", "MAX_REQUEST_BYTES"), "host/test_web each_request"),
+    "Vehicles, on each side": (code("bridge.roster", "MAX_VEHICLES"), "bridge/test_guests a_full_table_refuses"),
+    "Delayed detonations": (code("bridge.exchange", "MAX_DELAYED"), "bridge/test_exchange indirect_fire_that_would"),
+    "Recording that waits for the disk": (
+        [code("host.recorder", "MAX_CHUNKS")[0] * code("host.recorder", "CHUNK_BYTES")[0]],
+        "host/test_recorder a_disk_that_hangs",
+    ),
+    "Lines of log": (code("host.logs", "LINES_PER_SECOND", "BURST_LINES"), "host/test_logs a_torrent"),
+    "SIMNET or DIS types reported as missing": (
+        code("bridge.type_table", "MAX_REPORTED"),
+        "bridge/test_type_table only_so_many_strangers",
+    ),
+    "Simulators on a LAN": (code("lan.simulators", "MAX_SIMULATORS"), "site/test_limits more_simulators"),
+    "Radios' frequencies": (code("interest.radios", "MAX_RADIOS"), "site/test_limits tables_that_forget"),
+    "Radios known to carry data or voice, for each peer": (
+        code("replica.traffic.queues", "MAX_RADIOS"),
+        "site/test_limits tables_that_forget",
+    ),
+    "Simulators' rates of events, for each peer": (
+        code("replica.traffic.events", "MAX_SIMULATORS"),
+        "site/test_limits tables_that_forget",
+    ),
+    "Fires that crossed, for each peer": (code("interest.tidings", "MAX_SHOTS"), "site/test_limits tables_that_forget"),
+    "SIMNET event ids": (code("bridge.event_links", "MAX_LINKS"), "bridge/test_exchange old_event_links"),
+    "SIMNET requests heard": (code("bridge.transactions", "MAX_REMEMBERED"), "bridge/test_exchange the_oldest_request"),
+    "SIMNET requests that await a response": (
+        code("bridge.transactions", "MAX_OPEN", "MAX_OPEN"),
+        "bridge/test_exchange transaction_ids_wrap",
+    ),
+}
+
+
+def numbers(text: str) -> list[int]:
+    return [int(digits.replace(",", "")) * UNITS[unit] for digits, unit in re.findall(r"(\d[\d,]*)( Mi?B)?", text)]
+
+
+def test_the_stated_limits_are_the_codes():
+    assert {what: numbers(limit) for what, limit in STATED.items()} == {what: row[0] for what, row in ROWS.items()}
+
+
+def test_each_limit_has_its_tests():
+    for file, *beginnings in (each.split() for _, *tests in ROWS.values() for each in tests):
+        source = (TESTS / f"{file}.py").read_text("utf-8")
+        assert [each for each in beginnings if f"def test_{each}" not in source] == [], file
+
+
+@pytest.mark.parametrize("pattern", [r"`((?:lan|peer|wan|units|config)_\w+)[`{]", r'\{\w+="(\w+)"\}'])
+def test_the_metrics_and_labels_that_show_them_exist(pattern):
+    names = re.findall(pattern, PAGE)
+    assert names and [name for name in names if not re.search(rf"\b(longhaul_)?{name}\b", METRICS)] == []
