@@ -9,7 +9,7 @@ import numpy as np
 
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
 from gateway.base.batch import GROUPING_FROM, MAX_DATAGRAM_BYTES, SPAN
-from gateway.base.clock import MILLISECOND, NEVER
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.kernel import helper, kernel
 from gateway.base.prefetch import AHEAD, prefetch
 from gateway.lan.settings import LanSettings
@@ -261,10 +261,13 @@ def _bring_up_to_date(motion: Row, row: Row, shown: Row, now_ns: int, lead_ns: i
     ticks = stamp >> 1
     if motion["flags"] & UNTIMED == 0:
         ticks += to_ticks(now_ns + lead_ns - wide(motion["time_ns"]))
+    wanted, ticks = ticks, _next_ticks(shown, ticks, now_ns)
+    is_halted = _is_halted(row, motion, now_ns)
+    if not is_halted:  # a report that came late may have had its stamp raised past that of a heartbeat
+        lead_ns += ticks_apart(ticks, wanted + wide(shown["shift"])) * SECOND // SECOND_TICKS
     advance(motion, min(now_ns, wide(row["hold_ns"])) + lead_ns)
-    if _is_halted(row, motion, now_ns):
+    if is_halted:
         halt(motion)
-    ticks = _next_ticks(shown, ticks, now_ns)
     motion["stamp"] = ticks << 1 | (stamp & 1 if shown["shift"] == 0 else 0)
     for joint in range(JOINTS):
         if motion["joints"][joint] != shown["joints"][joint]:

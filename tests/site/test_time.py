@@ -9,6 +9,7 @@ from gateway.base.clock import SECOND
 from gateway.lab.node import Clock
 from tests import pdus
 from tests.exercise import two_sites
+from tests.lan.bench import Bench
 from tests.pdus import DEACTIVATED, seconds_between, stamp_at, states, tank
 from tests.tracks import DELAY_S, endings, every, longest_silence_s, stamps_rise
 
@@ -136,3 +137,15 @@ def test_the_path_delay_is_made_up_for_only_when_asked(far_lan, late_s):
     for state in shown:
         assert lateness_s(state) == pytest.approx(late_s, abs=0.02)
         assert pdus.seconds_between(0, state.stamp) == pytest.approx(state.location[1] / 200, abs=0.002)
+
+
+def test_a_late_report_that_follows_a_heartbeat_still_agrees_with_its_stamp():
+    bench = Bench()
+    bench.send(jet(0))
+    while len(bench.heard) < 2:
+        bench.run(0.02)
+    bench.send(jet(bench.now_ns / SECOND - 0.1))
+    bench.run(0.1)
+    shown = states(bench.heard)
+    assert len(shown) == 3 and stamps_rise(shown)
+    assert seconds_between(0, shown[-1].stamp) == pytest.approx(shown[-1].location[1] / 200, abs=0.002)
