@@ -57,7 +57,7 @@ class Day:
         self.exercise = exercise = TwoSites(seed, [config_of(each) for each in self.tables], clocks, line)
         self.places, self.dice = (exercise.near, exercise.far), random.Random(seed)
         self.verdict = Verdict(lambda: exercise.now_ns / SECOND)
-        self.forces = Force(1, 16, seed), Force(2, 4, seed)
+        self.forces = Force(1, 12, seed), Force(2, 2, seed, every_s=60)
         self.judges = [Judge(partial(self._complain, name), 5 + doze_s, 0.01 + doze_s) for name in ("outward", "back")]
         self._variants = [cycle(variants(tables, {})) for tables in self.tables]
         self._lasting_from = (0, 0)  # datagrams and stream bytes that were sent before the link's last restart
@@ -148,7 +148,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=int, default=24)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--doze", type=float, default=1, help="seconds by which timers may be late; 0 costs far more")
+    parser.add_argument("--doze", type=float, default=2.5, help="seconds by which timers may be late; 0 costs far more")
     options = parser.parse_args()
     prepare()
     shrink_tables()

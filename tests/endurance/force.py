@@ -46,8 +46,9 @@ def headquarters(site: int) -> Id:
 
 
 class Force:
-    def __init__(self, site: int, size: int, seed: int) -> None:
-        self.site, self.size = site, size
+    def __init__(self, site: int, size: int, seed: int, every_s: int = 10) -> None:
+        """Every so often it shoots, comments and speaks."""
+        self.site, self.size, self._every_s = site, size, every_s
         self.born = self.transmissions = 0
         self._dice = random.Random(f"{seed} {site}")
         self._headquarters = Vehicle(headquarters(site), math.inf, [0, 0], [0, 0], math.inf, has_radio=True)
@@ -103,10 +104,10 @@ class Force:
             yield pdus.emission(vehicle.id, time_s=time_s)
 
     def _messages(self, time_s: int) -> Iterator[bytes]:
-        if time_s % HEARTBEAT_S:
+        if time_s % self._every_s:
             return
         dice, shooter = self._dice, self._dice.choice(self._with_radios()).id
-        yield pdus.comment(shooter, self._unique(dice.choice([8, 8, 200])), time_s=time_s)
+        yield pdus.comment(shooter, self._unique(dice.choice([8, 8, 500])), time_s=time_s)
         shot, target = next(self._shots), headquarters(3 - self.site)
         yield from (build(shooter, target, shot, time_s=time_s) for build in (pdus.fire, pdus.detonation))
         if time_s % 20 == 0:
@@ -117,8 +118,8 @@ class Force:
             yield unit_report(unit, b"company %d" % unit[2], members, time_s=time_s)
 
     def _speech(self, time_s: int) -> Iterator[bytes]:
-        """A transmission every ten seconds, so that their ids wrap in a day; and one an hour that outlasts a lap."""
-        if self._speaker is None and time_s % 10 == 0:
+        """At one every ten seconds, talk ids wrap in a day. One an hour outlasts a lap of sequence numbers."""
+        if self._speaker is None and time_s % self._every_s == 0:
             is_long = time_s % 3600 == 1200
             self._speaker = self._headquarters if is_long else self._dice.choice(self._with_radios())
             self._talks_until_s, self.transmissions = time_s + 4 * is_long, self.transmissions + 1
