@@ -20,10 +20,12 @@ from gateway.replica.port import PeerPort
 from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record
 from tests import pdus
 from tests.exercise import Place, TwoSites, two_sites
+from tests.fuzz import pairs
 from tests.replica.coding.bench import noise_frames
 from tests.site.crowd import Crowd
 from tests.site.ghost import Ghost, lines
 from tests.site.make_golden import GOLDEN
+from tests.watching import VIEWER
 
 Fault = Callable[[int, Packet, Outlet], None]
 
@@ -180,6 +182,27 @@ def test_a_record_that_breaks_a_rule_resets_the_link_once(record, payload, lead_
     exercise, crowd = troubled(once(record, payload, lead_ns), seconds=1)
     assert_heals(exercise, crowd)
     assert exercise.far.peer().refused["malformed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "tail"),
+    [
+        (pdus.COUPLED, b"\7"),
+        (pdus.COUPLED, pdus.attribute(1)[:-1]),
+        (pdus.COUPLED, pdus.bundle(pdus.attribute(1), b"\7\1")),
+        (pdus.COUPLED, pdus.fire(1)),
+        (0, pdus.attribute(1)),
+    ],
+    ids=["one byte", "cut short", "after an attribute", "an event", "not coupled"],
+)
+def test_a_descriptor_with_a_tail_that_no_lan_could_give_reaches_neither_the_rules_nor_the_lan(status, tail):
+    exercise = pairs.start(pairs.FILTERED)
+    exercise.far.send(pdus.tank(VIEWER))
+    with faulty(once(Record.DESCRIBE, b"\0" + pdus.tank(1, status=status) + tail)):
+        exercise.near.send(pdus.tank(2))
+        exercise.run(seconds=2)
+    assert exercise.far.peer().refused["malformed"] == 1
+    assert pdus.states(exercise.far.heard, 2) and not pdus.states(exercise.far.heard, 1)
 
 
 def test_a_generation_at_the_wrap_does_not_outlast_the_process_that_claimed_it():

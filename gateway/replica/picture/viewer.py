@@ -23,6 +23,16 @@ COAST_NS, STAND_NS = 5 * SECOND, 60 * SECOND
 REVIVAL_NS = 2 * SECOND  # after a long outage, time for the peer to tell of what has ended or moved
 
 
+def _is_descriptor(pdus: bytes) -> bool:
+    """Whether a LAN could have given it. All that reads the world counts on each of its PDUs being whole."""
+    if not dis.is_entity_state(pdus) or len(pdus) > MAX_DATAGRAM_BYTES:
+        return False
+    if (size := dis.length_of(pdus)) == len(pdus):
+        return True
+    data = as_array(pdus)
+    return dis.next_pdu(data, 0, dis.coupled_end(data, 0, size, len(pdus)), len(pdus)) == len(pdus)
+
+
 class Viewer:
     def __init__(self, world: World, origin: int, refused: Counter[str]) -> None:
         self._world, self._origin, self._refused = world, origin, refused
@@ -81,8 +91,8 @@ class Viewer:
 
     def take_descriptors(self, now_ns: int, channel: int, payloads: list[bytes]) -> None:
         named = [self._named(payload) for payload in payloads]
-        if not all(dis.is_entity_state(each) and len(each) <= MAX_DATAGRAM_BYTES for _, each in named):
-            raise MalformedError("a descriptor is not an Entity State")
+        if not all(_is_descriptor(each) for _, each in named):
+            raise MalformedError("a descriptor is not an Entity State with its Attribute PDUs")
         self._has_shown = True
         refused = self._describe_all(now_ns, channel, named)
         for place, (slot, descriptor) in enumerate(named) if refused or self._waiting else ():
