@@ -2,14 +2,17 @@
 
 import sys
 
+from gateway.base.collector import collecting_seldom
+
 INTERRUPTED = 130
 
 
 def main() -> None:
     try:
-        from gateway.cli import main as command  # here, so that Ctrl-C is quiet even while modules load
+        with collecting_seldom():
+            from gateway.cli import main as command  # here, so that Ctrl-C is quiet even while modules load
 
-        command.main()
+            command.main()
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
 

@@ -1,13 +1,13 @@
 """A running gateway, from opening its sockets to saying goodbye."""
 
 import contextlib
-import gc
 import signal
 import time
 from functools import partial
 
 import trio
 
+from gateway.base.collector import keep_pauses_short
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
 from gateway.config.model import Config
@@ -32,8 +32,7 @@ def run(source: Source, config: Config, identity: Identity, early: process.Early
     try:
         compile_kernels(journal)
         gateway = Gateway(source, wiring, cipher, journal)
-        # Start-up leaves so many objects that one full collection would stall forwarding for tens of milliseconds.
-        gc.freeze()
+        keep_pauses_short()
         run_with_trio(gateway.pump, partial(_serve, gateway, early))
     finally:
         (gateway.wiring if gateway else wiring).close()

@@ -2,15 +2,20 @@
 
 import errno
 import ipaddress
+import os
 import socket
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from gateway.config.addresses import EVERYONE
+from gateway.host import netlink
 
 _IFF_UP, _IFF_RUNNING = 0x1, 0x40
 _RTMGRP_LINK, _RTMGRP_IPV4_IFADDR = 0x1, 0x10
+_IFLA_IFNAME, _IFLA_MTU = 3, 4
+_IFA_ADDRESS, _IFA_LOCAL, _IFA_BROADCAST = 1, 2, 4
+_RTA_OIF, _RT_TABLE_MAIN = 4, 254
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,29 +29,36 @@ class Interface:
 
 
 def read_interfaces() -> dict[str, Interface]:
-    from pyroute2 import IPRoute  # slow to import, and a unicast LAN does not need it
+    addresses: dict[int, tuple[str, str]] = {}
+    for (prefix_bits, index), attributes in netlink.dump(netlink.ADDRESSES):
+        addresses.setdefault(index, _address(prefix_bits, attributes))
+    interfaces = {}
+    for (index, flags), attributes in netlink.dump(netlink.LINKS):
+        name, mtu = os.fsdecode(attributes[_IFLA_IFNAME].rstrip(b"\0")), _number(attributes[_IFLA_MTU])
+        up = flags & (_IFF_UP | _IFF_RUNNING) == _IFF_UP | _IFF_RUNNING
+        interfaces[name] = Interface(name, index, up, mtu, *addresses.get(index, (None, EVERYONE)))
+    return interfaces
 
-    with IPRoute() as netlink:
-        links = list(netlink.get_links())
-        addresses = {each["index"]: each for each in reversed(list(netlink.get_addr(family=socket.AF_INET)))}
-    return {link.get("ifname"): _interface(link, addresses.get(link["index"])) for link in links}
+
+def _address(prefix_bits: int, attributes: dict[int, bytes]) -> tuple[str, str]:
+    """The host's own, and the broadcast address."""
+    host = socket.inet_ntoa(attributes.get(_IFA_LOCAL) or attributes[_IFA_ADDRESS])
+    if _IFA_BROADCAST in attributes:
+        return host, socket.inet_ntoa(attributes[_IFA_BROADCAST])
+    network = ipaddress.IPv4Network((host, prefix_bits), strict=False)
+    return host, str(network.broadcast_address) if prefix_bits < 31 else EVERYONE
 
 
-def _interface(link: Any, address: Any) -> Interface:
-    up = link["flags"] & (_IFF_UP | _IFF_RUNNING) == _IFF_UP | _IFF_RUNNING
-    host, broadcast = None, EVERYONE
-    if address is not None:
-        host = address.get("local") or address.get("address")
-        network = ipaddress.IPv4Network((host, address["prefixlen"]), strict=False)
-        broadcast = address.get("broadcast") or (str(network.broadcast_address) if network.prefixlen < 31 else EVERYONE)
-    return Interface(link.get("ifname"), link["index"], up, link.get("mtu"), host, broadcast)
+def _number(attribute: bytes) -> int:
+    return int.from_bytes(attribute, sys.byteorder)
 
 
 def default_route_indexes() -> set[int]:
-    from pyroute2 import IPRoute
-
-    with IPRoute() as netlink:
-        return {route.get("oif") for route in netlink.get_default_routes(family=socket.AF_INET)}
+    return {
+        _number(attributes[_RTA_OIF])
+        for (prefix_bits, table), attributes in netlink.dump(netlink.ROUTES)
+        if prefix_bits == 0 and table == _RT_TABLE_MAIN and _RTA_OIF in attributes
+    }
 
 
 def listed(interfaces: Iterable[Interface]) -> str:
@@ -55,7 +67,7 @@ def listed(interfaces: Iterable[Interface]) -> str:
 
 
 class InterfaceWatch:
-    """One interface by name. Reading netlink takes milliseconds, so it waits until the kernel tells of a change."""
+    """One interface by name. It is read again only when the kernel tells of a change."""
 
     def __init__(self, name: str) -> None:
         self.name = name

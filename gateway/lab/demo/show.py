@@ -1,12 +1,12 @@
 """The demo from start to end: set up, play the battle in real time, wait for the last shots, and sum up."""
 
-import gc
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, SECOND, to_ns
+from gateway.base.collector import keep_pauses_short
 from gateway.lab.demo import gauges
 from gateway.lab.demo.display import Display, Programme
 from gateway.lab.demo.gauges import Gauges, Reading
@@ -27,7 +27,7 @@ def run(programme: Programme) -> bool:
         try:
             with set_up(programme.line, programme.seed, stop, display.say) as rig:
                 gauges.prepare()
-                gc.freeze()  # a full collection would pause the battle, and show up as the gateways' error
+                keep_pauses_short()  # a pause in the battle would show up as the gateways' error
                 stage = _Stage(programme, rig, stop)
                 with display.live() as update:
                     reading = stage.play(update)
