@@ -17,8 +17,10 @@ from gateway.base.journal import Note
 from gateway.base.snapshot import PeerSnapshot, Snapshot
 from gateway.config.model import Config
 from gateway.config.units import parse_duration_s, parse_rate_bps, parse_share
+from gateway.lab.clock import Clock
+from gateway.lab.inlet import Datagram
 from gateway.lab.line import LineSettings
-from gateway.lab.node import Clock, Datagram, Node
+from gateway.lab.node import Node
 from gateway.lab.simulation import Simulation, address_of, fingerprint_of
 
 Keys = dict[str, Any]  # as in the TOML file

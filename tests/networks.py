@@ -14,8 +14,9 @@ from ipaddress import IPv4Address
 from gateway.base.clock import SECOND, to_ns
 from gateway.config.model import Config
 from gateway.config.units import parse_rate_bps
+from gateway.lab.clock import Clock
+from gateway.lab.inlet import Datagram
 from gateway.lab.line import LineSettings
-from gateway.lab.node import Clock, Datagram
 from tests.exercise import Exercise, Keys, Place, dial, site_config
 
 DELAY_S = 0.02  # of each hop

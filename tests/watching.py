@@ -5,8 +5,8 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
-from gateway.lab.node import Clock
 from gateway.world.geodesy import to_geocentric
 from tests import pdus
 from tests.exercise import Keys, Place, TwoSites, dial, site_config

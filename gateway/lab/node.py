@@ -4,83 +4,25 @@ Times here are true, simulated times. Only the site sees the host's own clock.
 """
 
 import heapq
-import math
 import random
-from array import array
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import count
 
-import numpy as np
-
-from gateway.base.batch import SPAN, Batch
+from gateway.base.batch import Batch
 from gateway.base.clock import MICROSECOND, NEVER
 from gateway.base.journal import Journal, Note
 from gateway.base.snapshot import Snapshot
 from gateway.config.model import Config
 from gateway.lab.cipher import StandInCipher
+from gateway.lab.clock import Clock
+from gateway.lab.inlet import Datagram, Inlet
 from gateway.link.cipher import Address
 from gateway.link.switchboard import Outgoing
 from gateway.site.site import Site
 
-Datagram = tuple[int, bytes]  # when it was on the LAN, and its payload
-
 LEAST_SLEEP_NS = 20 * MICROSECOND  # no real loop turns faster
-MAX_BATCH = 1024  # datagrams that one read takes from a socket
 MAX_IDLE_TURNS = 10_000
-
-
-@dataclass(slots=True)
-class Clock:
-    """A host's monotonic clock."""
-
-    offset_ns: int = 0
-    drift_ppm: float = 0.0
-
-    def local_ns(self, true_ns: int) -> int:
-        return true_ns + self.offset_ns + (int(true_ns * self.drift_ppm / 1e6) if self.drift_ppm else 0)
-
-    def true_ns(self, local_ns: int) -> int:
-        """A true time at which the clock has just reached that reading."""
-        if local_ns >= NEVER:
-            return NEVER
-        if not self.drift_ppm:
-            return local_ns - self.offset_ns
-        return math.ceil((local_ns - self.offset_ns) / (1 + self.drift_ppm / 1e6)) + 2
-
-
-class Inlet:
-    """What simulators will put on one LAN: any number of sources, each in time order, merged as they are read."""
-
-    def __init__(self) -> None:
-        self._heads: list[tuple[int, int, bytes, Iterator[Datagram]]] = []
-        self._order = count()
-        self.next_ns = NEVER
-        self.read_ns = -NEVER
-
-    def add(self, datagrams: Iterable[Datagram]) -> None:
-        source = iter(datagrams)
-        if (first := next(source, None)) is not None:
-            heapq.heappush(self._heads, (first[0], next(self._order), first[1], source))
-            self.next_ns = self._heads[0][0]
-
-    def take(self, now_ns: int, clock: Clock) -> Batch:
-        """What has arrived, stamped by a clock. Most batches are tiny, and `Batch.of` would cost a third of a turn."""
-        heads, data = self._heads, bytearray()
-        spans: list[int] = []  # the fields of SPAN, for one datagram after another
-        offset_ns, drifts = clock.offset_ns, bool(clock.drift_ppm)
-        for _ in range(MAX_BATCH):
-            if not heads or heads[0][0] > now_ns:
-                break
-            time_ns, order, payload, source = heads[0]
-            spans += (len(data), len(payload), clock.local_ns(time_ns) if drifts else time_ns + offset_ns, 0)
-            data += payload
-            if (following := next(source, None)) is None:
-                heapq.heappop(heads)
-            else:
-                heapq.heapreplace(heads, (following[0], order, following[1], source))
-        self.next_ns = heads[0][0] if heads else NEVER
-        return Batch(np.frombuffer(data, np.uint8), np.frombuffer(array("q", spans), SPAN))
 
 
 class Node:
@@ -96,6 +38,8 @@ class Node:
         self.address = address  # change it to act out a NAT that rebinds
         self.on_lan: Callable[[int, int, list[bytes]], None] = lambda time_ns, lan, payloads: None
         self.on_note: Callable[[Note], None] = lambda note: None
+        # Given when the LAN was last read, until when it may go unread unless the gateway's own deadline comes first.
+        self.doze: Callable[[int], int] = lambda read_ns: read_ns
         self.hosts: dict[str, str] = {}  # what the resolver knows: names, and their numeric hosts
         self.site: Site | None = None
         self.unheard = 0  # LAN datagrams that came while no gateway was listening
@@ -189,7 +133,8 @@ class Node:
             if site is not None:
                 site.receive(local_ns, datagram, source)
         for lan, inlet in enumerate(self._inlets):
-            if inlet.next_ns <= now_ns and inlet.read_ns + self._interval_ns <= now_ns:
+            is_ready = inlet.next_ns <= now_ns and inlet.read_ns + self._interval_ns <= now_ns
+            if is_ready and (self._deadline_ns <= now_ns or self.doze(inlet.read_ns) <= now_ns):
                 self._read_lan(now_ns, lan)
                 busy = True
         outgoing = [] if site is None else self._advance(site, now_ns, local_ns, busy)
@@ -234,5 +179,5 @@ class Node:
             wake_ns = self._arrivals[0][0]
         for inlet in self._inlets:
             if (next_ns := inlet.next_ns) < wake_ns:
-                wake_ns = min(wake_ns, max(next_ns, inlet.read_ns + self._interval_ns))
+                wake_ns = min(wake_ns, max(next_ns, inlet.read_ns + self._interval_ns, self.doze(inlet.read_ns)))
         self.wake_ns = wake_ns

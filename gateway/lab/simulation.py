@@ -11,8 +11,9 @@ from operator import attrgetter
 from gateway.base.batch import IP_UDP_BYTES
 from gateway.base.clock import MILLISECOND, NEVER
 from gateway.config.model import Config
+from gateway.lab.clock import Clock
 from gateway.lab.line import Line, LineSettings
-from gateway.lab.node import Clock, Node
+from gateway.lab.node import Node
 from gateway.link.cipher import Address
 from gateway.link.switchboard import Outgoing
 

@@ -1,8 +1,8 @@
 """Pairs of sites that between them use every feature that reads a PDU, and what must hold after any traffic."""
 
 from gateway.base.outcomes import Fate
+from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
-from gateway.lab.node import Clock
 from tests import pdus, simnet_frames
 from tests.bridge.stories import SIMNET
 from tests.exercise import TwoSites, dial, site_config

@@ -3,8 +3,8 @@ from itertools import count, pairwise
 import pytest
 
 from gateway.base.clock import MILLISECOND, SECOND
+from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
-from gateway.lab.node import Clock
 from gateway.site.site import Site
 from tests.exercise import Exercise, dial, site_config, two_sites
 from tests.lab.drives import message

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from gateway.base.clock import SECOND
 from gateway.lab.cipher import StandInCipher
-from gateway.lab.node import Clock, Node
+from gateway.lab.clock import Clock
+from gateway.lab.node import Node
 from gateway.lab.simulation import address_of, fingerprint_of
 from tests.exercise import site_config
 from tests.site.second_reader import CONTROL, HAS_ACK, WIDE, parts_of

@@ -6,7 +6,7 @@ from functools import partial
 
 from gateway.base.clock import SECOND, to_ns
 from gateway.base.snapshot import Snapshot
-from gateway.lab.node import Clock
+from gateway.lab.clock import Clock
 from gateway.lab.simulation import Route
 from tests import pdus
 from tests.exercise import Place, two_sites

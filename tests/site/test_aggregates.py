@@ -8,8 +8,8 @@ from typing import Any
 import pytest
 
 from gateway.base.clock import SECOND
+from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
-from gateway.lab.node import Clock
 from gateway.wire.capture import CaptureWriter
 from gateway.world.geodesy import to_geocentric
 from tests import needs, pdus

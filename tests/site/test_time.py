@@ -6,7 +6,7 @@ import random
 import pytest
 
 from gateway.base.clock import SECOND
-from gateway.lab.node import Clock
+from gateway.lab.clock import Clock
 from tests import pdus
 from tests.exercise import two_sites
 from tests.lan.bench import Bench

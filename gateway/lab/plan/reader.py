@@ -8,7 +8,7 @@ from gateway.bridge.outcomes import Tally
 from gateway.bridge.simnet import SimnetBridge
 from gateway.bridge.type_table import TypeTable
 from gateway.config.model import Lan
-from gateway.lab.node import Datagram
+from gateway.lab.inlet import Datagram
 from gateway.site.lans import terrain_of
 from gateway.wire import dis
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from gateway.base.clock import NEVER
-from gateway.lab.node import Datagram
+from gateway.lab.inlet import Datagram
 from gateway.lab.plan.dialects import speaks_simnet
 from gateway.lab.plan.question import Question
 from gateway.wire.capture import Captured, read_datagrams

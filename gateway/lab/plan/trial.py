@@ -8,9 +8,11 @@ from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.errors import UserError
 from gateway.base.journal import Note
 from gateway.config.units import format_rate
+from gateway.lab.clock import Clock
 from gateway.lab.compare.comparer import Comparer
-from gateway.lab.node import Clock, Datagram
+from gateway.lab.inlet import Datagram
 from gateway.lab.plan.dialects import speaks_simnet
+from gateway.lab.plan.dozing import Dozer
 from gateway.lab.plan.meter import Meter, drops
 from gateway.lab.plan.question import SITES, Question
 from gateway.lab.plan.reader import Reader
@@ -54,6 +56,7 @@ class Trial:
         self._back = simulation.connect(self._far, self._near, line, overhead)
         self._meet()
         self._start_ns = simulation.now_ns
+        self._dozers = Dozer(self._near), Dozer(self._far)
         self._meter = Meter(self._near.snapshot().peers[0])
         early_s = BEFORE_OUTAGE_S + 2 * question.delay_s
         excused = [(to_ns(span.from_s - early_s), to_ns(span.to_s + AFTER_OUTAGE_S)) for span in question.outages]
@@ -114,8 +117,8 @@ class Trial:
             self._survey.listen(self._peer)
         payload_bytes = tape.near.payload_bytes
         sent, far_sent = tape.take(from_ns + SLICE_NS)
-        for node, datagrams in (self._near, sent), (self._far, far_sent):
-            node.play([(start_ns + time_ns, payload) for time_ns, payload in datagrams])
+        for dozer, datagrams in zip(self._dozers, (sent, far_sent), strict=True):
+            dozer.play(datagrams, start_ns)
         if tape.is_over:
             simulation.run(start_ns + tape.played_ns)
             simulation.run_until(simulation.is_idle, from_ns + SLICE_NS - self._now_ns)

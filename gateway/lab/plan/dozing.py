@@ -1,0 +1,45 @@
+"""Sparing a simulated gateway the turns that change nothing, which are most of them.
+
+Once a packet is waiting for its time, more entity state cannot bring that time forward. So the LAN is next read just
+before the packet is filled, or when it carries anything else. Each datagram keeps its own time of arrival.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+
+from gateway.base.clock import SECOND
+from gateway.lab.inlet import Datagram
+from gateway.lab.node import Node
+from gateway.wire import dis
+
+SOON_NS = SECOND  # a packet that is due later than this is a timer's, and state would bring it forward
+
+
+class Dozer:
+    """For a running node with one peer. Play its LAN's datagrams through this, in order of time."""
+
+    def __init__(self, node: Node) -> None:
+        assert node.site is not None
+        self._node, self._site = node, node.site
+        self._prompt_ns: deque[int] = deque()  # when each datagram comes that may not wait
+        node.doze = self._until_ns
+
+    def play(self, datagrams: Iterable[Datagram], start_ns: int) -> None:
+        """Their times count from `start_ns`."""
+        timed = [(start_ns + time_ns, payload) for time_ns, payload in datagrams]
+        self._prompt_ns.extend([time_ns for time_ns, payload in timed if not _is_only_state(payload)])
+        self._node.play(timed)
+
+    def _until_ns(self, read_ns: int) -> int:
+        prompt_ns, site = self._prompt_ns, self._site
+        while prompt_ns and prompt_ns[0] <= read_ns:
+            prompt_ns.popleft()
+        if site.peers[0].port.due_ns() > self._node.clock.local_ns(read_ns) + SOON_NS:
+            return read_ns
+        wait_ns = min(site.patience_ns, prompt_ns[0] - read_ns) if prompt_ns else site.patience_ns
+        return read_ns + wait_ns + -wait_ns % site.intake_interval_ns  # when a real host would next have read
+
+
+def _is_only_state(payload: bytes) -> bool:
+    length = int.from_bytes(payload[dis.LENGTH_AT : dis.LENGTH_AT + 2])
+    return length == len(payload) >= dis.STATE_BYTES and payload[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE
