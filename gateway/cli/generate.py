@@ -111,11 +111,14 @@ def _middle_of(lan: "Lan") -> tuple[float, float]:
 
 
 def _in_simnet(traffic: Iterator[tuple[int, bytes]], lan: "Lan") -> Iterator[tuple[int, bytes]]:
+    from gateway.base.compiling import explaining_compilation
     from gateway.bridge.type_table import TypeTable
-    from gateway.lab.traffic.simnet import in_simnet
+    from gateway.lab.traffic import simnet
     from gateway.site.lans import terrain_of
 
-    return in_simnet(traffic, terrain_of(lan), TypeTable(lan.types))
+    with explaining_compilation(say):
+        simnet.prepare()
+    return simnet.in_simnet(traffic, terrain_of(lan), TypeTable(lan.types))
 
 
 def _write(file: Path, traffic: Iterable[tuple[int, bytes]], lan: "Lan") -> None:

@@ -6,6 +6,7 @@ from itertools import chain
 import typer
 
 from gateway.base.clock import SECOND
+from gateway.base.compiling import explaining_compilation
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
 from gateway.cli.errors import INTERRUPTED
@@ -17,7 +18,8 @@ from gateway.lab.playback import Sockets, play, stop_on_signals
 
 
 def open_lan(lan: Lan, sending: bool) -> Sockets:
-    return open_lan_socket(lan, Journal(lambda note: say(note.text)), hear=not sending, speak=sending)
+    with explaining_compilation(say):
+        return open_lan_socket(lan, Journal(lambda note: say(note.text)), hear=not sending, speak=sending)
 
 
 def place_of(lan: Lan, sockets: Sockets, sending: bool) -> str:

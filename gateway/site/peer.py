@@ -29,7 +29,7 @@ from gateway.world.table import MAX_PORTS
 
 AWAITED_NS = 30 * SECOND  # for how long a hub makes provision for a peer that has yet to say hello
 RESET_KEYS = {"spoke": "spoke", "fidelity": "fidelity", "tolerance": "tolerance_m", "angle_tolerance": "tolerance_deg"}
-_DETAILS = {
+DETAILS = {
     "near": detail.NEAR,
     "far": detail.FAR,
     "aggregated": detail.AGGREGATED,
@@ -109,7 +109,7 @@ class Peer:
 
     def snapshot(self, now_ns: int) -> PeerSnapshot:
         snapshot, counts, census = self.port.snapshot(now_ns), self.view.relevance.counts, self.view.census
-        details = {name: counts[level] for name, level in _DETAILS.items()}
+        details = {name: counts[level] for name, level in DETAILS.items()}
         saved_bytes = snapshot.saved_bytes["relevance"] + self.view.relevance.withheld_bytes
         return replace(
             snapshot,

@@ -60,15 +60,15 @@ def melee(scale: float) -> Battle:
     return _battle(round(scale * 100_000), mix="tanks", parked=0, action=1)
 
 
-def capture(entities: int, seconds: float) -> Path:
+def capture(entities: int, seconds: float, **options: object) -> Path:
     """What `longhaul generate` writes."""
 
     def write(path: Path) -> None:
         with CaptureWriter(path) as writer:
-            for time_ns, payload in traffic.battle(entities, seconds):
+            for time_ns, payload in traffic.battle(entities, seconds, **options):
                 writer.write(time_ns, payload)
 
-    return _kept(write, "pcap", entities, seconds, {})
+    return _kept(write, "pcap", entities, seconds, options)
 
 
 def _battle(entities: int, **options: object) -> Battle:

@@ -20,10 +20,9 @@ from gateway.lab.compare.scores import (
     PictureScore,
     Spans,
 )
+from gateway.lab.compare.tallies import Mask
 from gateway.lab.compare.tracks import Tracks
-from gateway.lab.compare.wanted import Mask
-
-Datagrams = list[tuple[int, bytes]]
+from gateway.lab.inlet import Datagram
 
 # Each round of work has a fixed cost, so traffic is left to gather until there is this much of it.
 ROUND_DATAGRAMS = 20_000
@@ -52,7 +51,7 @@ class _Flow:
         self.history = DeliveryHistory()
         self._matcher = Matcher()
 
-    def add(self, sent: Datagrams, received: Datagrams, withheld: Datagrams) -> None:
+    def add(self, sent: list[Datagram], received: list[Datagram], withheld: list[Datagram]) -> None:
         if sent or received or withheld:
             matches = self._matcher.match(sent, received, withheld)
             self.history.add(matches)
@@ -74,21 +73,21 @@ class Comparer:
         self._delay_ns = delay_ns
         self._picture = Picture()
         self._scores = [PictureScore(), *([PictureScore(excused)] if excused else [])]
-        self._sent: Datagrams = []
-        self._received: Datagrams = []
-        self._withheld: Datagrams = []
+        self._sent: list[Datagram] = []
+        self._received: list[Datagram] = []
+        self._withheld: list[Datagram] = []
         self._now_ns = self._worked_ns = self._judged_ns = 0
 
-    def sent(self, datagrams: Iterable[tuple[int, bytes]]) -> None:
+    def sent(self, datagrams: Iterable[Datagram]) -> None:
         """What simulators put on the near LAN."""
         self._sent += datagrams
 
-    def received(self, datagrams: Iterable[tuple[int, bytes]]) -> None:
+    def received(self, datagrams: Iterable[Datagram]) -> None:
         """What the far gateway put on its LAN."""
         delay_ns = self._delay_ns
         self._received += [(time_ns - delay_ns, payload) for time_ns, payload in datagrams]
 
-    def withheld(self, datagrams: Iterable[tuple[int, bytes]]) -> None:
+    def withheld(self, datagrams: Iterable[Datagram]) -> None:
         """What the near gateway left out on purpose. It then counts as neither sent nor lost."""
         self._withheld += datagrams
 

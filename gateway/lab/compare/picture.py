@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.lab.compare.reports import Keys, Reports
-from gateway.lab.compare.tallies import Floats, Times
+from gateway.lab.compare.tallies import Floats, Mask, Times
 from gateway.lab.compare.viewer import TIMEOUT_NS, Viewer, as_states
-from gateway.lab.compare.wanted import Mask, Wanted
+from gateway.lab.compare.wanted import Wanted
 from gateway.world.reckoning import reckon_states
 
 MAX_FOLLOWED = 2_000
@@ -40,9 +40,9 @@ class Samples:
     weight: float  # the entity-seconds that each stands for
     first_report_ns: int  # of the whole run
     times_ns: Times
-    missing: NDArray[np.bool_]
-    moving: NDArray[np.bool_]
-    far: NDArray[np.bool_]  # meant to cross at a wider tolerance
+    missing: Mask
+    moving: Mask
+    far: Mask  # meant to cross at a wider tolerance
     error_m: Floats
     error_deg: Floats
 
@@ -97,7 +97,7 @@ class Picture:
         self._freezes_ns = self._freezes_ns[self._freezes_ns > to_ns - TIMEOUT_NS]
         return samples
 
-    def _follows(self, keys: Keys) -> NDArray[np.bool_]:
+    def _follows(self, keys: Keys) -> Mask:
         return scrambled(keys) <= np.uint64(2**64 - 1 >> self._halvings)
 
     def _count(self, heard: Keys) -> None:
@@ -115,7 +115,7 @@ class Picture:
         keys = np.sort(self._random.choice(entities, looks))  # sorted keys are found faster
         return keys, self._random.integers(from_ns, to_ns, looks), seconds * len(entities) * 2**self._halvings / looks
 
-    def _may_be_frozen(self, reported_ns: Times, times_ns: Times) -> NDArray[np.bool_]:
+    def _may_be_frozen(self, reported_ns: Times, times_ns: Times) -> Mask:
         """After a Stop/Freeze, receivers differ in what they draw until the next report, so no picture is wrong."""
         return np.asarray(np.searchsorted(self._freezes_ns, reported_ns) != np.searchsorted(self._freezes_ns, times_ns))
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gateway.base.clock import SECOND
 from gateway.lab.compare.messages import Matches
 from gateway.lab.compare.picture import Samples
-from gateway.lab.compare.tallies import Distribution, Series, Spread, Times
+from gateway.lab.compare.tallies import Distribution, Mask, Series, Spread, Times
 
 Spans = Sequence[tuple[int, int]]  # from and to, in nanoseconds
 
@@ -41,7 +40,7 @@ class Fidelity:
     far_error_m: Spread | None  # of moving entities at far detail, which the others leave out
 
 
-def _outside(times_ns: Times, spans: Spans) -> NDArray[np.bool_]:
+def _outside(times_ns: Times, spans: Spans) -> Mask:
     outside = np.ones(len(times_ns), bool)
     for from_ns, to_ns in spans:
         outside &= (times_ns < from_ns) | (times_ns >= to_ns)
@@ -73,7 +72,7 @@ class _Errors:
         self.moving_m, self.still_m, self.angle_deg = Distribution(), Distribution(), Distribution()
         self.far_m = Distribution()
 
-    def add(self, samples: Samples, chosen: NDArray[np.bool_]) -> None:
+    def add(self, samples: Samples, chosen: Mask) -> None:
         self.looked += samples.weight * int(chosen.sum())
         self.missing += samples.weight * int((chosen & samples.missing).sum())
         self.far_m.add(samples.error_m[chosen & ~samples.missing & samples.far & samples.moving], samples.weight)
@@ -105,7 +104,7 @@ class PictureScore:
             self._whole.add(samples, chosen)
         self._since_full.add(samples, chosen & (seconds >= self._full_from_s))
 
-    def _watch_filling(self, seconds: Times, missing: NDArray[np.bool_]) -> None:
+    def _watch_filling(self, seconds: Times, missing: Mask) -> None:
         for second in np.unique(seconds).tolist():
             if missing[seconds == second].mean() > 1 - FULL:
                 self._full_from_s, self._since_full = second + 1, _Errors()

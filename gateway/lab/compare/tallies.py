@@ -9,6 +9,7 @@ from gateway.base.clock import SECOND
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 LEAST = 1e-5  # smaller values count as zero in a percentile
 STEP = 1.01  # the ratio between classes, so a percentile is at most 1% high

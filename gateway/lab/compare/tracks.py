@@ -8,9 +8,8 @@ from gateway.base.clock import MILLISECOND
 from gateway.base.journal import printable
 from gateway.lab.compare.picture import scrambled
 from gateway.lab.compare.reports import Keys
-from gateway.lab.compare.tallies import Floats, Times
+from gateway.lab.compare.tallies import Floats, Mask, Times
 from gateway.lab.compare.viewer import Viewer, as_states
-from gateway.lab.compare.wanted import Mask
 
 MAX_TRACKS = 600
 MAX_POINTS = 20_000

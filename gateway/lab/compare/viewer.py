@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gateway.base.arrays import Bytes
 from gateway.base.clock import MICROSECOND, SECOND
 from gateway.lab.compare.reports import Keys
-from gateway.lab.compare.tallies import Times
+from gateway.lab.compare.tallies import Mask, Times
 from gateway.wire import dis
-
-Octets = NDArray[np.uint8]
 
 TIMEOUT_NS = 12 * SECOND
 TIME_BITS = 42  # of microseconds, which is 50 days
@@ -19,7 +18,7 @@ IN_UPDATE = slice(dis.UPDATE_MOTION_AT, dis.UPDATE_BYTES)
 IN_STATE = slice(dis.VELOCITY_AT, dis.ALGORITHM_AT)
 
 
-def as_states(rows: Octets) -> NDArray[Any]:
+def as_states(rows: Bytes) -> NDArray[Any]:
     return rows.view(dis.ENTITY_STATE)[:, 0]
 
 
@@ -29,9 +28,9 @@ class Viewer:
     def __init__(self) -> None:
         self.keys: Keys = np.zeros(0, np.int64)
         self.times_ns: Times = np.zeros(0, np.int64)
-        self.rows: Octets = np.zeros((0, dis.STATE_BYTES), np.uint8)
+        self.rows: Bytes = np.zeros((0, dis.STATE_BYTES), np.uint8)
 
-    def hear(self, keys: Keys, times_ns: Times, rows: Octets) -> None:
+    def hear(self, keys: Keys, times_ns: Times, rows: Bytes) -> None:
         keys = np.concatenate([self.keys, keys])
         order = np.argsort(keys, kind="stable")
         self.keys = keys[order]
@@ -40,7 +39,7 @@ class Viewer:
         if (is_update := self.rows[:, dis.TYPE_AT] == dis.UPDATE_TYPE).any():
             self._apply_updates(is_update)
 
-    def keep(self, chosen: NDArray[np.bool_]) -> None:
+    def keep(self, chosen: Mask) -> None:
         self.keys, self.times_ns, self.rows = self.keys[chosen], self.times_ns[chosen], self.rows[chosen]
 
     def forget(self, before_ns: int) -> None:
@@ -64,7 +63,7 @@ class Viewer:
         current = (rows >= 0) & (self.keys[rows] == keys) & (times_ns - self.times_ns[rows] < TIMEOUT_NS)
         return np.where(current & active, rows, -1)
 
-    def _apply_updates(self, is_update: NDArray[np.bool_]) -> None:
+    def _apply_updates(self, is_update: Mask) -> None:
         """An update takes what it lacks from the Entity State before it, and means nothing without one."""
         latest_full = np.maximum.accumulate(np.where(is_update, -1, np.arange(len(is_update))))
         known = (latest_full >= 0) & (self.keys[latest_full] == self.keys)

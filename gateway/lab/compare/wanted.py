@@ -1,12 +1,9 @@
 """Which entities the far LAN is meant to show, where a rule or an interest leaves some out on purpose."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gateway.lab.compare.reports import Keys
-from gateway.lab.compare.tallies import Times
-
-Mask = NDArray[np.bool_]
+from gateway.lab.compare.tallies import Mask, Times
 
 ROLLS_A_LOOK = 3  # the two before it and the one after, so an entity has had a second to come, and has not left
 

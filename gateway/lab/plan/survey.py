@@ -10,17 +10,9 @@ from gateway.interest import detail
 from gateway.interest.zones import ZONE
 from gateway.lab.compare.picture import scrambled
 from gateway.lab.compare.reports import Keys
-from gateway.lab.compare.tallies import Floats
-from gateway.lab.compare.wanted import Mask
-from gateway.site.peer import Peer
+from gateway.lab.compare.tallies import Floats, Mask
+from gateway.site.peer import DETAILS, Peer
 
-LEVELS = {
-    "near": detail.NEAR,
-    "far": detail.FAR,
-    "aggregated": detail.AGGREGATED,
-    "dropped": detail.DROPPED,
-    "denied": detail.DENIED,
-}
 MOST_MAPPED = 1000  # of each level, and of viewers
 STILL_FULL = 0.99  # of the most entities that there have been
 
@@ -72,11 +64,11 @@ class Survey:
         counts, locations = np.bincount(levels, minlength=detail.NEAR + 1).tolist(), {}
         relevance, entities = peer.view.relevance, peer.view.world.entities
         if self._is_mapped:
-            for name, level in LEVELS.items():
+            for name, level in DETAILS.items():
                 locations[name] = entities.motion["location"][_sample(rows[levels == level])]
             centres = np.array([ZONE.unpack(zone)[:3] for zone in sorted(relevance.heard.zones)], float).reshape(-1, 3)
             locations["viewers"] = centres[_sample(np.arange(len(centres)))]
-        by_level = {name: counts[level] for name, level in LEVELS.items()}
+        by_level = {name: counts[level] for name, level in DETAILS.items()}
         return Scene(time_ns, by_level, peer.view.census.groups, relevance.wish.is_blind, locations)
 
     def _as_on_lan(self, keys: Keys) -> Keys:
