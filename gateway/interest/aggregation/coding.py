@@ -35,12 +35,6 @@ def _signed(values: Iterable[int]) -> bytearray:
     return bytearray().join(map(varint.pack_signed, values))
 
 
-def _within(value: int, most: int) -> int:
-    if abs(value) > most:
-        raise ValueError("a number in a summary is out of range")
-    return value
-
-
 class Encoder:
     def __init__(self) -> None:
         self._types: dict[bytes, int] = {}
@@ -115,12 +109,17 @@ class Decoder:
         return self._signed(), self._signed(), self._signed()
 
     def _signed(self) -> int:
-        value, self._at = varint.unpack_signed(self._data, self._at)
-        return _within(value, _MAX_SIGNED)
+        value = self._number(2 * _MAX_SIGNED)
+        return (value >> 1) ^ -(value & 1)
 
     def _number(self, most: int) -> int:
-        value, self._at = varint.unpack(self._data, self._at)
-        return _within(value, most)
+        try:
+            value, self._at = varint.unpack(self._data, self._at)
+        except varint.MalformedError as error:
+            raise ValueError(f"in a summary, {error}") from None
+        if value > most:
+            raise ValueError("a number in a summary is out of range")
+        return value
 
     def _bytes(self, size: int) -> bytes:
         self._at += size

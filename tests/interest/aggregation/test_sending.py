@@ -106,7 +106,10 @@ def test_the_far_headcount_follows_any_sequence_of_joins_leaves_and_views(seed):
     counted = set(range(150))
     for step in range(200):
         rows, joins = rng.integers(0, 150, 5), rng.random() < 0.5
-        (rig.aggregator.join if joins else rig.aggregator.leave)(rig.now_ns, rows)
+        if joins:
+            rig.aggregator.join(rig.now_ns, rows)
+        else:
+            rig.aggregator.leave(rows)
         counted = counted | {*rows} if joins else counted - {*rows}
         rig.deliver(rig.aggregator.take_for(rig.now_ns, rows))
         if step % 50 == 0:
