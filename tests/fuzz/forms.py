@@ -8,6 +8,7 @@ from tests import pdus
 from tests.simnet_tank import APPEARANCE, apdus_in
 
 MAX_SIMNET_BYTES = 1472
+AFTER_TYPES = 36  # in an Entity State. Remapping may change what comes before, even in one that is passed on
 
 
 def is_finite(value):

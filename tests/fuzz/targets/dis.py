@@ -64,7 +64,9 @@ def _cross(pair, steps):
             _assert_crossed(messages, exercise.far.payloads(), pair is pairs.EXACT)
     said = b"".join(each.data for each in steps)
     for place in (exercise.near, exercise.far) if pair is not pairs.DIALECTS else (exercise.far,):
-        pairs.assert_well_formed(place, lambda payload: payload[20:] in said or payload[:3] != b"\7\1\1")
+        pairs.assert_well_formed(
+            place, lambda payload: payload[forms.AFTER_TYPES :] in said or payload[:3] != b"\7\1\1"
+        )
 
 
 def _shares_a_header(datagram, others):

@@ -61,4 +61,6 @@ def _cross(pair, steps):
     said = b"".join(each.data for each in steps if each.way & IS_DIS)
     for place, least in zip(places, least_outcomes, strict=True):
         assert sum(place.snapshot().lans[1].translations.values()) >= least, "an APDU has no outcome"
-        pairs.assert_well_formed(place, lambda payload: payload[20:] in said or (said and payload[2] != 1))
+        pairs.assert_well_formed(
+            place, lambda payload: payload[forms.AFTER_TYPES :] in said or (said and payload[2] != 1)
+        )
