@@ -31,6 +31,11 @@ class Link:
         return self._path.rate_bps
 
     @property
+    def free_ns(self) -> int:
+        """When the pacer allows the next packet."""
+        return self._path.pacer.free_ns
+
+    @property
     def packet_bytes(self) -> int:
         """`Packet.room` in a packet that holds nothing, not even an acknowledgement."""
         return self._path.suited_bytes - SHORT_HEADER.size - FAR_CHUNK_BYTES

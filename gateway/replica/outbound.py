@@ -86,6 +86,10 @@ class Outbound:
         has_bulk = (queues.bulk or queues.datagrams) and self._bulk.is_open
         if not (has_bulk or self.painter.backlog_bytes or (is_open and (queues.radios or self.painter.has_endings))):
             return self.painter.completion_ns
+        return self.bundle_due_ns()
+
+    def bundle_due_ns(self) -> int:
+        """When whatever is not urgent is next sent, if there is any."""
         headers_ns = round(HEADERS_A_BUNDLE * 8 * self._link.overhead_bytes * SECOND / self._link.rate_bps)
         return 0 if self._is_behind else self._filled_ns + max(BUNDLE_NS, headers_ns)
 

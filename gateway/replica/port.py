@@ -215,6 +215,10 @@ class PeerPort:
     def due_ns(self) -> int:
         return self._outbound.due_ns() if self._outbound else NEVER
 
+    def state_due_ns(self) -> int:
+        """The soonest that more entity state could leave."""
+        return max(self._outbound.bundle_due_ns(), self.link.free_ns) if self._outbound else 0
+
     def fill(self, now_ns: int, packet: Packet) -> None:
         if self._outbound:
             self._outbound.fill(now_ns, packet)

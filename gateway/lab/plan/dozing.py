@@ -1,18 +1,15 @@
 """Sparing a simulated gateway the turns that change nothing, which are most of them.
 
-Once a packet is waiting for its time, more entity state cannot bring that time forward. So the LAN is next read just
-before the packet is filled, or when it carries anything else. Each datagram keeps its own time of arrival.
+Entity state cannot leave before its bundle is due and the line is free. So the LAN is next read then, or sooner if it
+carries anything else. Each datagram keeps its own time of arrival.
 """
 
 from collections import deque
 from collections.abc import Iterable
 
-from gateway.base.clock import SECOND
 from gateway.lab.inlet import Datagram
 from gateway.lab.node import Node
 from gateway.wire import dis
-
-SOON_NS = SECOND  # a packet that is due later than this is a timer's, and state would bring it forward
 
 
 class Dozer:
@@ -34,10 +31,9 @@ class Dozer:
         prompt_ns, site = self._prompt_ns, self._site
         while prompt_ns and prompt_ns[0] <= read_ns:
             prompt_ns.popleft()
-        if site.peers[0].port.due_ns() > self._node.clock.local_ns(read_ns) + SOON_NS:
-            return read_ns
         wait_ns = min(site.patience_ns, prompt_ns[0] - read_ns) if prompt_ns else site.patience_ns
-        return read_ns + wait_ns + -wait_ns % site.intake_interval_ns  # when a real host would next have read
+        wait_ns += -wait_ns % site.intake_interval_ns  # until a real host would next have read
+        return min(read_ns + wait_ns, self._node.clock.true_ns(site.peers[0].port.state_due_ns()))
 
 
 def _is_only_state(payload: bytes) -> bool:
