@@ -23,7 +23,7 @@ from gateway.site.site import prepare
 from tests.endurance.dozing import doze
 from tests.endurance.force import Force
 from tests.endurance.judge import BULK, EVENT, SHOT, Judge
-from tests.endurance.memory import items_held, resident_mb
+from tests.endurance.memory import PAGING_IN_MB, heap_mb, items_held, resident_mb
 from tests.endurance.reloads import ABSENT_PEER, INTEREST, Tables, variants
 from tests.endurance.verdict import Verdict
 from tests.exercise import TwoSites, dial, site_config
@@ -152,13 +152,14 @@ def main() -> None:
     options = parser.parse_args()
     prepare()
     shrink_tables()
-    day, residents, objects, halfway = Day(options.seed, options.doze), [], [], Counter()
+    day, residents, heaps, objects, halfway = Day(options.seed, options.doze), [], [], [], Counter()
     print("hour  CPU s  resident MB  Python objects  items in the engines  vehicles so far")
     for hour in range(options.hours):
         day.run(hour * HOUR_S, (hour + 1) * HOUR_S)
         day.check_counts()
         gc.collect()
         residents.append(resident_mb(os.getpid()))
+        heaps.append(heap_mb(os.getpid()))
         objects.append(sys.getallocatedblocks())
         held = items_held([place.node.site for place in day.places])
         halfway = held if hour <= options.hours // 2 else halfway
@@ -174,7 +175,8 @@ def main() -> None:
         print(f"{what}: {laps:.1f} laps")
         day.verdict.require(laps > 1 or options.hours < 24, f"{what} never wrapped")
     print("grew most in the second half:", dict((held - halfway).most_common(6)))
-    day.verdict.require_flat("resident MB", residents, 3)
+    day.verdict.require_flat("resident MB", residents, PAGING_IN_MB)
+    day.verdict.require_flat("heap MB", heaps, 3)
     day.verdict.require_flat("Python objects", objects, 2000)
     day.verdict.exit()
 

@@ -1,8 +1,18 @@
 """What a process holds."""
 
 import os
+import re
 from collections import Counter, deque
 from pathlib import Path
+
+# Tables have a fixed size, and become resident as they are first written. The slowest is that of units' members.
+PAGING_IN_MB = 16
+
+
+def heap_mb(pid: int) -> float:
+    """What is resident of the C heap, which holds none of the large tables."""
+    sizes_kib = re.findall(r"(?s)\[heap\]\n.*?Rss: +(\d+)", Path(f"/proc/{pid}/smaps").read_text())
+    return sum(map(int, sizes_kib)) * 1024 / 1e6
 
 
 def resident_mb(pid: int) -> float:

@@ -16,7 +16,7 @@ from gateway.lab.demo.relay import Relay
 from gateway.lab.line import LineSettings
 from tests.endurance.force import Force
 from tests.endurance.judge import BULK, SHOT, Judge
-from tests.endurance.memory import descriptors, resident_mb
+from tests.endurance.memory import PAGING_IN_MB, descriptors, heap_mb, resident_mb
 from tests.endurance.reloads import INTEREST, Tables, variants
 from tests.endurance.verdict import Verdict
 from tests.gateways import Gateway, start, wait_until_linked
@@ -42,7 +42,7 @@ class Site(Gateway):
         self.lans = [{"listen": _address(self._lan[1]), "send_to": _address(self.simulator.getsockname()[1])}]
         self.force, self.judge = force, Judge(lambda text: verdict.complain(f"from {name}: {text}"), 5, JITTER_S)
         self.reloads: Counter[str] = Counter()
-        self.samples: list[tuple[float, int]] = []  # resident MB and open files
+        self.samples: list[tuple[float, float, int]] = []  # resident MB, heap MB and open files
 
     def plan_reloads(self) -> None:
         """Each variant is followed by the first config, and each round by a file that does not parse."""
@@ -64,7 +64,8 @@ class Site(Gateway):
             self.simulator.sendto(pdu, self._lan)
 
     def sample(self) -> None:
-        self.samples.append((resident_mb(self.process.pid), descriptors(self.process.pid)))
+        pid = self.process.pid
+        self.samples.append((resident_mb(pid), heap_mb(pid), descriptors(pid)))
         self.get("/metrics")
 
     def _adopt(self, tables: Tables) -> None:
@@ -121,8 +122,9 @@ class Soak:
             require(site.metric("config_reloads_total", outcome=outcome) == count, f"{name} has missed a reload")
         for counter in ("peer_malformed_datagrams", "lan_kernel_dropped_datagrams", "lan_unsent_datagrams"):
             require(not site.metric(f"{counter}_total"), f"{name} has counted {counter}")
-        residents, files = zip(*site.samples, strict=True)
-        self.verdict.require_flat(f"{name}'s resident MB", residents, 5)
+        residents, heaps, files = zip(*site.samples, strict=True)
+        self.verdict.require_flat(f"{name}'s resident MB", residents, PAGING_IN_MB)
+        self.verdict.require_flat(f"{name}'s heap MB", heaps, 5)
         self.verdict.require_flat(f"{name}'s open files", files, 2)  # a second LAN comes and goes
         require(site.stop() == 0, f"{name} did not stop in good order")
         errors, lines = re.findall(r"(?m)^\S+ (?:ERROR|CRITICAL) .*", site.log), site.log.count("\n")
