@@ -216,7 +216,7 @@ class Outbound:
         painter, payload_bps = self.painter, self._payload_bps
         could_bytes = max(1.0, payload_bps / 8 * (now_ns - self._filled_ns) / SECOND)
         spare = 1 - used_bytes / max(could_bytes, min(self._link.packet_bytes, 4 * could_bytes))
-        painter.adjust(now_ns, payload_bps, max(spare, self._floor.spare))
+        painter.adjust(now_ns, payload_bps, max(spare, self._floor.spare), 8 * self._link.packet_bytes / payload_bps)
         is_waiting = bool(painter.backlog_bytes)
         self._floor.account(urgent_bytes, state_bytes, is_waiting)
         self._floor.review(now_ns, payload_bps, is_waiting or painter.pressure.level > 0)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.base.arrays import Row, Table, layout, wide
+from gateway.base.arrays import Row, Table, layout, real, wide
 from gateway.base.kernel import helper
 from gateway.base.machine import bit_length, keep_out_of_line, unsigned
 from gateway.base.prefetch import prefetch
@@ -23,6 +23,7 @@ CHANCE_BITS = 15
 LEAST_CHANCE, EVEN_CHANCE = 16, 1 << CHANCE_BITS - 1
 MAX_COUNT = 254
 RATES = 65536 // (np.arange(MAX_COUNT + 1) + 2)
+BITS = -np.log2((np.arange(129) + 0.5) / 129)  # what a decision costs, by its chance in 128ths
 TOP = 1 << 24
 MAX_EXPONENT = 40
 MAX_FRAME_BYTES = 2**16
@@ -37,6 +38,7 @@ def new_coder(cells: int) -> Table:
     """One row, so that helpers hand on one pointer."""
     fields = layout(
         ("decoding", "?"),
+        ("thrifty", "?"),  # the encoder weighs a number's bits against its error
         ("low", "i8"),
         ("range", "i8"),
         ("at", "i8"),
@@ -184,6 +186,21 @@ def code_number(coder: Coder, cells: int, number: int) -> int:
     else:
         (coder["low"], coder["range"]), _ = _number(coder, _interval(coder), cells, number, False)
     return number
+
+
+@helper
+def _bits(coder: Coder, cell: int, bit: int) -> float:
+    lean = wide(coder["model"][unsigned(cell)]) >> 23
+    return real(BITS[64 + (lean if bit else -lean)])
+
+
+@helper
+def extra_bits_of_one(coder: Coder, cells: int, is_negative: bool) -> float:
+    """About how many bits more a number of size one would take than a zero."""
+    one = (
+        _bits(coder, cells + _ZERO, 1) + _bits(coder, cells + _SIGN, is_negative) + _bits(coder, cells + _EXPONENTS, 0)
+    )
+    return one - _bits(coder, cells + _ZERO, 0)
 
 
 @helper

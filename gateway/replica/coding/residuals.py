@@ -3,7 +3,7 @@
 from gateway.base.arrays import Row, wide
 from gateway.base.kernel import helper
 from gateway.base.machine import bit_length, keep_out_of_line, unsigned
-from gateway.replica.coding.entropy import NUMBER_CELLS, Coder, code_flag, code_number
+from gateway.replica.coding.entropy import NUMBER_CELLS, Coder, code_flag, code_number, extra_bits_of_one
 from gateway.replica.coding.fixed import Triple, clamp
 from gateway.replica.coding.state import FIRST_JOINT
 
@@ -19,6 +19,8 @@ FORM_BITS_AT, APPEARANCE_BITS_AT, NUMBERS_AT = 32, 160, 288
 MODEL_CELLS = NUMBERS_AT + FIELDS * SIZES * AGES * HINTS * NUMBER_CELLS
 
 ROUNDING = 0.42  # below a half, since a smaller number is cheaper. The encoder alone decides this
+STEPS_A_BIT = 0.055  # a thrifty encoder leaves this much more error to save a bit
+MOST_LEFT = 0.85  # of a step
 
 
 @helper
@@ -32,6 +34,15 @@ def quantised(residual: int, step: int) -> int:
 
 
 @helper
+def _one_if_worth_it(coder: Coder, cells: int, steps: float) -> int:
+    """Round less than a step, by what the model would charge."""
+    keep_out_of_line()
+    if abs(steps) < min(MOST_LEFT, 0.5 + STEPS_A_BIT * extra_bits_of_one(coder, cells, steps < 0)):
+        return 0
+    return -1 if steps < 0 else 1
+
+
+@helper
 def code_residual(
     coder: Coder, state: Row, field: int, age: int, hint: int, residual: int, step: int, limit: int
 ) -> int:
@@ -40,7 +51,10 @@ def code_residual(
     size = wide(last != 0) * max(1, min(SIZES - 1, abs(last) - bit_length(step) + 1))
     sign = last >> 63 | 1
     cells = cells_of(min(field, FIRST_JOINT + JOINT_FIELDS - 1), size, age, hint)
-    steps = sign * code_number(coder, cells, 0 if coder["decoding"] else sign * quantised(residual, step))
+    steps = 0 if coder["decoding"] else sign * quantised(residual, step)
+    if coder["thrifty"] and step < 3 * abs(residual) < 3 * step:
+        steps = _one_if_worth_it(coder, cells, sign * residual / step)
+    steps = sign * code_number(coder, cells, steps)
     if abs(steps) >> 30:  # the product might overflow
         steps = clamp(steps, limit // step + 1)
     coded = clamp(steps * step, limit)

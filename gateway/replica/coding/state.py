@@ -20,6 +20,9 @@ PER_SECOND = 1_000_000_000 // TICK_NS
 SCALES = 64
 STEPS = np.array([(16, 19, 23, 27)[scale % 4] << scale // 4 >> 2 for scale in range(SCALES)])
 WIDEST_ANGLE_SCALE = 46
+THRIFTY_SCALE = (
+    26  # from this step of 9 cm, a short line costs more error than delay does, and bits are worth more work
+)
 
 # The bits of `form`.
 ALGORITHM_MASK, JOINTS_SHIFT, FLAGS_SHIFT = 0xF, 4, 8
@@ -45,6 +48,12 @@ STATE = layout(
     ("last", "i1", FIRST_JOINT + JOINTS),  # the signed bit length of each field's last residual
     ("follows", "u1", JOINTS),  # the turn of the hull that each moving part last made up for
 )
+
+
+@helper
+def is_thrifty(scale: int, fine: bool) -> bool:
+    """Whether the sender aims at the least mean error for its bits, rather than at each report."""
+    return scale >= THRIFTY_SCALE and not fine
 
 
 @helper

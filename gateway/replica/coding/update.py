@@ -34,7 +34,7 @@ from gateway.replica.coding.fixed import (
     to_world,
     triple,
 )
-from gateway.replica.coding.residuals import cells_of, code_bits, code_residual, code_triple, hint_of
+from gateway.replica.coding.residuals import cells_of, code_bits, code_residual, code_triple, hint_of, quantised
 from gateway.replica.coding.state import ALGORITHM_MASK, FLAGS_SHIFT, PER_SECOND, STEPS
 from gateway.wire.stamps import HOUR_TICKS, SECOND_TICKS, ticks_apart
 from gateway.world.reckoning import JOINTS, UNTIMED, in_body_axes, is_reckoned, turns, uses_acceleration
@@ -48,6 +48,7 @@ FURTHEST_LEAP = 1 << 24  # from the prediction, beyond which an entity is coded 
 LONGEST_CURVE = 20 * PER_SECOND  # for which an acceleration or a spin is taken to last
 UNUSED_STEPS = 8  # for a rate that the dead-reckoning algorithm ignores
 FINEST_CLOCK_STEP, COARSEST_CLOCK_STEP = SECOND_TICKS // 10_000, SECOND_TICKS // 50
+LEAD_TICKS = PER_SECOND // 4  # about half of the time for which a busy entity's update stands
 
 
 class _Past(NamedTuple):
@@ -111,11 +112,12 @@ def start_afresh(state: Row) -> None:
 def code_update(coder: Coder, state: Row, wanted: Row, frame: Row, whole: bool) -> None:
     keep_out_of_line()
     past = _recall(state, wide(frame["tick"]), whole)
+    coder["thrifty"] = not coder["decoding"] and _may_be_thrifty(wanted, frame, past)
     _code_looks(coder, state, wanted, past.age)
     steps = _choose_steps(state, frame, past)
     turn = _code_attitude(coder, state, wanted, steps, past.ticks if turns(past.algorithm) else 0)
     axes = matrix(rotation(state["attitude"]))
-    _code_velocity(coder, state, wanted, steps, axes, _expected_velocity(state, past, axes))
+    _code_velocity(coder, state, wanted, steps, axes, past)
     _code_location(coder, state, wanted, steps, axes, past)
     _code_acceleration(coder, state, wanted, steps, axes)
     _code_spin(coder, state, wanted, steps, axes)
@@ -143,6 +145,20 @@ def _recall(base: Row, tick: int, whole: bool) -> _Past:
 @helper
 def _has(state: Row, bit: int) -> bool:
     return wide(state["form"]) & bit != 0
+
+
+@helper
+def _may_be_thrifty(wanted: Row, frame: Row, past: _Past) -> bool:
+    """Only for an entity that is under way, whose next update will take up what this one leaves."""
+    is_under_way = past.was_moving and past.ticks > 0 and _has(wanted, coded.HAS_VELOCITY) and _is_reckoned(wanted)
+    return coded.is_thrifty(wide(frame["scale"]), frame["fine"]) and is_under_way
+
+
+@helper
+def _is_aimed(coder: Coder, state: Row, past: _Past) -> bool:
+    """Whether velocity and location are to make up for each other's rounding, which takes a straight track."""
+    is_straight = not (uses_acceleration(past.algorithm) or in_body_axes(past.algorithm))
+    return bool(coder["thrifty"] and is_straight and wide(state["form"]) & ALGORITHM_MASK == past.algorithm)
 
 
 @helper
@@ -205,11 +221,31 @@ def _expected_velocity(state: Row, past: _Past, axes: Matrix) -> Triple:
 
 
 @helper
-def _code_velocity(coder: Coder, state: Row, wanted: Row, steps: _Steps, axes: Matrix, expected: Triple) -> None:
+def _bend_ticks(past: _Past) -> int:
+    """For how long a change of velocity is taken to have been building up."""
+    return min(past.ticks, 4 * PER_SECOND if past.was_moving else PER_SECOND // 2)
+
+
+@helper
+def _steering(state: Row, wanted: Row, step: int, axes: Matrix, past: _Past) -> Triple:
+    """The velocity, in body axes, that would take up half of the error which rounding is about to leave in location."""
+    keep_out_of_line()
+    bend = times(less(triple(wanted["velocity"]), past.velocity), _bend_ticks(past), 2 * PER_SECOND)
+    place = added(triple(state["location"]), added(times(past.velocity, past.ticks, PER_SECOND), bend))
+    x, y, z = to_body(axes, clamped(less(triple(wanted["location"]), place), ONE))
+    left = x - step * quantised(x, step), y - step * quantised(y, step), z - step * quantised(z, step)
+    return times(left, PER_SECOND, past.ticks + 2 * LEAD_TICKS)
+
+
+@helper
+def _code_velocity(coder: Coder, state: Row, wanted: Row, steps: _Steps, axes: Matrix, past: _Past) -> None:
     velocity, is_in_body = NOTHING, in_body_axes(wide(state["form"]) & ALGORITHM_MASK)
     if _has(state, coded.HAS_VELOCITY):
         rate, step = wanted["velocity"], max(1, floor_divided(steps.location * PER_SECOND, steps.hold))
         truth = _in_decoded_body(wanted, rate, axes) if is_in_body else to_body(axes, triple(rate))
+        if _is_aimed(coder, state, past):
+            truth = added(truth, _steering(state, wanted, steps.location, axes, past))
+        expected = _expected_velocity(state, past, axes)
         velocity = _code_rate(coder, state, coded.VELOCITY, steps.age, step, expected, truth)
     store(state["velocity"], velocity if is_in_body else clamped(to_world(axes, velocity), RATE_LIMIT))
 
@@ -220,7 +256,7 @@ def _expected_travel(state: Row, past: _Past) -> tuple[Triple, Triple]:
     gain = NOTHING if in_body_axes(past.algorithm) else past.gain
     curve = times(gain, min(past.ticks, LONGEST_CURVE), 2 * PER_SECOND)
     surprise = less(_world_velocity(state), added(past.velocity, gain))
-    bend = times(surprise, min(past.ticks, 4 * PER_SECOND if past.was_moving else PER_SECOND // 2), 2 * PER_SECOND)
+    bend = times(surprise, _bend_ticks(past), 2 * PER_SECOND)
     return added(times(past.velocity, past.ticks, PER_SECOND), curve), bend
 
 
@@ -229,6 +265,9 @@ def _code_location(coder: Coder, state: Row, wanted: Row, steps: _Steps, axes: M
     travel, bend = _expected_travel(state, past)
     place, step = added(triple(state["location"]), added(travel, bend)), steps.location
     residual = less(triple(wanted["location"]), place)
+    if _is_aimed(coder, state, past):  # so that the two tracks cross a little later, rather than part at once
+        drift = less(triple(wanted["velocity"]), triple(state["velocity"]))
+        residual = added(residual, times(drift, LEAD_TICKS, PER_SECOND))
     if past.whole:  # too long a way to turn into body axes exactly
         residual = code_triple(coder, state, coded.LOCATION, steps.age, -1, residual, step, 2 * LOCATION_LIMIT)
     else:
@@ -302,7 +341,5 @@ def _code_clock(coder: Coder, state: Row, wanted: Row, age: int, step: int) -> N
         step = FINEST_CLOCK_STEP
     size = min(residuals.SIZES - 1, bit_length(step // (4 * FINEST_CLOCK_STEP)))
     cells = cells_of(residuals.CLOCK, size, 1 if age == residuals.WHOLE_AGE else 0, 0)
-    steps = code_number(
-        coder, cells, residuals.quantised(ticks_apart(wide(wanted["clock"]), wide(state["clock"])), step)
-    )
+    steps = code_number(coder, cells, quantised(ticks_apart(wide(wanted["clock"]), wide(state["clock"])), step))
     state["clock"] = (wide(state["clock"]) + steps * step) % HOUR_TICKS

@@ -132,13 +132,14 @@ class Painter:
             self._ledger.saved_bytes["suppression"] += self._port.suppressed_bytes
             self._port.suppressed_bytes = 0
             if not self._port.pending and self.pressure.elapsed_s(now_ns) > SWEEP_NS / SECOND / 2:
-                self.adjust(now_ns, 0.0, 1.0)
+                self.adjust(now_ns, 0.0, 1.0, 0.0)
             shadows.sweep(self._world.entities, self._shadow, 4000 + self._roster.entities // 50, now_ns)
 
-    def adjust(self, now_ns: int, rate_bps: float, spare: float) -> None:
+    def adjust(self, now_ns: int, rate_bps: float, spare: float, packet_s: float) -> None:
         """After a packet: let the steps follow what was left waiting."""
         pending = self._port.pending
-        self.pressure.update(now_ns, 8 * pending * self._update_bytes / rate_bps if pending else 0.0, spare)
+        backlog_s = 8 * pending * self._update_bytes / rate_bps if pending else 0.0
+        self.pressure.update(now_ns, backlog_s, spare, packet_s)
         if self.pressure.level != self._port.pressure:
             self._publish_scales()
 

@@ -4,13 +4,16 @@ import math
 
 from gateway.base.clock import SECOND
 from gateway.replica.coding.frames import Scales
-from gateway.replica.coding.state import SCALES
+from gateway.replica.coding.state import SCALES, is_thrifty
 from gateway.replica.picture.tolerance import METRES, RADIANS, scale_within
 
 ANGLE_LEAD = 2  # scales, which pairs 10 cm with half a degree
 RISE, FALL = 3.0, 12.0  # scales a second, for a backlog of one `PATIENCE_S` and for an empty line
 PATIENCE_S = 0.02
 LEAST_SPARE = 0.03
+# A part-filled packet costs as many headers as a full one. So at thrifty scales, where the least of the updates
+# lose little by waiting, a packet's worth is kept in hand, and the steps are slower to widen. Both are in packets.
+RESERVE, THRIFTY_PATIENCE = 1.0, 4.0
 
 
 class Pressure:
@@ -30,11 +33,14 @@ class Pressure:
     def elapsed_s(self, now_ns: int) -> float:
         return (now_ns - self._updated_ns) / SECOND
 
-    def update(self, now_ns: int, backlog_s: float, spare: float) -> None:
+    def update(self, now_ns: int, backlog_s: float, spare: float, packet_s: float) -> None:
         """`backlog_s` is the line time that waiting updates need, and `spare` the share of the line left unused."""
         elapsed_s, self._updated_ns = min(0.25, self.elapsed_s(now_ns)), now_ns
-        if backlog_s:
-            self._value += elapsed_s * RISE * min(5.0, math.log2(1 + backlog_s / PATIENCE_S))
+        patience_s = PATIENCE_S
+        if is_thrifty(self.scales.location, self.scales.fine):
+            backlog_s, patience_s = backlog_s - RESERVE * packet_s, max(PATIENCE_S, THRIFTY_PATIENCE * packet_s)
+        if backlog_s > 0:
+            self._value += elapsed_s * RISE * min(5.0, math.log2(1 + backlog_s / patience_s))
         else:
             self._value -= elapsed_s * FALL * max(LEAST_SPARE, min(1.0, spare))
         self._value = max(0.0, min(self._most, self._value))

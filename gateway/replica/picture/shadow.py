@@ -15,7 +15,7 @@ from gateway.base.machine import keep_out_of_line
 from gateway.base.prefetch import AHEAD, prefetch
 from gateway.link.contract import TICK_NS
 from gateway.replica.coding.body import MAX_SLOTS, Body
-from gateway.replica.coding.state import SCALES, clock_of, from_motion, to_motion
+from gateway.replica.coding.state import SCALES, clock_of, from_motion, is_thrifty, to_motion
 from gateway.replica.picture.ranks import grade_of
 from gateway.replica.picture.tolerance import METRES, RADIANS, stands_still, wrongness
 from gateway.wire.stamps import stamp_after
@@ -175,7 +175,8 @@ def _weigh(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> None
         truth = _truth(entities, shadow, wide(slot["row"]), now_ns)
         metres = METRES[max(0, min(SCALES - 1, port["scale"] + grade))]
         radians = RADIANS[max(0, min(SCALES - 1, port["angle_scale"] + grade))]
-        score, slot["error_m"] = wrongness(truth, belief, now_ns, metres, radians)
+        thrifty = is_thrifty(wide(port["scale"]), wide(port["pressure"]) == 0)
+        score, slot["error_m"] = wrongness(truth, belief, now_ns, metres, radians, thrifty)
         is_quiescent = now_ns - belief["time_ns"] > QUIESCENT_NS and entities.rows[slot["row"]]["hold_ns"] == NEVER
         if score < 1 and is_quiescent and stands_still(truth) and stands_still(belief):
             slot["rests_at"] = _coarseness(shadow, grade)

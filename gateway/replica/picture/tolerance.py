@@ -22,7 +22,8 @@ RADIANS = _THRESHOLDS[np.minimum(np.arange(SCALES), WIDEST_ANGLE_SCALE)] / PER_R
 Errors = tuple[float, float, float, float]  # in metres and in radians: now, and after the look-ahead
 
 STRAIGHT = 2  # the algorithm with a steady velocity and a fixed attitude
-LOOK_AHEAD_S = 0.5
+LOOK_AHEAD_S, THRIFTY_LOOK_AHEAD_S = 0.5, 0.8
+BOTH_WRONG = 1.2  # an update mends location and attitude together, so a thrifty sender adds up their scores, to this
 JITTER_S = 0.02  # of arrival times on a LAN
 WRONG_CLOCK_S = 0.5
 DRIFT_REFRESH_M = 10_000.0  # over this distance, clocks that differ by 100 ppm part an entity from its track by 1 m
@@ -53,13 +54,13 @@ def _chord_between(a: Quaternion, b: Quaternion) -> float:
 
 
 @helper
-def _apart_straight(truth: Row, belief: Row, truth_s: float, belief_s: float, slip_s: float) -> Errors:
+def _apart_straight(truth: Row, belief: Row, truth_s: float, belief_s: float, slip_s: float, ahead_s: float) -> Errors:
     """What `_apart` gives now and later, for most entities, at a fraction of its cost."""
     velocity = vector(truth["velocity"]) if moves(truth) else ZERO
     believed = vector(belief["velocity"]) if moves(belief) else ZERO
     offset = plus(vector(truth["location"]), vector(belief["location"]), -1.0)
     offset = plus(plus(offset, velocity, truth_s), believed, -belief_s)
-    later = plus(offset, plus(velocity, believed, -1.0), LOOK_AHEAD_S)
+    later = plus(offset, plus(velocity, believed, -1.0), ahead_s)
     slipped, later_slipped = plus(offset, believed, -slip_s), plus(later, believed, -slip_s)
     radians = _chord_between(quaternion(truth["attitude"]), quaternion(belief["attitude"]))
     metres = math.sqrt(min(dot(offset, offset), dot(slipped, slipped)))
@@ -92,21 +93,27 @@ def _looks_differ(truth: Row, belief: Row) -> bool:
 
 
 @helper
-def wrongness(truth: Row, belief: Row, now_ns: int, metres: float, radians: float) -> tuple[float, float]:
+def wrongness(
+    truth: Row, belief: Row, now_ns: int, metres: float, radians: float, thrifty: bool
+) -> tuple[float, float]:
     """The error over the tolerance, so that one or more calls for an update; and the error in metres."""
     keep_out_of_line()
     truth_s, belief_s = (now_ns - wide(truth["time_ns"])) * 1e-9, (now_ns - wide(belief["time_ns"])) * 1e-9
     skew_s = ticks_apart(clock_of(truth, now_ns), clock_of(belief, now_ns)) * (1 / SECOND_TICKS)
     slip_s = skew_s if abs(skew_s) < JITTER_S else 0.0  # a report that only came a little early or late is no news
+    ahead_s = THRIFTY_LOOK_AHEAD_S if thrifty else LOOK_AHEAD_S
     if _goes_straight(truth) and _goes_straight(belief):
-        error_m, error_rad, later_m, later_rad = _apart_straight(truth, belief, truth_s, belief_s, slip_s)
+        error_m, error_rad, later_m, later_rad = _apart_straight(truth, belief, truth_s, belief_s, slip_s, ahead_s)
     else:
         error_m, error_rad = _apart(truth, belief, truth_s, belief_s, slip_s)
-        later_m, later_rad = _apart(truth, belief, truth_s + LOOK_AHEAD_S, belief_s + LOOK_AHEAD_S, slip_s)
+        later_m, later_rad = _apart(truth, belief, truth_s + ahead_s, belief_s + ahead_s, slip_s)
     score = max(error_m / metres, error_rad / radians)
     if moves(truth):
         drift = length(vector(belief["velocity"])) * belief_s / (DRIFT_REFRESH_M * (1 + metres))
         score = max(score, later_m / metres, later_rad / radians, drift)
+        if thrifty and not stands_still(truth):
+            both = max(error_m, later_m) / metres, max(error_rad, later_rad) / radians, 0.0
+            score = max(score, length(both) / BOTH_WRONG)
     elif distance(vector(truth["velocity"]), vector(belief["velocity"])) > 2 * metres + 0.5:
         score = max(score, 1.0)
     for joint in range(wide(truth["joint_count"])):
