@@ -59,7 +59,7 @@ ROWS = {
         "site/test_limits a_lans_heartbeats_beyond",
     ),
     "Status heartbeats from a peer": (
-        code("replica.inbound", "MAX_SUBJECTS", "MAX_SUBJECT_BYTES"),
+        code("replica.traffic.lasting", "MAX_SUBJECTS", "MAX_SUBJECT_BYTES"),
         "site/test_limits a_peers_heartbeats_beyond",
     ),
     "Units, filed and reported": (

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 
 from gateway.base import varint
 from gateway.base.batch import MAX_DATAGRAM_BYTES
@@ -17,17 +16,15 @@ from gateway.replica.picture.viewer import COAST_NS, REVIVAL_NS, STAND_NS, Viewe
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.events import is_shot
 from gateway.replica.traffic.lane import ENTRY_BYTES
+from gateway.replica.traffic.lasting import Lasting
 from gateway.replica.traffic.playout import Playout
 from gateway.replica.traffic.records import Inlet, Record
 from gateway.wire import dis, status
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
-MAX_SUBJECTS = 2**17
-MAX_SUBJECT_BYTES = 64 * 2**20
 MAX_BURST_BYTES = 64 * 2**20  # of messages, between two passes
 MAX_INFLATED_BYTES = 2 * MAX_BURST_BYTES  # of all records: a few packets could otherwise hold the loop for minutes
-KEYED_NS = 80 * SECOND  # longer than any heartbeat: a radio that was on the air, and has said no more, has gone
 MAX_LEAD_NS = 60 * SECOND  # of a record over the packet that completes it, which later ones may have overtaken
 SHORTEST_REPEAT_NS, LONGEST_REPEAT_NS = 100 * MILLISECOND, 3600 * SECOND
 
@@ -43,9 +40,8 @@ class Inbound:
         self.viewer = Viewer(world, origin, self.refused)
         self._playout = Playout(self.refused)
         self._inlets: dict[int, Inlet] = {}
-        self._lasting: dict[tuple[int, bytes], Message] = {}  # reports that repeat, and those of keyed radios
-        self._lasting_bytes = self._burst_bytes = self._inflated_bytes = self._sweep_ns = 0
-        self._interrupted: dict[tuple[int, bytes], Message] = {}  # those that we have unkeyed or silenced
+        self._lasting = Lasting(world, origin)
+        self._burst_bytes = self._inflated_bytes = 0
         self._is_lost, self._silence_ns, self._resume_ns = False, NEVER, NEVER
 
     @property
@@ -57,21 +53,21 @@ class Inbound:
         return self._is_lost
 
     def restart(self, now_ns: int) -> None:
-        self._unkey(now_ns)
-        self._silence(now_ns)
-        self._lasting, self._lasting_bytes, self._inlets, self._interrupted = {}, 0, {}, {}
+        if not self._is_lost:
+            self._lasting.unkey(now_ns)
+        self._lasting.silence(now_ns)
+        self._lasting, self._inlets, self._silence_ns = Lasting(self._world, self._origin), {}, NEVER
         self._playout = Playout(self.refused)
         self.viewer.restart(now_ns)
         self._is_lost = False
 
     def write(self, now_ns: int, heard_ns: int) -> None:
         self._burst_bytes = self._inflated_bytes = 0
-        if now_ns >= self._sweep_ns:
-            self._forget_gone(now_ns)
+        self._lasting.forget_gone(now_ns)
         is_lost = now_ns - heard_ns >= COAST_NS and bool(self._inlets)
         if is_lost and not self._is_lost:
             self.viewer.lose(now_ns)
-            self._unkey(now_ns)
+            self._lasting.unkey(now_ns)
             self._silence_ns, self._resume_ns = now_ns + STAND_NS, NEVER
         elif self._is_lost and not is_lost:
             self.viewer.regain(now_ns)
@@ -81,9 +77,11 @@ class Inbound:
             self.viewer.expire(now_ns)
             self._play(now_ns)
             if now_ns >= self._silence_ns:
-                self._silence(now_ns)
+                self._silence_ns = NEVER
+                self._lasting.silence(now_ns)
             if now_ns >= self._resume_ns:
-                self._resume(now_ns)
+                self._resume_ns = NEVER
+                self._lasting.resume(now_ns)
 
     def lost_at_ns(self, heard_ns: int) -> int:
         return heard_ns + COAST_NS if self._inlets and not self._is_lost else NEVER
@@ -119,7 +117,7 @@ class Inbound:
             elif record == Record.STATUS:
                 self._take_status(now_ns, inlet.channel, time_ns + arrival.offset_ns, payload)
             elif record == Record.SILENCE:
-                self._forget(inlet.channel, payload)
+                self._lasting.forget(inlet.channel, payload)
                 self._world.silence(now_ns, self._origin, inlet.channel, payload)
             elif record == Record.STATE:
                 self.viewer.take_state(arrival, time_ns, payload)
@@ -173,45 +171,10 @@ class Inbound:
         if subject is None:  # a later release may know more kinds of report than this one
             self._take_message(now_ns, Message(self._origin, channel, Kind.BULK, time_ns, report))
             return
-        self._forget(channel, subject)
-        has_room = len(self._lasting) < MAX_SUBJECTS and self._lasting_bytes < MAX_SUBJECT_BYTES
-        if repeat_ns and not (has_room and SHORTEST_REPEAT_NS <= repeat_ns <= LONGEST_REPEAT_NS):
+        self._lasting.forget(channel, subject)
+        if repeat_ns and not (self._lasting.has_room and SHORTEST_REPEAT_NS <= repeat_ns <= LONGEST_REPEAT_NS):
             self.refused["heartbeat"] += 1
             repeat_ns = 0
         message = Message(self._origin, channel, Kind.STATUS, time_ns, report, subject, repeat_ns)
         self._take_message(now_ns, message)
-        if has_room and (repeat_ns or status.is_keyed(report)):
-            self._lasting[channel, subject] = message
-            self._lasting_bytes += len(report)
-
-    def _forget(self, channel: int, subject: bytes) -> None:
-        self._interrupted.pop((channel, subject), None)
-        if report := self._lasting.pop((channel, subject), None):
-            self._lasting_bytes -= len(report.data)
-
-    def _forget_gone(self, now_ns: int) -> None:
-        self._sweep_ns = now_ns + KEYED_NS // 4
-        for key, report in list(self._lasting.items()):
-            if not report.repeat_ns and now_ns - report.time_ns > KEYED_NS:
-                self._forget(*key)
-
-    def _unkey(self, now_ns: int) -> None:
-        """A radio that was left on the air would block its net."""
-        for report in self._lasting.values() if not self._is_lost else ():
-            if status.is_keyed(report.data):
-                unkeyed = status.unkeyed(dis.stamped_later(report.data, now_ns - report.time_ns))
-                self._world.post(replace(report, time_ns=now_ns, data=unkeyed))
-                self._interrupted[report.channel, report.subject] = report
-
-    def _silence(self, now_ns: int) -> None:
-        self._silence_ns = NEVER
-        for channel, subject in self._lasting:
-            self._world.silence(now_ns, self._origin, channel, subject)
-        self._interrupted.update(self._lasting)
-
-    def _resume(self, now_ns: int) -> None:
-        """The peer has had time to say otherwise, and goes on believing that we show what it told us."""
-        for report in self._interrupted.values():
-            data = dis.stamped_later(report.data, now_ns - report.time_ns)
-            self._world.post(replace(report, time_ns=now_ns, data=data))
-        self._interrupted, self._resume_ns = {}, NEVER
+        self._lasting.keep(message)

@@ -27,6 +27,7 @@ HEARING_NS = 12 * SECOND  # by when a new gateway has heard every entity with an
 LADDER_NS = SECOND // 4
 REPAIR_NS = SECOND // 2
 BEHIND_NS = 5 * SECOND
+LONGEST_PATH_US = 10_000_000
 
 
 class PeerPort:
@@ -226,7 +227,7 @@ class PeerPort:
     def take_stream(self, arrival: Arrival, stream: int, data: bytes) -> None:
         if self._outbound is None:
             return
-        self._inbound.viewer.path_us = min(10**7, self.link.least_round_trip_ns // 2000)
+        self._note_path()
         try:
             self._inbound.take_stream(arrival, stream, data, self._outbound.painter.repair)
         except MalformedError as error:
@@ -253,8 +254,11 @@ class PeerPort:
         if self._outbound:
             self._outbound.painter.settle(now_ns, number, acknowledged)
 
+    def _note_path(self) -> None:
+        self._inbound.viewer.path_us = min(LONGEST_PATH_US, self.link.least_round_trip_ns // 2000)
+
     def _take_state(self, arrival: Arrival, payload: bytes) -> bool:
-        self._inbound.viewer.path_us = min(10**7, self.link.least_round_trip_ns // 2000)
+        self._note_path()
         verdict = self._inbound.viewer.take_frame(arrival, payload)
         if verdict is Verdict.MISMATCH and self._outbound and arrival.now_ns >= self._repair_ns:
             self._repair_ns = arrival.now_ns + REPAIR_NS

@@ -11,7 +11,7 @@ from gateway.interest.aggregation import aggregator, order_of_battle, tree
 from gateway.lan import heartbeats, simulators
 from gateway.replica import inbound
 from gateway.replica.picture import waiting
-from gateway.replica.traffic import events, queues, records, voice
+from gateway.replica.traffic import events, lasting, queues, records, voice
 from gateway.replica.traffic.records import Record
 from gateway.site import arrivals
 from gateway.world.table import DESCRIPTOR_BYTES, MAX_ENTITIES
@@ -97,7 +97,7 @@ def test_a_stream_that_inflates_too_far_resets_the_link(monkeypatch, record, pay
 
 
 def test_a_peers_heartbeats_beyond_the_limit_are_put_out_once_and_counted(monkeypatch):
-    monkeypatch.setattr(inbound, "MAX_SUBJECTS", 2)
+    monkeypatch.setattr(lasting, "MAX_SUBJECTS", 2)
     exercise = two_sites()
     exercise.near.play(every(0.5, 3, lambda time_s: [pdus.iff(number, time_s=time_s) for number in range(5)]))
     exercise.run(seconds=2.9)

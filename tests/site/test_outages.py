@@ -2,8 +2,7 @@ import pytest
 
 from gateway.base.clock import SECOND
 from gateway.base.outcomes import Fate, Level, Traffic
-from gateway.replica import inbound
-from gateway.replica.traffic import reports
+from gateway.replica.traffic import lasting, reports
 from tests import pdus
 from tests.exercise import two_sites
 from tests.site.loads import (
@@ -185,7 +184,7 @@ def test_entities_with_slow_heartbeats_outlive_their_gateways_restart():
 
 
 def test_a_radio_that_vanished_while_on_the_air_is_not_keyed_again_after_a_later_outage(monkeypatch):
-    monkeypatch.setattr(inbound, "KEYED_NS", 2 * SECOND)
+    monkeypatch.setattr(lasting, "KEYED_NS", 2 * SECOND)
     exercise = two_sites()
     exercise.near.send(pdus.transmitter(1, keyed=True))
     exercise.cut(seconds=6, after_s=4)

@@ -17,11 +17,12 @@ from gateway.replica.picture import shadow as shadows
 from gateway.replica.picture.pressure import Pressure
 from gateway.replica.picture.ranks import rank_table
 from gateway.replica.picture.roster import Roster
+from gateway.replica.picture.sizes import Sizes
 from gateway.replica.picture.tolerance import METRES
 from gateway.replica.settings import EntityRank, PeerSettings
+from gateway.replica.traffic.events import is_shot
 from gateway.replica.traffic.ledger import Ledger
 from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record
-from gateway.wire import dis
 from gateway.wire.mentions import named_keys
 from gateway.world.messages import Message
 from gateway.world.table import LIVE, NONE
@@ -55,7 +56,7 @@ class Painter:
         self._encoder = Encoder()
         self.pressure = Pressure(settings.tolerance_m, settings.tolerance_deg, now_ns)
         self._complete_ns, self._sweep_ns = complete_ns, now_ns
-        self._update_bytes, self._whole_bytes, self._descriptor_bytes = 6.0, 20.0, 16.0  # running means
+        self._sizes = Sizes()
         self.updates = self._news_end = 0
         self._publish_scales()
 
@@ -68,8 +69,8 @@ class Painter:
         """Roughly what it would take to put the peer right."""
         first_sights = max(1, self._roster.unseen) if self._roster.has_news and self._outlet.is_open else 0
         return float(
-            self._port.pending * self._update_bytes
-            + first_sights * self._first_sight_bytes
+            self._port.pending * self._sizes.update_bytes
+            + first_sights * self._sizes.first_sight_bytes
             + NOTE_BYTES * self._has_notes
         )
 
@@ -91,10 +92,6 @@ class Painter:
     @property
     def _has_notes(self) -> bool:
         return self._lens.has_notes and self._outlet.is_open
-
-    @property
-    def _first_sight_bytes(self) -> float:
-        return self._whole_bytes + self._descriptor_bytes
 
     @property
     def completion_ns(self) -> int:
@@ -138,7 +135,7 @@ class Painter:
     def adjust(self, now_ns: int, rate_bps: float, spare: float, packet_s: float) -> None:
         """After a packet: let the steps follow what was left waiting."""
         pending = self._port.pending
-        backlog_s = 8 * pending * self._update_bytes / rate_bps if pending else 0.0
+        backlog_s = 8 * pending * self._sizes.update_bytes / rate_bps if pending else 0.0
         self.pressure.update(now_ns, backlog_s, spare, packet_s)
         if self.pressure.level != self._port.pressure:
             self._publish_scales()
@@ -151,26 +148,23 @@ class Painter:
                 continue
             slot = self._roster.vouch(now_ns, packet, index, self.pressure.scales, self._encoder.codec.baselines)
             if slot is not None:
-                self.engage(now_ns, event, slot)
+                if is_shot(event):
+                    self._engage(now_ns, slot)
                 shadows.hurry(self._world.entities, self._shadow, slot, now_ns)
 
     def heed(self, now_ns: int, event: Message) -> None:
         """A shot from anywhere engages its target here."""
-        for key in named_keys(event.data) if event.data[dis.TYPE_AT] in dis.SHOT_TYPES else ():
+        for key in named_keys(event.data) if is_shot(event) else ():
             index = self._world.find_anywhere(event.channel, key)
             if index != NONE and self._shadow.slot_of[index]:
-                self.engage(now_ns, event, int(self._shadow.slot_of[index]) - 1)
-
-    def engage(self, now_ns: int, event: Message, slot: int) -> None:
-        if event.data[dis.TYPE_AT] in dis.SHOT_TYPES:
-            self._shadow.slots[slot]["engaged_until_ns"] = now_ns + ENGAGED_NS
+                self._engage(now_ns, int(self._shadow.slot_of[index]) - 1)
 
     def write_endings(self, now_ns: int, named: Container[int], most_bytes: int) -> None:
         self._roster.write_endings(now_ns, self.pressure.scales, named, max(16, most_bytes // 2))
 
     def paint(self, now_ns: int, packet: Packet, share_bytes: int) -> int:
         """Returns the bytes that the frame took. First sights may have half of the share, and any that is spare."""
-        pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._update_bytes
+        pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._sizes.update_bytes
         end_room, news, written = packet.room - share_bytes, 0, self._outlet.written
         others_bytes = min(self._outlet.waiting, written - self._news_end)  # events, which the share is not for
         if self._has_notes and self._outlet.waiting - others_bytes < share_bytes:
@@ -185,7 +179,7 @@ class Painter:
             self._outlet.flush(Traffic.STATE)
         self._outlet.send(packet, min(share_bytes, self._outlet.written - written) if others_bytes else share_bytes)
         share_bytes = packet.room - end_room
-        fitting = news + (share_bytes - FRAME_BYTES - news * self._whole_bytes) / self._update_bytes
+        fitting = news + (share_bytes - FRAME_BYTES - news * self._sizes.whole_bytes) / self._sizes.update_bytes
         most_bytes = min(packet.limit, max(96, round(share_bytes * OVERRUN)))
         return self._write_frame(now_ns, packet, max(1, news, round(fitting)), most_bytes) if share_bytes > 0 else 0
 
@@ -212,6 +206,9 @@ class Painter:
             quiescent=int(quiescent),
         )
 
+    def _engage(self, now_ns: int, slot: int) -> None:
+        self._shadow.slots[slot]["engaged_until_ns"] = now_ns + ENGAGED_NS
+
     def _publish_scales(self) -> None:
         self._port.scale, self._port.angle_scale, _ = self.pressure.scales
         self._port.pressure = self.pressure.level
@@ -219,12 +216,12 @@ class Painter:
     def _write_news(self, now_ns: int, packet: Packet, share_bytes: float, others_bytes: int) -> int:
         before = self._outlet.written
         count = self._roster.write_news(
-            now_ns, packet, max(1, int(share_bytes / self._first_sight_bytes)), int(share_bytes) + others_bytes
+            now_ns, packet, max(1, int(share_bytes / self._sizes.first_sight_bytes)), int(share_bytes) + others_bytes
         )
         self._outlet.flush(Traffic.STATE)
         if count:
             self._news_end = self._outlet.written
-            self._descriptor_bytes += ((self._outlet.written - before) / count - self._descriptor_bytes) / 4
+            self._sizes.learn_descriptors(count, self._outlet.written - before)
             shadows.prioritise(self._shadow, now_ns)
         return count
 
@@ -246,13 +243,6 @@ class Painter:
             packet.add_frame(STATE_FRAME, payload)
             carried_bytes = shadows.believe(self._world.entities, shadow, codec.body, now_ns)
             self._ledger.saved_bytes["coding"] += max(0, carried_bytes - len(payload))
-            self._learn_sizes(codec.frame.count, codec.frame.size, codec.frame.wholes, codec.frame.whole_bytes)
+            self.updates += codec.frame.count
+            self._sizes.learn_frame(codec.frame.count, codec.frame.size, codec.frame.wholes, codec.frame.whole_bytes)
         return len(payload)
-
-    def _learn_sizes(self, count: int, size: int, wholes: int, whole_bytes: int) -> None:
-        self.updates += count
-        if wholes:
-            self._whole_bytes += (whole_bytes / wholes - self._whole_bytes) * wholes / (wholes + 16)
-        if others := count - wholes:
-            mean = max(0.5, (size - whole_bytes) / others)
-            self._update_bytes += (mean - self._update_bytes) * others / (others + 64)
