@@ -22,7 +22,7 @@ from gateway.world.world import World
 BUNDLE_NS = 20 * MILLISECOND
 HEADERS_A_BUNDLE = 4  # on a thin line, packets are this far apart in header times, unless they are full
 BULK_SHARE, LATE_BULK_SHARE = 0.1, 0.3  # state would fill any line, so bulk has a part of what state is left
-EVENT_PACKETS = 1.6  # in full packets' time: an event that has waited long leaves in a short packet, to arrive by then
+EVENT_PACKETS = 1.45  # in full packets' time: an event that has waited long leaves in a short packet, to arrive by then
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
 _RECORDS = {Kind.EVENT: Record.EVENT, Kind.DATAGRAM: Record.DATAGRAM, Kind.BULK: Record.BULK, Kind.VOICE: Record.BULK}

@@ -16,7 +16,7 @@ from tests.bench.processes import longhaul
 from tests.bench.tables import Row, note
 
 MAX_RUNS = 12
-GROWTH = 2.5  # near the ceiling, the error grows about as the count to this power
+GROWTH = 3  # near the ceiling, the error grows about as the count to this power
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Search:
     step: int
 
 
-SEARCHES = Search(56_000, 120, 3000, 100), Search(1_544_000, 40, 80_000, 5000)
+SEARCHES = Search(56_000, 120, 2500, 100), Search(1_544_000, 40, 80_000, 5000)
 
 
 def measure(scale: float) -> list[Row]:

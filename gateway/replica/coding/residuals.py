@@ -5,7 +5,7 @@ from gateway.base.kernel import helper
 from gateway.base.machine import bit_length, keep_out_of_line, unsigned
 from gateway.replica.coding.entropy import NUMBER_CELLS, Coder, code_flag, code_number, extra_bits_of_one
 from gateway.replica.coding.fixed import Triple, clamp
-from gateway.replica.coding.state import FIRST_JOINT
+from gateway.replica.coding.state import ACCELERATION, FIRST_JOINT, LOCATION
 
 # A number's context is its field, the size of that field's last residual, an age, and a hint from this update.
 JOINT_FIELDS = 3
@@ -19,7 +19,8 @@ FORM_BITS_AT, APPEARANCE_BITS_AT, NUMBERS_AT = 32, 160, 288
 MODEL_CELLS = NUMBERS_AT + FIELDS * SIZES * AGES * HINTS * NUMBER_CELLS
 
 ROUNDING = 0.42  # below a half, since a smaller number is cheaper. The encoder alone decides this
-STEPS_A_BIT = 0.055  # a thrifty encoder leaves this much more error to save a bit
+# A thrifty encoder leaves this much more error to save a bit; less in location, where errors add up.
+STEPS_A_BIT, LOCATION_STEPS_A_BIT = 0.055, 0.025
 MOST_LEFT = 0.85  # of a step
 
 
@@ -34,10 +35,11 @@ def quantised(residual: int, step: int) -> int:
 
 
 @helper
-def _one_if_worth_it(coder: Coder, cells: int, steps: float) -> int:
+def _one_if_worth_it(coder: Coder, field: int, cells: int, steps: float) -> int:
     """Round less than a step, by what the model would charge."""
     keep_out_of_line()
-    if abs(steps) < min(MOST_LEFT, 0.5 + STEPS_A_BIT * extra_bits_of_one(coder, cells, steps < 0)):
+    price = LOCATION_STEPS_A_BIT if LOCATION <= field < ACCELERATION else STEPS_A_BIT
+    if abs(steps) < min(MOST_LEFT, 0.5 + price * extra_bits_of_one(coder, cells, steps < 0)):
         return 0
     return -1 if steps < 0 else 1
 
@@ -53,7 +55,7 @@ def code_residual(
     cells = cells_of(min(field, FIRST_JOINT + JOINT_FIELDS - 1), size, age, hint)
     steps = 0 if coder["decoding"] else sign * quantised(residual, step)
     if coder["thrifty"] and step < 3 * abs(residual) < 3 * step:
-        steps = _one_if_worth_it(coder, cells, sign * residual / step)
+        steps = _one_if_worth_it(coder, field, cells, sign * residual / step)
     steps = sign * code_number(coder, cells, steps)
     if abs(steps) >> 30:  # the product might overflow
         steps = clamp(steps, limit // step + 1)

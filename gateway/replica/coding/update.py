@@ -48,7 +48,7 @@ FURTHEST_LEAP = 1 << 24  # from the prediction, beyond which an entity is coded 
 LONGEST_CURVE = 20 * PER_SECOND  # for which an acceleration or a spin is taken to last
 UNUSED_STEPS = 8  # for a rate that the dead-reckoning algorithm ignores
 FINEST_CLOCK_STEP, COARSEST_CLOCK_STEP = SECOND_TICKS // 10_000, SECOND_TICKS // 50
-LEAD_TICKS = PER_SECOND // 4  # about half of the time for which a busy entity's update stands
+LEAD_TICKS = PER_SECOND * 3 // 10  # about half of the time for which a busy entity's update stands
 
 
 class _Past(NamedTuple):

@@ -136,7 +136,8 @@ class Painter:
         """After a packet: let the steps follow what was left waiting."""
         pending = self._port.pending
         backlog_s = 8 * pending * self._sizes.update_bytes / rate_bps if pending else 0.0
-        self.pressure.update(now_ns, backlog_s, spare, packet_s)
+        # First sights fill any packet, and get only what waiting updates leave, so none are then kept in hand.
+        self.pressure.update(now_ns, backlog_s, spare, 0.0 if self._roster.has_news else packet_s)
         if self.pressure.level != self._port.pressure:
             self._publish_scales()
 

@@ -7,7 +7,7 @@ from gateway.replica.coding.frames import Scales
 from gateway.replica.coding.state import SCALES, is_thrifty
 from gateway.replica.picture.tolerance import METRES, RADIANS, scale_within
 
-ANGLE_LEAD = 2  # scales, which pairs 10 cm with half a degree
+ANGLE_LEAD, THRIFTY_ANGLE_LEAD = 2, 3  # scales, which pair 10 cm with about half a degree
 RISE, FALL = 3.0, 12.0  # scales a second, for a backlog of one `PATIENCE_S` and for an empty line
 PATIENCE_S = 0.02
 LEAST_SPARE = 0.03
@@ -49,5 +49,6 @@ class Pressure:
             self.scales = self._scales()
 
     def _scales(self) -> Scales:
-        scale = self._base + self.level
-        return Scales(max(self._finest[0], scale), max(self._finest[1], scale + ANGLE_LEAD), self.level == 0)
+        scale, fine = self._base + self.level, self.level == 0
+        angle_scale = min(SCALES - 1, scale + (THRIFTY_ANGLE_LEAD if is_thrifty(scale, fine) else ANGLE_LEAD))
+        return Scales(max(self._finest[0], scale), max(self._finest[1], angle_scale), fine)

@@ -22,8 +22,8 @@ RADIANS = _THRESHOLDS[np.minimum(np.arange(SCALES), WIDEST_ANGLE_SCALE)] / PER_R
 Errors = tuple[float, float, float, float]  # in metres and in radians: now, and after the look-ahead
 
 STRAIGHT = 2  # the algorithm with a steady velocity and a fixed attitude
-LOOK_AHEAD_S, THRIFTY_LOOK_AHEAD_S = 0.5, 0.8
-BOTH_WRONG = 1.2  # an update mends location and attitude together, so a thrifty sender adds up their scores, to this
+LOOK_AHEAD_S, THRIFTY_LOOK_AHEAD_S = 0.5, 0.7
+THRIFTY_LEEWAY = 1.45  # over the thresholds, for the errors that are expected of an entity under way
 JITTER_S = 0.02  # of arrival times on a LAN
 WRONG_CLOCK_S = 0.5
 DRIFT_REFRESH_M = 10_000.0  # over this distance, clocks that differ by 100 ppm part an entity from its track by 1 m
@@ -107,17 +107,17 @@ def wrongness(
     else:
         error_m, error_rad = _apart(truth, belief, truth_s, belief_s, slip_s)
         later_m, later_rad = _apart(truth, belief, truth_s + ahead_s, belief_s + ahead_s, slip_s)
-    score = max(error_m / metres, error_rad / radians)
+    leeway = THRIFTY_LEEWAY if thrifty and not stands_still(truth) else 1.0
+    place, pose = max(error_m, later_m if moves(truth) else 0.0), max(error_rad, later_rad if moves(truth) else 0.0)
+    score = max(place / metres, pose / radians)
+    if leeway > 1:  # an update mends both, so it is worth their sum
+        score = max(error_m / metres, length((place / metres, pose / radians, 0.0)) / leeway)
     if moves(truth):
-        drift = length(vector(belief["velocity"])) * belief_s / (DRIFT_REFRESH_M * (1 + metres))
-        score = max(score, later_m / metres, later_rad / radians, drift)
-        if thrifty and not stands_still(truth):
-            both = max(error_m, later_m) / metres, max(error_rad, later_rad) / radians, 0.0
-            score = max(score, length(both) / BOTH_WRONG)
+        score = max(score, length(vector(belief["velocity"])) * belief_s / (DRIFT_REFRESH_M * (1 + metres)))
     elif distance(vector(truth["velocity"]), vector(belief["velocity"])) > 2 * metres + 0.5:
         score = max(score, 1.0)
     for joint in range(wide(truth["joint_count"])):
-        score = max(score, abs(real(truth["joints"][joint]) - real(belief["joints"][joint])) / radians)
+        score = max(score, abs(real(truth["joints"][joint]) - real(belief["joints"][joint])) / (leeway * radians))
     if abs(skew_s) > WRONG_CLOCK_S and truth["flags"] & UNTIMED == 0:
         score = max(score, 1.0)
     if _looks_differ(truth, belief):
