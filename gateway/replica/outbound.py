@@ -22,7 +22,7 @@ from gateway.world.world import World
 BUNDLE_NS = 20 * MILLISECOND
 HEADERS_A_BUNDLE = 4  # on a thin line, packets are this far apart in header times, unless they are full
 BULK_SHARE, LATE_BULK_SHARE = 0.1, 0.3  # state would fill any line, so bulk has a part of what state is left
-EVENT_PACKETS = 1.45  # in full packets' time: an event that has waited long leaves in a short packet, to arrive by then
+EVENT_PACKETS = 1.4  # in full packets' time: an event that has waited long leaves in a short packet, to arrive by then
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
 _RECORDS = {Kind.EVENT: Record.EVENT, Kind.DATAGRAM: Record.DATAGRAM, Kind.BULK: Record.BULK, Kind.VOICE: Record.BULK}
@@ -121,7 +121,8 @@ class Outbound:
             return packet_bytes
         waited_bytes = self._link.rate_bps / 8 * (now_ns - self._event_ns) / SECOND
         most_bytes = EVENT_PACKETS * max(packet_bytes, self._link.rate_bps / 8 * BUNDLE_NS / SECOND)
-        return max(LEAST_BYTES, round(most_bytes - waited_bytes - urgent_bytes))
+        spare_bytes = round(most_bytes - waited_bytes - urgent_bytes)
+        return max(LEAST_BYTES, spare_bytes) if spare_bytes > 0 else 0
 
     def _fill_lesser(self, now_ns: int, packet: Packet) -> None:
         queues, bulk = self._queues, self._bulk

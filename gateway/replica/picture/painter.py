@@ -32,7 +32,7 @@ SWEEP_NS = 200 * MILLISECOND
 ENGAGED_NS = 5 * SECOND
 FRAME_BYTES = 7  # a frame's usual header
 NOTE_BYTES, NOTES_SHARE = 64, 0.3
-OVERRUN = 1.25  # a frame may pass its share by this much, since its size is only known once it is coded
+OVERRUN = 1.1  # a frame may pass its share by this much, since its size is only known once it is coded
 
 
 class Painter:
