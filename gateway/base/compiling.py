@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from numba.core import event
 
-from gateway.base.kernel import cache_root
+from gateway.base.kernel import cache_root, lasting_roots
 
 COMPILING = "compiling for this machine"
 
@@ -19,10 +19,16 @@ class _Herald(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self._has_said:
             self._has_said = True
-            self._say(f"{COMPILING}, which can take a minute or two. The result is kept in {cache_root()}")
+            self._say(f"{COMPILING}, which can take a minute or two. {_fate()}")
 
     def on_end(self, _: object) -> None:
         """The user sees the end for themselves."""
+
+
+def _fate() -> str:
+    if cache_root() in lasting_roots():
+        return f"The result is kept in {cache_root()}"
+    return "The result cannot be kept, so this happens every time. Set LONGHAUL_CACHE to a folder that can be written"
 
 
 @contextmanager

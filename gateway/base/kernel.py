@@ -47,12 +47,17 @@ def _cache_folder(module: str) -> Path:
     return cache_root() / digest.hexdigest()[:16]
 
 
+def lasting_roots() -> list[Path]:
+    """Where compiled code should be kept, the best first."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return [Path(root) for root in (os.environ.get("LONGHAUL_CACHE"), os.path.join(user_cache, "longhaul")) if root]
+
+
 @cache
 def cache_root() -> Path:
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    for root in (os.environ.get("LONGHAUL_CACHE"), os.path.join(user_cache, "longhaul")):
-        if root and _is_writable(Path(root)):
-            return Path(root)
+    for root in lasting_roots():
+        if _is_writable(root):
+            return root
     folder = tempfile.mkdtemp(prefix="longhaul-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)
@@ -64,13 +69,6 @@ def _is_writable(folder: Path) -> bool:
     except OSError:
         return False
     return os.access(folder, os.W_OK)
-
-
-def is_cached() -> bool:
-    """Whether an earlier run compiled every kernel imported so far, so that this one will start quickly."""
-    return bool(numba.config.DISABLE_JIT) or all(
-        any(_cache_folder(each.__module__).glob(f"*/*.{each.__name__}-*.nbi")) for each in KERNELS
-    )
 
 
 def kernel(function: Function) -> Function:

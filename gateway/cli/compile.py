@@ -1,8 +1,5 @@
 """`longhaul compile`."""
 
-import os
-from pathlib import Path
-
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
 from gateway.cli.remarks import say
@@ -15,8 +12,7 @@ def compile() -> None:
     """
     from gateway.base import kernel
 
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "longhaul")
-    wanted = Path(os.environ.get("LONGHAUL_CACHE") or user_cache)
+    wanted = kernel.lasting_roots()[0]
     if kernel.cache_root() != wanted:
         raise UserError(
             f"{wanted} cannot be written, so nothing would be kept. Set LONGHAUL_CACHE to a folder that can."

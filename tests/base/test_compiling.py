@@ -1,6 +1,7 @@
 import numba
 import pytest
 
+from gateway.base import compiling
 from gateway.base.compiling import explaining_compilation
 
 
@@ -13,3 +14,12 @@ def test_compiling_is_explained_once_and_what_is_already_compiled_not_at_all():
     with explaining_compilation(said.append):
         double(2)
     assert len(said) == 1 and said[0].startswith("compiling for this machine")
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+def test_a_result_that_cannot_be_kept_is_not_said_to_be(monkeypatch):
+    monkeypatch.setattr(compiling, "lasting_roots", list)
+    said = []
+    with explaining_compilation(said.append):
+        numba.njit(lambda: 1)()
+    assert "cannot be kept" in said[0]

@@ -1,6 +1,7 @@
 """Setting the demo up: kernels, keys, configs, the line, two gateways and their LANs. All of it is on loopback."""
 
 import http.client
+import re
 import socket
 import tempfile
 import time
@@ -89,10 +90,10 @@ def set_up(line: LineSettings, seed: int, stop: Stop, say: Callable[[str], objec
 
 def _compile(folder: Path, stop: Stop, say: Callable[[str], object]) -> None:
     with closing(Child("the compiler", ["-m", "gateway.lab.demo.compiler"], folder / "compile.log")) as compiler:
-        is_explained = False
+        said = None
         while not compiler.has_succeeded():
-            if not is_explained and (is_explained := COMPILING in compiler.output):
-                say("Compiling for this machine. This takes a minute or two, the first time only.")
+            if not said and (said := re.search(f"({COMPILING}.*)\n", compiler.output)):
+                say(said[1][0].upper() + said[1][1:])
             _pause(stop)
 
 
