@@ -109,6 +109,10 @@ class LanSocket(LanEnd):
     def event_descriptors(self) -> Sequence[int]:
         return self._receiver.event_descriptors if self._receiver else ()
 
+    @property
+    def room(self) -> int:
+        return self._receiver.room if self._receiver else 0
+
     def fileno(self) -> int:
         assert self._receiver is not None
         return self._receiver.fileno()

@@ -46,6 +46,11 @@ class LanEnd(ABC):
         """Those that become readable when an event comes, and not for state. There are none unless it is protected."""
         return ()
 
+    @property
+    def room(self) -> int:
+        """How many datagrams may safely wait unread."""
+        return 0
+
     @abstractmethod
     def fileno(self) -> int:
         """Of the receiving socket. It changes when the interface is made anew."""

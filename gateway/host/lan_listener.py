@@ -19,6 +19,8 @@ from gateway.host.stamps import DropCounter
 from gateway.host.twins import FilteredTwins, SteeredTwin, Twins
 from gateway.link.cipher import Address
 
+_WAITING_BYTES = 4096  # the kernel charges 1 to 2 kB for a datagram, and the rest is for bursts
+
 
 class LanListener:
     """Raises OSError if the main socket cannot be opened. It does without twins that cannot."""
@@ -28,6 +30,7 @@ class LanListener:
         is_unicast = interface is None and not is_group(local[0]) and not is_broadcast(local[0])
         self._main, is_first = open_receiver(what, local, interface, is_unicast, journal)
         self.local: Address = self._main.getsockname()
+        self.room = self._main.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // _WAITING_BYTES
         self._follows_broadcast = twins and interface is not None and not is_group(local[0])
         self._twins: Twins | None = None
         if twins and (is_first or not is_unicast):

@@ -99,16 +99,23 @@ class Pump:
         count = self._hear(index, MAX_BATCHES)
         datagrams = count + lan.counters.echoes - echoes
         self._datagrams[index] += datagrams
-        is_busy = max(self._datagrams[index], self._datagrams_before[index]) >= BUSY_DATAGRAMS
         if lan.more:
             vigil.rest(index, now_ns)
-        elif is_busy and lan.event_descriptors and (patience_ns := self.site.patience_ns):
+        elif patience_ns := self._patience_ns(index):
             vigil.doze(index, rest_until_ns, now_ns + patience_ns, lan.event_descriptors)
         elif datagrams:
             vigil.rest(index, rest_until_ns)
         else:
             vigil.watch(index, lan.fileno())
         return count > 0
+
+    def _patience_ns(self, index: int) -> int:
+        """How long a LAN may doze. Not at all if the kernel has capped its buffer so that it might overflow."""
+        lan, datagrams = self._lans[index], max(self._datagrams[index], self._datagrams_before[index])
+        if datagrams < BUSY_DATAGRAMS or not lan.event_descriptors:
+            return 0
+        patience_ns = self.site.patience_ns
+        return patience_ns if datagrams * patience_ns <= lan.room * REFRESH_NS else 0
 
     def _hear(self, index: int, most_batches: int) -> int:
         lan, count = self._lans[index], 0

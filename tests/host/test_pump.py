@@ -9,7 +9,7 @@ import trio
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.config.model import Lan
-from gateway.host import mmsg
+from gateway.host import lan_receiver, mmsg
 from gateway.host import pump as pump_module
 from gateway.host.guest import run_with_trio
 from gateway.host.lan import LanSocket
@@ -104,6 +104,25 @@ def test_state_on_a_busy_lan_is_read_before_the_site_sends(dozing):
     while len(dozing.site.advances) < advances + 2:
         dozing.pump.turn()
     assert dozing.site.batches == [[STATE]]
+
+
+@pytest.fixture
+def capped_buffer(monkeypatch):
+    monkeypatch.setattr(lan_receiver, "BUFFER_BYTES", 32_768)
+
+
+@pytest.mark.parametrize("dozing", [600 * SECOND], indirect=True)
+def test_a_busy_lan_is_not_left_unread_for_longer_than_its_buffer_lasts(capped_buffer, dozing):
+    for _ in range(20):
+        dozing.on_lan(STATE)
+    dozing.on_lan(SHOT)
+    while not dozing.site.batches:
+        dozing.pump.turn()
+    dozing.on_lan(STATE)
+    time.sleep(2 * Diary.intake_interval_ns / SECOND)
+    dozing.on_wan(b"acknowledgement")
+    dozing.pump.turn()
+    assert dozing.site.batches[1:] == [[STATE]]
 
 
 def test_the_site_is_advanced_at_its_deadline_and_not_before(rig):
