@@ -101,9 +101,11 @@ def test_a_frame_that_the_network_sends_back_is_an_echo(wire):
 
 def test_a_datagram_that_no_frame_holds_is_counted_and_the_next_one_goes(wire):
     lan = wire.open(framing="snap")
-    lan.send(Batch.of([frames.datagram(frames.pdu(99, bytes(1480))), SHORT]))
-    eventually(lambda: wire.tank.listen().heard, "the frame")
-    assert ([each.whole for each in wire.tank.heard], lan.counters.unsent[Unsent.TOO_BIG]) == ([SHORT], 1)
+    too_long_for_snap, too_long = (frames.datagram(frames.pdu(99, bytes(size))) for size in (1480, 1488))
+    lan.send(Batch.of([too_long_for_snap, too_long, SHORT]))
+    eventually(lambda: len(wire.tank.listen().heard) == 2, "the frames")
+    assert [each.whole for each in wire.tank.heard] == [too_long_for_snap, SHORT]
+    assert lan.counters.unsent[Unsent.TOO_BIG] == 1
 
 
 def test_the_lan_outlives_its_interface(wire):

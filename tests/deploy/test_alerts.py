@@ -38,11 +38,12 @@ def test_every_alert_leads_to_its_entry_in_the_runbook():
 
 
 def test_the_alerts_use_only_metrics_and_label_values_that_exist():
-    """A rule and its cases could share a misspelling. Other tests keep this page equal to what is exported."""
-    page, expressions = (DOCS / "metrics.md").read_text(), " ".join(rule["expr"] for rule in RULES.values())
+    """A rule and its cases could share a misspelling. Other tests keep these pages equal to what is exported."""
+    pages = (DOCS / "metrics.md").read_text() + (DOCS / "troubleshooting.md").read_text()
+    expressions = " ".join(rule["expr"] for rule in RULES.values())
     words = re.findall(r"(longhaul_\w+?)(?:_bucket)?\b", expressions)
     words += "|".join(re.findall(r'(?:kind|outcome|class|reason)[=!~]+"(.*?)"', expressions)).split("|")
-    assert [word for word in words if f"| `{word}` |" not in page] == []
+    assert [word for word in words if f"| `{word}` |" not in pages] == []
 
 
 def test_whatever_status_would_list_has_an_alert():

@@ -13,8 +13,8 @@ from itertools import cycle
 from gateway.base.clock import SECOND, to_ns
 from gateway.base.outcomes import Traffic
 from gateway.interest import radios, tidings
+from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
-from gateway.lab.node import Clock
 from gateway.link.contract import TICK_NS
 from gateway.link.layout import NEAR_SPAN, NUMBER_SPAN, TICK_SPAN
 from gateway.replica.traffic import events, playout, queues

@@ -9,7 +9,7 @@ from tests.networks import Network, Wire, concerns
 from tests.pdus import fire, states, tank
 from tests.tracks import endings, every, longest_silence_s
 
-A, B, C, SECOND_GATEWAY = "10.0.1.1:4000", "10.0.2.1:4000", "10.0.3.1:4000", "10.0.1.2:4001"
+A, B, SECOND_GATEWAY = "10.0.1.1:4000", "10.0.2.1:4000", "10.0.1.2:4001"
 SIM_A, SIM_B, RELAY_A, RELAY_B = "10.0.1.50:3000", "10.0.2.50:3000", "10.0.1.99:5000", "10.0.2.99:5000"
 OURS, THEIRS = (1, 1, 1), (2, 1, 1)
 

@@ -37,5 +37,4 @@ class Dozer:
 
 
 def _is_only_state(payload: bytes) -> bool:
-    length = int.from_bytes(payload[dis.LENGTH_AT : dis.LENGTH_AT + 2])
-    return length == len(payload) >= dis.STATE_BYTES and payload[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE
+    return dis.length_of(payload) == len(payload) >= dis.STATE_BYTES and payload[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE

@@ -20,9 +20,8 @@ PER_SECOND = 1_000_000_000 // TICK_NS
 SCALES = 64
 STEPS = np.array([(16, 19, 23, 27)[scale % 4] << scale // 4 >> 2 for scale in range(SCALES)])
 WIDEST_ANGLE_SCALE = 46
-THRIFTY_SCALE = (
-    26  # from this step of 9 cm, a short line costs more error than delay does, and bits are worth more work
-)
+# From this step of 9 cm, a short line costs more error than delay does, and bits are worth more work.
+THRIFTY_SCALE = 26
 
 # The bits of `form`.
 ALGORITHM_MASK, JOINTS_SHIFT, FLAGS_SHIFT = 0xF, 4, 8
