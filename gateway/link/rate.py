@@ -1,11 +1,12 @@
 """Finds a bottleneck that is slower than the configured rate, keeps its queue short, and climbs back when it clears.
 
-Only two things lower the rate: a queue that grows, and loss that is heavy and lasts. Either cut is a trial. If the
-delay or the loss does not answer to it, then it was not of our making, and the rate is put back.
+Only two things lower the rate: a queue that grows or overflows, and loss that is heavy and lasts. Either cut is a
+trial. If the delay or the loss does not answer to it, then it was not of our making, and the rate is put back.
 """
 
 from collections import deque
 from dataclasses import dataclass
+from itertools import pairwise
 from math import exp, sqrt
 
 from gateway.base.clock import MILLISECOND, SECOND
@@ -14,6 +15,7 @@ from gateway.link.rounds import Round, Rounds, delivery_bps, loss_share, passage
 LEAST_RATE_BPS = 4800.0
 QUEUE_NS = 10 * MILLISECOND  # beyond jitter, what counts as a queue
 LIGHT_QUEUE_NS = 100 * MILLISECOND  # the same, for a sender that uses under half of its rate
+STEADY_NS = 4 * SECOND  # or how long such a sender's shorter queue must have grown
 GROWTH_NS = 8 * MILLISECOND
 FLAT_BUSY_NS, FLAT_IDLE_NS = 2 * SECOND, 6 * SECOND  # how long a queue may stand without growing
 DRAIN_NS = SECOND  # the time in which a cut aims to empty the queue
@@ -115,8 +117,8 @@ class RateEstimate:
         if not self._queued:
             return False
         rounds = [self._queued[-1], latest]
-        left_ns = sum(each.sending_ns for each in rounds) * max(0.0, 1 - sending_bps(rounds) / self._capacity_bps)
-        return -_change_ns(rounds) > left_ns + LIGHT_QUEUE_NS / 2
+        used = sending_bps(rounds) * (1 - loss_share(rounds)) / self._capacity_bps
+        return -_change_ns(rounds) > _span_ns(rounds) * max(0.0, 1 - used) + LIGHT_QUEUE_NS / 2
 
     def _undo(self, drain: Trial) -> None:
         self.rate_bps, self._capacity_bps, self._drain = drain.rate_bps, drain.capacity_bps, None
@@ -128,7 +130,7 @@ class RateEstimate:
         queued = self._queued
         if self._drain is None:
             if not self._is_ours():
-                if sum(each.sending_ns for each in queued) > FLAT_IDLE_NS:
+                if _span_ns(queued) > FLAT_IDLE_NS:
                     self._accept_delay()
                 return
             self._drain = Trial(now_ns, self.rate_bps, self._capacity_bps)
@@ -149,18 +151,24 @@ class RateEstimate:
             return True
         if len(queued) < 3 or delivery_bps(queued[1:]) < LEAST_RATE_BPS / 2:
             return False
-        # A light sender's cut would be deep, and a real queue soon shows itself, for it goes on growing.
         is_light = sending_bps(queued[-3:]) < self.rate_bps / 2
         is_growing = _change_ns(queued) > self._margin_ns() and _change_ns(queued[:-1]) > self._margin_ns() / 2
-        if is_growing and (not is_light or _is_rising_past(queued, LIGHT_QUEUE_NS)):
+        if is_growing and (not is_light or self._is_proven()):
             return True
-        if (
-            all(each.lost > 0 for each in queued[-3:])
-            and self._overflows(queued[1:])
-            and _packets(queued) >= BLOCK_PACKETS
-        ):
+        is_spilling = all(each.lost > 0 for each in queued[-3:]) and self._overflows(queued[1:])
+        has_new_loss = _exceeds(queued, max(self._usual_loss, 0.01), 3)  # a shallow buffer is full too soon to grow
+        if (is_spilling or has_new_loss) and _packets(queued) >= BLOCK_PACKETS:
             return True
-        return is_busy and sum(each.sending_ns for each in queued) > FLAT_BUSY_NS
+        return is_busy and _span_ns(queued) > FLAT_BUSY_NS
+
+    def _is_proven(self) -> bool:
+        """A light sender's cut would be deep, so it waits. A real queue grows long, or grows steadily, or overflows."""
+        queued = self._queued
+        if _is_rising(queued[-3:]) and queued[-1].queue_ns > LIGHT_QUEUE_NS:
+            return True
+        if _span_ns(queued) > STEADY_NS and _is_rising(queued[:: max(1, len(queued) // 6)]):
+            return True
+        return _exceeds(queued, self._usual_loss, 2)
 
     def _is_unmoved(self, drain: Trial) -> bool:
         since = [each for each in self._queued if each.first_sent_ns >= drain.began_ns][-5:]
@@ -208,7 +216,7 @@ class RateEstimate:
             self._cut_to_delivery(recent)
         elif self._has_overshot(block):
             self._cut_to_delivery(block)
-        elif self.rate_bps <= self._capacity_bps or self.rate_bps == self._ceiling_bps:
+        elif not self._queued and (self.rate_bps <= self._capacity_bps or self.rate_bps == self._ceiling_bps):
             self._usual_loss += (min(loss_share(block), self._usual_loss + RANDOM_LOSS) - self._usual_loss) / 8
 
     def _is_heavy(self, recent: list[Round]) -> bool:
@@ -238,8 +246,12 @@ def _change_ns(rounds: list[Round]) -> float:
     return rounds[-1].queue_ns - rounds[0].queue_ns
 
 
-def _is_rising_past(rounds: list[Round], queue_ns: int) -> bool:
-    return rounds[-3].queue_ns < rounds[-2].queue_ns < rounds[-1].queue_ns and rounds[-1].queue_ns > queue_ns
+def _span_ns(rounds: list[Round]) -> int:
+    return sum(each.sending_ns for each in rounds)
+
+
+def _is_rising(rounds: list[Round]) -> bool:
+    return all(earlier.queue_ns < later.queue_ns for earlier, later in pairwise(rounds))
 
 
 def _packets(rounds: list[Round]) -> int:

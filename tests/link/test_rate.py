@@ -115,6 +115,31 @@ def test_a_line_that_is_only_a_little_too_slow_for_a_light_sender_is_found():
     assert bench.out.queues[-1][1] < 60 * MILLISECOND
 
 
+def test_a_queue_that_only_creeps_under_a_light_sender_is_found():
+    bench = sending(1.006 * 512e3, 512e3, 1544e3, buffer_s=2)
+    bench.run(30)
+    assert bench.near.link.rate_bps < 540e3
+    assert max(wait_ns for _, wait_ns in bench.out.queues) < 150 * MILLISECOND
+
+
+@pytest.mark.parametrize("buffer_s", [0.03, 0.05, 0.08])
+@pytest.mark.parametrize("excess", [1.06, 1.1, 1.2])
+def test_a_shallow_buffer_that_a_light_sender_overflows_is_found(buffer_s, excess):
+    bench = sending(0, 256e3, 1544e3, buffer_s=buffer_s)
+    bench.run(3)
+    bench.near.port.wants_bps = excess * 256e3
+    bench.run(20)
+    assert bench.near.link.rate_bps < 300e3
+
+
+def test_a_cut_stands_after_a_burst_that_overflowed():
+    bench = sending(0, 256e3, 1544e3, buffer_s=0.25)
+    for wants_bps, seconds in (0, 3), (FLOOD, 1), (20e3, 3):
+        bench.near.port.wants_bps = wants_bps
+        bench.run(seconds)
+    assert bench.near.link.rate_bps < 300e3
+
+
 def test_a_queue_on_the_way_back_does_not_lower_the_rate():
     bench = sending(FLOOD, 256e3, 256e3, buffer_s=1)
     bench.back.change(rate_bps=56e3)
