@@ -126,7 +126,7 @@ def has_layout(data: Bytes, at: int, size: int, pdu_type: int, fixed_bytes: int)
     """Whether this is an Entity State, or an Entity State Update, whose lengths agree."""
     if size < fixed_bytes or data[at + TYPE_AT] != pdu_type or not 4 <= data[at] <= 7:
         return False
-    return size == fixed_bytes + PART_BYTES * wide(data[at + PARTS_AT])
+    return size == get_u16(data, at + LENGTH_AT) and size == fixed_bytes + PART_BYTES * wide(data[at + PARTS_AT])
 
 
 @helper
