@@ -122,7 +122,7 @@ class Outbound:
         waited_bytes = self._link.rate_bps / 8 * (now_ns - self._event_ns) / SECOND
         most_bytes = EVENT_PACKETS * max(packet_bytes, self._link.rate_bps / 8 * BUNDLE_NS / SECOND)
         spare_bytes = round(most_bytes - waited_bytes - urgent_bytes)
-        return max(LEAST_BYTES, spare_bytes) if spare_bytes > 0 else 0
+        return max(self.painter.escort_bytes, spare_bytes, LEAST_BYTES if spare_bytes > 0 else 0)
 
     def _fill_lesser(self, now_ns: int, packet: Packet) -> None:
         queues, bulk = self._queues, self._bulk

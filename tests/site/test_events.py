@@ -1,5 +1,8 @@
+import random
+
 import pytest
 
+from gateway.base.clock import to_ns
 from gateway.base.outcomes import Fate
 from tests import pdus
 from tests.exercise import two_sites
@@ -66,6 +69,39 @@ def test_a_shot_brings_the_entities_that_it_names_ahead_of_it():
     before = exercise.far.heard[: exercise.far.payloads().index(pdus.fire(998, 999))]
     assert pdus.states(before, 998)
     assert pdus.states(before, 999)
+
+
+def test_the_news_of_their_targets_goes_with_a_volley_that_has_waited_for_a_full_line():
+    exercise, chance, targets = two_sites(rate="56kbit"), random.Random(1), range(2900, 2905)
+    for step in range(26):
+        reports = (pdus.tank(1 + each, step / 2, speed_mps=5, aside_m=chance.uniform(-2, 2)) for each in range(900))
+        exercise.near.play([(to_ns((step + each / 900) / 2), report) for each, report in enumerate(reports)])
+    exercise.near.play([(0, pdus.tank(target)) for target in targets])
+    hits = {}
+    for volley in range(1, 13):
+        time_s = 8 + volley / 3 + chance.random() / 20
+        for target in targets:
+            exercise.near.send(pdus.tank(target, time_s, appearance=volley), after_s=time_s)
+        for target in targets:
+            plain = pdus.detonation(1, target, volley)
+            hits[volley, target] = plain[:48] + chance.randbytes(52) + plain[100:]
+            exercise.near.send(hits[volley, target], after_s=time_s)
+    exercise.run(seconds=13)
+    heard, order = exercise.far.heard, exercise.far.payloads()
+    shown = {key: pdus.states(heard[: order.index(hit)], key[1])[-1].appearance for key, hit in hits.items()}
+    assert sum(appearance < volley for (volley, _), appearance in shown.items()) <= len(hits) / 10
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+def test_a_coupled_state_whose_length_leaves_out_its_parts_crosses_unchanged_and_costs_no_shot(parts):
+    exercise, whole = two_sites(), pdus.tank(5, status=pdus.COUPLED, records=[pdus.joint(1)] * parts)
+    damaged = whole[:8] + (144).to_bytes(2) + whole[10:144] + b"\1" + whole[145:]
+    exercise.near.send(damaged)
+    exercise.near.play(shots(2))
+    exercise.run(seconds=3)
+    assert exercise.far.payloads().count(damaged) == 1
+    assert payloads(of_type(exercise.far.heard, 2)) == payloads(shots(2))
+    assert not any(exercise.far.peer().refused.values())
 
 
 def test_a_simulator_that_floods_events_is_named_and_does_not_hold_up_the_others_shots():

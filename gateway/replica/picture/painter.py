@@ -1,5 +1,6 @@
 """The sending end of entity replication: spends its share of each packet on whatever is most wrong."""
 
+import math
 from collections.abc import Container
 
 import numpy as np
@@ -58,11 +59,17 @@ class Painter:
         self._complete_ns, self._sweep_ns = complete_ns, now_ns
         self._sizes = Sizes()
         self.updates = self._news_end = 0
+        self._escorts: set[int] = set()  # the slots with news that events have named since the last frame
         self._publish_scales()
 
     @property
     def has_endings(self) -> bool:
         return self._roster.has_endings
+
+    @property
+    def escort_bytes(self) -> int:
+        """The share that takes the news of the entities that events have named, and no other."""
+        return math.ceil(FRAME_BYTES + len(self._escorts) * self._sizes.update_bytes) if self._escorts else 0
 
     @property
     def backlog_bytes(self) -> float:
@@ -152,6 +159,8 @@ class Painter:
                 if is_shot(event):
                     self._engage(now_ns, slot)
                 shadows.hurry(self._world.entities, self._shadow, slot, now_ns)
+                if self._shadow.slots[slot]["urgent"]:
+                    self._escorts.add(slot)
 
     def heed(self, now_ns: int, event: Message) -> None:
         """A shot from anywhere engages its target here."""
@@ -165,6 +174,7 @@ class Painter:
 
     def paint(self, now_ns: int, packet: Packet, share_bytes: int) -> int:
         """Returns the bytes that the frame took. First sights may have half of the share, and any that is spare."""
+        self._escorts.clear()
         pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._sizes.update_bytes
         end_room, news, written = packet.room - share_bytes, 0, self._outlet.written
         others_bytes = min(self._outlet.waiting, written - self._news_end)  # events, which the share is not for
