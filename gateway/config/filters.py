@@ -79,7 +79,14 @@ def _marking(value: object) -> str:
 
 
 def _viewer(value: object) -> IdPattern | str:
-    return _id_pattern(value) if re.fullmatch(r"[\d*\s]*:[\d*\s:]*", typed(value)) else _marking(value)
+    """Text with plain colons must be a sound id. Other text that makes no id is a marking."""
+    if re.fullmatch(r"[\d*\s]*:[\d*\s:]*", typed(value)):
+        try:
+            return _id_pattern(value)
+        except ValueError:
+            if ":" in str(value):
+                raise
+    return _marking(value)
 
 
 def _band(value: object) -> tuple[int, int]:

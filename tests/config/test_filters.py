@@ -82,6 +82,13 @@ def test_the_interest_and_the_rules_are_put_into_words(tmp_path):
     assert not list(filter_summary.warnings(config))
 
 
+@pytest.mark.parametrize(("viewer", "words"), [("1\uff1a3\uff1a*", "1:3:*"), ("1\uff1a2", '"1:2"')])
+def test_a_viewer_with_full_width_colons_is_an_id_if_it_can_be_and_else_a_marking(tmp_path, viewer, words):
+    config = loaded(tmp_path, KNOX + RANGES + f'viewers = "{viewer}"')
+    said = " ".join(filter_summary.interest(config))
+    assert words in said and '"1:3:*"' not in said
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
