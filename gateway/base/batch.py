@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -29,9 +30,8 @@ class Batch:
 
     @classmethod
     def of(cls, payloads: Sequence[bytes], times_ns: Sequence[int] | int = 0) -> "Batch":
-        spans = np.zeros(len(payloads), SPAN)
-        spans["size"] = [len(payload) for payload in payloads]
-        spans["start"] = np.cumsum(spans["size"]) - spans["size"]
+        spans, sizes = np.zeros(len(payloads), SPAN), list(map(len, payloads))
+        spans["size"], spans["start"] = sizes, list(accumulate(sizes, initial=0))[:-1]
         spans["time_ns"] = times_ns
         return cls(as_array(b"".join(payloads)), spans)
 

@@ -15,6 +15,8 @@ class IncompleteError(MalformedError):
 def pack(value: int) -> bytes:
     if 0 <= value < 0x80:
         return _SMALL[value]
+    if 0x80 <= value < 0x4000:
+        return (value << 1 & 0x7F00 | value & 0x7F | 0x80).to_bytes(2, "little")
     packed = bytearray()
     while value > 0x7F:
         packed.append(value & 0x7F | 0x80)
@@ -29,8 +31,13 @@ def pack_signed(value: int) -> bytes:
 
 def unpack(data: bytes | bytearray, at: int) -> tuple[int, int]:
     """A value, and the offset after it."""
-    if at < len(data) and data[at] < 0x80:
-        return data[at], at + 1
+    try:  # nearly all have one byte or two
+        if (low := data[at]) < 0x80:
+            return low, at + 1
+        if (high := data[at + 1]) < 0x80:
+            return high << 7 | low & 0x7F, at + 2
+    except IndexError:
+        pass
     value = 0
     for group in range(MAX_BYTES):
         if at + group >= len(data):

@@ -24,6 +24,7 @@ MAX_BATCHES = 4  # from one LAN in one turn
 MAX_LAST_BATCHES = 128  # on closing: more than a full receive buffer holds
 REFRESH_NS = SECOND
 BUSY_DATAGRAMS = 5000  # between two refreshes: with fewer, waking costs too little to be worth any delay
+CROWDED_DATAGRAMS, MAX_STRETCH = 10_000, 2  # with more, the site's patience is stretched in proportion
 _RETRY_NS = to_ns(RETRY_S)
 
 Recorders = Sequence[Recorder | None]  # in the order of the LANs
@@ -114,7 +115,7 @@ class Pump:
         lan, datagrams = self._lans[index], max(self._datagrams[index], self._datagrams_before[index])
         if datagrams < BUSY_DATAGRAMS or not lan.event_descriptors:
             return 0
-        patience_ns = self.site.patience_ns
+        patience_ns = round(self.site.patience_ns * min(max(datagrams / CROWDED_DATAGRAMS, 1), MAX_STRETCH))
         return patience_ns if datagrams * patience_ns <= lan.room * REFRESH_NS else 0
 
     def _hear(self, index: int, most_batches: int) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gateway.base.arrays import Ints, Row, Table, layout, wide
 from gateway.base.kernel import helper, kernel
+from gateway.base.prefetch import AHEAD, prefetch
 from gateway.interest import zones
 from gateway.interest.areas import Areas, outside_m
 from gateway.interest.ruling import Ruling, permits
@@ -99,6 +100,7 @@ def judge(entities: Entities, needs: Needs, ruling: Ruling, rows: Ints, are_repo
     stance["changed"] = 0
     is_placed = stance["is_choosy"] or ruling.masks[0]["placed"] != 0
     for place in range(len(rows)):
+        prefetch(needs.needs, rows[min(place + AHEAD, len(rows) - 1)])
         index = rows[place]
         row, motion, need = entities.rows[index], entities.motion[index], needs.needs[index]
         detail, grade, location = ABSENT, WITHHELD, (0.0, 0.0, 0.0)

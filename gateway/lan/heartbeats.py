@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
 from gateway.wire import dis, status
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World
@@ -14,6 +14,7 @@ MAX_CONTENT_BYTES = 64 * 2**20
 MAX_BEAM_SETS = 32  # subjects of one entity's Emissions
 SHORTEST_NS, LONGEST_NS = 200 * MILLISECOND, 75 * SECOND
 SLACK = 0.25  # how far a regular heartbeat may stray, as a share of its interval
+LATENESS = 50  # a regenerated heartbeat may be late by its interval over this
 
 
 @dataclass(slots=True)
@@ -36,7 +37,7 @@ class Listener:
 
     @property
     def deadline_ns(self) -> int:
-        return self._checks[0][0] if self._checks else NEVER
+        return self._checks[0][0] + SLACK_NS if self._checks else NEVER
 
     def hear(self, now_ns: int, subject: bytes, report: bytes) -> bool:
         """Post a report, unless it is only a heartbeat. Returns whether it was posted."""
@@ -113,8 +114,13 @@ class Repeater:
         self._serial = 0
 
     @property
-    def deadline_ns(self) -> int:
+    def due_ns(self) -> int:
         return self._due[0][0] if self._due else NEVER
+
+    @property
+    def deadline_ns(self) -> int:
+        """The next may wait a little for a pass that happens anyway."""
+        return self._due[0][0] + min(SLACK_NS, self._due[0][2].repeat_ns // LATENESS) if self._due else NEVER
 
     def start(self, now_ns: int, report: Message) -> None:
         self._serial += 1

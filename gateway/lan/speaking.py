@@ -84,7 +84,7 @@ class Mouth:
         if now_ns >= self._scan_ns:
             self._scan_ns = max(now_ns + SCAN_NS, showing.queue_heartbeats(entities, self._showing, now_ns))
         has_states = port.head < port.tail
-        if not (has_states or self._messages or now_ns >= self._repeater.deadline_ns):
+        if not (has_states or self._messages or now_ns >= self._repeater.due_ns):
             self._is_behind = False
             return []
         allowance = self._pacer.allowance(now_ns, self._world.live)
@@ -105,7 +105,7 @@ class Mouth:
             batches.append(Batch(data, spans[named:]))
         self.datagrams += len(spans) + len(payloads)
         self._pacer.spend(now_ns, len(spans) + len(payloads), self._is_behind)
-        self._is_behind = bool(self._messages or port.head < port.tail or now_ns >= self._repeater.deadline_ns)
+        self._is_behind = bool(self._messages or port.head < port.tail or now_ns >= self._repeater.due_ns)
         return batches
 
     def _take_messages(self, now_ns: int, most: int, has_states: bool) -> list[bytes]:

@@ -71,6 +71,10 @@ class Outbound:
         link = self._link
         return link.rate_bps * link.packet_bytes / (link.packet_bytes + link.overhead_bytes)
 
+    @property
+    def _bundle_bytes(self) -> float:
+        return self._link.rate_bps / 8 * BUNDLE_NS / SECOND
+
     def collect(self) -> None:
         self._urgent.collect()
         self._bulk.collect()
@@ -105,7 +109,7 @@ class Outbound:
             share = min(owed, left) if is_crowded else left - (self._lesser_bytes(now_ns, left) if has_lesser else 0)
             share = min(share, max(owed, self._haste_bytes(now_ns, urgent_bytes)))
             if share > 0 and (share >= LEAST_BYTES // 2 or not is_crowded):
-                self._ledger.sent_bytes[Traffic.STATE] += painter.paint(now_ns, packet, share)
+                self._ledger.sent_bytes[Traffic.STATE] += painter.paint(now_ns, packet, share, self._bundle_bytes)
         state_bytes = left - packet.room
         if not (is_crowded or self._urgent.waiting):
             self._event_ns = NEVER
@@ -120,7 +124,7 @@ class Outbound:
         if self._event_ns == NEVER or not urgent_bytes:
             return packet_bytes
         waited_bytes = self._link.rate_bps / 8 * (now_ns - self._event_ns) / SECOND
-        most_bytes = EVENT_PACKETS * max(packet_bytes, self._link.rate_bps / 8 * BUNDLE_NS / SECOND)
+        most_bytes = EVENT_PACKETS * max(packet_bytes, self._bundle_bytes)
         spare_bytes = round(most_bytes - waited_bytes - urgent_bytes)
         return max(self.painter.escort_bytes, spare_bytes, LEAST_BYTES if spare_bytes > 0 else 0)
 

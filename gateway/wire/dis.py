@@ -164,6 +164,8 @@ def is_entity_state(pdu: bytes) -> bool:
 
 
 def restamped(pdus: bytes, stamp: int) -> bytes:
+    if length_of(pdus) == len(pdus) >= HEADER_BYTES:  # the usual case, and far quicker
+        return pdus[:STAMP_AT] + stamp.to_bytes(4) + pdus[STAMP_AT + 4 :]
     data = as_array(pdus)
     restamp(data, 0, len(pdus), stamp)
     return data.tobytes()

@@ -172,10 +172,14 @@ class Painter:
     def write_endings(self, now_ns: int, named: Container[int], most_bytes: int) -> None:
         self._roster.write_endings(now_ns, self.pressure.scales, named, max(16, most_bytes // 2))
 
-    def paint(self, now_ns: int, packet: Packet, share_bytes: int) -> int:
-        """Returns the bytes that the frame took. First sights may have half of the share, and any that is spare."""
-        self._escorts.clear()
+    def paint(self, now_ns: int, packet: Packet, share_bytes: int, bundle_bytes: float) -> int:
+        """Returns the bytes that the frame took. First sights may have half of the share, and any that is spare.
+
+        Updates that will all leave in one bundle need no ranking, and in order of slot they take less time and room.
+        """
         pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._sizes.update_bytes
+        is_ranked = bool(self.pressure.level or pending_bytes > bundle_bytes or self._escorts or self._roster.has_news)
+        self._escorts.clear()
         end_room, news, written = packet.room - share_bytes, 0, self._outlet.written
         others_bytes = min(self._outlet.waiting, written - self._news_end)  # events, which the share is not for
         if self._has_notes and self._outlet.waiting - others_bytes < share_bytes:
@@ -192,7 +196,8 @@ class Painter:
         share_bytes = packet.room - end_room
         fitting = news + (share_bytes - FRAME_BYTES - news * self._sizes.whole_bytes) / self._sizes.update_bytes
         most_bytes = min(packet.limit, max(96, round(share_bytes * OVERRUN)))
-        return self._write_frame(now_ns, packet, max(1, news, round(fitting)), most_bytes) if share_bytes > 0 else 0
+        count = self._choose(max(1, news, round(fitting)), is_ranked) if share_bytes > 0 else 0
+        return self._write_frame(now_ns, packet, count, most_bytes) if count else 0
 
     def settle(self, now_ns: int, number: int, acknowledged: bool) -> None:
         frame = self._encoder.settle(number, acknowledged)
@@ -236,16 +241,20 @@ class Painter:
             shadows.prioritise(self._shadow, now_ns)
         return count
 
-    def _write_frame(self, now_ns: int, packet: Packet, most: int, most_bytes: int) -> int:
-        shadow, codec, pending = self._shadow, self._encoder.codec, self._port.pending
-        count, chosen = min(pending, most, MAX_UPDATES), shadow.pending[:pending]
-        if not count:
-            return 0
-        if count < pending:
-            chosen = chosen[np.argsort(shadow.priorities[:pending], kind="stable")[-count:]]
-        slots = codec.body.slots[:count]
-        slots[:] = chosen
-        slots.sort()
+    def _choose(self, most: int, is_ranked: bool) -> int:
+        """Give the encoder its slots, in rising order. Returns how many."""
+        pending = self._shadow.pending[: self._port.pending]
+        count = min(len(pending), most, MAX_UPDATES)
+        if is_ranked and count < len(pending):
+            pending = pending[np.argsort(self._shadow.priorities[: len(pending)], kind="stable")[-count:]]
+            pending.sort()
+        else:
+            pending.sort(kind="stable")  # quick for the later frames of a bundle, which find it in order
+        self._encoder.codec.body.slots[:count] = pending[:count]
+        return count
+
+    def _write_frame(self, now_ns: int, packet: Packet, count: int, most_bytes: int) -> int:
+        shadow, codec = self._shadow, self._encoder.codec
         shadows.want_current(self._world.entities, shadow, codec.body, codec.baselines, count, packet.tick)
         payload = self._encoder.encode(packet.number, packet.tick, self.pressure.scales, count, most_bytes)
         if not payload:  # an update that is larger than any share would hold up all the others for ever

@@ -162,7 +162,7 @@ class Inlet:
         at, data = 0, self._bytes
         while at < len(data):
             try:
-                step_ms, kind_at = varint.unpack_signed(data, at)
+                step_ms, kind_at = varint.unpack_signed(data, at) if data[at] else (0, at + 1)
                 size, start = varint.unpack(data, kind_at + 1)
             except IncompleteError:
                 break
