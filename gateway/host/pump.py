@@ -13,7 +13,7 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.host.lan_end import RETRY_S, LanEnd
 from gateway.host.recorder import Recorder
 from gateway.host.vigil import Vigil
-from gateway.host.wan import WanSocket
+from gateway.host.wan import MAX_READS, WanSocket
 from gateway.link.cipher import Address
 from gateway.observe.counters import Lag
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_BATCHES = 4  # from one LAN in one turn
 MAX_LAST_BATCHES = 128  # on closing: more than a full receive buffer holds
+FULL_BYTES, WAN_ROUNDS = 1000, 4  # while such a datagram is taken in, the rest of its bundle has probably come
 REFRESH_NS = SECOND
 BUSY_DATAGRAMS = 5000  # between two refreshes: with fewer, waking costs too little to be worth any delay
 CROWDED_DATAGRAMS, MAX_STRETCH = 10_000, 2  # with more, the site's patience is stretched in proportion
@@ -88,11 +89,15 @@ class Pump:
     def _receive(self, event: int) -> bool:
         if event & select.POLLERR:
             self.wan.take_errors()
-        heard = False
-        for arrived_ns, datagram, address in self.wan.receive():
-            self.site.receive(arrived_ns, datagram, address)
-            heard = True
-        return heard
+        count, datagram = 0, b""
+        for _ in range(WAN_ROUNDS):
+            before = count
+            for arrived_ns, datagram, address in self.wan.receive():
+                self.site.receive(arrived_ns, datagram, address)
+                count += 1
+            if count == before or count >= MAX_READS or len(datagram) < FULL_BYTES:
+                break
+        return count > 0
 
     def _serve(self, now_ns: int, index: int) -> bool:
         lan, vigil = self._lans[index], self._vigil

@@ -23,6 +23,11 @@ class LanPort:
         return min(self._ear.deadline_ns, self._mouth.deadline_ns)
 
     @property
+    def chores_ns(self) -> int:
+        """When it next has anything to do but `read`."""
+        return self._ear.deadline_ns
+
+    @property
     def is_idle(self) -> bool:
         return self._mouth.is_idle
 

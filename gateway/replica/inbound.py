@@ -97,12 +97,12 @@ class Inbound:
             self._inlets[stream] = Inlet()
         inlet, now_ns = self._inlets[stream], arrival.now_ns
         descriptors: list[bytes] = []  # a run of them, all of one channel
-        channel = inlet.channel
+        channel, describe = inlet.channel, Record.DESCRIBE
         for record, time_ns, payload in inlet.records(data):
             self._inflated_bytes += len(payload) + ENTRY_BYTES
             if self._inflated_bytes > MAX_INFLATED_BYTES:
                 raise MalformedError("its stream inflates beyond any real traffic")
-            if record == Record.DESCRIBE:
+            if record == describe:
                 descriptors.append(payload)
                 channel = inlet.channel
                 continue

@@ -88,7 +88,7 @@ class Outbound:
         if is_open and (queues.events or queues.raised or queues.voice or self._repair is not None):
             return 0
         has_bulk = (queues.bulk or queues.datagrams) and self._bulk.is_open
-        if not (has_bulk or self.painter.backlog_bytes or (is_open and (queues.radios or self.painter.has_endings))):
+        if not (has_bulk or self.painter.has_backlog or (is_open and (queues.radios or self.painter.has_endings))):
             return self.painter.completion_ns
         return self.bundle_due_ns()
 
@@ -99,13 +99,13 @@ class Outbound:
 
     def fill(self, now_ns: int, packet: Packet) -> None:
         queues, painter, room = self._queues, self.painter, packet.room
-        owed = min(room, self._floor.owed_bytes) if painter.backlog_bytes else 0
+        owed = min(room, self._floor.owed_bytes) if painter.has_backlog else 0
         if queues.events.prompt:
             self._event_ns = min(self._event_ns, queues.events.prompt.head.time_ns)
         is_crowded = self._fill_urgent(now_ns, packet, owed)
         urgent_bytes, left = room - packet.room, packet.room
         has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
-        if painter.backlog_bytes or painter.is_due_complete(now_ns):
+        if painter.has_backlog or painter.is_due_complete(now_ns):
             share = min(owed, left) if is_crowded else left - (self._lesser_bytes(now_ns, left) if has_lesser else 0)
             share = min(share, max(owed, self._haste_bytes(now_ns, urgent_bytes)))
             if share > 0 and (share >= LEAST_BYTES // 2 or not is_crowded):
@@ -222,7 +222,7 @@ class Outbound:
         could_bytes = max(1.0, payload_bps / 8 * (now_ns - self._filled_ns) / SECOND)
         spare = 1 - used_bytes / max(could_bytes, min(self._link.packet_bytes, 4 * could_bytes))
         painter.adjust(now_ns, payload_bps, max(spare, self._floor.spare), 8 * self._link.packet_bytes / payload_bps)
-        is_waiting = bool(painter.backlog_bytes)
+        is_waiting = painter.has_backlog
         self._floor.account(urgent_bytes, state_bytes, is_waiting)
         self._floor.review(now_ns, payload_bps, is_waiting or painter.pressure.level > 0)
         queues = self._queues

@@ -25,6 +25,13 @@ class Attachment:
     def deadline_ns(self) -> int:
         return min(self.port.deadline_ns, self.copies.deadline_ns, self.cap.deadline_ns if self.cap else NEVER)
 
+    @property
+    def chores_ns(self) -> int:
+        """When it next has anything to do but put out what is waiting."""
+        if self.cap or self.config.protocol != "dis":
+            return self.deadline_ns
+        return min(self.port.chores_ns, self.copies.deadline_ns)
+
     def follow(self, world: World, viewers: Viewers) -> None:
         """If its entities are capped, it is shown those nearest to these."""
         if self.cap:

@@ -46,12 +46,13 @@ class Ports:
         self._name_ports()
 
     @property
-    def deadline_ns(self) -> int:
+    def chores_ns(self) -> int:
+        """When any has something to do, other than a LAN's output."""
         deadline_ns = min(self.routing.deadline_ns, self.duplicates.deadline_ns)
         for peer in self.peers:
             deadline_ns = min(deadline_ns, peer.deadline_ns)
         for lan in self.lans:
-            deadline_ns = min(deadline_ns, lan.deadline_ns)
+            deadline_ns = min(deadline_ns, lan.chores_ns)
         return deadline_ns
 
     @property

@@ -1,7 +1,8 @@
 """One gateway. It takes datagrams and the time, and returns datagrams and its next deadline.
 
 Input goes into the world as it comes. Each `advance` is then one pass: every port makes the changes that are due,
-every port reads what has changed, and the links take what their lines have room for.
+every port reads what has changed, and the links take what their lines have room for. While a LAN's output is paced
+and nothing else has happened, a pass is only that output.
 """
 
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
 
 INTAKE_INTERVAL_NS = 4 * MILLISECOND
 PATIENCE_NS = 40 * MILLISECOND  # twice the time for which a peer's port bundles state anyway
+CALM_NS = 20 * MILLISECOND
 TALKING_NS = 2 * SECOND
 FLUSH_NS = 5 * SECOND
 
@@ -50,6 +52,7 @@ class Site:
         commons = Commons(self._world, journal, self._board, Radios(), self._units)
         self._ports = Ports(commons, config, now_ns)
         self._is_closing, self._flush_until_ns, self._talking_until_ns = False, NEVER, now_ns
+        self._chores_ns = self._calm_until_ns = 0  # until the second, only the LANs' output needs a pass
 
     @property
     def idle(self) -> bool:
@@ -75,7 +78,7 @@ class Site:
     def hear(self, now_ns: int, lan: int, batch: Batch) -> None:
         """Datagrams from a LAN, without our own echo."""
         heard, messages = self._ports.lans[lan], self._world.messages
-        earlier = len(messages)
+        earlier, self._calm_until_ns = len(messages), 0
         batch = heard.hear(now_ns, batch)
         if len(messages) > earlier and any(message.kind is Kind.VOICE for message in messages[earlier:]):
             self._talking_until_ns = now_ns + TALKING_NS
@@ -83,18 +86,22 @@ class Site:
             peer.carry(now_ns, heard.origin, heard.port.settings.channel, batch)
 
     def receive(self, now_ns: int, datagram: bytes, address: Address) -> None:
+        self._calm_until_ns = 0
         self._board.receive(now_ns, datagram, address)
 
     def resolved(self, now_ns: int, peer: str, address: Address | None) -> None:
+        self._calm_until_ns = 0
         self._board.resolved(now_ns, peer, address)
 
     def close(self, now_ns: int) -> None:
         """Flush what is queued, for a few seconds at most, and then say goodbye. Keep advancing until `closed`."""
+        self._calm_until_ns = 0
         if not self._is_closing:
             self._is_closing, self._flush_until_ns = True, now_ns + FLUSH_NS
 
     def reconfigure(self, now_ns: int, config: Config, cipher: Cipher) -> None:
         """LANs and peers are matched by name, and only changed ones are disturbed. After a UserError, none is."""
+        self._calm_until_ns = 0
         plan = self._ports.plan(config)
         if cipher.fingerprint != self._cipher.fingerprint:
             self._cipher = cipher
@@ -105,17 +112,21 @@ class Site:
 
     def advance(self, now_ns: int) -> Output:
         ports, self._now_ns = self._ports, now_ns
+        if now_ns < self._calm_until_ns:
+            spoken = self._speak(now_ns)
+            return Output(spoken, [], [], self._deadline_ns)
         ports.write(now_ns)
         ports.study(now_ns)
         for peer in ports.peers:
             peer.read(now_ns)
-        spoken = [(index, batch) for index, lan in enumerate(ports.lans) for batch in lan.read(now_ns)]
-        self._world.end_pass(now_ns)
+        spoken = self._speak(now_ns)
         if self._flush_until_ns != NEVER:
             self._finish_closing(now_ns)
         wan = self._board.advance(now_ns)
-        deadline_ns = min(self._flush_until_ns, self._board.deadline_ns, ports.deadline_ns)
-        return Output(spoken, wan, self._board.take_lookups(), deadline_ns)
+        self._chores_ns = min(self._flush_until_ns, self._board.deadline_ns, ports.chores_ns)
+        if not (self._is_closing or self._are_lans_idle):
+            self._calm_until_ns = min(self._chores_ns, now_ns + CALM_NS)
+        return Output(spoken, wan, self._board.take_lookups(), self._deadline_ns)
 
     def snapshot(self) -> Snapshot:
         ports = self._ports
@@ -131,6 +142,15 @@ class Site:
     @property
     def _are_lans_idle(self) -> bool:
         return all(lan.port.is_idle for lan in self._ports.lans)
+
+    @property
+    def _deadline_ns(self) -> int:
+        return min([self._chores_ns, *(lan.deadline_ns for lan in self._ports.lans)])
+
+    def _speak(self, now_ns: int) -> list[tuple[int, Batch]]:
+        spoken = [(index, batch) for index, lan in enumerate(self._ports.lans) for batch in lan.read(now_ns)]
+        self._world.end_pass(now_ns)
+        return spoken
 
     def _finish_closing(self, now_ns: int) -> None:
         has_flushed = self._are_lans_idle and all(peer.port.has_flushed for peer in self._ports.peers)

@@ -72,6 +72,10 @@ class Painter:
         return math.ceil(FRAME_BYTES + len(self._escorts) * self._sizes.update_bytes) if self._escorts else 0
 
     @property
+    def has_backlog(self) -> bool:
+        return bool(self._port.pending or (self._roster.has_news and self._outlet.is_open) or self._has_notes)
+
+    @property
     def backlog_bytes(self) -> float:
         """Roughly what it would take to put the peer right."""
         first_sights = max(1, self._roster.unseen) if self._roster.has_news and self._outlet.is_open else 0

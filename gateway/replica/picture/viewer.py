@@ -27,7 +27,7 @@ def _is_descriptor(pdus: bytes) -> bool:
     """Whether a LAN could have given it. All that reads the world counts on each of its PDUs being whole."""
     if not dis.is_entity_state(pdus) or len(pdus) > MAX_DATAGRAM_BYTES:
         return False
-    if (size := dis.length_of(pdus)) == len(pdus):
+    if (size := dis.STATE_BYTES + dis.PART_BYTES * pdus[dis.PARTS_AT]) == len(pdus):
         return True
     data = as_array(pdus)
     return dis.next_pdu(data, 0, dis.coupled_end(data, 0, size, len(pdus)), len(pdus)) == len(pdus)

@@ -45,6 +45,9 @@ class Record(IntEnum):
     NOTE = 12
 
 
+_CHANNEL = int(Record.CHANNEL)  # an enum's member is slow to look up
+
+
 class Outlet:
     """The writing end of one stream, for the life of the peer's process."""
 
@@ -159,19 +162,19 @@ class Inlet:
             yield from self._parse()
 
     def _parse(self) -> Iterator[tuple[int, int, bytes]]:
-        at, data = 0, self._bytes
-        while at < len(data):
+        at, data, end = 0, self._bytes, len(self._bytes)
+        while at < end:
             try:
                 step_ms, kind_at = varint.unpack_signed(data, at) if data[at] else (0, at + 1)
                 size, start = varint.unpack(data, kind_at + 1)
             except IncompleteError:
                 break
-            if size > MAX_RECORD_BYTES or abs(self._time_ms + step_ms) >= 2**42:
+            if size > MAX_RECORD_BYTES or (step_ms and abs(self._time_ms + step_ms) >= 2**42):
                 raise MalformedError("a record's size or time is out of range")
-            if start + size > len(data):
+            if start + size > end:
                 break
             at, self._time_ms = start + size, self._time_ms + step_ms
-            if data[kind_at] == Record.CHANNEL:
+            if data[kind_at] == _CHANNEL:
                 self.channel = int.from_bytes(data[start:at][:4])
             yield data[kind_at], self._time_ms * MILLISECOND, bytes(data[start:at])
         del data[:at]
