@@ -120,8 +120,9 @@ class Pump:
         lan, datagrams = self._lans[index], max(self._datagrams[index], self._datagrams_before[index])
         if datagrams < BUSY_DATAGRAMS or not lan.event_descriptors:
             return 0
-        patience_ns = round(self.site.patience_ns * min(max(datagrams / CROWDED_DATAGRAMS, 1), MAX_STRETCH))
-        return patience_ns if datagrams * patience_ns <= lan.room * REFRESH_NS else 0
+        patience_ns, lasting_ns = self.site.patience_ns, lan.room * REFRESH_NS // datagrams
+        stretch = min(max(datagrams / CROWDED_DATAGRAMS, 1), MAX_STRETCH)
+        return min(round(stretch * patience_ns), lasting_ns) if patience_ns <= lasting_ns else 0
 
     def _hear(self, index: int, most_batches: int) -> int:
         lan, count = self._lans[index], 0

@@ -106,6 +106,32 @@ def test_state_on_a_busy_lan_is_read_before_the_site_sends(dozing):
     assert dozing.site.batches == [[STATE]]
 
 
+@pytest.mark.parametrize("dozing", [SECOND // 5], indirect=True)
+def test_state_on_a_crowded_lan_waits_twice_as_long(dozing, monkeypatch):
+    monkeypatch.setattr(pump_module, "CROWDED_DATAGRAMS", 1)
+    began_ns = time.monotonic_ns()
+    dozing.on_lan(SHOT)
+    while not dozing.site.batches:
+        dozing.pump.turn()
+    dozing.on_lan(STATE)
+    while len(dozing.site.batches) < 2:
+        dozing.pump.turn()
+    assert time.monotonic_ns() - began_ns >= 2 * dozing.site.patience_ns
+
+
+@pytest.mark.parametrize(("size", "taken"), [(1200, pump_module.WAN_ROUNDS), (100, 1)])
+def test_what_follows_a_full_datagram_shares_its_pass_but_cannot_put_that_off(rig, size, taken):
+    def receive(now_ns, datagram, address):
+        rig.site.datagrams.append(datagram)
+        rig.on_wan(datagram)
+
+    rig.pump.turn()
+    rig.site.receive = receive
+    rig.on_wan(bytes(size))
+    rig.pump.turn()
+    assert (len(rig.site.datagrams), len(rig.site.advances)) == (taken, 2)
+
+
 @pytest.fixture
 def capped_buffer(monkeypatch):
     monkeypatch.setattr(lan_receiver, "BUFFER_BYTES", 32_768)

@@ -1,0 +1,44 @@
+"""What a site leaves out of a pass, or puts off to the next, costs nothing that a simulator would notice."""
+
+from itertools import pairwise
+
+import pytest
+
+from gateway.base.clock import SECOND
+from tests import pdus
+from tests.exercise import two_sites
+from tests.site.loads import crowd, delays_s, every, of_type, weaving_error_m
+from tests.tracks import endings
+
+
+def test_a_site_whose_lan_is_always_behind_still_hears_sends_and_times_out():
+    exercise = two_sites(far_lan={"output_limit": 500})
+    exercise.near.play(crowd(range(1, 1001), seconds=16))
+    shots = every(0.37, 12, lambda number: pdus.fire(2001, 2002, number))
+    exercise.far.play(shots, after_s=1)
+    exercise.far.send(pdus.tank(2003), after_s=1)
+    exercise.run(seconds=15)
+    assert max(delays_s(shots, exercise.near.heard, from_s=1)) < 0.05 + 0.01
+    assert len(endings(pdus.states(exercise.near.heard))) == 1
+    assert len(exercise.far.heard) == pytest.approx(500 * 15, rel=0.03)
+
+
+def test_the_last_slots_are_served_as_well_as_the_first_when_a_bundle_takes_many_packets():
+    exercise = two_sites(rate="10Mbit")
+    exercise.near.play(crowd(range(1, 3001), seconds=4))
+    exercise.run(seconds=4)
+    first, last = (weaving_error_m(exercise.far, range(at, at + 20), [2.5, 3, 3.5]) for at in (1, 2981))
+    assert last == pytest.approx(first, abs=0.03)
+
+
+def test_regenerated_heartbeats_share_passes_and_keep_their_pace():
+    exercise = two_sites()
+    for radio in range(1, 201):
+        exercise.near.play(every(5, 40, lambda _, radio=radio: pdus.transmitter(radio)), after_s=radio / 200)
+    exercise.run(seconds=39)
+    late = [(time_ns, pdu) for time_ns, pdu in of_type(exercise.far.heard, 25) if time_ns > 14 * SECOND]
+    assert len(late) == 5 * 200
+    assert len({time_ns for time_ns, _ in late}) < len(late) / 4
+    for radio in range(1, 201):
+        times_ns = [time_ns for time_ns, pdu in late if int.from_bytes(pdu[16:18]) == radio]
+        assert [(later - earlier) / SECOND for earlier, later in pairwise(times_ns)] == pytest.approx([5] * 4, abs=0.05)
