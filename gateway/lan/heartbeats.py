@@ -14,7 +14,7 @@ MAX_CONTENT_BYTES = 64 * 2**20
 MAX_BEAM_SETS = 32  # subjects of one entity's Emissions
 SHORTEST_NS, LONGEST_NS = 200 * MILLISECOND, 75 * SECOND
 SLACK = 0.25  # how far a regular heartbeat may stray, as a share of its interval
-LATENESS = 50  # a regenerated heartbeat may be late by its interval over this
+LATENESS = 50  # the next heartbeat may wait for its interval over this, and those behind it with it
 
 
 @dataclass(slots=True)
@@ -59,7 +59,8 @@ class Listener:
         return True
 
     def expire(self, now_ns: int) -> None:
-        while self._checks and self._checks[0][0] <= now_ns:
+        """A little late, since a report may be waiting unread on a busy LAN."""
+        while now_ns >= self.deadline_ns:
             check_ns, subject = heapq.heappop(self._checks)
             if self._check_ns.get(subject) != check_ns:
                 continue

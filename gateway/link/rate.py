@@ -28,6 +28,7 @@ FIRST_CLIMB, MAX_CLIMB, UNTESTED_CLIMB = 0.012, 0.6, 0.1  # per second
 CLIMB_DOUBLING_NS = 1200 * MILLISECOND
 
 RANDOM_LOSS = 0.1  # up to this share is never taken for congestion
+RARE_LOSS = 0.01  # the least that is taken to be usual
 BLOCK_PACKETS = 25
 HEAVY_BLOCKS = 3  # a short outage spoils one block, or two
 LOSS_DEVIATIONS = 5.5
@@ -156,7 +157,8 @@ class RateEstimate:
         if is_growing and (not is_light or self._is_proven()):
             return True
         is_spilling = all(each.lost > 0 for each in queued[-3:]) and self._overflows(queued[1:])
-        has_new_loss = _exceeds(queued, max(self._usual_loss, 0.01), 3)  # a shallow buffer is full too soon to grow
+        # A shallow buffer is full before its queue is seen to grow.
+        has_new_loss = _exceeds(queued, max(self._usual_loss, RARE_LOSS), 3)
         if (is_spilling or has_new_loss) and _packets(queued) >= BLOCK_PACKETS:
             return True
         return is_busy and _span_ns(queued) > FLAT_BUSY_NS
@@ -168,7 +170,7 @@ class RateEstimate:
             return True
         if _span_ns(queued) > STEADY_NS and _is_rising(queued[:: max(1, len(queued) // 6)]):
             return True
-        return _exceeds(queued, self._usual_loss, 2)
+        return _exceeds(queued, max(self._usual_loss, RARE_LOSS), 2)
 
     def _is_unmoved(self, drain: Trial) -> bool:
         since = [each for each in self._queued if each.first_sent_ns >= drain.began_ns][-5:]
@@ -217,7 +219,8 @@ class RateEstimate:
         elif self._has_overshot(block):
             self._cut_to_delivery(block)
         elif not self._queued and (self.rate_bps <= self._capacity_bps or self.rate_bps == self._ceiling_bps):
-            self._usual_loss += (min(loss_share(block), self._usual_loss + RANDOM_LOSS) - self._usual_loss) / 8
+            loss = max(0.0, loss_share(block))  # a packet may be found a block after it was lost
+            self._usual_loss += (min(loss, self._usual_loss + RANDOM_LOSS) - self._usual_loss) / 8
 
     def _is_heavy(self, recent: list[Round]) -> bool:
         usual = max(self._usual_loss, RANDOM_LOSS)
@@ -227,7 +230,7 @@ class RateEstimate:
     def _has_overshot(self, block: list[Round]) -> bool:
         """Just above a known bottleneck, less evidence will do."""
         is_probing = self._capacity_bps < self.rate_bps < min(2 * self._capacity_bps, self._ceiling_bps)
-        return is_probing and loss_share(block) > 0.08 and _exceeds(block, max(self._usual_loss, 0.01), 3.5)
+        return is_probing and loss_share(block) > 0.08 and _exceeds(block, max(self._usual_loss, RARE_LOSS), 3.5)
 
     def _cut_to_delivery(self, rounds: list[Round]) -> None:
         self._capacity_bps = max(LEAST_RATE_BPS, min(delivery_bps(rounds), self.rate_bps))

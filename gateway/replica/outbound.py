@@ -109,7 +109,8 @@ class Outbound:
             share = min(owed, left) if is_crowded else left - (self._lesser_bytes(now_ns, left) if has_lesser else 0)
             share = min(share, max(owed, self._haste_bytes(now_ns, urgent_bytes)))
             if share > 0 and (share >= LEAST_BYTES // 2 or not is_crowded):
-                self._ledger.sent_bytes[Traffic.STATE] += painter.paint(now_ns, packet, share, self._bundle_bytes)
+                bundle_bytes = 0 if is_crowded else self._bundle_bytes
+                self._ledger.sent_bytes[Traffic.STATE] += painter.paint(now_ns, packet, share, bundle_bytes)
         state_bytes = left - packet.room
         if not (is_crowded or self._urgent.waiting):
             self._event_ns = NEVER

@@ -96,6 +96,16 @@ def test_delay_that_wanders_on_a_busy_host_does_not_lower_the_rate_of_a_light_se
     assert lowest_rate_bps(bench, 20, wander) == 100e6
 
 
+def test_a_packet_that_was_only_late_does_not_make_wandering_delay_count():
+    bench = sending(300e3, 100e6, 100e6)
+    for _ in range(6):
+        for delay_s, seconds in (0.5, 0.02), (0.05, 1.5):
+            bench.out.change(delay_s=delay_s)
+            bench.run(seconds)
+    delays_s = iter([0.05 + 0.015 * step for step in range(1, 6)] + [0.05] * 10)
+    assert lowest_rate_bps(bench, 3, lambda: bench.out.change(delay_s=next(delays_s))) == 100e6
+
+
 def test_a_cut_is_undone_when_the_delay_vanishes_faster_than_a_line_could_drain():
     bench = sending(300e3, 100e6, 100e6)
     bench.run(3)

@@ -71,12 +71,16 @@ def test_a_shot_brings_the_entities_that_it_names_ahead_of_it():
     assert pdus.states(before, 999)
 
 
-def test_the_news_of_their_targets_goes_with_a_volley_that_has_waited_for_a_full_line():
+@pytest.mark.parametrize("newcomers", [0, 1500])
+def test_the_news_of_their_targets_goes_with_a_volley_that_has_waited_for_a_full_line(newcomers):
     exercise, chance, targets = two_sites(rate="56kbit"), random.Random(1), range(2900, 2905)
     for step in range(26):
         reports = (pdus.tank(1 + each, step / 2, speed_mps=5, aside_m=chance.uniform(-2, 2)) for each in range(900))
         exercise.near.play([(to_ns((step + each / 900) / 2), report) for each, report in enumerate(reports)])
     exercise.near.play([(0, pdus.tank(target)) for target in targets])
+    exercise.near.play(
+        [(0, pdus.tank(5000 + each, aside_m=chance.uniform(-9e3, 9e3))) for each in range(newcomers)], after_s=8
+    )
     hits = {}
     for volley in range(1, 13):
         time_s = 8 + volley / 3 + chance.random() / 20

@@ -183,20 +183,9 @@ class Painter:
         """
         pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._sizes.update_bytes
         is_ranked = bool(self.pressure.level or pending_bytes > bundle_bytes or self._escorts or self._roster.has_news)
+        end_room, is_escorting = packet.room - share_bytes, share_bytes <= self.escort_bytes
         self._escorts.clear()
-        end_room, news, written = packet.room - share_bytes, 0, self._outlet.written
-        others_bytes = min(self._outlet.waiting, written - self._news_end)  # events, which the share is not for
-        if self._has_notes and self._outlet.waiting - others_bytes < share_bytes:
-            most_bytes = round(max(NOTES_SHARE * share_bytes, share_bytes - self.backlog_bytes))
-            self._roster.write_notes(now_ns, self._lens.notes(now_ns, most_bytes))
-            self._outlet.flush(Traffic.STATE)
-        if self._roster.has_news and self._outlet.is_open:
-            news = self._write_news(now_ns, packet, max(share_bytes / 2, share_bytes - pending_bytes), others_bytes)
-        elif self.is_due_complete(now_ns):
-            self._complete_ns = NEVER
-            self._outlet.add(Record.COMPLETE, now_ns, b"")
-            self._outlet.flush(Traffic.STATE)
-        self._outlet.send(packet, min(share_bytes, self._outlet.written - written) if others_bytes else share_bytes)
+        news = 0 if is_escorting else self._write_stream(now_ns, packet, share_bytes, pending_bytes)
         share_bytes = packet.room - end_room
         fitting = news + (share_bytes - FRAME_BYTES - news * self._sizes.whole_bytes) / self._sizes.update_bytes
         most_bytes = min(packet.limit, max(96, round(share_bytes * OVERRUN)))
@@ -232,6 +221,23 @@ class Painter:
     def _publish_scales(self) -> None:
         self._port.scale, self._port.angle_scale, _ = self.pressure.scales
         self._port.pressure = self.pressure.level
+
+    def _write_stream(self, now_ns: int, packet: Packet, share_bytes: int, pending_bytes: float) -> int:
+        """Notes and descriptors. Returns how many of the latter."""
+        news, written = 0, self._outlet.written
+        others_bytes = min(self._outlet.waiting, written - self._news_end)  # events, which the share is not for
+        if self._has_notes and self._outlet.waiting - others_bytes < share_bytes:
+            most_bytes = round(max(NOTES_SHARE * share_bytes, share_bytes - self.backlog_bytes))
+            self._roster.write_notes(now_ns, self._lens.notes(now_ns, most_bytes))
+            self._outlet.flush(Traffic.STATE)
+        if self._roster.has_news and self._outlet.is_open:
+            news = self._write_news(now_ns, packet, max(share_bytes / 2, share_bytes - pending_bytes), others_bytes)
+        elif self.is_due_complete(now_ns):
+            self._complete_ns = NEVER
+            self._outlet.add(Record.COMPLETE, now_ns, b"")
+            self._outlet.flush(Traffic.STATE)
+        self._outlet.send(packet, min(share_bytes, self._outlet.written - written) if others_bytes else share_bytes)
+        return news
 
     def _write_news(self, now_ns: int, packet: Packet, share_bytes: float, others_bytes: int) -> int:
         before = self._outlet.written
