@@ -7,8 +7,8 @@ import pytest
 from gateway.base.clock import SECOND
 from tests import pdus
 from tests.exercise import two_sites
-from tests.site.loads import crowd, delays_s, every, of_type, weaving_error_m
-from tests.tracks import endings
+from tests.site.loads import chat, crowd, delays_s, every, of_type, weaving_error_m
+from tests.tracks import endings, longest_silence_s
 
 
 def test_a_site_whose_lan_is_always_behind_still_hears_sends_and_times_out():
@@ -42,3 +42,13 @@ def test_regenerated_heartbeats_share_passes_and_keep_their_pace():
     for radio in range(1, 201):
         times_ns = [time_ns for time_ns, pdu in late if int.from_bytes(pdu[16:18]) == radio]
         assert [(later - earlier) / SECOND for earlier, later in pairwise(times_ns)] == pytest.approx([5] * 4, abs=0.05)
+
+
+def test_state_that_a_flood_of_events_holds_to_its_floor_starves_no_slot():
+    exercise = two_sites(rate="1Mbit")
+    exercise.near.play(crowd(range(1, 101), seconds=4, interval_s=1 / 30))
+    exercise.near.play(every(0.004, 3, lambda number: chat(9000, number, 800)), after_s=1)
+    exercise.run(seconds=4)
+    for number in (1, 100):
+        shown = [state for state in pdus.states(exercise.far.heard, number) if state.time_s > 1]
+        assert longest_silence_s(shown, until_s=4) < 0.5
