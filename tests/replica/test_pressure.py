@@ -27,3 +27,24 @@ def test_the_widest_scales_fit_a_frame_header():
         pressure.update(second * SECOND, 10.0, 0.0, PACKET_S)
     assert pressure.is_at_most
     assert max(pressure.scales.location, pressure.scales.angle) < SCALES
+
+
+def level_after_bundles(pressure: Pressure, start_s: int) -> int:
+    """Half a minute of a fast line that is a fifth full: every 40 ms, eight packets leave together."""
+    for bundle in range(750):
+        now_ns = start_s * SECOND + bundle * SECOND // 25
+        for left in reversed(range(8)):
+            pressure.update(now_ns, left * 0.001, 0.975 if left == 7 else 0.0, 0.001)
+    return pressure.level
+
+
+def test_bundles_of_several_packets_do_not_widen_the_steps_on_a_line_with_room():
+    assert level_after_bundles(Pressure(0.02, 0.1, 0), 0) == 0
+
+
+def test_the_steps_narrow_between_bundles_once_the_line_has_room_again():
+    pressure = Pressure(0.02, 0.1, 0)
+    for second in range(3):
+        pressure.update(second * SECOND, 10.0, 0.0, 0.001)
+    assert pressure.level > 0
+    assert level_after_bundles(pressure, 3) == 0

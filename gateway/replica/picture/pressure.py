@@ -23,6 +23,7 @@ class Pressure:
         self._most = SCALES - 1 - ANGLE_LEAD - self._base
         self._value = 0.0
         self._updated_ns = now_ns
+        self._was_behind = False
         self.level = 0  # how many scales above the finest
         self.scales = self._scales()
 
@@ -36,11 +37,13 @@ class Pressure:
     def update(self, now_ns: int, backlog_s: float, spare: float, packet_s: float) -> None:
         """`backlog_s` is the line time that waiting updates need, and `spare` the share of the line left unused."""
         elapsed_s, self._updated_ns = min(0.25, self.elapsed_s(now_ns)), now_ns
-        patience_s = PATIENCE_S
+        # The first packet of a bundle leaves the others waiting, but they did not wait through the pause before it.
+        idle_s = 0.0 if self._was_behind else elapsed_s * max(0.0, min(1.0, spare))
+        self._was_behind, patience_s = backlog_s > 0, PATIENCE_S
         if is_thrifty(self.scales.location, self.scales.fine):
             backlog_s, patience_s = backlog_s - RESERVE * packet_s, max(PATIENCE_S, THRIFTY_PATIENCE * packet_s)
         if backlog_s > 0:
-            self._value += elapsed_s * RISE * min(5.0, math.log2(1 + backlog_s / patience_s))
+            self._value += (elapsed_s - idle_s) * RISE * min(5.0, math.log2(1 + backlog_s / patience_s)) - idle_s * FALL
         else:
             self._value -= elapsed_s * FALL * max(LEAST_SPARE, min(1.0, spare))
         self._value = max(0.0, min(self._most, self._value))
