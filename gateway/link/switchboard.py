@@ -12,6 +12,7 @@ from gateway.link.contract import LinkSettings, Port
 from gateway.link.dialler import Lookup
 from gateway.link.link import Link
 from gateway.link.lobby import Lobby
+from gateway.link.pacer import Lateness
 from gateway.link.path import Path
 from gateway.link.reception import Reception
 from gateway.link.uplink import Uplink
@@ -29,6 +30,7 @@ class Switchboard:
         self._lobby = Lobby(cipher, journal, self._circuits)
         self._reception = Reception(self._lobby, self._circuits)
         self._uplink = None if uplink_bps is None else Uplink(uplink_bps)
+        self._lateness = Lateness()
         self._is_closing = False
         self._now_ns = self._sent_ns = self._removals = 0
 
@@ -42,7 +44,7 @@ class Switchboard:
 
     @property
     def deadline_ns(self) -> int:
-        """When to call `advance`. It is never earlier than the last call."""
+        """When to call `advance`. It is never earlier than the last call. Lateness counts from the first answer."""
         deadline_ns = self._lobby.deadline_ns() if self._lobby.guests else NEVER
         shared_ns = 0 if self._uplink is None else self._uplink.pacer.free_ns
         for circuit in self._leaving + self._circuits:
@@ -50,7 +52,9 @@ class Switchboard:
             if free_ns > self._now_ns:
                 free_ns = max(free_ns, self._sent_ns + LEAST_PACING_WAKE_NS)
             deadline_ns = min(deadline_ns, circuit.timer_ns(), max(circuit.due_ns(), free_ns))
-        return max(deadline_ns, self._now_ns)
+        deadline_ns = max(deadline_ns, self._now_ns)
+        self._lateness.note_deadline(deadline_ns)
+        return deadline_ns
 
     def add(self, now_ns: int, settings: LinkSettings, port: Port) -> Link:
         """The port is not called until the next `advance` or `deadline_ns`."""
@@ -109,18 +113,20 @@ class Switchboard:
                 self._uplink.add(now_ns, circuit)
 
     def advance(self, now_ns: int) -> list[Outgoing]:
-        self._now_ns = now_ns
+        self._now_ns, grace_ns = now_ns, self._lateness.note_wake(now_ns)
         outgoing: list[Outgoing] = []
         if self._lobby.guests:
             self._lobby.tend(now_ns)
         for circuit in self._leaving + self._circuits:
             circuit.run_timers(now_ns)
+            pacer = circuit.path.pacer
+            pacer.grace_ns = grace_ns
             if self._uplink is None:
-                pacer = circuit.path.pacer
                 while now_ns >= pacer.free_ns and now_ns >= circuit.due_ns():
                     if (datagram := circuit.send(now_ns)) is not None:
                         outgoing.append(datagram)
         if self._uplink is not None:
+            self._uplink.pacer.grace_ns = grace_ns
             self._uplink.send(now_ns, outgoing)
         if outgoing:
             self._sent_ns = now_ns

@@ -15,6 +15,64 @@ def test_a_driver_that_wakes_late_uses_the_whole_rate_and_no_more(rate_bps, seco
     assert bench.out.longest_burst_s(rate_bps) <= CATCH_UP_NS / SECOND
 
 
+def starved(bench: Bench, least_ms: int, most_ms: int) -> Bench:
+    bench.stations[0].lateness_ns = lambda: bench.random.randrange(least_ms * MILLISECOND, most_ms * MILLISECOND)
+    for port in bench.stations[0].ports.values():
+        port.wants_bps = FLOOD
+    bench.run(1)
+    return bench
+
+
+@pytest.mark.parametrize("rate_bps", [1544e3, 10e6])
+def test_a_driver_that_is_always_very_late_still_uses_a_fast_line(rate_bps):
+    bench = starved(pair(rate_bps).connect(), 5, 9)
+    assert 0.97 <= bench.measure_bps(bench.out, 3) / rate_bps <= 1.01
+    assert bench.near.link.rate_bps == rate_bps
+
+
+def test_a_driver_that_is_always_very_late_still_uses_its_uplink():
+    bench = starved(hub_of_three(2e6), 5, 9)
+    bench.run(3)
+    sent_bps = [bench.routes["hub", name].sent_bps(bench.now_ns - 3 * SECOND, bench.now_ns) for name in "abc"]
+    assert 0.97 <= sum(sent_bps) / 2e6 <= 1.01
+
+
+@pytest.mark.parametrize(
+    ("rate_bps", "burst_s"),
+    [(56e3, 0.004), (512e3, 0.004), (1544e3, 0.01), (10e6, 0.01), (30e6, 8 * 32768 / 30e6), (100e6, 0.004)],
+)
+def test_no_lateness_makes_a_burst_longer_than_the_line_allows(rate_bps, burst_s):
+    bench = starved(pair(rate_bps).connect(), 0, 60)
+    bench.run(2)
+    assert bench.out.longest_burst_s(rate_bps) <= burst_s
+
+
+def test_bursts_are_short_again_once_the_driver_is_prompt_and_one_stall_does_not_lengthen_them():
+    bench = starved(pair(10e6).connect(), 5, 9)
+    assert bench.out.longest_burst_s(10e6) > 1.5 * CATCH_UP_NS / SECOND
+    bench.near.lateness_ns = lambda: 0
+    bench.run(0.5)
+    bench.out.sent.clear()
+    bench.near.asleep_until_ns = bench.now_ns + 300 * MILLISECOND
+    bench.run(1)
+    assert bench.out.longest_burst_s(10e6) <= CATCH_UP_NS / SECOND
+
+
+def test_a_shallow_buffer_still_carries_more_for_a_late_driver_than_short_bursts_would():
+    bench = starved(pair(10e6, line={"buffer_s": 0.005}).connect(), 5, 9)
+    received_bytes = bench.far.link.snapshot().received_bytes
+    bench.run(5)
+    assert 8 * (bench.far.link.snapshot().received_bytes - received_bytes) / 5 > 0.66 * 10e6  # 4 ms bursts carry 63%
+
+
+def test_time_spent_idle_is_not_taken_for_lateness():
+    bench = pair(1544e3).connect()
+    for _ in range(30):
+        bench.near.link.write(0, bench.random.randbytes(5000))
+        bench.run(0.3)
+    assert bench.out.longest_burst_s(1544e3) <= CATCH_UP_NS / SECOND
+
+
 def test_ipv6_headers_an_encryptor_and_the_handshake_are_all_counted():
     bench = Bench()
     near, far = bench.station("near", "2001:db8::1"), bench.station("far", "2001:db8::2")
