@@ -10,16 +10,20 @@ from gateway.base.clock import to_ns
 from gateway.base.outcomes import Intake
 from gateway.lan.settings import LanSettings
 from gateway.lan.simulators import MAX_SIMULATORS, SIMULATOR, TIMEOUT
+from gateway.world.reckoning import MOTION
 from gateway.world.table import MAX_ENTITIES
-
-RUNNING, JUST_PAUSED, STILL_PAUSED = range(3)
 
 REPORT = layout(  # beside each row of the world that this LAN owns
     ("heard_ns", "i8"),
-    ("paused_ns", "i8"),
+    ("stopped_ns", "i8"),  # from when its reports can show that it goes on through a Stop/Freeze
     ("stamp", "u4"),  # as the simulator wrote it
     ("joint_signature", "u4"),
-    ("pause", "u1"),
+    ("heartbeat_ms", "i4", 2),  # moving and stationary; or 0 until it has been seen
+    ("long_gap_ms", "i4", 2),  # a silence that may have been a slow heartbeat, or only a hiccup
+    ("repeat_gap_ms", "i4"),  # before its last report, if that held no news
+    ("repeating_ms", "i4"),  # since its last news
+    ("is_stopped", "?"),
+    ("has_strayed", "?"),  # from its dead reckoning, and has not kept to it since
     ("timed_out", "?"),
 )
 _PORT = layout(
@@ -28,6 +32,7 @@ _PORT = layout(
     ("flood_limit", "f8"),
     ("timeout_ns", "i8"),
     ("shortest_timeout_ns", "i8"),
+    ("has_fixed_heartbeat", "?"),
     ("listening_ns", "i8"),  # silence from before this time proves nothing
     ("pdus", "i8"),
     ("payload_bytes", "i8"),
@@ -44,6 +49,7 @@ class Hearing(NamedTuple):
     timeouts: Table
     outcomes: Ints  # by PDU type and outcome
     pdu: Bytes  # room to take one apart
+    expected: Table  # room to advance one entity's last motion
     found: Table  # the spans of the messages in a batch
 
 
@@ -51,7 +57,7 @@ def new_hearing(origin: int, settings: LanSettings) -> Hearing:
     timeouts = [(site << 16 | application, to_ns(each)) for (site, application), each in settings.timeouts_s.items()]
     port = np.zeros(1, _PORT)
     port["origin"], port["channel"], port["flood_limit"] = origin, settings.channel, settings.flood_limit
-    port["timeout_ns"] = to_ns(settings.timeout_s)
+    port["timeout_ns"], port["has_fixed_heartbeat"] = to_ns(settings.timeout_s), settings.has_fixed_heartbeat
     port["shortest_timeout_ns"] = to_ns(min([settings.timeout_s, *settings.timeouts_s.values()]))
     return Hearing(
         port,
@@ -60,5 +66,6 @@ def new_hearing(origin: int, settings: LanSettings) -> Hearing:
         np.array(timeouts, TIMEOUT),
         np.zeros((256, len(Intake)), np.int64),
         np.zeros(MAX_DATAGRAM_BYTES + 4096, np.uint8),
+        np.zeros(1, MOTION),
         np.zeros(2**14, SPAN),
     )

@@ -1,4 +1,8 @@
-"""Status reports that repeat unchanged stay at home, and are regenerated on the other LANs."""
+"""Status reports that repeat unchanged stay at home, and are regenerated on the other LANs.
+
+The listener knows when each repeat is due. A repeat comes a little after the report that it stands for, so that if
+that report is not heard, word of it gets there first.
+"""
 
 import heapq
 from collections.abc import Iterator
@@ -7,14 +11,26 @@ from dataclasses import dataclass
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
 from gateway.wire import dis, status
 from gateway.world.messages import Kind, Message
+from gateway.world.table import ENDED
 from gateway.world.world import World
 
 MAX_SUBJECTS = 2**17  # reports on further subjects are simply forwarded
 MAX_CONTENT_BYTES = 64 * 2**20
-MAX_BEAM_SETS = 32  # subjects of one entity's Emissions
+MAX_SIBLINGS = 32  # subjects of one owner, such as the sets of beams in an entity's Emissions
 SHORTEST_NS, LONGEST_NS = 200 * MILLISECOND, 75 * SECOND
-SLACK = 0.25  # how far a regular heartbeat may stray, as a share of its interval
+SLACK, MOST_SLACK_NS = 0.25, 2 * SECOND  # how far a heartbeat may stray from its time: a share of its interval
+WARNING_NS = 250 * MILLISECOND  # for word of a missing report to cross, over and above the path's delay
+LONGEST_RUN_NS = 600 * SECOND  # after which a report crosses again, since two gateways' clocks drift apart
 LATENESS = 50  # the next heartbeat may wait for its interval over this, and those behind it with it
+
+
+def _slack_ns(interval_ns: int) -> int:
+    return min(MOST_SLACK_NS, round(SLACK * interval_ns))
+
+
+def _next_repeat_ns(report: Message, after_ns: int) -> int:
+    first_ns = report.time_ns + report.repeat_ns + _slack_ns(report.repeat_ns) + WARNING_NS
+    return first_ns if first_ns > after_ns else after_ns + (first_ns - after_ns) % report.repeat_ns
 
 
 @dataclass(slots=True)
@@ -22,7 +38,29 @@ class _Rhythm:
     content: bytes
     heard_ns: int
     gap_ns: int = 0
-    repeating: bool = False
+    posted_ns: int = 0
+    beats: int = 0  # since it was last posted
+    repeat_ns: int = 0  # or 0 while it is not regenerated
+
+    @property
+    def due_ns(self) -> int:
+        return self.posted_ns + (self.beats + 1) * self.repeat_ns
+
+    @property
+    def overdue_ns(self) -> int:
+        return self.due_ns + _slack_ns(self.repeat_ns) + MILLISECOND if self.repeat_ns else self.heard_ns + LONGEST_NS
+
+    def is_on_time(self, now_ns: int) -> bool:
+        is_fresh = self.repeat_ns and now_ns - self.posted_ns < LONGEST_RUN_NS
+        return bool(is_fresh and abs(now_ns - self.due_ns) <= _slack_ns(self.repeat_ns))
+
+    def interval_ns(self, now_ns: int) -> int:
+        """The mean of its latest gaps, in whole milliseconds as a peer is told it; or 0 if this one is irregular."""
+        gap_ns = now_ns - self.heard_ns
+        if not (SHORTEST_NS <= gap_ns <= LONGEST_NS and abs(gap_ns - self.gap_ns) <= SLACK * self.gap_ns):
+            return 0
+        mean_ns = (now_ns - self.posted_ns + self.gap_ns) / (self.beats + 2)
+        return round(mean_ns / MILLISECOND) * MILLISECOND
 
 
 class Listener:
@@ -31,6 +69,7 @@ class Listener:
     def __init__(self, world: World, origin: int, channel: int) -> None:
         self._world, self._origin, self._channel = world, origin, channel
         self._owners: dict[bytes, dict[bytes, _Rhythm]] = {}
+        self._repeating: dict[int, dict[bytes, _Rhythm]] = {}  # by entity
         self._checks: list[tuple[int, bytes]] = []  # when to look whether a subject has fallen silent
         self._check_ns: dict[bytes, int] = {}
         self._content_bytes = 0
@@ -42,24 +81,31 @@ class Listener:
     def hear(self, now_ns: int, subject: bytes, report: bytes) -> bool:
         """Post a report, unless it is only a heartbeat. Returns whether it was posted."""
         rhythms = self._owners.get(status.owner_of(subject), {})
-        content, rhythm, repeat_ns = dis.restamped(report, 0), rhythms.get(subject), 0
-        if rhythm is None or rhythm.content != content:
+        content, rhythm = dis.restamped(report, 0), rhythms.get(subject)
+        if rhythm is not None and rhythm.content != content:
+            rhythm = None
+        if rhythm is not None and rhythm.is_on_time(now_ns):
+            rhythm.heard_ns, rhythm.beats = now_ns, rhythm.beats + 1
+            return False
+        repeat_ns = rhythm.interval_ns(now_ns) if rhythm else 0
+        for other, each in rhythms.items():
+            if each.repeat_ns and (other == subject or not repeat_ns or status.overlap(subject, other)):
+                self._stop(now_ns, other, each)
+        if rhythm is None:
             self._start(now_ns, subject, content, rhythms)
         else:
-            gap_ns, rhythm.heard_ns = now_ns - rhythm.heard_ns, now_ns
-            is_regular = SHORTEST_NS <= gap_ns <= LONGEST_NS and abs(gap_ns - rhythm.gap_ns) <= SLACK * rhythm.gap_ns
-            if is_regular and rhythm.repeating:
-                return False
-            self._stop(now_ns, subject, rhythm)
-            if is_regular:
-                gap_ns = repeat_ns = (gap_ns + rhythm.gap_ns) // 2
-            rhythm.gap_ns, rhythm.repeating = gap_ns, is_regular
+            rhythm.gap_ns, rhythm.repeat_ns = repeat_ns or now_ns - rhythm.heard_ns, repeat_ns
+            rhythm.heard_ns, rhythm.posted_ns, rhythm.beats = now_ns, now_ns, 0
+            if repeat_ns:
+                self._repeating.setdefault(status.entity_of(subject), {})[subject] = rhythm
             self._check(subject, rhythm)
         self._world.post(Message(self._origin, self._channel, Kind.STATUS, now_ns, report, subject, repeat_ns))
         return True
 
     def expire(self, now_ns: int) -> None:
         """A little late, since a report may be waiting unread on a busy LAN."""
+        if self._repeating and self._world.has_endings:
+            self._end_with_entities(now_ns)
         while now_ns >= self.deadline_ns:
             check_ns, subject = heapq.heappop(self._checks)
             if self._check_ns.get(subject) != check_ns:
@@ -67,8 +113,8 @@ class Listener:
             del self._check_ns[subject]
             owner = status.owner_of(subject)
             rhythm = self._owners[owner][subject]
-            if now_ns >= self._overdue_ns(rhythm):
-                if not rhythm.repeating:
+            if now_ns >= rhythm.overdue_ns:
+                if not rhythm.repeat_ns:
                     self._content_bytes -= len(self._owners[owner].pop(subject).content)
                     if not self._owners[owner]:
                         del self._owners[owner]
@@ -76,11 +122,16 @@ class Listener:
                 self._stop(now_ns, subject, rhythm)
             self._check(subject, rhythm)
 
+    def _end_with_entities(self, now_ns: int) -> None:
+        """A radio that does outlive its entity is taken up again at its next report."""
+        rows = self._world.entities.rows[self._world.changed_by(ENDED)]
+        for key in rows["key"][rows["channel"] == self._channel].tolist():
+            for subject, rhythm in list(self._repeating.get(key, {}).items()):
+                self._stop(now_ns, subject, rhythm)
+
     def _start(self, now_ns: int, subject: bytes, content: bytes, rhythms: dict[bytes, _Rhythm]) -> None:
-        for each, rhythm in rhythms.items():
-            self._stop(now_ns, each, rhythm)
         before = rhythms.get(subject)
-        is_full = len(self._check_ns) >= MAX_SUBJECTS or len(rhythms) >= MAX_BEAM_SETS
+        is_full = len(self._check_ns) >= MAX_SUBJECTS or len(rhythms) >= MAX_SIBLINGS
         if before is None and (is_full or self._content_bytes > MAX_CONTENT_BYTES):
             return
         if self._content_bytes > MAX_CONTENT_BYTES:
@@ -91,19 +142,16 @@ class Listener:
         self._check(subject, rhythms[subject])
 
     def _stop(self, now_ns: int, subject: bytes, rhythm: _Rhythm) -> None:
-        if rhythm.repeating:
-            rhythm.repeating = False
-            self._world.silence(now_ns, self._origin, self._channel, subject)
-
-    @staticmethod
-    def _overdue_ns(rhythm: _Rhythm) -> int:
-        return rhythm.heard_ns + (round((1 + SLACK) * rhythm.gap_ns) + MILLISECOND if rhythm.repeating else LONGEST_NS)
+        rhythm.repeat_ns, entity = 0, status.entity_of(subject)
+        del self._repeating[entity][subject]
+        if not self._repeating[entity]:
+            del self._repeating[entity]
+        self._world.silence(now_ns, self._origin, self._channel, subject)
 
     def _check(self, subject: bytes, rhythm: _Rhythm) -> None:
-        overdue_ns = self._overdue_ns(rhythm)
-        if overdue_ns < self._check_ns.get(subject, NEVER):
-            self._check_ns[subject] = overdue_ns
-            heapq.heappush(self._checks, (overdue_ns, subject))
+        if rhythm.overdue_ns < self._check_ns.get(subject, NEVER):
+            self._check_ns[subject] = rhythm.overdue_ns
+            heapq.heappush(self._checks, (rhythm.overdue_ns, subject))
 
 
 class Repeater:
@@ -125,16 +173,16 @@ class Repeater:
 
     def start(self, now_ns: int, report: Message) -> None:
         self._serial += 1
-        heapq.heappush(self._due, (now_ns + report.repeat_ns, self._serial, report))
+        heapq.heappush(self._due, (_next_repeat_ns(report, now_ns), self._serial, report))
         if len(self._due) > 2 * len(self._world.heartbeats) + 1024:
             self._due = sorted(entry for entry in self._due if self._is_current(entry[2]))
 
     def due(self, now_ns: int, most: int) -> Iterator[bytes]:
         while most > 0 and self._due and self._due[0][0] <= now_ns:
-            due_ns, serial, report = heapq.heappop(self._due)
+            _, serial, report = heapq.heappop(self._due)
             if self._is_current(report):
                 most -= 1
-                next_ns = max(due_ns + report.repeat_ns, now_ns + report.repeat_ns // 2)
+                next_ns = _next_repeat_ns(report, now_ns + report.repeat_ns // 2)
                 heapq.heappush(self._due, (next_ns, serial, report))
                 yield dis.stamped_later(report.data, now_ns - report.time_ns)
 

@@ -1,34 +1,34 @@
 """Datagrams from a DIS LAN become entity state in the world, and spans of everything else.
 
-A PDU is interpreted only if it validates. Bytes that do not frame stay with the PDU before them, since a wrong
+A PDU is interpreted only if it validates. Bytes that begin no other PDU stay with the PDU before them, since a wrong
 length field is the likeliest reason for them. Only an Entity State, whose length can be checked, is parted from them.
 """
 
 from gateway.base.arrays import Bytes, Row, Table, wide
 from gateway.base.batch import MAX_DATAGRAM_BYTES
-from gateway.base.clock import SECOND
+from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.kernel import helper, kernel
 from gateway.base.outcomes import Intake
 from gateway.base.prefetch import AHEAD, prefetch
+from gateway.lan import habits
 from gateway.lan.ahead import key_ahead
-from gateway.lan.hearing import RUNNING, Hearing
-from gateway.lan.lifetimes import stays_paused
+from gateway.lan.hearing import Hearing
+from gateway.lan.lifetimes import goes_on
 from gateway.lan.simulators import (
     ERRATIC,
     admit,
     keeps_time,
     simulator_at,
     watch_clock,
-    watch_heartbeat,
     watch_travel,
 )
-from gateway.lan.states import can_model, joint_signature, take_motion
+from gateway.lan.states import flaw_of, joint_signature, take_motion
 from gateway.lan.updates import expand_update
 from gateway.wire import dis
-from gateway.wire.fields import copy, get_3f32, get_3f64, get_u32, is_filled
+from gateway.wire.fields import copy, get_u32, is_filled
 from gateway.wire.stamps import SECOND_TICKS, stamp_after, ticks_apart
 from gateway.world import table
-from gateway.world.reckoning import PAUSED, UNTIMED, in_body_axes, is_reckoned, reckoned
+from gateway.world.reckoning import NO_HEARTBEAT, PAUSED, UNTIMED, advance, in_body_axes, is_at_rest, is_reckoned
 from gateway.world.rotation import distance, length, plus, vector
 from gateway.world.table import LIVE, NONE, Entities
 
@@ -78,7 +78,7 @@ def _take_pdu(entities: Entities, hearing: Hearing, data: Bytes, at: int, end: i
     elif size:
         outcome = _take_state(entities, hearing, simulator, data, at, size, stop, now_ns)
     if outcome == MESSAGE:
-        if not dis.framed_size(data, following, end):
+        if not dis.begins_pdu(data, following, end):
             stop = following = end
         found = hearing.found[port["found"]]
         found["start"], found["size"], found["time_ns"] = at, stop - at, now_ns
@@ -107,8 +107,10 @@ def _take_state(
     elif dis.has_layout(data, at, size, dis.UPDATE_TYPE, dis.UPDATE_BYTES):
         if index == NONE or entities.rows[index]["size"] == 0:
             return MESSAGE
-        whole_size = expand_update(entities, index, data, at, hearing.pdu)
-    if whole_size == 0 or not can_model(hearing.pdu):
+        hearing.expected[0] = entities.motion[index]
+        advance(hearing.expected[0], now_ns)
+        whole_size = expand_update(entities, index, hearing.expected[0], data, at, hearing.pdu)
+    if whole_size == 0 or flaw_of(hearing.pdu):
         if index != NONE:  # or our heartbeats would contradict the PDUs that now cross unchanged
             table.end(entities, index, now_ns, table.RELEASED)
         return MESSAGE
@@ -130,28 +132,35 @@ def _report(
     pdu, row, motion, report = hearing.pdu, entities.rows[index], entities.motion[index], hearing.reports[index]
     stamp = get_u32(pdu, dis.STAMP_AT)
     deactivated = get_u32(pdu, dis.APPEARANCE_AT) & dis.DEACTIVATED != 0
-    new_stamp, paused = stamp, False
-    if not is_new:
+    new_stamp, gap_ns, is_comparable = stamp, 0, False
+    if is_new:
+        habits.forget(report)
+    else:
         gap_ns, step = now_ns - wide(report["heard_ns"]), ticks_apart(stamp >> 1, wide(report["stamp"]) >> 1)
         if _is_late(row, simulator, stamp, step, gap_ns):
             return STALE
         if step == 0 or stamp == 0 or simulator["stamps"][0] == ERRATIC:
             new_stamp = stamp_after(wide(motion["stamp"]), max(0, now_ns - wide(motion["time_ns"])))
-        paused = row["life"] == LIVE and stays_paused(report, motion, get_3f64(pdu, dis.LOCATION_AT), now_ns)
-        if motion["flags"] & PAUSED == 0 and (row["life"] == LIVE or report["timed_out"]):
-            _watch(simulator, motion, pdu, now_ns, gap_ns, wide(hearing.port[0]["listening_ns"]))
-    if not paused:
-        watch_clock(simulator, now_ns, stamp >> 1)
-        report["pause"] = RUNNING
-    signature = joint_signature(pdu)
+        was_listening = now_ns - gap_ns >= hearing.port[0]["listening_ns"]
+        is_comparable = was_listening and (row["life"] == LIVE or report["timed_out"])
+    signature, was_described = joint_signature(pdu), row["changes"] & table.DESCRIBED
+    hearing.expected[0] = motion
     take_motion(pdu, size, motion)
     motion["time_ns"], motion["stamp"] = now_ns, new_stamp
-    motion["flags"] = (PAUSED if paused else 0) | (0 if keeps_time(simulator) else UNTIMED)
-    report["heard_ns"], report["stamp"], report["timed_out"] = now_ns, stamp, False
     if not table.describe(entities, index, pdu, size):
         table.end(entities, index, now_ns, table.RELEASED)
         hearing.port[0]["table_full"] += 1
         return MESSAGE
+    kind = habits.kind_of(pdu, 0)
+    if is_comparable and signature == report["joint_signature"] and not deactivated:
+        is_redescribed = row["changes"] & table.DESCRIBED != was_described
+        _watch(simulator, report, kind, hearing.expected[0], motion, gap_ns, is_redescribed)
+    if not report["is_stopped"]:
+        watch_clock(simulator, now_ns, stamp >> 1)
+    motion["flags"] = 0 if keeps_time(simulator) else UNTIMED
+    if not habits.may_regenerate(hearing.port[0], simulator, report, kind, motion):
+        motion["flags"] |= NO_HEARTBEAT
+    report["heard_ns"], report["stamp"], report["timed_out"] = now_ns, stamp, False
     if deactivated and row["life"] == table.RELEASED:  # no port shows it, but its reports may have crossed unchanged
         row["life"] = table.DEACTIVATED
         return STATE if is_new else MESSAGE
@@ -175,18 +184,32 @@ def _is_late(row: Row, simulator: Row, stamp: int, step: int, gap_ns: int) -> bo
 
 
 @helper
-def _watch(simulator: Row, before: Row, pdu: Bytes, now_ns: int, gap_ns: int, listening_ns: int) -> None:
-    """Learn the simulator's pace and heartbeat from two reports of one entity."""
-    if now_ns - gap_ns < listening_ns:
-        return
-    location, velocity = get_3f64(pdu, dis.LOCATION_AT), get_3f32(pdu, dis.VELOCITY_AT)
-    if gap_ns > 5 * SECOND and distance(location, reckoned(before, gap_ns * 1e-9)[0]) < 10:
-        watch_heartbeat(simulator, now_ns, gap_ns)
-    appearances = wide(before["appearance"]) | get_u32(pdu, dis.APPEARANCE_AT)
+def _watch(simulator: Row, report: Row, kind: int, before: Row, motion: Row, gap_ns: int, is_redescribed: bool) -> None:
+    """Learn from two reports of one entity. The earlier is a copy, which is reckoned forward to the later."""
+    is_running = before["flags"] & PAUSED == 0 and not report["is_stopped"]
+    rests, stands = is_at_rest(before), habits.is_stationary(before)
+    if is_running:
+        _watch_pace(simulator, before, motion, gap_ns)
+    before["flags"] = 0
+    advance(before, wide(motion["time_ns"]))
+    if is_running:
+        gap_ms = max(1, gap_ns // MILLISECOND)
+        if not rests:
+            habits.watch_track(simulator, report, before, motion, gap_ms)
+        repeats = not is_redescribed and habits.is_repeat(before, motion)
+        habits.watch_heartbeat(simulator, report, kind, stands, gap_ms, repeats)
+    elif goes_on(report, wide(motion["time_ns"])) and habits.keeps_track(before, motion, gap_ns // MILLISECOND):
+        report["is_stopped"] = False
+
+
+@helper
+def _watch_pace(simulator: Row, before: Row, motion: Row, gap_ns: int) -> None:
+    appearances, velocity = wide(before["appearance"]) | wide(motion["appearance"]), vector(motion["velocity"])
     if is_reckoned(wide(before["algorithm"]), 0, appearances) and gap_ns < 12 * SECOND:
         speed = length(plus(vector(before["velocity"]), velocity, 1.0)) / 2
         is_steady = distance(vector(before["velocity"]), velocity) < speed / 2
         if in_body_axes(wide(before["algorithm"])):  # where a velocity stays the same all through a turn
             is_steady = is_steady and length(vector(before["spin"])) * gap_ns * 1e-9 < 0.5
         if speed > 0.5 and is_steady:
-            watch_travel(simulator, speed * gap_ns * 1e-9, distance(location, vector(before["location"])))
+            travelled_m = distance(vector(motion["location"]), vector(before["location"]))
+            watch_travel(simulator, speed * gap_ns * 1e-9, travelled_m)

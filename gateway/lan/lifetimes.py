@@ -1,22 +1,27 @@
-"""When a LAN's own entities time out, and how Stop/Freeze holds them."""
+"""When a LAN's own entities end, and how the events that may halt or end them withdraw their heartbeats.
+
+No event proves what a simulator did about it. So the gateway neither halts nor deactivates an entity for one. It stops
+speaking for the entity, and other LANs hear whatever the simulator goes on to say.
+"""
 
 from gateway.base.arrays import Row, wide
-from gateway.base.clock import SECOND
+from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.kernel import helper, kernel
-from gateway.lan.hearing import JUST_PAUSED, RUNNING, STILL_PAUSED, Hearing
-from gateway.lan.simulators import simulator_at, timeout_of
+from gateway.lan import habits
+from gateway.lan.hearing import Hearing
+from gateway.lan.simulators import simulator_at
 from gateway.wire import dis
 from gateway.wire.dis import EVERY
 from gateway.wire.stamps import stamp_after
 from gateway.world import table
-from gateway.world.reckoning import PAUSED, UNTIMED, advance
-from gateway.world.rotation import Vector, distance, length, vector
+from gateway.world.reckoning import NO_HEARTBEAT, NO_NEWS, PAUSED, UNTIMED, advance, is_at_rest
 from gateway.world.table import LIVE, Entities
 
-STARTS, STOPS = (dis.START_TYPE, 53), (dis.STOP_TYPE, 54)  # each with its reliable form
-REASON_AT, TERMINATION = 32, 2
-RESUME, PAUSE, TERMINATE = range(3)  # the last leaves a paused entity standing, but lets it time out
-REACTION_NS = SECOND  # how long a simulator may take to obey
+# After a PAUSE an entity does not time out. After a REMOVE it does. SPEND is for a munition that has detonated.
+RESUME, PAUSE, REMOVE, SPEND = range(4)
+REACTION_NS = 4_500 * MILLISECOND  # how long a simulator may take to obey
+LONGEST_PAUSE_NS = 3600 * SECOND  # for which peers keep a silent entity's description, so as not to need it again
+MUNITION, EXPENDABLE = 2, 8
 
 
 @kernel
@@ -27,11 +32,15 @@ def time_out(entities: Entities, hearing: Hearing, now_ns: int) -> None:
         silence_ns = now_ns - max(row["heard_ns"], port["listening_ns"])
         if silence_ns < port["shortest_timeout_ns"] or row["life"] != LIVE or row["origin"] != port["origin"]:
             continue
+        report, motion = hearing.reports[index], entities.motion[index]
         simulator = simulator_at(hearing.simulators, hearing.timeouts, row["key"] >> 16 & 0xFFFFFFFF, now_ns)
-        report = hearing.reports[index]
-        if report["pause"] == RUNNING and silence_ns >= timeout_of(simulator, now_ns, port["timeout_ns"]):
+        kind, stands = habits.kind_of(entities.arena, wide(row["start"])), habits.is_stationary(motion)
+        known_ns = habits.timeout_of(port, simulator, report, kind, stands)
+        guess_ns = max(wide(port["timeout_ns"]), habits.SLOWEST_HEARTBEAT_MS * MILLISECOND if stands else 0)
+        if silence_ns >= (LONGEST_PAUSE_NS if report["is_stopped"] else known_ns or guess_ns):
+            # Only heartbeats of ours need undoing. Without them, receivers time it out as they would behind a relay.
             report["timed_out"] = True
-            table.end(entities, index, now_ns, table.DEACTIVATED)
+            table.end(entities, index, now_ns, table.RELEASED if motion["flags"] & NO_HEARTBEAT else table.DEACTIVATED)
 
 
 @helper
@@ -55,52 +64,55 @@ def _names_one(addressee: int) -> bool:
 
 
 @kernel
-def command(entities: Entities, hearing: Hearing, addressee: int, order: int, now_ns: int) -> None:
+def command(entities: Entities, hearing: Hearing, addressee: int, order: int, now_ns: int, within_ns: int) -> None:
+    """The order takes effect at some time from now until `within_ns` later."""
     port = hearing.port[0]
     if _names_one(addressee):  # a manager may send one for each of thousands, so these do not scan the table
         index = table.find(entities, port["origin"], port["channel"], addressee)
         if index != table.NONE:
-            _command_one(entities, hearing, index, order, now_ns)
+            _command_one(entities, hearing, index, order, now_ns, within_ns)
         return
-    for index in range(entities.ledger[0]["used"]):
+    for index in range(0 if order == SPEND else entities.ledger[0]["used"]):
         row = entities.rows[index]
         if row["origin"] == port["origin"] and _is_addressed(wide(row["key"]), addressee):
-            _command_one(entities, hearing, index, order, now_ns)
+            _command_one(entities, hearing, index, order, now_ns, within_ns)
 
 
 @helper
-def _command_one(entities: Entities, hearing: Hearing, index: int, order: int, now_ns: int) -> None:
-    row, motion, report = entities.rows[index], entities.motion[index], hearing.reports[index]
-    if row["life"] != LIVE or (order == PAUSE) == (report["pause"] != RUNNING):
+def _command_one(entities: Entities, hearing: Hearing, index: int, order: int, now_ns: int, within_ns: int) -> None:
+    row, report = entities.rows[index], hearing.reports[index]
+    if row["life"] != LIVE or (order == RESUME and not report["is_stopped"]):
         return
-    if table.is_outranked(entities, row, now_ns):  # it has changed hands, and a refresh would claim it back
+    if order == SPEND:  # some simulators put the shooter's id there
+        kind = entities.arena[wide(row["start"]) + dis.ENTITY_TYPE_AT]
+        if kind in (MUNITION, EXPENDABLE):
+            table.end(entities, index, now_ns, table.RELEASED)
+    elif table.is_outranked(entities, row, now_ns):  # it has changed hands, and news of it would claim it back
         table.end(entities, index, now_ns, table.RELEASED)
+    else:
+        if report["is_stopped"] and order != PAUSE:
+            row["heard_ns"] = now_ns  # its timeout runs from here
+        if order != RESUME:
+            _withdraw(entities, index, now_ns)
+        report["is_stopped"], report["stopped_ns"] = order == PAUSE, now_ns + within_ns
+
+
+@helper
+def _withdraw(entities: Entities, index: int, now_ns: int) -> None:
+    motion = entities.motion[index]
+    if motion["flags"] & PAUSED:
         return
     at_ns = max(now_ns, wide(motion["time_ns"]))
     if motion["flags"] & UNTIMED == 0:
         motion["stamp"] = stamp_after(wide(motion["stamp"]), at_ns - wide(motion["time_ns"]))
     advance(motion, at_ns)
-    motion["flags"] = wide(motion["flags"]) & ~PAUSED | (0 if order == RESUME else PAUSED)
-    report["pause"], report["paused_ns"] = JUST_PAUSED if order == PAUSE else RUNNING, now_ns
-    report["heard_ns"] = at_ns
-    table.refresh(entities, index, now_ns)
+    # One at rest is given a last heartbeat, which is sure to be true, and lasts until its simulator's next.
+    is_told = entities.rows[index]["changes"] or (is_at_rest(motion) and motion["flags"] & NO_HEARTBEAT == 0)
+    motion["flags"] |= PAUSED | NO_HEARTBEAT | (0 if is_told else NO_NEWS)
+    table.mark(entities, index, table.MOVED)
 
 
 @helper
-def stays_paused(report: Row, held: Row, location: Vector, now_ns: int) -> bool:
-    """Whether a new report leaves a paused entity paused. The first may correct our guess at where it stopped."""
-    if report["pause"] == RUNNING:
-        return False
-    if now_ns - report["paused_ns"] < REACTION_NS:
-        return True
-    slack_m = 2 + length(vector(held["velocity"])) / 2 if report["pause"] == JUST_PAUSED else 0.01
-    report["pause"] = STILL_PAUSED
-    return distance(location, vector(held["location"])) < slack_m
-
-
-def obey(entities: Entities, hearing: Hearing, event: bytes, now_ns: int) -> None:
-    """Apply a Stop/Freeze or a Start/Resume. A stop that terminates the exercise is no pause."""
-    pdu_type = event[dis.TYPE_AT]
-    if pdu_type in STARTS + STOPS and len(event) > REASON_AT and 4 <= event[0] <= 7:
-        order = RESUME if pdu_type in STARTS else TERMINATE if event[REASON_AT] == TERMINATION else PAUSE
-        command(entities, hearing, dis.key_at(event, dis.ID_AT + 6), order, now_ns)
+def goes_on(report: Row, now_ns: int) -> bool:
+    """Whether this report, after another, shows that a Stop/Freeze has not silenced its entity."""
+    return bool(report["heard_ns"] >= report["stopped_ns"] and now_ns >= report["stopped_ns"] + REACTION_NS)

@@ -7,12 +7,15 @@ from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Intake
-from gateway.lan import simulators
+from gateway.base.recent import Recent
+from gateway.lan import habits, simulators
 from gateway.lan.hearing import new_hearing
 from gateway.lan.heartbeats import Listener
 from gateway.lan.intake import take_in
-from gateway.lan.lifetimes import obey, time_out
+from gateway.lan.lifetimes import time_out
+from gateway.lan.orders import Orders
 from gateway.lan.settings import LanSettings
+from gateway.lan.states import why_not_modelled
 from gateway.wire import dis, status
 from gateway.world.messages import Kind, Message
 from gateway.world.table import MAX_ENTITIES
@@ -20,6 +23,7 @@ from gateway.world.world import World
 
 SCAN_NS = 250 * MILLISECOND
 STALL_NS = 2 * SECOND
+REMIND_NS, MAX_TOLD = 60 * SECOND, 4096  # of simulators whose state cannot be modelled
 
 
 class Ear:
@@ -28,6 +32,8 @@ class Ear:
         self._hearing = new_hearing(origin, settings)
         self._port = fields_of(self._hearing.port)
         self._heartbeats = Listener(world, origin, settings.channel)
+        self._orders = Orders(world.entities, self._hearing)
+        self._told_ns: Recent[bytes, int] = Recent(MAX_TOLD)
         self._scan_ns = NEVER
         self.datagrams = 0
 
@@ -50,7 +56,7 @@ class Ear:
 
     @property
     def deadline_ns(self) -> int:
-        return min(self._scan_ns + SLACK_NS, NEVER, self._heartbeats.deadline_ns)
+        return min(self._scan_ns + SLACK_NS, self._orders.deadline_ns, self._heartbeats.deadline_ns)
 
     def hear(self, now_ns: int, batch: Batch) -> None:
         self._allow_for_stall(now_ns)
@@ -63,17 +69,18 @@ class Ear:
                 for time_ns, pdu in Batch(batch.data, self._hearing.found[:found]):
                     self._post(time_ns, pdu)
 
-    def obey(self, now_ns: int, event: bytes) -> None:
+    def obey(self, now_ns: int, sent_ns: int, event: bytes) -> None:
         """Heed an event that this LAN's simulators hear, wherever it came from."""
-        obey(self._world.entities, self._hearing, event, now_ns)
+        self._orders.hear(now_ns, sent_ns, event)
 
     def expire(self, now_ns: int) -> None:
-        self._heartbeats.expire(now_ns)
+        self._orders.expire(now_ns)
         if now_ns >= self._scan_ns:
             self._allow_for_stall(now_ns)
             time_out(self._world.entities, self._hearing, now_ns)
             self._tell_news(now_ns)
             self._scan_ns = now_ns + SCAN_NS if self._world.live else NEVER
+        self._heartbeats.expire(now_ns)
 
     def _allow_for_stall(self, now_ns: int) -> None:
         """If this process stood still, its simulators did not fall silent."""
@@ -82,10 +89,12 @@ class Ear:
 
     def _post(self, time_ns: int, pdu: bytes) -> None:
         kind = Kind.BULK
+        if len(pdu) >= dis.STATE_BYTES and pdu[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE:
+            self._tell_unmodelled(time_ns, pdu)
         if dis.is_framed(pdu):
             if pdu[dis.TYPE_AT] in dis.EVENT_TYPES:
                 kind = Kind.EVENT
-                self.obey(time_ns, pdu)
+                self.obey(time_ns, time_ns, pdu)
             elif status.is_voice(pdu):
                 kind = Kind.VOICE
             elif subject := status.subject_of(pdu):
@@ -94,6 +103,14 @@ class Ear:
                     self._hearing.outcomes[pdu[dis.TYPE_AT], Intake.HEARTBEAT] += 1
                 return
         self._world.post(Message(self._origin, self._settings.channel, kind, time_ns, pdu))
+
+    def _tell_unmodelled(self, now_ns: int, state: bytes) -> None:
+        address = state[dis.ID_AT : dis.ID_AT + 4]
+        if now_ns - self._told_ns.get(address, -NEVER) >= REMIND_NS and (cause := why_not_modelled(state)):
+            self._told_ns[address] = now_ns
+            name = f'LAN "{self._settings.name}": simulator {dis.simulator_name(int.from_bytes(address))}'
+            text = f"{name} sends entity state that crosses unchanged, at many times the cost, because {cause}"
+            self._journal.warn(now_ns, text, f"{name} unmodelled")
 
     def _tell_news(self, now_ns: int) -> None:
         lan = f'LAN "{self._settings.name}"'
@@ -115,8 +132,8 @@ class Ear:
                 topic = f"{name} pace {simulators.treatment_of(simulator)}"  # or a quick recovery would go untold
                 self._journal.warn(now_ns, f"{name} {simulators.pace_in_words(simulator)}", topic)
             if simulator["news"] & simulators.SLOW_HEARTBEAT and not simulator["timeout_ns"]:
-                heartbeat_s = simulator["heartbeat_ns"] / SECOND
-                timeout_s = simulators.HEARTBEATS_TO_TIMEOUT * heartbeat_s
-                text = f"{name} has a heartbeat of {heartbeat_s:.0f} s, so its timeout is now {timeout_s:.0f} s"
+                heartbeat_s = simulator["slowest_heartbeat_ms"] / 1000
+                timeout_s = habits.HEARTBEATS_TO_TIMEOUT * heartbeat_s
+                text = f"{name} has a heartbeat of {heartbeat_s:.0f} s, so such entities end after {timeout_s:.0f} s"
                 self._journal.info(now_ns, text, f"{name} heartbeat")
             simulator["news"] = 0

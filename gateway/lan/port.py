@@ -50,10 +50,10 @@ class LanPort:
         if is_foreign and message.channel == self.settings.channel:
             self._mouth.offer(now_ns, message)
             if message.kind is Kind.EVENT:
-                self._ear.obey(now_ns, message.data)
+                self._ear.obey(now_ns, message.time_ns, message.data)
             elif message.kind is Kind.DATAGRAM:
                 for pdu in filter(dis.is_framed, dis.split(message.data)):
-                    self._ear.obey(now_ns, pdu)
+                    self._ear.obey(now_ns, message.time_ns, pdu)
 
     def admit(self, leaving: Ints, joining: Ints) -> None:
         """For a LAN with a cap: the rows that it is no longer shown, and those that it now is."""

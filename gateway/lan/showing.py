@@ -18,7 +18,7 @@ from gateway.wire import dis
 from gateway.wire.fields import copy
 from gateway.wire.stamps import HOUR_TICKS, SECOND_TICKS, ticks_apart, to_ticks
 from gateway.world import table
-from gateway.world.reckoning import JOINTS, MOTION, PAUSED, UNTIMED, advance, halt
+from gateway.world.reckoning import JOINTS, MOTION, NO_HEARTBEAT, NO_NEWS, PAUSED, UNTIMED, advance, halt, is_at_rest
 from gateway.world.table import LIVE, MAX_ENTITIES, Entities
 
 HEARTBEAT_NS = 4_800 * MILLISECOND  # with room for the scan and the queue, within the 5 s that receivers expect
@@ -31,20 +31,23 @@ SHOWN = layout(
     ("shown_ns", "i8"),
     ("ticks", "i8"),  # of the last stamp
     ("shift", "i8"),  # added to its simulator's stamps, since they went backwards
-    ("joints", "f4", JOINTS),
-    ("change_counts", "u1", JOINTS),
+    ("looks", "u1"),  # the last of its row's changes of appearance to be shown
     ("known", "?"),
     ("visible", "?"),
     ("halted", "?"),
+    ("beats", "?"),
     ("queued", "?"),
     ("admitted", "?"),  # by the LAN's cap, where it has one
     ("wanted", "?"),  # false once it has gone ahead of its turn
+    ("change_counts", "u1", JOINTS),
+    ("joints", "f4", JOINTS),
 )
 _PORT = layout(
     ("origin", "i8"),
     ("channel", "i8"),
     ("deactivates", "?"),
     ("forward_reckoning", "?"),
+    ("has_fixed_heartbeat", "?"),
     ("is_capped", "?"),
     ("head", "i8"),
     ("tail", "i8"),
@@ -67,7 +70,8 @@ class Showing(NamedTuple):
 
 def new_showing(origin: int, settings: LanSettings) -> Showing:
     port = np.zeros(1, _PORT)
-    port[0] = origin, settings.channel, settings.deactivates, settings.forward_reckoning, False, 0, 0, 0, 0, 0
+    port["origin"], port["channel"], port["deactivates"] = origin, settings.channel, settings.deactivates
+    port["forward_reckoning"], port["has_fixed_heartbeat"] = settings.forward_reckoning, settings.has_fixed_heartbeat
     return Showing(
         port,
         np.zeros(MAX_ENTITIES, SHOWN),
@@ -96,11 +100,32 @@ def _is_guest(entities: Entities, showing: Showing, row: Row) -> bool:
     return bool(is_foreign and row["channel"] == showing.port[0]["channel"])
 
 
+@helper
+def _beats(showing: Showing, motion: Row) -> bool:
+    """Where silence always means an ending, it is filled for all but an entity that could only be set back."""
+    if motion["flags"] & NO_HEARTBEAT == 0:
+        return True
+    is_set_back = motion["flags"] & (UNTIMED | PAUSED) == UNTIMED and not is_at_rest(motion)
+    return bool(showing.port[0]["has_fixed_heartbeat"] and not is_set_back)
+
+
+@helper
+def _only_falls_silent(entities: Entities, showing: Showing, index: int) -> bool:
+    row, motion = entities.rows[index], entities.motion[index]
+    if motion["flags"] & NO_NEWS == 0 or _beats(showing, motion):
+        return False
+    return bool(row["changes"] == table.MOVED and not row["barred"] and showing.shown[index]["looks"] == row["looks"])
+
+
 @kernel
 def queue_changes(entities: Entities, showing: Showing) -> None:
     for place in range(entities.ledger[0]["changed"]):
         index = entities.changed[place]
-        if _is_guest(entities, showing, entities.rows[index]):
+        if not _is_guest(entities, showing, entities.rows[index]):
+            continue
+        if _only_falls_silent(entities, showing, index):
+            showing.heartbeat_ns[index] = 0
+        else:
             _enqueue(showing, index)
 
 
@@ -196,7 +221,8 @@ def show_named(entities: Entities, showing: Showing, origin: int, key: int, now_
     if row["life"] == LIVE:
         _show(entities, showing, index, now_ns)
     elif row["life"] == table.DEACTIVATED and shown["wanted"] and not _recall(shown, row):
-        _put(entities, showing, index, now_ns, False)  # its whole life came in one pass, and its ending is yet to go
+        appearance = wide(entities.motion[index]["appearance"])
+        _put(entities, showing, index, now_ns, appearance)  # its whole life came in one pass, bar its ending
 
 
 @helper
@@ -208,8 +234,8 @@ def _recall(shown: Row, row: Row) -> bool:
 
 
 @helper
-def _is_halted(row: Row, motion: Row, now_ns: int) -> bool:
-    return bool(now_ns >= row["hold_ns"] or motion["flags"] & PAUSED)
+def _is_halted(showing: Showing, row: Row, motion: Row, now_ns: int) -> bool:
+    return bool(now_ns >= row["hold_ns"] or motion["flags"] & PAUSED) and _beats(showing, motion)
 
 
 @helper
@@ -219,8 +245,12 @@ def _show(entities: Entities, showing: Showing, index: int, now_ns: int) -> None
         return
     shown["wanted"] = False
     _recall(shown, row)
-    halted = _is_halted(row, entities.motion[index], now_ns)
-    is_settled = shown["visible"] and shown["halted"] == halted
+    motion = entities.motion[index]
+    halted = _is_halted(showing, row, motion, now_ns)
+    shown["looks"], appearance = table.next_looks(
+        entities, index, wide(shown["looks"] if shown["visible"] else row["looks"])
+    )
+    is_settled = shown["visible"] and shown["beats"] and shown["halted"] == halted
     is_withheld = row["barred"] or (showing.port[0]["is_capped"] and not shown["admitted"])
     has_left = shown["visible"] if is_withheld else row["life"] == table.DEACTIVATED
     shown["visible"], shown["halted"] = row["life"] == LIVE and not is_withheld, halted
@@ -228,23 +258,27 @@ def _show(entities: Entities, showing: Showing, index: int, now_ns: int) -> None
         return
     if shown["visible"]:
         # The first interval differs between entities, so that those that came or halted together do not stay together.
-        showing.heartbeat_ns[index] = now_ns + HEARTBEAT_NS - (0 if is_settled else index * 2_654_435_761 % 2**32)
-        _put(entities, showing, index, now_ns, False)
+        due_ns = now_ns + HEARTBEAT_NS - (0 if is_settled else index * 2_654_435_761 % 2**32)
+        shown["beats"] = _beats(showing, motion)
+        showing.heartbeat_ns[index] = due_ns if shown["beats"] else 0
+        _put(entities, showing, index, now_ns, appearance)
+        if shown["looks"] != row["looks"]:
+            _enqueue(showing, index)
     elif has_left and showing.port[0]["deactivates"]:
-        _put(entities, showing, index, now_ns, True)
+        _put(entities, showing, index, now_ns, wide(motion["appearance"]) | dis.DEACTIVATED)
 
 
 @helper
-def _put(entities: Entities, showing: Showing, index: int, now_ns: int, is_last: bool) -> None:
+def _put(entities: Entities, showing: Showing, index: int, now_ns: int, appearance: int) -> None:
     port, row, shown = showing.port[0], entities.rows[index], showing.shown[index]
     if table.is_outranked(entities, row, now_ns):
         return
     showing.motion[0] = entities.motion[index]
     motion = showing.motion[0]
-    _bring_up_to_date(motion, row, shown, now_ns, 1000 * wide(row["path_us"]) if port["forward_reckoning"] else 0)
-    if is_last:
-        motion["appearance"] = wide(motion["appearance"]) | dis.DEACTIVATED
-        port["endings"] += 1
+    lead_ns = 1000 * wide(row["path_us"]) if port["forward_reckoning"] else 0
+    _bring_up_to_date(motion, row, shown, now_ns, lead_ns, _is_halted(showing, row, motion, now_ns))
+    motion["appearance"] = appearance
+    port["endings"] += appearance & dis.DEACTIVATED != 0
     at, size = wide(port["filled"]), wide(row["size"])
     copy(showing.data, at, entities.arena, wide(row["start"]), size)
     put_motion(showing.data, at, size, motion, shown["change_counts"])
@@ -255,21 +289,20 @@ def _put(entities: Entities, showing: Showing, index: int, now_ns: int, is_last:
 
 
 @helper
-def _bring_up_to_date(motion: Row, row: Row, shown: Row, now_ns: int, lead_ns: int) -> None:
+def _bring_up_to_date(motion: Row, row: Row, shown: Row, now_ns: int, lead_ns: int, is_halted: bool) -> None:
     """Advance state and stamp together, by the time that the state has spent on its way."""
     stamp = wide(motion["stamp"])
     ticks = stamp >> 1
     if motion["flags"] & UNTIMED == 0:
         ticks += to_ticks(now_ns + lead_ns - wide(motion["time_ns"]))
     wanted, ticks = ticks, _next_ticks(shown, ticks, now_ns)
-    is_halted = _is_halted(row, motion, now_ns)
     if not is_halted:  # a report that came late may have had its stamp raised past that of a heartbeat
         lead_ns += ticks_apart(ticks, wanted + wide(shown["shift"])) * SECOND // SECOND_TICKS
     advance(motion, min(now_ns, wide(row["hold_ns"])) + lead_ns)
     if is_halted:
         halt(motion)
     motion["stamp"] = ticks << 1 | (stamp & 1 if shown["shift"] == 0 else 0)
-    for joint in range(JOINTS):
+    for joint in range(wide(motion["joint_count"])):
         if motion["joints"][joint] != shown["joints"][joint]:
             shown["joints"][joint] = motion["joints"][joint]
             shown["change_counts"][joint] = (wide(shown["change_counts"][joint]) + 1) & 0xFF

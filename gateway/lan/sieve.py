@@ -27,11 +27,14 @@ OURS = -1  # as a source: this gateway put it on the LAN
 IDENTICAL_NS = 2 * SECOND
 CLAIM_NS = 15 * SECOND  # how long an entity or a simulator stays with the source that last spoke for it
 PROOF_NS = 60 * SECOND  # since a sender's last copy or probe
+CONTEST_NS = 1_500_000_000  # two sources that overlap for less than this are a handover
 MAX_SENDERS, MAX_PROBES, MAX_MESSAGES, MAX_SIMULATORS = 16, 8, 2**16, 2**12
 SPARE_SPANS = 4096  # for datagrams that a copy in their middle cuts in two
 _WEIGHTS = np.array([pow(7919, word, 2**25) for word in range(1, 23)])  # for state, as far as its appearance
 
-_SIGHTING = layout(("key", "i8"), ("source", "i8"), ("former", "i8"), ("time_ns", "i8"), ("digest", "i8"))
+_SIGHTING = layout(
+    ("key", "i8"), ("source", "i8"), ("former", "i8"), ("time_ns", "i8"), ("digest", "i8"), ("contested_ns", "i8")
+)
 SENDER = layout(("source", "i8"), ("copied_ns", "i8"), ("copies", "i8"), ("is_proven", "?"))
 _PORT = layout(
     ("origin", "i8"),
@@ -93,7 +96,7 @@ def note_spoken(sieve: Sieve, data: Bytes, spans: Table, now_ns: int) -> None:
             digest = _digest(data, at, size, following)
             key = _key(data, at, size, digest)
             seen = _sighting(sieve, key, _is_state(data, at, size))
-            if _is_state(data, at, size) and _is_claimed(seen, key, OURS, now_ns):
+            if _is_state(data, at, size) and _is_claimed(seen, key, OURS, now_ns) and _persists(seen, OURS, now_ns):
                 _doubt(sieve, data, at, size)
             _note(sieve, seen, key, digest, OURS, data, at, size, now_ns)
             at = following
@@ -129,7 +132,7 @@ def _unit(data: Bytes, at: int, end: int) -> tuple[int, int]:
         return size, end
     size = dis.coupled_end(data, at, size, end) - at
     following = dis.next_pdu(data, at, size, end)
-    return size, following if dis.framed_size(data, following, end) else end
+    return size, following if dis.begins_pdu(data, following, end) else end
 
 
 @helper
@@ -197,7 +200,7 @@ def _note(
     sieve: Sieve, seen: Row, key: int, digest: int, source: int, data: Bytes, at: int, size: int, now_ns: int
 ) -> None:
     if seen["key"] != key or now_ns - seen["time_ns"] > PROOF_NS:
-        seen["former"] = 0
+        seen["former"] = seen["contested_ns"] = 0
     elif seen["source"] != source:
         seen["former"] = seen["source"]
     seen["key"], seen["source"], seen["time_ns"], seen["digest"] = key, source, now_ns, digest
@@ -212,6 +215,14 @@ def _is_claimed(seen: Row, key: int, source: int, now_ns: int) -> bool:
     """Whether some other source has lately spoken for this."""
     is_other = seen["source"] != source and seen["source"] != 0
     return bool(seen["key"] == key and is_other and now_ns - seen["time_ns"] < CLAIM_NS)
+
+
+@helper
+def _persists(seen: Row, source: int, now_ns: int) -> bool:
+    """Note that another source speaks for this. True if the two have gone on taking turns."""
+    if not 0 < now_ns - seen["contested_ns"] < CLAIM_NS:
+        seen["contested_ns"] = now_ns
+    return bool(seen["former"] == source and now_ns - seen["contested_ns"] > CONTEST_NS)
 
 
 @helper
@@ -238,7 +249,7 @@ def _is_dropped(entities: Entities, sieve: Sieve, span: Row, data: Bytes, at: in
             _doubt(sieve, data, at, size)
             _blame(sieve, source, now_ns)["copies"] += 1
             return True
-        elif first == OURS or seen["former"] == source:
+        elif _persists(seen, source, now_ns):
             _doubt(sieve, data, at, size)
     _note(sieve, seen, key, digest, source, data, at, size, now_ns)
     return False

@@ -8,9 +8,8 @@ from gateway.wire.stamps import SECOND_TICKS, ticks_apart
 MAX_SIMULATORS = 2**15  # beyond this, those heard least recently are forgotten
 PROBES = 16
 WINDOW_NS = SECOND
-USUAL_HEARTBEAT_NS = 7_500_000_000  # longer gaps than this are a slow heartbeat
-SLOWEST_HEARTBEAT_NS = 75 * SECOND
-HEARTBEATS_TO_TIMEOUT = 2.4
+BURST_S = 5  # of `flood_limit` may come at once, as when a simulator sends all its heartbeats together
+MOTION_KINDS, ENTITY_KINDS = 8, 16
 
 # A verdict on a simulator's stamps or motion over one window. Two windows in a row settle it, so one jump does not.
 UNKNOWN, ON_TIME, OFF_PACE, ERRATIC = range(4)
@@ -21,8 +20,7 @@ SIMULATOR = layout(
     ("heard_ns", "i8"),
     ("allowance", "f8", 2),  # PDUs that it may yet send: events, and all others
     ("timeout_ns", "i8"),  # set for this simulator by the operator, or 0
-    ("heartbeat_ns", "i8"),
-    ("heartbeat_seen_ns", "i8"),
+    ("slowest_heartbeat_ms", "i8"),
     ("window_ns", "i8"),
     ("window_ticks", "i8"),
     ("pace", "f8"),  # of its stamps against the wall clock
@@ -31,6 +29,8 @@ SIMULATOR = layout(
     ("stamps", "u1", 2),  # the settled verdict, and the last window's
     ("motion", "u1", 2),
     ("news", "u1"),
+    ("credit", "i1", MOTION_KINDS),  # above 0 if its entities keep to their dead reckoning
+    ("heartbeat_ms", "i4", ENTITY_KINDS),  # of its moving entities, or 0 until it has been seen
 )
 TIMEOUT = layout(("address", "i8"), ("timeout_ns", "i8"))
 
@@ -49,12 +49,14 @@ def simulator_at(simulators: Table, timeouts: Table, address: int, now_ns: int) 
         if simulators[index]["heard_ns"] < simulators[oldest]["heard_ns"]:
             oldest = index
     simulator = simulators[oldest]
-    simulator["address"], simulator["heard_ns"] = address + 1, now_ns - SECOND
-    simulator["timeout_ns"] = simulator["heartbeat_ns"] = simulator["news"] = 0
+    simulator["address"], simulator["heard_ns"] = address + 1, now_ns - BURST_S * SECOND
+    simulator["timeout_ns"] = simulator["slowest_heartbeat_ms"] = simulator["news"] = 0
     simulator["expected_m"] = simulator["travelled_m"] = 0.0
     simulator["window_ticks"] = -1
     for each in range(2):
         simulator["stamps"][each] = simulator["motion"][each] = UNKNOWN
+    for each in range(ENTITY_KINDS):
+        simulator["heartbeat_ms"][each] = simulator["credit"][each % MOTION_KINDS] = 0
     for entry in range(len(timeouts)):
         if timeouts[entry]["address"] == address:
             simulator["timeout_ns"] = timeouts[entry]["timeout_ns"]
@@ -67,7 +69,7 @@ def admit(simulator: Row, now_ns: int, limit: float, is_event: bool) -> bool:
     allowance, earned = simulator["allowance"], max(0, now_ns - wide(simulator["heard_ns"])) * 1e-9 * limit
     simulator["heard_ns"] = max(now_ns, wide(simulator["heard_ns"]))
     for each in range(2):
-        allowance[each] = min(limit, allowance[each] + earned)
+        allowance[each] = min(BURST_S * limit, allowance[each] + earned)
     which = 0 if is_event else 1
     if allowance[which] < 1:
         simulator["news"] |= FLOODS
@@ -127,32 +129,6 @@ def keeps_time(simulator: Row) -> bool:
 def treatment_of(simulator: Row) -> int:
     """The two verdicts as one."""
     return OFF_PACE if not keeps_time(simulator) else ERRATIC if simulator["stamps"][0] == ERRATIC else ON_TIME
-
-
-@helper
-def watch_heartbeat(simulator: Row, now_ns: int, gap_ns: int) -> None:
-    """An entity that has not changed course was heard again after this long."""
-    if not USUAL_HEARTBEAT_NS < gap_ns <= SLOWEST_HEARTBEAT_NS:
-        return
-    known_ns = heartbeat_of(simulator, now_ns)
-    if gap_ns > 1.2 * known_ns and gap_ns > 12 * SECOND:
-        simulator["news"] |= SLOW_HEARTBEAT
-    if gap_ns > 0.8 * known_ns:
-        simulator["heartbeat_ns"], simulator["heartbeat_seen_ns"] = max(gap_ns, known_ns), now_ns
-
-
-@helper
-def heartbeat_of(simulator: Row, now_ns: int) -> int:
-    """A slow heartbeat is forgotten when it is no longer seen, since one hiccup looks the same at first."""
-    heartbeat_ns = wide(simulator["heartbeat_ns"])
-    return heartbeat_ns if now_ns - wide(simulator["heartbeat_seen_ns"]) < 3 * heartbeat_ns else 0
-
-
-@helper
-def timeout_of(simulator: Row, now_ns: int, default_ns: int) -> int:
-    if simulator["timeout_ns"]:
-        return wide(simulator["timeout_ns"])
-    return max(default_ns, int(HEARTBEATS_TO_TIMEOUT * heartbeat_of(simulator, now_ns)))
 
 
 def pace_in_words(simulator: Row) -> str:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from gateway.link.layout import CONTROL, MAX_COUNT, Malformed
 
-VERSIONS = (1, 1)  # the oldest and the newest that this release speaks
-FEATURES = 0  # one bit each, in force when both hellos set it. None is defined yet
+VERSION = 2  # a release speaks only one
 MAX_GREETING_BYTES = 256
 # Eight years of resets. Each end takes on the higher generation, so one near the wrap would outlast a faulty process.
 _LAST_GENERATION = 10**9
@@ -14,21 +13,17 @@ _LAST_GENERATION = 10**9
 HELLO, GOODBYE = CONTROL, CONTROL + 1
 WANTS_REPLY = 0x01
 _U32 = 0xFFFFFFFF
-_PREFIX = struct.Struct(">BBB")  # HELLO and the range of versions: the same in every version, for ever
-_FIELDS = struct.Struct(">BIQQIQIH")  # flags, features, link id, echo, generation, tick, rate, greeting's length
+_PREFIX = struct.Struct(">BBB")  # HELLO and the version, twice: the same in every version, for ever
+_FIELDS = struct.Struct(">BQQIQIH")  # flags, link id, echo, generation, tick, rate, greeting's length
 
 
 class NoCommonVersion(Exception):
-    def __init__(self, oldest: int, newest: int) -> None:
-        older = "the peer" if newest < VERSIONS[0] else "this site"
+    def __init__(self, version: int) -> None:
+        older = "the peer" if version < VERSION else "this site"
         super().__init__(
-            f"it speaks link protocol {_spell(oldest, newest)}, and this site speaks {_spell(*VERSIONS)}. "
+            f"it speaks link protocol version {version}, and this site speaks version {VERSION}. "
             f"Upgrade Longhaul at {older}"
         )
-
-
-def _spell(oldest: int, newest: int) -> str:
-    return f"version {oldest}" if oldest == newest else f"versions {oldest} to {newest}"
 
 
 class Hello(NamedTuple):
@@ -39,32 +34,26 @@ class Hello(NamedTuple):
     tick: int
     rate_bps: int  # the sender's ceiling
     greeting: bytes
-    features: int = FEATURES
 
     def encode(self) -> bytes:
         if len(self.greeting) > MAX_GREETING_BYTES:
             raise ValueError(f"a greeting of {len(self.greeting)} bytes is over the limit of {MAX_GREETING_BYTES}")
         flags = WANTS_REPLY if self.wants_reply else 0
         generation, rate_bps = self.generation & _U32, min(self.rate_bps, _U32)
-        fields = _FIELDS.pack(
-            flags, self.features, self.link_id, self.echo, generation, self.tick, rate_bps, len(self.greeting)
-        )
-        return _PREFIX.pack(HELLO, *VERSIONS) + fields + self.greeting
+        fields = _FIELDS.pack(flags, self.link_id, self.echo, generation, self.tick, rate_bps, len(self.greeting))
+        return _PREFIX.pack(HELLO, VERSION, VERSION) + fields + self.greeting
 
 
 def read_hello(data: bytes) -> Hello:
-    """Whatever follows the greeting belongs to a later release, and is ignored."""
-    if len(data) >= _PREFIX.size:
-        _, oldest, newest = _PREFIX.unpack_from(data)
-        if oldest > VERSIONS[1] or newest < VERSIONS[0]:
-            raise NoCommonVersion(oldest, newest)
+    if len(data) >= _PREFIX.size and (version := _PREFIX.unpack_from(data)[2]) != VERSION:
+        raise NoCommonVersion(version)
     start = _PREFIX.size + _FIELDS.size
     if len(data) < start:
         raise Malformed("a hello is cut short")
-    flags, features, link_id, echo, generation, tick, rate_bps, length = _FIELDS.unpack_from(data, _PREFIX.size)
+    flags, link_id, echo, generation, tick, rate_bps, length = _FIELDS.unpack_from(data, _PREFIX.size)
     if length > min(MAX_GREETING_BYTES, len(data) - start) or not link_id or tick >= MAX_COUNT:
         raise Malformed("a hello has a field out of range")
     if generation > _LAST_GENERATION:
         raise Malformed("a hello's generation is out of range")
     greeting = data[start : start + length]
-    return Hello(link_id, generation, echo, bool(flags & WANTS_REPLY), tick, rate_bps, greeting, features)
+    return Hello(link_id, generation, echo, bool(flags & WANTS_REPLY), tick, rate_bps, greeting)

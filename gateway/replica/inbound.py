@@ -12,9 +12,9 @@ from gateway.base.outcomes import Traffic
 from gateway.base.varint import MalformedError
 from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica.lens import Lens
-from gateway.replica.picture.viewer import COAST_NS, REVIVAL_NS, STAND_NS, Viewer
+from gateway.replica.picture.viewer import COAST_NS, REVIVAL_NS, Viewer
 from gateway.replica.settings import PeerSettings
-from gateway.replica.traffic.events import is_shot
+from gateway.replica.traffic.events import expiry_s, is_shot
 from gateway.replica.traffic.lane import ENTRY_BYTES
 from gateway.replica.traffic.lasting import Lasting
 from gateway.replica.traffic.playout import Playout
@@ -35,18 +35,18 @@ class Inbound:
     def __init__(self, world: World, origin: int, settings: PeerSettings, journal: Journal, lens: Lens) -> None:
         self._lens = lens
         self.latencies = {Traffic.EVENT: Histogram(), Traffic.BULK: Histogram()}
-        self._world, self._origin, self._settings, self._journal = world, origin, settings, journal
+        self._world, self._origin, self.settings, self._journal = world, origin, settings, journal
         self.refused: Counter[str] = Counter()
         self.viewer = Viewer(world, origin, self.refused)
         self._playout = Playout(self.refused)
         self._inlets: dict[int, Inlet] = {}
         self._lasting = Lasting(world, origin)
         self._burst_bytes = self._inflated_bytes = 0
-        self._is_lost, self._silence_ns, self._resume_ns = False, NEVER, NEVER
+        self._is_lost, self._resume_ns = False, NEVER
 
     @property
     def deadline_ns(self) -> int:
-        return min(self.viewer.deadline_ns, self._playout.deadline_ns, self._silence_ns, self._resume_ns)
+        return min(self.viewer.deadline_ns, self._playout.deadline_ns, self._resume_ns)
 
     @property
     def is_lost(self) -> bool:
@@ -54,9 +54,8 @@ class Inbound:
 
     def restart(self, now_ns: int) -> None:
         if not self._is_lost:
-            self._lasting.unkey(now_ns)
-        self._lasting.silence(now_ns)
-        self._lasting, self._inlets, self._silence_ns = Lasting(self._world, self._origin), {}, NEVER
+            self._lasting.interrupt(now_ns)
+        self._lasting, self._inlets = Lasting(self._world, self._origin), {}
         self._playout = Playout(self.refused)
         self.viewer.restart(now_ns)
         self._is_lost = False
@@ -67,18 +66,15 @@ class Inbound:
         is_lost = now_ns - heard_ns >= COAST_NS and bool(self._inlets)
         if is_lost and not self._is_lost:
             self.viewer.lose(now_ns)
-            self._lasting.unkey(now_ns)
-            self._silence_ns, self._resume_ns = now_ns + STAND_NS, NEVER
+            self._lasting.interrupt(now_ns)
+            self._resume_ns = NEVER
         elif self._is_lost and not is_lost:
             self.viewer.regain(now_ns)
-            self._silence_ns, self._resume_ns = NEVER, now_ns + REVIVAL_NS
+            self._resume_ns = now_ns + REVIVAL_NS
         self._is_lost = is_lost
         if now_ns >= self.deadline_ns:
             self.viewer.expire(now_ns)
             self._play(now_ns)
-            if now_ns >= self._silence_ns:
-                self._silence_ns = NEVER
-                self._lasting.silence(now_ns)
             if now_ns >= self._resume_ns:
                 self._resume_ns = NEVER
                 self._lasting.resume(now_ns)
@@ -88,7 +84,7 @@ class Inbound:
 
     def take_voice(self, arrival: Arrival, payload: bytes, jitter_ns: int) -> None:
         late_ns = arrival.now_ns - arrival.tick * TICK_NS - arrival.offset_ns
-        spare_ns = to_ns(self._settings.voice_deadline_s) - late_ns
+        spare_ns = to_ns(self.settings.voice_deadline_s) - late_ns
         self._playout.take_frame(arrival.now_ns, payload, 5 * MILLISECOND + 4 * jitter_ns, spare_ns)
         self._play(arrival.now_ns)  # now, or a Transmitter later in this packet would overtake it
 
@@ -147,17 +143,18 @@ class Inbound:
             self._world.post(Message(self._origin, channel, Kind.VOICE, now_ns, signal))
 
     def _take_message(self, now_ns: int, message: Message, age_ns: int = 0) -> None:
-        """The age is on the sender's clock alone, so that a step of ours cannot make a shot late."""
+        """The age is on the sender's clock alone, so that a step of ours cannot make an event late."""
         if len(message.data) > MAX_DATAGRAM_BYTES or (message.kind is Kind.EVENT and not dis.is_framed(message.data)):
             raise MalformedError("a message could not have come from a LAN")
         self._burst_bytes += len(message.data) + ENTRY_BYTES
-        expiry_s = self._settings.shot_expiry_s
+        is_event = message.kind is not Kind.DATAGRAM and dis.is_event(message.data)
         if self._burst_bytes > MAX_BURST_BYTES:
             self.refused["burst"] += 1
-        elif message.kind is Kind.EVENT and is_shot(message) and age_ns > to_ns(expiry_s):
-            self.refused["expired_shot"] += 1
-            text = f'peer "{self._settings.name}": dropped a shot that took over {expiry_s:g} s to arrive'
-            self._journal.warn(now_ns, text, f"{self._settings.name} late shot")
+        elif is_event and age_ns > to_ns(limit_s := expiry_s(self.settings, message)):
+            what = "shot" if is_shot(message) else "event"
+            self.refused[f"expired_{what}"] += 1
+            text = f'peer "{self.settings.name}": dropped {what}s that took over {limit_s:g} s to arrive'
+            self._journal.warn(now_ns, text, f"{self.settings.name} late {what}")
         else:
             if not message.repeat_ns:
                 traffic = Traffic.EVENT if message.kind is Kind.EVENT else Traffic.BULK

@@ -12,7 +12,6 @@ from gateway.replica.lens import Lens
 from gateway.replica.picture.painter import Painter
 from gateway.replica.settings import PeerSettings
 from gateway.replica.shares import LEAST_BYTES, Floor
-from gateway.replica.traffic.lane import Lane
 from gateway.replica.traffic.ledger import Ledger
 from gateway.replica.traffic.queues import Queues
 from gateway.replica.traffic.records import BULK_STREAM, URGENT_STREAM, Outlet, Record
@@ -20,8 +19,13 @@ from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
 BUNDLE_NS = 20 * MILLISECOND
+RAPID_BUNDLE_NS = 4 * MILLISECOND  # while a source reports at frame rate, and the line has room for all its reports
 HEADERS_A_BUNDLE = 4  # on a thin line, packets are this far apart in header times, unless they are full
-BULK_SHARE, LATE_BULK_SHARE = 0.1, 0.3  # state would fill any line, so bulk has a part of what state is left
+# State would fill any line, so bulk has a share of what state is left. The share grows for as long as bulk waits, and
+# state widens its steps to suit. It stops lower once state is far out, or has entities to show for the first time.
+BULK_SHARE, MOST_BULK_SHARE, GUARDED_BULK_SHARE = 0.1, 0.85, 0.3
+BULK_PATIENCE_NS = 200 * MILLISECOND
+FAR_OUT_M = 2.0
 EVENT_PACKETS = 1.4  # in full packets' time: an event that has waited long leaves in a short packet, to arrive by then
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
@@ -40,7 +44,7 @@ class Outbound:
         now_ns: int,
         complete_ns: int,
     ) -> None:
-        self._link, self._queues, self._ledger, self._lens = link, queues, ledger, lens
+        self._world, self._link, self._queues, self._ledger, self._lens = world, link, queues, ledger, lens
         self._urgent, self._bulk = Outlet(link, URGENT_STREAM, ledger), Outlet(link, BULK_STREAM, ledger)
         self.painter = Painter(world, self._urgent, settings, lens, ledger, now_ns, complete_ns)
         self._floor = Floor()
@@ -95,18 +99,20 @@ class Outbound:
     def bundle_due_ns(self) -> int:
         """When whatever is not urgent is next sent, if there is any."""
         headers_ns = round(HEADERS_A_BUNDLE * 8 * self._link.overhead_bytes * SECOND / self._link.rate_bps)
-        return 0 if self._is_behind else self._filled_ns + max(BUNDLE_NS, headers_ns)
+        is_rapid = self._world.is_rapid(self._filled_ns) and not self.painter.pressure.level
+        return 0 if self._is_behind else self._filled_ns + max(RAPID_BUNDLE_NS if is_rapid else BUNDLE_NS, headers_ns)
 
     def fill(self, now_ns: int, packet: Packet) -> None:
         queues, painter, room = self._queues, self.painter, packet.room
         owed = min(room, self._floor.owed_bytes) if painter.has_backlog else 0
-        if queues.events.prompt:
-            self._event_ns = min(self._event_ns, queues.events.prompt.head.time_ns)
+        if queues.events.common:
+            self._event_ns = min(self._event_ns, queues.events.common.head.time_ns)
         is_crowded = self._fill_urgent(now_ns, packet, owed)
         urgent_bytes, left = room - packet.room, packet.room
         has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
+        kept_bytes = self._lesser_bytes(now_ns, left) if has_lesser else 0
         if painter.has_backlog or painter.is_due_complete(now_ns):
-            share = min(owed, left) if is_crowded else left - (self._lesser_bytes(now_ns, left) if has_lesser else 0)
+            share = min(owed, left) if is_crowded else left - kept_bytes
             share = min(share, max(owed, self._haste_bytes(now_ns, urgent_bytes)))
             if share > 0 and (share >= LEAST_BYTES // 2 or not is_crowded):
                 bundle_bytes = 0 if is_crowded else self._bundle_bytes
@@ -116,7 +122,7 @@ class Outbound:
             self._event_ns = NEVER
         if has_lesser:
             self._fill_lesser(now_ns, packet)
-        lesser_bytes = min(left - state_bytes - packet.room, round(BULK_SHARE * room))  # any more, state could have had
+        lesser_bytes = min(left - state_bytes - packet.room, kept_bytes)  # any more, state could have had
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
 
     def _haste_bytes(self, now_ns: int, urgent_bytes: int) -> int:
@@ -144,27 +150,23 @@ class Outbound:
             outlet.add(Record.REPAIR, now_ns, varint.pack(self._repair))
             outlet.flush(Traffic.CONTROL)
             self._repair = None
-        if events.prompt or outlet.waiting:
-            self._stream(
-                packet, outlet, Traffic.EVENT, self._events(now_ns, packet, events.prompt), packet.room - kept_bytes
-            )
+        if events.common or outlet.waiting:
+            self._stream(packet, outlet, Traffic.EVENT, self._events(now_ns, packet, False), packet.room - kept_bytes)
         if self.painter.has_endings and outlet.is_open and outlet.waiting < self._link.packet_bytes:
             room = max(0, packet.room - outlet.waiting)
-            self.painter.write_endings(now_ns, events.named, room // (8 if events.prompt else 1))
+            self.painter.write_endings(now_ns, events.named, room // (8 if events.common else 1))
             outlet.send(packet, packet.room - kept_bytes)
-        if raised and not events.prompt:
+        if raised and not events.common:
             self._stream(packet, outlet, Traffic.EVENT, partial(raised.take, now_ns), packet.room - kept_bytes)
-        if voice and not (events.prompt or raised):
+        if voice and not (events.common or raised):
             self._fill_voice(now_ns, packet, kept_bytes)
-        if events.slow and not (events.prompt or raised or voice):
-            self._stream(
-                packet, outlet, Traffic.EVENT, self._events(now_ns, packet, events.slow), packet.room - kept_bytes
-            )
+        if events.has_heavy and not (events.common or raised or voice):
+            self._stream(packet, outlet, Traffic.EVENT, self._events(now_ns, packet, True), packet.room - kept_bytes)
         return bool(events or raised or voice) and outlet.is_open
 
-    def _events(self, now_ns: int, packet: Packet, lane: Lane) -> Callable[[], Message | None]:
+    def _events(self, now_ns: int, packet: Packet, is_heavy: bool) -> Callable[[], Message | None]:
         def take() -> Message | None:
-            event = self._queues.events.take(now_ns, lane)
+            event = self._queues.events.take(now_ns, is_heavy)
             if event is not None:
                 self.painter.escort(now_ns, packet, event)
             return event
@@ -186,9 +188,9 @@ class Outbound:
 
     def _lesser_bytes(self, now_ns: int, room: int) -> int:
         waited_ns = max(self._queues.radios.waited_ns(now_ns), self._queues.bulk.waited_ns(now_ns))
-        return min(
-            room // 2, max(LEAST_BYTES // 2, round(room * (LATE_BULK_SHARE if waited_ns > SECOND // 2 else BULK_SHARE)))
-        )
+        most = GUARDED_BULK_SHARE if self.painter.threshold_m > FAR_OUT_M or self.painter.unseen else MOST_BULK_SHARE
+        share = BULK_SHARE + (most - BULK_SHARE) * min(1.0, waited_ns / BULK_PATIENCE_NS)
+        return max(min(room, LEAST_BYTES) // 2, round(room * share))
 
     def _stream(
         self, packet: Packet, outlet: Outlet, traffic: Traffic, take: Callable[[], Message | None], room: int

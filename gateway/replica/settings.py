@@ -24,3 +24,8 @@ class PeerSettings:
     voice_deadline_s: float
     pdu_ranks: Mapping[int, int]
     entity_ranks: tuple[EntityRank, ...]  # the first that matches decides
+
+    @property
+    def event_expiry_s(self) -> float:
+        """For the events that are not shots. Nothing makes up for one, so it may wait twice as long as bulk."""
+        return 2 * self.queue_age_s

@@ -59,7 +59,7 @@ class Arrivals:
         for channel, (origin, ear) in self._ears.items():
             for message in self._world.messages:
                 if message.kind is Kind.EVENT and message.channel == channel and message.origin != origin:
-                    ear.obey(now_ns, message.data)
+                    ear.obey(now_ns, message.time_ns, message.data)
             ear.expire(now_ns)
         self.gate.write(now_ns)
 

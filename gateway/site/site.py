@@ -61,9 +61,12 @@ class Site:
 
     @property
     def patience_ns(self) -> int:
-        """How long all but events may wait unread on a busy LAN. Speech may not, nor what is bound for another LAN."""
+        """How long all but events may wait unread on a busy LAN.
+
+        Speech may not, nor state at frame rate, nor what is bound for another LAN.
+        """
         lans = self._ports.lans
-        is_plain = len(lans) == 1 and lans[0].config.protocol == "dis"
+        is_plain = len(lans) == 1 and lans[0].config.protocol == "dis" and not self._world.is_rapid(self._now_ns)
         return PATIENCE_NS if is_plain and self._now_ns >= self._talking_until_ns else 0
 
     @property

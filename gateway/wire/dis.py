@@ -15,6 +15,7 @@ EVERY = 0xFFFF  # as a site, an application or an entity number: all of them
 ENTITY_STATE_TYPE = 1
 FIRE_TYPE = 2
 DETONATION_TYPE = 3
+REMOVE_TYPE = 12
 START_TYPE = 13
 STOP_TYPE = 14
 EMISSION_TYPE = 23
@@ -28,12 +29,18 @@ INTERCOM_CONTROL_TYPE = 32
 AGGREGATE_TYPE = 33
 IS_GROUP_OF_TYPE = 34
 ENVIRONMENTAL_PROCESS_TYPE = 41
+LIVE_FIRE_TYPE = 49
+LIVE_DETONATION_TYPE = 50
 UPDATE_TYPE = 67
 ATTRIBUTE_TYPE = 72
 LAST_STANDARD_TYPE = 72
 
-EVENT_TYPES = frozenset({*range(2, 23), *range(51, 67), 68, 69})
-SHOT_TYPES = frozenset({FIRE_TYPE, DETONATION_TYPE, 4, 66, 68})  # with both Collisions and Directed Energy Fire
+# A shot is also either Collision, or Directed Energy Fire.
+SHOT_TYPES = frozenset({FIRE_TYPE, DETONATION_TYPE, 4, LIVE_FIRE_TYPE, LIVE_DETONATION_TYPE, 66, 68})
+# Logistics and management; intercom control; ownership and IsPartOf; a minefield's query, data and NACK; reliable
+# management; damage status and information operations.
+_HANDSHAKE_TYPES = {*range(5, 23), INTERCOM_CONTROL_TYPE, 35, 36, 38, 39, 40, *range(51, 66), 69, 70, 71}
+EVENT_TYPES = SHOT_TYPES | _HANDSHAKE_TYPES
 IS_EVENT = np.isin(np.arange(256), list(EVENT_TYPES))
 
 COUPLED = 0x08  # in the status of version 7: an Attribute PDU follows in the same datagram
@@ -83,7 +90,33 @@ def framed_size(data: Bytes, at: int, end: int) -> int:
     if end - at < HEADER_BYTES:
         return 0
     size = get_u16(data, at + LENGTH_AT)
+    if size == 0 and _has_known_header(data, at):
+        size = _unstated_size(data, at, end)
     return size if HEADER_BYTES <= size <= end - at else 0
+
+
+@helper
+def _has_known_header(data: Bytes | bytes, at: int) -> bool:
+    return bool(4 <= data[at] <= 7 and data[at + TYPE_AT] != 0)
+
+
+@helper
+def _unstated_size(data: Bytes | bytes, at: int, end: int) -> int:
+    """Some libraries leave the length at 0. Entity state counts its records, and all else fills its datagram."""
+    pdu_type = data[at + TYPE_AT]
+    if (pdu_type != ENTITY_STATE_TYPE and pdu_type != UPDATE_TYPE) or end - at <= PARTS_AT:
+        return end - at
+    return (STATE_BYTES if pdu_type == ENTITY_STATE_TYPE else UPDATE_BYTES) + PART_BYTES * wide(data[at + PARTS_AT])
+
+
+@helper
+def begins_pdu(data: Bytes, at: int, end: int) -> bool:
+    """Whether another PDU starts here, rather than the rest of one that understates its length."""
+    size = framed_size(data, at, end)
+    if not size or not _has_known_header(data, at):
+        return False
+    following = next_pdu(data, at, size, end)
+    return following == end or wide(data[following]) <= 7 or data[at + TYPE_AT] == ENTITY_STATE_TYPE
 
 
 @helper
@@ -126,7 +159,8 @@ def has_layout(data: Bytes, at: int, size: int, pdu_type: int, fixed_bytes: int)
     """Whether this is an Entity State, or an Entity State Update, whose lengths agree."""
     if size < fixed_bytes or data[at + TYPE_AT] != pdu_type or not 4 <= data[at] <= 7:
         return False
-    return size == get_u16(data, at + LENGTH_AT) and size == fixed_bytes + PART_BYTES * wide(data[at + PARTS_AT])
+    stated = get_u16(data, at + LENGTH_AT) or size
+    return size == stated and size == fixed_bytes + PART_BYTES * wide(data[at + PARTS_AT])
 
 
 @helper
@@ -136,8 +170,10 @@ def entity_key(data: Bytes, at: int) -> int:
 
 
 def length_of(pdu: bytes) -> int:
-    """What its header says."""
-    return int.from_bytes(pdu[LENGTH_AT : LENGTH_AT + 2])
+    """What its header says, or means by a length of 0."""
+    stated = int.from_bytes(pdu[LENGTH_AT : LENGTH_AT + 2])
+    is_unstated = not stated and len(pdu) >= HEADER_BYTES and _has_known_header(pdu, 0)
+    return _unstated_size(pdu, 0, len(pdu)) if is_unstated else stated
 
 
 def split(payload: bytes) -> list[bytes]:
@@ -154,6 +190,10 @@ def split(payload: bytes) -> list[bytes]:
 
 def is_framed(pdu: bytes) -> bool:
     return HEADER_BYTES <= length_of(pdu) <= len(pdu)
+
+
+def is_event(pdu: bytes) -> bool:
+    return is_framed(pdu) and pdu[TYPE_AT] in EVENT_TYPES
 
 
 def is_entity_state(pdu: bytes) -> bool:

@@ -38,6 +38,15 @@ def numbers_of(emission: bytes) -> bytes | None:
     return _outline(emission).numbers
 
 
+def beams_in(numbers: bytes) -> dict[int, set[int]]:
+    """The beams of each system, from what `numbers_of` gave."""
+    systems, at = {}, 0
+    while at + 1 < len(numbers):
+        systems[numbers[at]] = set(numbers[at + 2 : at + 2 + numbers[at + 1]])
+        at += 2 + numbers[at + 1]
+    return systems
+
+
 def is_radiating(emission: bytes) -> bool:
     return bool(_outline(emission).beams)
 

@@ -9,7 +9,9 @@ TRANSMIT_STATE_AT = 28
 SILENT, TRANSMITTING = 1, 2
 SIGNAL_HEADER_BYTES = 32
 _SIGNAL = struct.Struct(">HHIHH")  # encoding, data link type, sample rate, bits, samples
-_OWNER_BYTES = 8
+_ENTITY_BYTES = 8  # of a subject
+_IFF_SYSTEM_BYTES = 5
+_RADIO_TYPES = dis.TRANSMITTER_TYPE, dis.RECEIVER_TYPE
 
 # Where the identifier of the thing reported on ends.
 _ID_ENDS = {
@@ -33,24 +35,51 @@ def subject_of(pdu: bytes) -> bytes | None:
         return None
     subject = pdu[dis.EXERCISE_AT : dis.TYPE_AT + 1] + pdu[dis.ID_AT : end]
     if pdu_type == dis.IFF_TYPE:
-        return subject + pdu[36:43]  # the system's type, name, mode and number
+        return subject + pdu[36:40] + pdu[42:43] + pdu[45:46]  # the system's type, name and number; and the layers
+    if pdu_type == dis.ENVIRONMENTAL_PROCESS_TYPE:
+        return subject + pdu[30:32]  # the sequence number, since a process may take several PDUs
     if pdu_type == dis.EMISSION_TYPE:
         beams = emissions.numbers_of(pdu)
         return None if beams is None else subject + beams
     return subject
 
 
+def subject_of_state(pdu: bytes) -> bytes:
+    """The same for one Entity State or Update that crosses unchanged. It is empty for anything else, or for more."""
+    if len(pdu) < dis.UPDATE_BYTES or pdu[dis.TYPE_AT] not in (dis.ENTITY_STATE_TYPE, dis.UPDATE_TYPE):
+        return b""
+    fixed_bytes = dis.STATE_BYTES if pdu[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE else dis.UPDATE_BYTES
+    is_alone = len(pdu) < fixed_bytes + dis.PART_BYTES * pdu[dis.PARTS_AT] + dis.HEADER_BYTES
+    return pdu[dis.EXERCISE_AT : dis.TYPE_AT + 1] + pdu[dis.ID_AT : dis.ID_AT + 6] if is_alone else b""
+
+
+def entity_of(subject: bytes) -> int:
+    """As `dis.key_at`."""
+    return subject[0] << 48 | int.from_bytes(subject[2:_ENTITY_BYTES])
+
+
 def owner_of(subject: bytes) -> bytes:
-    """What is shared by subjects whose reports may overlap: one Emission may describe one beam, and the next all."""
-    return subject[:_OWNER_BYTES] if subject[1] == dis.EMISSION_TYPE else subject
+    """What is shared by subjects whose reports may bear on each other, and so must stay in order."""
+    return subject if subject[1] in _RADIO_TYPES else subject[:_ENTITY_BYTES]
+
+
+def overlap(subject: bytes, other: bytes) -> bool:
+    """Whether reports on two subjects of one owner can contradict each other, as a radar's on and off do."""
+    ours, theirs = subject[_ENTITY_BYTES:], other[_ENTITY_BYTES:]
+    if subject[1] == dis.IFF_TYPE:
+        return ours[:_IFF_SYSTEM_BYTES] == theirs[:_IFF_SYSTEM_BYTES]
+    if subject[1] != dis.EMISSION_TYPE:
+        return subject[1] != dis.ENVIRONMENTAL_PROCESS_TYPE
+    one, two = emissions.beams_in(ours), emissions.beams_in(theirs)
+    return not (one and two) or any(one[each] & two[each] or not (one[each] and two[each]) for each in one.keys() & two)
 
 
 def is_voice(pdu: bytes) -> bool:
-    """Whether a framed PDU is encoded audio, as opposed to a data link's message."""
+    """Whether a framed PDU is encoded audio. An encoding of 0 names none, and is what senders of data leave."""
     if pdu[dis.TYPE_AT] not in (dis.SIGNAL_TYPE, dis.INTERCOM_SIGNAL_TYPE) or len(pdu) < SIGNAL_HEADER_BYTES:
         return False
     encoding, data_link, *_ = _SIGNAL.unpack_from(pdu, RADIO_END)
-    return bool(encoding >> 14 == 0 and data_link == 0)
+    return bool(0 < encoding < 1 << 14 and data_link == 0)
 
 
 def signals_a_second(signal: bytes) -> float:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.base.arrays import Row, Table, layout, wide
+from gateway.base.arrays import Row, Table, layout, real, wide
 from gateway.base.kernel import helper, kernel
 from gateway.world.rotation import (
     ZERO,
@@ -27,12 +27,14 @@ from gateway.world.rotation import (
     store,
     turn,
     vector,
+    wrapped,
 )
 
-JOINTS = 8  # moving parts beyond these cross exactly, in the descriptor
+JOINTS = 32  # moving parts beyond these cross exactly, in the descriptor
 LAST_ALGORITHM = 9
 MAX_SPEED = 20_000.0  # and the largest acceleration, and the largest value of a moving part
 MAX_SPIN = 200.0
+MAX_DISTANCE_M = 9e7  # from the origin, which may be the Earth's centre or a flat world's own
 
 MOTION = layout(
     ("time_ns", "i8"),  # when the state held, on this gateway's clock
@@ -41,16 +43,21 @@ MOTION = layout(
     ("attitude", "f4", 4),
     ("acceleration", "f4", 3),
     ("spin", "f4", 3),
-    ("joints", "f4", JOINTS),
     ("stamp", "u4"),  # the same moment, as a DIS timestamp on its simulator's clock
     ("appearance", "u4"),
     ("algorithm", "u1"),
     ("joint_count", "u1"),
     ("flags", "u1"),
+    ("has_rates", "?"),  # some joint is the rate of another
+    ("joints", "f4", JOINTS),
+    ("rate_of", "i1", JOINTS),  # the joint that holds each one's rate, plus one; negated if this one is an angle
 )
 
 UNTIMED = 1  # its simulator does not keep to the wall clock, so neither state nor stamp is advanced
-PAUSED = 2  # held by Stop/Freeze
+PAUSED = 2  # held where it was at a Stop/Freeze, or when its site was lost
+NO_HEARTBEAT = 4  # what it does between reports is in doubt, so LANs hear its reports and nothing else
+NO_NEWS = 8  # this state only withdraws the heartbeat, and is not itself shown
+NOT_ADVANCED = UNTIMED | PAUSED
 _FROZEN = 1 << 21  # in the appearance
 
 
@@ -71,12 +78,62 @@ def in_body_axes(algorithm: int) -> bool:
 
 @helper
 def is_reckoned(algorithm: int, flags: int, appearance: int) -> bool:
-    return 2 <= algorithm <= LAST_ALGORITHM and flags == 0 and appearance & _FROZEN == 0
+    return 2 <= algorithm <= LAST_ALGORITHM and flags & NOT_ADVANCED == 0 and appearance & _FROZEN == 0
 
 
 @helper
 def moves(motion: Row) -> bool:
     return is_reckoned(wide(motion["algorithm"]), wide(motion["flags"]), wide(motion["appearance"]))
+
+
+@helper
+def has_turning_parts(motion: Row) -> bool:
+    if motion["has_rates"] and motion["appearance"] & _FROZEN == 0:
+        for joint in range(wide(motion["joint_count"])):
+            if motion["rate_of"][joint] and motion["joints"][abs(wide(motion["rate_of"][joint])) - 1] != 0:
+                return True
+    return False
+
+
+@helper
+def is_curved(motion: Row) -> bool:
+    """Whether its algorithm uses an acceleration or a spin that it has."""
+    algorithm = wide(motion["algorithm"])
+    spins = (turns(algorithm) or in_body_axes(algorithm)) and vector(motion["spin"]) != ZERO
+    return spins or (uses_acceleration(algorithm) and vector(motion["acceleration"]) != ZERO)
+
+
+@helper
+def is_at_rest(motion: Row) -> bool:
+    """Whether receivers draw it the same however old the state is."""
+    is_driven = is_reckoned(wide(motion["algorithm"]), 0, wide(motion["appearance"]))
+    return not ((is_driven and (vector(motion["velocity"]) != ZERO or is_curved(motion))) or has_turning_parts(motion))
+
+
+@helper
+def _joint_after(motion: Row, joint: int, rate_of: int, seconds: float) -> float:
+    value = real(motion["joints"][joint])
+    if rate_of == 0 or motion["flags"] & NOT_ADVANCED or motion["appearance"] & _FROZEN:
+        return value
+    change = real(motion["joints"][abs(rate_of) - 1]) * seconds
+    has_come_round = rate_of < 0 and change != 0 and not -math.pi <= value + change <= 2 * math.pi
+    return wrapped(value + change) if has_come_round else value + change
+
+
+@helper
+def joint_apart(one: Row, other: Row, joint: int, one_s: float, other_s: float) -> float:
+    """By how much a joint differs, some time after each state. The first state says which joints are rates."""
+    rate_of = wide(one["rate_of"][joint]) if one["has_rates"] else 0
+    apart = _joint_after(one, joint, rate_of, one_s) - _joint_after(other, joint, rate_of, other_s)
+    return abs(wrapped(apart) if rate_of < 0 else apart)
+
+
+@helper
+def joints_apart(one: Row, other: Row, one_s: float, other_s: float) -> float:
+    most = 0.0
+    for joint in range(wide(one["joint_count"])):
+        most = max(most, joint_apart(one, other, joint, one_s, other_s))
+    return most
 
 
 @helper
@@ -119,6 +176,8 @@ def advance(motion: Row, to_ns: int) -> None:
     """Move a state along its track. Its stamp is the caller's business."""
     seconds = (to_ns - wide(motion["time_ns"])) * 1e-9
     motion["time_ns"] = to_ns
+    for joint in range(wide(motion["joint_count"]) if motion["has_rates"] else 0):
+        motion["joints"][joint] = _joint_after(motion, joint, wide(motion["rate_of"][joint]), seconds)
     if not moves(motion):
         return
     location, attitude = reckoned(motion, seconds)
@@ -138,6 +197,9 @@ def halt(motion: Row) -> None:
     store(motion["velocity"], ZERO)
     store(motion["acceleration"], ZERO)
     store(motion["spin"], ZERO)
+    for joint in range(wide(motion["joint_count"]) if motion["has_rates"] else 0):
+        if motion["rate_of"][joint]:
+            motion["joints"][abs(wide(motion["rate_of"][joint])) - 1] = 0
 
 
 @kernel

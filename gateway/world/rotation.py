@@ -92,8 +92,14 @@ def turn(spin: Vector, seconds: float) -> Quaternion:
 
 @helper
 def angle_between(a: Quaternion, b: Quaternion) -> float:
-    between = product(inverse(a), b)
-    return 2 * math.asin(min(1.0, length((between[1], between[2], between[3]))))
+    return 2 * math.asin(min(1.0, chord_between(a, b) / 2))
+
+
+@helper
+def chord_between(a: Quaternion, b: Quaternion) -> float:
+    """Within 0.5% of the angle up to 20 degrees, and it needs no arcsine."""
+    _, x, y, z = product(inverse(a), b)
+    return 2 * length((x, y, z))
 
 
 @helper

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
-from gateway.base.clock import NEVER, SECOND
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.kernel import helper, kernel
 from gateway.base.prefetch import LINE_BYTES, prefetch
 from gateway.world.reckoning import MOTION, reckoned
@@ -25,6 +25,8 @@ MAX_PORTS = 4096
 NONE = -1
 OVERLAP_NS = SECOND  # for which an entity's old owner may go on reporting, after its new one has begun
 HANDOVER_NS = 13 * SECOND  # by when the old owner's row has timed out
+KEPT_LOOKS = 8  # of each entity's latest appearances, so that a port can pass on one that lasted only a frame
+RAPID_GAP_NS, RAPID_REPORTS = 45 * MILLISECOND, 4  # so many in a row, this close, come from a source at frame rate
 
 FREE, LIVE, DEACTIVATED, RELEASED = range(4)  # a released entity ends with nothing said
 MOVED, DESCRIBED, BORN, ENDED = 1, 2, 4, 8
@@ -39,7 +41,10 @@ ENTITY = layout(
     ("start", "i4"),  # of its descriptor in the arena
     ("size", "i4"),
     ("path_us", "i4"),  # the path delay by which its state is late
+    ("appearance", "u4"),  # as of its last report
     ("origin", "i2"),
+    ("looks", "u1"),  # counts its changes of appearance
+    ("rapid_reports", "u1"),
     ("life", "u1"),
     ("changes", "u1"),
     ("pinned", "?"),  # its port may yet revive it
@@ -50,6 +55,8 @@ LEDGER = layout(
     ("used", "i8"),  # no row from here on has ever held an entity
     ("live", "i8"),
     ("changed", "i8"),
+    ("ended", "i8"),  # in this pass
+    ("rapid_ns", "i8"),  # when an entity last reported at frame rate
     ("free_row", "i8"),
     ("arena_used", "i8"),
     ("free_blocks", "i8", _BLOCK_SIZES),
@@ -59,6 +66,7 @@ LEDGER = layout(
 class Entities(NamedTuple):
     rows: Table
     motion: Table
+    past_looks: Table  # for each row, a ring of appearances
     arena: Bytes  # descriptors: all of an entity's state that is not motion, in its native form
     next_block: Ints
     chains: Ints
@@ -71,6 +79,7 @@ def new_entities() -> Entities:
     return Entities(
         np.zeros(MAX_ENTITIES, ENTITY),
         np.zeros(MAX_ENTITIES, MOTION),
+        np.zeros((MAX_ENTITIES, KEPT_LOOKS), np.uint32),
         np.zeros(DESCRIPTOR_BYTES, np.uint8),
         np.zeros(DESCRIPTOR_BYTES // _SMALLEST_BLOCK, np.int64),
         np.zeros(MAX_ENTITIES, np.int64),
@@ -171,7 +180,7 @@ def add(entities: Entities, origin: int, channel: int, key: int, now_ns: int) ->
     row, chain = entities.rows[index], chain_of(key)
     row["key"], row["channel"], row["origin"], row["heard_ns"] = key, channel, origin, now_ns
     row["life"], row["size"], row["path_us"], row["pinned"], row["born_ns"] = RELEASED, 0, 0, False, 0
-    row["barred"], row["next"] = False, entities.chains[chain]
+    row["barred"], row["rapid_reports"], row["next"] = False, 0, entities.chains[chain]
     entities.chains[chain] = index + 1
     return index
 
@@ -188,7 +197,14 @@ def mark(entities: Entities, index: int, changes: int) -> None:
 @helper
 def refresh(entities: Entities, index: int, now_ns: int) -> None:
     """The row's motion has just been written, which brings it to life."""
-    row = entities.rows[index]
+    row, appearance = entities.rows[index], entities.motion[index]["appearance"]
+    if appearance != row["appearance"]:
+        row["appearance"], row["looks"] = appearance, (wide(row["looks"]) + 1) & 0xFF
+        entities.past_looks[index, wide(row["looks"]) % KEPT_LOOKS] = appearance
+    is_rapid = now_ns - row["heard_ns"] < RAPID_GAP_NS
+    row["rapid_reports"] = min(RAPID_REPORTS, wide(row["rapid_reports"]) + 1) if is_rapid else 0
+    if row["rapid_reports"] == RAPID_REPORTS:
+        entities.ledger[0]["rapid_ns"] = now_ns
     row["heard_ns"], row["hold_ns"] = now_ns, NEVER
     mark(entities, index, MOVED)
     if row["life"] != LIVE:
@@ -198,11 +214,23 @@ def refresh(entities: Entities, index: int, now_ns: int) -> None:
 
 
 @helper
+def next_looks(entities: Entities, index: int, passed_on: int) -> tuple[int, int]:
+    """The count and the appearance that follow the count that a port has passed on; or else the latest."""
+    latest = wide(entities.rows[index]["looks"])
+    behind = (latest - passed_on) & 0xFF
+    if behind <= 1:
+        return latest, wide(entities.motion[index]["appearance"])
+    count = (latest - min(behind, KEPT_LOOKS) + 1) & 0xFF
+    return count, wide(entities.past_looks[index, count % KEPT_LOOKS])
+
+
+@helper
 def end(entities: Entities, index: int, now_ns: int, life: int) -> None:
     row = entities.rows[index]
     if row["life"] == LIVE:
         row["life"], row["heard_ns"] = life, now_ns
         entities.ledger[0]["live"] -= 1
+        entities.ledger[0]["ended"] += 1
         mark(entities, index, ENDED)
 
 
@@ -290,7 +318,7 @@ def forget_ended(entities: Entities, now_ns: int) -> None:
 def clear_changes(entities: Entities) -> None:
     for place in range(entities.ledger[0]["changed"]):
         entities.rows[entities.changed[place]]["changes"] = 0
-    entities.ledger[0]["changed"] = 0
+    entities.ledger[0]["changed"] = entities.ledger[0]["ended"] = 0
 
 
 @kernel

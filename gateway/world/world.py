@@ -39,6 +39,14 @@ class World:
         return bool(self._ledger.changed)
 
     @property
+    def has_endings(self) -> bool:
+        return bool(self._ledger.ended)
+
+    def is_rapid(self, now_ns: int) -> bool:
+        """Whether some entity reports at frame rate, so that state which waits for a bundle would be overwritten."""
+        return bool(self._ledger.rapid_ns and now_ns - self._ledger.rapid_ns < SECOND)
+
+    @property
     def changed(self) -> Ints:
         return self.entities.changed[: self._ledger.changed]
 

@@ -83,7 +83,7 @@ class SimnetPort(DialectPort):
         remap: Remap,
     ) -> None:
         """`remap` leads from this LAN's ids and types to everybody else's."""
-        super().__init__(world, origin, settings, journal)
+        super().__init__(world, origin, replace(settings, has_fixed_heartbeat=True), journal)
         self._what, self._journal, self._types = f'LAN "{settings.name}"', journal, types
         self._to_shared, self._to_own = remap, remap.inverse()
         # The port ends far entities itself. This timeout is for those in a peer's exact datagrams.

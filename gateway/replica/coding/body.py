@@ -18,7 +18,7 @@ from gateway.world.table import MAX_ENTITIES
 
 MAX_UPDATES = 1024
 MAX_SLOTS = MAX_ENTITIES
-MOST_DECISIONS_AN_UPDATE = 2048
+MOST_DECISIONS_AN_UPDATE = 4096
 
 FRAME = layout(
     ("number", "i8"),

@@ -24,9 +24,9 @@ WIDEST_ANGLE_SCALE = 46
 THRIFTY_SCALE = 26
 
 # The bits of `form`.
-ALGORITHM_MASK, JOINTS_SHIFT, FLAGS_SHIFT = 0xF, 4, 8
-ABSOLUTE, HAS_VELOCITY, HAS_ACCELERATION, HAS_SPIN = (1 << bit for bit in range(10, 14))
-FORM_BITS = 14
+ALGORITHM_MASK, JOINTS_SHIFT, JOINTS_MASK, FLAGS_SHIFT, FLAGS_MASK = 0xF, 4, 0x3F, 10, 0xF
+ABSOLUTE, HAS_VELOCITY, HAS_ACCELERATION, HAS_SPIN = (1 << bit for bit in range(14, 18))
+FORM_BITS = 18
 
 # Where each field's last residual is kept.
 TURN, VELOCITY, LOCATION, ACCELERATION, SPIN, FIRST_JOINT = 0, 3, 6, 9, 12, 15
@@ -39,13 +39,13 @@ STATE = layout(
     ("velocity", "i4", 3),
     ("acceleration", "i4", 3),
     ("spin", "i4", 3),
-    ("joints", "i4", JOINTS),
     ("clock", "i4"),  # its stamp less the sender's clock, in DIS ticks
     ("appearance", "u4"),
-    ("form", "u2"),
+    ("form", "u4"),
     ("grade", "i1"),  # added to the frame's scales
     ("last", "i1", FIRST_JOINT + JOINTS),  # the signed bit length of each field's last residual
     ("follows", "u1", JOINTS),  # the turn of the hull that each moving part last made up for
+    ("joints", "i4", JOINTS),
 )
 
 
@@ -97,7 +97,7 @@ def from_motion(state: Row, motion: Row) -> None:
     _round_into(state["velocity"], motion["velocity"], real(PER_METRE))
     _round_into(state["acceleration"], motion["acceleration"], real(PER_METRE))
     _round_into(state["spin"], motion["spin"], real(PER_RADIAN))
-    _round_into(state["joints"], motion["joints"], real(PER_RADIAN))
+    _round_into(state["joints"], motion["joints"][: motion["joint_count"]], real(PER_RADIAN))
     state["appearance"], state["form"] = motion["appearance"], _form_of(motion)
 
 
@@ -109,16 +109,16 @@ def to_motion(motion: Row, state: Row, offset_ns: int) -> None:
     _scale_into(motion["velocity"], state["velocity"], real(PER_METRE))
     _scale_into(motion["acceleration"], state["acceleration"], real(PER_METRE))
     _scale_into(motion["spin"], state["spin"], real(PER_RADIAN))
-    _scale_into(motion["joints"], state["joints"], real(PER_RADIAN))
+    _scale_into(motion["joints"], state["joints"][: joints_in(form)], real(PER_RADIAN))
     motion["time_ns"], motion["appearance"] = time_ns + offset_ns, state["appearance"]
     motion["stamp"] = (wide(state["clock"]) + to_ticks(time_ns)) % HOUR_TICKS << 1 | (1 if form & ABSOLUTE else 0)
-    motion["algorithm"], motion["flags"] = form & ALGORITHM_MASK, form >> FLAGS_SHIFT & 3
+    motion["algorithm"], motion["flags"] = form & ALGORITHM_MASK, form >> FLAGS_SHIFT & FLAGS_MASK
     motion["joint_count"] = joints_in(form)
 
 
 @helper
 def joints_in(form: int) -> int:
-    return min(JOINTS, form >> JOINTS_SHIFT & 0xF)
+    return min(JOINTS, form >> JOINTS_SHIFT & JOINTS_MASK)
 
 
 @helper
@@ -134,4 +134,4 @@ def checked(checksum: int, slot: int, state: Row) -> int:
     checksum = _mixed(checksum, (slot, wide(state["form"]), wide(state["appearance"]), wide(state["clock"])))
     checksum = _mixed(_mixed(checksum, state["location"]), state["attitude"])
     checksum = _mixed(_mixed(checksum, state["velocity"]), state["acceleration"])
-    return _mixed(_mixed(checksum, state["spin"]), state["joints"])
+    return _mixed(_mixed(checksum, state["spin"]), state["joints"][: joints_in(wide(state["form"]))])

@@ -75,7 +75,7 @@ class _Steps(NamedTuple):
 @helper
 def _is_reckoned(state: Row) -> bool:
     form = wide(state["form"])
-    return is_reckoned(form & ALGORITHM_MASK, form >> FLAGS_SHIFT & 3, wide(state["appearance"]))
+    return is_reckoned(form & ALGORITHM_MASK, form >> FLAGS_SHIFT, wide(state["appearance"]))
 
 
 @helper
@@ -113,6 +113,7 @@ def code_update(coder: Coder, state: Row, wanted: Row, frame: Row, whole: bool) 
     keep_out_of_line()
     past = _recall(state, wide(frame["tick"]), whole)
     coder["thrifty"] = not coder["decoding"] and _may_be_thrifty(wanted, frame, past)
+    earlier_joints = coded.joints_in(wide(state["form"]))
     _code_looks(coder, state, wanted, past.age)
     steps = _choose_steps(state, frame, past)
     turn = _code_attitude(coder, state, wanted, steps, past.ticks if turns(past.algorithm) else 0)
@@ -124,8 +125,8 @@ def code_update(coder: Coder, state: Row, wanted: Row, frame: Row, whole: bool) 
     joints = coded.joints_in(wide(state["form"]))
     for joint in range(joints):
         _code_joint(coder, state, wanted, joint, steps, NOTHING if whole else turn)
-    for joint in range(JOINTS):
-        state["joints"][joint] *= joint < joints
+    for joint in range(joints, earlier_joints):
+        state["joints"][joint] = 0
     _code_clock(coder, state, wanted, steps.age, steps.location)
     state["tick"], state["number"] = frame["tick"], frame["number"]
 
@@ -317,7 +318,9 @@ def _counter_turn(follows: int, turn: Triple) -> int:
 def _code_joint(coder: Coder, state: Row, wanted: Row, joint: int, steps: _Steps, turn: Triple) -> None:
     age, step = steps.age, steps.angle
     old, truth, follows = wide(state["joints"][joint]), wide(wanted["joints"][joint]), wide(state["follows"][joint])
-    if old and code_flag(coder, residuals.JOINT_RESTS + joint, truth == 0):  # a rate that ends must end exactly
+    if old and code_flag(
+        coder, residuals.JOINT_RESTS + min(joint, residuals.LAST_RESTING), truth == 0
+    ):  # a rate that ends must end exactly
         state["joints"][joint] = state["follows"][joint] = 0
         return
     expected, hint = old + _counter_turn(follows, turn), 3 if follows else min(2, hint_of(largest(turn), 2 * step))

@@ -15,8 +15,9 @@ from gateway.base.prefetch import AHEAD, prefetch
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.state import to_motion
 from gateway.wire import dis
+from gateway.wire.parts import pair_rates
 from gateway.world import table
-from gateway.world.reckoning import MOTION
+from gateway.world.reckoning import MOTION, NO_HEARTBEAT, NO_NEWS
 from gateway.world.table import LIVE, MAX_ENTITIES, NONE, Entities
 
 _SLOT = layout(("row", "i8"), ("tick", "i8"), ("path_us", "i4"), ("has_motion", "?"))  # row is plus one
@@ -89,8 +90,15 @@ def _describe(entities: Entities, mirror: Mirror, number: int, channel: int, des
         index = table.add(entities, mirror.origin, channel, key, now_ns)
     if index == NONE or not table.describe(entities, index, descriptor, len(descriptor)):
         return False
-    if slot["row"] == index + 1:
-        return True
+    if slot["row"] != index + 1:
+        _occupy(entities, mirror, number, index, now_ns)
+    entities.motion[index]["has_rates"] = pair_rates(descriptor, entities.motion[index]["rate_of"])
+    return True
+
+
+@helper
+def _occupy(entities: Entities, mirror: Mirror, number: int, index: int, now_ns: int) -> None:
+    slot = mirror.slots[number]
     if slot["row"]:  # the slot's last entity was never ended, which a gateway does not do
         table.end(entities, slot["row"] - 1, now_ns, table.DEACTIVATED)
         _vacate(entities, mirror, number)
@@ -104,7 +112,6 @@ def _describe(entities: Entities, mirror: Mirror, number: int, channel: int, des
         entities.motion[index] = mirror.early[number]
         row["path_us"] = slot["path_us"]
         table.refresh(entities, index, now_ns)
-    return True
 
 
 @kernel
@@ -139,4 +146,6 @@ def treat(entities: Entities, mirror: Mirror, action: int, only_orphans: bool, n
             action == CARRY_ON and is_shown and row["hold_ns"] != NEVER
         ):
             row["hold_ns"] = now_ns if action == HOLD else NEVER
+            if entities.motion[index]["flags"] & NO_HEARTBEAT and not row["changes"]:
+                entities.motion[index]["flags"] |= NO_NEWS
             table.mark(entities, index, table.MOVED)

@@ -67,6 +67,10 @@ class Painter:
         return self._roster.has_endings
 
     @property
+    def unseen(self) -> int:
+        return self._roster.unseen
+
+    @property
     def escort_bytes(self) -> int:
         """The share that takes the news of the entities that events have named, and no other."""
         return math.ceil(FRAME_BYTES + len(self._escorts) * self._sizes.update_bytes) if self._escorts else 0

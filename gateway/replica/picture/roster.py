@@ -139,7 +139,9 @@ class Roster:
         if (acknowledged < slot["since"] and not slot["vouched"]) or (has_news and self._outlet.is_lossy):
             self._vouched_ns[number] = time_ns
             slot["vouched"] = slot["owed"] = True  # this state overrides any frame in flight, so another must follow
-            self._write_state(now_ns, number, self._world.entities.motion[index : index + 1], scales)
+            motion = self._world.entities.motion[index : index + 1].copy()
+            motion["appearance"] = shadows.next_appearance(self._world.entities, self._shadow, number)
+            self._write_state(now_ns, number, motion, scales)
         return number
 
     def _announce(self, now_ns: int) -> None:

@@ -15,14 +15,17 @@ from gateway.base.machine import keep_out_of_line
 from gateway.base.prefetch import AHEAD, prefetch
 from gateway.link.contract import TICK_NS
 from gateway.replica.coding.body import MAX_SLOTS, Body
-from gateway.replica.coding.state import SCALES, clock_of, from_motion, is_thrifty, to_motion
+from gateway.replica.coding.state import FLAGS_SHIFT, SCALES, clock_of, from_motion, is_thrifty, to_motion
 from gateway.replica.picture.ranks import grade_of
-from gateway.replica.picture.tolerance import METRES, RADIANS, stands_still, wrongness
+from gateway.replica.picture.tolerance import METRES, NEVER_THINNED, RADIANS, stands_still, wrongness
 from gateway.wire.stamps import stamp_after
-from gateway.world.reckoning import MOTION, PAUSED, advance
-from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_ENTITIES, Entities
+from gateway.world.reckoning import MOTION, NO_HEARTBEAT, NO_NEWS, PAUSED, advance
+from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_ENTITIES, Entities, next_looks
 
-FIRST_SIGHT, URGENT = 1e3, 1e6
+OVERDUE, FIRST_SIGHT, URGENT = 100.0, 1e3, 1e6
+# An entity that gets no heartbeats must be heard all the same. A report goes, news or not, if it comes this long after
+# the last that went; and an earlier one goes when it has waited for twice as long.
+HEARD_EVERY_NS = 2 * SECOND
 QUIESCENT_NS = 5 * SECOND
 AGEING_NS = SECOND  # a score doubles in this time, so that none starves
 RESTLESS = 0
@@ -31,12 +34,17 @@ SLOT = layout(
     ("row", "i8"),
     ("since", "i8"),  # the first packet that could carry this entity in this slot
     ("sent", "i8"),  # the last that did
+    ("news_sent", "i8"),  # the last whose state was to be shown
     ("listed_ns", "i8"),
     ("engaged_until_ns", "i8"),  # it has lately shot or been shot at
     ("score", "f4"),
     ("error_m", "f4"),
     ("rests_at", "u1"),  # nothing moves, so the score stands until there is news, or until this coarseness changes
     ("rank", "i1"),
+    ("looks", "u1"),  # the last of its row's changes of appearance to be sent
+    ("earlier_looks", "u1"),  # the same, before its last frame
+    ("is_told", "?"),  # its row has not changed since its last frame
+    ("has_news", "?"),  # that has yet to be sent, and must be shown even if its row has since fallen silent
     ("active", "?"),
     ("believed", "?"),
     ("owed", "?"),  # its last update was lost, and may have arrived all the same
@@ -151,6 +159,7 @@ def notice(entities: Entities, shadow: Shadow, rows: Ints, are_reports: bool, no
                 shadow.slots[number]["redescribed"] = True
                 port["redescribed"] = _push(shadow.redescribed, port["redescribed"], number)
             was_pending = shadow.slots[number]["score"] >= 1
+            shadow.slots[number]["is_told"] &= not are_reports
             _weigh(entities, shadow, number, now_ns)
             if are_reports and (was_pending or shadow.slots[number]["score"] < 1):
                 port["suppressed_bytes"] += row["size"]
@@ -170,17 +179,24 @@ def _weigh(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> None
     """Score a slot, and list it if it is pending."""
     port, slot, score = shadow.port[0], shadow.slots[number], FIRST_SIGHT
     slot["rests_at"], slot["error_m"] = RESTLESS, 0.0
+    truth = _truth(entities, shadow, wide(slot["row"]), now_ns)
     if slot["believed"]:
         grade, belief = _grade(shadow, slot, now_ns), shadow.beliefs[number]
-        truth = _truth(entities, shadow, wide(slot["row"]), now_ns)
         metres = METRES[max(0, min(SCALES - 1, port["scale"] + grade))]
         radians = RADIANS[max(0, min(SCALES - 1, port["angle_scale"] + grade))]
         thrifty = is_thrifty(wide(port["scale"]), wide(port["pressure"]) == 0)
         score, slot["error_m"] = wrongness(truth, belief, now_ns, metres, radians, thrifty)
+        if belief["flags"] & NO_HEARTBEAT:  # the far LAN hears its reports once each, and nothing else
+            is_overdue = max(truth["time_ns"], now_ns - HEARD_EVERY_NS) - belief["time_ns"] >= HEARD_EVERY_NS
+            score = 0.0 if slot["is_told"] else max(score, OVERDUE if is_overdue else 0.0)
+        behind = (wide(entities.rows[slot["row"]]["looks"]) - wide(slot["looks"])) & 0xFF
+        if behind:
+            score = max(score, OVERDUE if behind > 1 else NEVER_THINNED)
         is_quiescent = now_ns - belief["time_ns"] > QUIESCENT_NS and entities.rows[slot["row"]]["hold_ns"] == NEVER
         if score < 1 and is_quiescent and stands_still(truth) and stands_still(belief):
             slot["rests_at"] = _coarseness(shadow, grade)
     slot["score"] = max(score, 1.0) if slot["owed"] else score
+    slot["has_news"] |= score >= 1 and truth["flags"] & NO_NEWS == 0
     if slot["score"] >= 1 and not slot["listed"]:
         slot["listed"], slot["listed_ns"] = True, now_ns
         port["pending"] = _push(shadow.pending, port["pending"], number)
@@ -213,7 +229,8 @@ def occupy(
         slot = shadow.slots[number]
         slot["row"], slot["since"], slot["rank"], slot["active"] = index, packet, ranks[place], True
         slot["believed"] = slot["owed"] = slot["urgent"] = slot["redescribed"] = slot["vouched"] = False
-        slot["sent"] = slot["engaged_until_ns"] = 0
+        slot["sent"] = slot["news_sent"] = slot["engaged_until_ns"] = 0
+        slot["looks"], slot["is_told"], slot["has_news"] = entities.rows[index]["looks"], False, True
         shadow.slot_of[index], port["slots"] = number + 1, max(port["slots"], number + 1)
         _weigh(entities, shadow, number, now_ns)
 
@@ -291,6 +308,18 @@ def _want(room: Table, truth: Row, wanted: Row, tick: int) -> None:
     from_motion(wanted, motion)
 
 
+@helper
+def _next_looks(entities: Entities, slot: Row) -> tuple[int, int]:
+    """Each change of appearance has a frame of its own. A first sight has the latest."""
+    index = wide(slot["row"])
+    return next_looks(entities, index, wide(slot["looks"] if slot["sent"] else entities.rows[index]["looks"]))
+
+
+@kernel
+def next_appearance(entities: Entities, shadow: Shadow, number: int) -> int:
+    return _next_looks(entities, shadow.slots[number])[1]
+
+
 @kernel
 def want_current(entities: Entities, shadow: Shadow, body: Body, baselines: Table, count: int, tick: int) -> None:
     """Give the encoder the truth about the slots in its body, advanced to the frame's own time."""
@@ -301,6 +330,9 @@ def want_current(entities: Entities, shadow: Shadow, body: Body, baselines: Tabl
         number, wanted = body.slots[place], body.wanted[place]
         slot = shadow.slots[number]
         _want(shadow.motion, _truth(entities, shadow, wide(slot["row"]), tick * TICK_NS), wanted, tick)
+        wanted["appearance"] = _next_looks(entities, slot)[1]
+        if slot["has_news"] or baselines[number]["number"] < slot["news_sent"]:
+            wanted["form"] &= ~(NO_NEWS << FLAGS_SHIFT)
         wanted["grade"] = _grade(shadow, slot, tick * TICK_NS)
         wanted["number"] = 1 if baselines[number]["number"] >= slot["since"] else 0
 
@@ -316,10 +348,16 @@ def believe(entities: Entities, shadow: Shadow, body: Body, now_ns: int) -> int:
     carried_bytes = 0
     for place in range(body.frame[0]["count"]):
         slot = shadow.slots[body.slots[place]]
-        to_motion(shadow.beliefs[body.slots[place]], body.states[place], 0)
-        slot["sent"], slot["score"], slot["believed"], slot["rests_at"] = body.frame[0]["number"], 0.0, True, RESTLESS
-        slot["owed"] = slot["urgent"] = False
-        carried_bytes += wide(entities.rows[slot["row"]]["size"])
+        belief, row = shadow.beliefs[body.slots[place]], entities.rows[slot["row"]]
+        to_motion(belief, body.states[place], 0)
+        looks = _next_looks(entities, slot)[0]
+        slot["earlier_looks"], slot["looks"] = slot["looks"] if slot["sent"] else looks, looks
+        slot["sent"], slot["believed"], slot["rests_at"] = body.frame[0]["number"], True, RESTLESS
+        slot["score"], slot["is_told"] = OVERDUE if looks != row["looks"] else 0.0, True
+        slot["owed"] = slot["urgent"] = slot["has_news"] = False
+        if belief["flags"] & NO_NEWS == 0:
+            slot["news_sent"] = slot["sent"]
+        carried_bytes += wide(row["size"])
     _prioritise(shadow, now_ns)
     return carried_bytes
 
@@ -332,5 +370,6 @@ def doubt(entities: Entities, shadow: Shadow, numbers: Ints, packet: int, baseli
         slot = shadow.slots[number]
         if slot["active"] and slot["sent"] == packet:
             slot["owed"], slot["believed"] = True, baselines[number]["number"] >= slot["since"]
+            slot["looks"], slot["is_told"] = slot["earlier_looks"], False
             to_motion(shadow.beliefs[number], baselines[number], 0)
             _weigh(entities, shadow, number, now_ns)

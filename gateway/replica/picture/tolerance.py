@@ -5,13 +5,22 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.base.arrays import Row, real, wide
+from gateway.base.arrays import Row, wide
 from gateway.base.kernel import helper
 from gateway.base.machine import keep_out_of_line
 from gateway.replica.coding.state import PER_METRE, PER_RADIAN, SCALES, STEPS, WIDEST_ANGLE_SCALE, clock_of
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
-from gateway.world.reckoning import UNTIMED, moves, reckoned, uses_acceleration
-from gateway.world.rotation import ZERO, Quaternion, distance, dot, inverse, length, plus, product, quaternion, vector
+from gateway.world.reckoning import (
+    NO_NEWS,
+    NOT_ADVANCED,
+    UNTIMED,
+    is_at_rest,
+    joints_apart,
+    moves,
+    reckoned,
+    uses_acceleration,
+)
+from gateway.world.rotation import ZERO, chord_between, distance, dot, length, plus, quaternion, vector
 
 # An update leaves up to one step of error, so a threshold is never less. At coarse scales it is cheaper to leave an
 # update out than to code it more coarsely, so the threshold draws away from the step.
@@ -37,20 +46,12 @@ def scale_within(tolerance: float, thresholds: NDArray[np.float64]) -> int:
 
 @helper
 def stands_still(motion: Row) -> bool:
-    is_plain = wide(motion["algorithm"]) == STRAIGHT or vector(motion["acceleration"]) == vector(motion["spin"]) == ZERO
-    return not moves(motion) or (is_plain and vector(motion["velocity"]) == ZERO)
+    return bool(motion["flags"] & NOT_ADVANCED) or is_at_rest(motion)
 
 
 @helper
 def _goes_straight(motion: Row) -> bool:
     return wide(motion["algorithm"]) == STRAIGHT or not moves(motion)
-
-
-@helper
-def _chord_between(a: Quaternion, b: Quaternion) -> float:
-    """It is within 0.5% of the angle at the widest tolerance, and needs no arcsine."""
-    _, x, y, z = product(inverse(a), b)
-    return 2 * length((x, y, z))
 
 
 @helper
@@ -62,7 +63,7 @@ def _apart_straight(truth: Row, belief: Row, truth_s: float, belief_s: float, sl
     offset = plus(plus(offset, velocity, truth_s), believed, -belief_s)
     later = plus(offset, plus(velocity, believed, -1.0), ahead_s)
     slipped, later_slipped = plus(offset, believed, -slip_s), plus(later, believed, -slip_s)
-    radians = _chord_between(quaternion(truth["attitude"]), quaternion(belief["attitude"]))
+    radians = chord_between(quaternion(truth["attitude"]), quaternion(belief["attitude"]))
     metres = math.sqrt(min(dot(offset, offset), dot(slipped, slipped)))
     return metres, radians, math.sqrt(min(dot(later, later), dot(later_slipped, later_slipped))), radians
 
@@ -75,7 +76,7 @@ def _apart(truth: Row, belief: Row, truth_s: float, belief_s: float, slip_s: flo
     metres = distance(location, believed_location)
     if slip_s:
         metres = min(metres, distance(location, reckoned(belief, belief_s + slip_s)[0]))
-    return metres, _chord_between(attitude, believed_attitude)
+    return metres, chord_between(attitude, believed_attitude)
 
 
 @helper
@@ -88,7 +89,7 @@ def _looks_differ(truth: Row, belief: Row) -> bool:
         has_stopped
         or truth["appearance"] != belief["appearance"]
         or truth["algorithm"] != belief["algorithm"]
-        or truth["flags"] != belief["flags"]
+        or truth["flags"] | NO_NEWS != belief["flags"] | NO_NEWS
     )
 
 
@@ -116,8 +117,7 @@ def wrongness(
         score = max(score, length(vector(belief["velocity"])) * belief_s / (DRIFT_REFRESH_M * (1 + metres)))
     elif distance(vector(truth["velocity"]), vector(belief["velocity"])) > 2 * metres + 0.5:
         score = max(score, 1.0)
-    for joint in range(wide(truth["joint_count"])):
-        score = max(score, abs(real(truth["joints"][joint]) - real(belief["joints"][joint])) / (leeway * radians))
+    score = max(score, joints_apart(truth, belief, truth_s, belief_s) / (leeway * radians))
     if abs(skew_s) > WRONG_CLOCK_S and truth["flags"] & UNTIMED == 0:
         score = max(score, 1.0)
     if _looks_differ(truth, belief):

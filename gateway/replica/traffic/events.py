@@ -1,127 +1,166 @@
 """Events that wait for a peer.
 
-They leave in the order that they came, with one exception. A simulator that goes on sending more events than the whole
-line could carry is moved to a lane of its own, behind the others, so that their shots are not held up. It stays there
-until its events have drained, which keeps its own order. A burst, such as a volley, is no flood however large it is.
+They share one lane, and so keep their common order, for as long as it is short. When it grows long, its heaviest
+simulator is moved to a lane of its own, and stays there until that has drained. Such lanes take equal turns, after the
+common one. So each simulator keeps its own order, and a light sender never waits long behind a heavy one.
 """
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, OrderedDict
+from collections.abc import Callable
 
 from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.outcomes import Fate
+from gateway.base.recent import Key
 from gateway.replica.settings import PeerSettings
-from gateway.replica.traffic.lane import Lane
+from gateway.replica.traffic.lane import Lane, weight
 from gateway.replica.traffic.ledger import Ledger
 from gateway.wire import dis
 from gateway.wire.mentions import named_keys
 from gateway.world.messages import Message
 
-FLOOD_SECONDS = 2  # in a row, in each of which a simulator sent more than the line carries
-BACKLOG_S = 0.25  # events that compress well may pass the rate and still hold nobody up
-MAX_SIMULATORS = 2**16
+LONG_S, LEAST_LONG_BYTES = 0.2, 4096  # of the line's time, beyond which the common lane is long
+SHOT_SHRINKAGE = 4  # shots compress at least this well, so a volley is not taken for a transfer
+TURN_BYTES = 1500
+TELL_AFTER_NS = 2 * SECOND
 
 
 def is_shot(message: Message) -> bool:
     return len(message.data) > dis.TYPE_AT and message.data[dis.TYPE_AT] in dis.SHOT_TYPES
 
 
-def _simulator(message: Message) -> bytes:
-    return message.data[dis.ID_AT : dis.ID_AT + 4]
+def expiry_s(settings: PeerSettings, event: Message) -> float:
+    return settings.shot_expiry_s if is_shot(event) else settings.event_expiry_s
 
 
-@dataclass(slots=True)
-class _Volume:
-    since_ns: int
-    size_bytes: int = 0
-    flooded_seconds: int = 0
+def _simulator(event: Message) -> bytes:
+    """A live entity's id has one byte each for its site and application."""
+    is_live = event.data[dis.TYPE_AT] in (dis.LIVE_FIRE_TYPE, dis.LIVE_DETONATION_TYPE)
+    address = event.data[dis.ID_AT : dis.ID_AT + (2 if is_live else 4)]
+    return b"".join(each.to_bytes(2) for each in address) if is_live else address
+
+
+def _load(event: Message) -> int:
+    return len(event.data) // SHOT_SHRINKAGE if is_shot(event) else len(event.data)
 
 
 class Events:
     def __init__(self, settings: PeerSettings, ledger: Ledger) -> None:
-        self._settings, self._ledger = settings, ledger
-        self._expiry_ns = to_ns(settings.shot_expiry_s)
-        self._too_late = f"shots that waited over {settings.shot_expiry_s:g} s, since a late hit is an unfair one"
-        self.prompt, self.slow = Lane(), Lane()
+        self.settings, self._ledger = settings, ledger
+        self.common = Lane()
         self.named: Counter[int] = Counter()  # the entities that waiting events name
-        self._slowed: Counter[bytes] = Counter()
-        self._volumes: dict[bytes, _Volume] = {}
+        self._loads: Counter[bytes] = Counter()  # of each simulator in the common lane
+        self._own: OrderedDict[bytes, Lane] = OrderedDict()  # the first has its turn
+        self._owed_bytes: Counter[bytes] = Counter()  # taken beyond a simulator's turns so far
+        self._load = self._bytes = self._count = 0
         self.deadline_ns = NEVER
 
     def __len__(self) -> int:
-        return len(self.prompt) + len(self.slow)
+        return self._count
+
+    @property
+    def has_heavy(self) -> bool:
+        return bool(self._own)
 
     def waited_ns(self, now_ns: int) -> int:
-        return max(self.prompt.waited_ns(now_ns), self.slow.waited_ns(now_ns))
+        return max(lane.waited_ns(now_ns) for lane in (self.common, *self._own.values()))
 
     def offer(self, now_ns: int, event: Message, rate_bps: float) -> None:
         simulator = _simulator(event)
-        if self._floods(now_ns, simulator, len(event.data), rate_bps) and simulator not in self._slowed:
-            self._set_aside(now_ns, simulator)
-        if simulator in self._slowed:
-            self._slowed[simulator] += 1
-            self.slow.append(event)
+        self._account(event, 1)
+        self.deadline_ns = min(self.deadline_ns, event.time_ns + to_ns(expiry_s(self.settings, event)))
+        if simulator in self._own:
+            self._own[simulator].append(event)
+            self._tell_if_behind(now_ns, simulator)
         else:
-            self.prompt.append(event)
-        self.named.update(named_keys(event.data))
-        if is_shot(event):
-            self.deadline_ns = min(self.deadline_ns, event.time_ns + self._expiry_ns)
-        while self.prompt.bytes + self.slow.bytes > self._settings.queue_bytes:
-            self._pop(self.slow or self.prompt)
+            self.common.append(event)
+            self._account_common(event, 1)
+            if self._load > max(LEAST_LONG_BYTES, LONG_S * rate_bps / 8):
+                self._set_aside(self._loads.most_common(1)[0][0])
+        while self._bytes > self.settings.queue_bytes:
+            self._pop(max(self._own, key=lambda each: self._own[each].bytes, default=None))
             self._ledger.drop(now_ns, Fate.QUEUE_FULL, "of the oldest events, because their queue is full")
 
-    def take(self, now_ns: int, lane: Lane) -> Message | None:
-        while lane:
-            event = self._pop(lane)
+    def take(self, now_ns: int, is_heavy: bool) -> Message | None:
+        """From the common lane, or from the heavy simulator whose turn it is."""
+        while self._own if is_heavy else self.common:
+            event = self._pop(self._next_turn() if is_heavy else None)
             if not self._is_expired(event, now_ns):
                 return event
-            self._ledger.drop(now_ns, Fate.EXPIRED, self._too_late)
+            self._count_expired(now_ns, [event])
         return None
 
     def expire(self, now_ns: int) -> None:
-        if now_ns < self.deadline_ns:
-            return
-        for lane in (self.prompt, self.slow):
-            expired = lane.remove(lambda event: self._is_expired(event, now_ns))
-            for event in expired:
-                self._forget(event, lane)
-            self._ledger.drop(now_ns, Fate.EXPIRED, self._too_late, len(expired))
-        self.deadline_ns = now_ns + SECOND if len(self) else NEVER
+        if now_ns >= self.deadline_ns:
+            self._count_expired(now_ns, self.remove(lambda event: self._is_expired(event, now_ns)))
+            self.deadline_ns = now_ns + SECOND if self else NEVER
+
+    def remove(self, is_doomed: Callable[[Message], bool]) -> list[Message]:
+        removed = self.common.remove(is_doomed)
+        for event in removed:
+            self._account_common(event, -1)
+        for simulator, lane in list(self._own.items()):
+            removed += lane.remove(is_doomed)
+            self._close_if_empty(simulator)
+        for event in removed:
+            self._account(event, -1)
+        return removed
 
     def _is_expired(self, event: Message, now_ns: int) -> bool:
-        return now_ns - event.time_ns >= self._expiry_ns and is_shot(event)
+        return now_ns - event.time_ns >= to_ns(expiry_s(self.settings, event))
 
-    def _floods(self, now_ns: int, simulator: bytes, size: int, rate_bps: float) -> bool:
-        if len(self._volumes) >= MAX_SIMULATORS:
-            self._volumes.clear()
-        volume = self._volumes.get(simulator) or _Volume(now_ns)
-        if now_ns - volume.since_ns >= SECOND:
-            was_over = 8 * volume.size_bytes * SECOND > rate_bps * (now_ns - volume.since_ns)
-            volume = _Volume(now_ns, 0, volume.flooded_seconds + 1 if was_over else 0)
-        volume.size_bytes += size
-        self._volumes[simulator] = volume
-        return volume.flooded_seconds >= FLOOD_SECONDS and 8 * self.prompt.bytes > rate_bps * BACKLOG_S
+    def _count_expired(self, now_ns: int, events: list[Message]) -> None:
+        shots, settings = sum(map(is_shot, events)), self.settings
+        unfair = f"shots that waited over {settings.shot_expiry_s:g} s, since a late hit is an unfair one"
+        stale = f"events that waited over {settings.event_expiry_s:g} s, since the exercise has moved on"
+        self._ledger.drop(now_ns, Fate.EXPIRED, unfair, shots)
+        self._ledger.drop(now_ns, Fate.EXPIRED, stale, len(events) - shots)
 
-    def _set_aside(self, now_ns: int, simulator: bytes) -> None:
-        waiting = self.prompt.remove(lambda event: _simulator(event) == simulator)
-        self._slowed[simulator] = len(waiting)
-        for event in waiting:
-            self.slow.append(event)
-        name = dis.simulator_name(int.from_bytes(simulator))
-        text = f"simulator {name} sends more events than the line can carry, so its own wait behind the others'"
-        self._ledger.warn(now_ns, text, f"floods {name}")
+    def _set_aside(self, simulator: bytes) -> None:
+        self._own[simulator] = Lane()
+        for event in self.common.remove(lambda event: _simulator(event) == simulator):
+            self._account_common(event, -1)
+            self._own[simulator].append(event)
 
-    def _pop(self, lane: Lane) -> Message:
-        event = lane.pop()
-        self._forget(event, lane)
+    def _tell_if_behind(self, now_ns: int, simulator: bytes) -> None:
+        if self._own[simulator].waited_ns(now_ns) > TELL_AFTER_NS > self.common.waited_ns(now_ns):
+            name = dis.simulator_name(int.from_bytes(simulator))
+            text = f"simulator {name} sends more events than the line can carry, so its own wait behind the others'"
+            self._ledger.warn(now_ns, text, f"floods {name}")
+
+    def _next_turn(self) -> bytes:
+        """Deficit round robin (Shreedhar and Varghese, 1995), with the deficit paid after the turn."""
+        while self._owed_bytes[simulator := next(iter(self._own))] > 0:
+            self._owed_bytes[simulator] -= TURN_BYTES
+            self._own.move_to_end(simulator)
+        self._owed_bytes[simulator] += _load(self._own[simulator].head)
+        return simulator
+
+    def _pop(self, simulator: bytes | None) -> Message:
+        if simulator is None:
+            event = self.common.pop()
+            self._account_common(event, -1)
+        else:
+            event = self._own[simulator].pop()
+            self._close_if_empty(simulator)
+        self._account(event, -1)
         return event
 
-    def _forget(self, event: Message, lane: Lane) -> None:
+    def _close_if_empty(self, simulator: bytes) -> None:
+        if not self._own[simulator]:
+            del self._own[simulator], self._owed_bytes[simulator]
+
+    def _account_common(self, event: Message, sign: int) -> None:
+        self._load += sign * _load(event)
+        _add(self._loads, _simulator(event), sign * _load(event))
+
+    def _account(self, event: Message, sign: int) -> None:
+        self._count += sign
+        self._bytes += sign * weight(event)
         for key in named_keys(event.data):
-            self.named[key] -= 1
-            if not self.named[key]:
-                del self.named[key]
-        if lane is self.slow:
-            self._slowed[_simulator(event)] -= 1
-            if not self._slowed[_simulator(event)]:
-                del self._slowed[_simulator(event)]
+            _add(self.named, key, sign)
+
+
+def _add(counts: Counter[Key], key: Key, amount: int) -> None:
+    counts[key] += amount
+    if not counts[key]:
+        del counts[key]

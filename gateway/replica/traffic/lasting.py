@@ -45,16 +45,13 @@ class Lasting:
             if not report.repeat_ns and now_ns - report.time_ns > KEYED_NS:
                 self.forget(*key)
 
-    def unkey(self, now_ns: int) -> None:
-        """A radio that was left on the air would block its net."""
-        for key, report in self._reports.items():
+    def interrupt(self, now_ns: int) -> None:
+        """Stop every repeat. A radio that was left on the air would block its net, so it is unkeyed."""
+        for report in self._reports.values():
             if status.is_keyed(report.data):
-                self._repost(now_ns, replace(report, data=status.unkeyed(report.data)))
-                self._interrupted[key] = report
-
-    def silence(self, now_ns: int) -> None:
-        for channel, subject in self._reports:
-            self._world.silence(now_ns, self._origin, channel, subject)
+                self._repost(now_ns, replace(report, data=status.unkeyed(report.data), repeat_ns=0))
+            else:
+                self._world.silence(now_ns, self._origin, report.channel, report.subject)
         self._interrupted.update(self._reports)
 
     def resume(self, now_ns: int) -> None:
@@ -64,4 +61,9 @@ class Lasting:
         self._interrupted = {}
 
     def _repost(self, now_ns: int, report: Message) -> None:
-        self._world.post(replace(report, time_ns=now_ns, data=dis.stamped_later(report.data, now_ns - report.time_ns)))
+        """A heartbeat keeps its phase, by which the peer knows when each repeat is due."""
+        age_ns = now_ns - report.time_ns
+        time_ns = now_ns - (age_ns % report.repeat_ns if report.repeat_ns else 0)
+        self._world.post(
+            replace(report, time_ns=time_ns, data=dis.stamped_later(report.data, time_ns - report.time_ns))
+        )

@@ -4,6 +4,7 @@ A Transmitter waits wherever its radio's Signals do, so that it stays in order w
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from gateway.base.clock import SECOND
 from gateway.base.outcomes import Fate, Traffic
@@ -101,6 +102,8 @@ class Queues:
         elif pdu_type == dis.DESIGNATOR_TYPE and message.subject and rank == NORMAL:
             self.radios.offer(now_ns, message)
         else:
+            if kind is Kind.BULK and (subject := status.subject_of_state(message.data)):
+                message = replace(message, subject=subject)
             (self.raised if rank == HIGH else self.bulk).offer(now_ns, message)
 
     def _offer_transmitter(self, now_ns: int, report: Message) -> None:

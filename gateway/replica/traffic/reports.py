@@ -1,6 +1,7 @@
 """Status reports and bulk that wait for a peer, in order.
 
-Once the line is a second long, a report is replaced, in its place, by a newer one on the same subject. The last
+Once the line is a second long, a report is replaced, in its place, by a newer one on the same subject. Reports
+that bear on each other, such as a radar's on and off, then move up so as to stay in order. The last
 word on a subject that the peer regenerates is never dropped outright, since it would then go on for ever.
 """
 
@@ -13,6 +14,7 @@ from gateway.base.outcomes import Fate
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.lane import weight
 from gateway.replica.traffic.ledger import Ledger
+from gateway.wire import status
 from gateway.world.messages import Kind, Message
 
 REPLACE_AFTER_NS = SECOND
@@ -24,6 +26,10 @@ def _silenced(report: Message) -> Message:
     return replace(report, kind=Kind.SILENCE, data=b"", repeat_ns=0)
 
 
+def _owner(report: Message) -> tuple[int, bytes]:
+    return report.channel, status.owner_of(report.subject)
+
+
 class Reports:
     def __init__(self, settings: PeerSettings, ledger: Ledger, repeated: Container[tuple[int, bytes]] = ()) -> None:
         """`repeated` has the channel and subject of each heartbeat that the peer regenerates."""
@@ -32,6 +38,7 @@ class Reports:
         self._too_old = f"bulk PDUs that waited over {settings.queue_age_s:g} s"
         self._line: OrderedDict[int, tuple[int, Message]] = OrderedDict()  # by serial: since when, and what
         self._latest: dict[tuple[int, bytes], int] = {}
+        self._siblings: dict[tuple[int, bytes], set[int]] = {}  # the serials of each channel and owner
         self._pinned: set[int] = set()
         self._serial = self.bytes = self.waiting = 0  # a silence is no PDU, and is not counted as waiting
         self.deadline_ns = NEVER
@@ -111,13 +118,16 @@ class Reports:
         return is_silence or (serial not in self._pinned and self.waited_ns(now_ns) > REPLACE_AFTER_NS)
 
     def _replace(self, now_ns: int, serial: int, message: Message) -> None:
-        since_ns, before = self._line[serial]
+        _, before = self._line[serial]
         self._ledger.fates[Fate.SUPERSEDED] += before.kind is not Kind.SILENCE
         growth = weight(message) - weight(before)
         if growth > 0 and self.bytes + growth > self._most_bytes:
             self._ledger.drop(now_ns, Fate.QUEUE_FULL, TOO_MANY)
             message = _silenced(message)
-        self._put(serial, since_ns, message)
+        for later in sorted(each for each in self._siblings[_owner(message)] if each > serial):
+            self._put(serial, self._line[serial][0], self._line[later][1])
+            serial = later
+        self._put(serial, self._line[serial][0], message)
         self.deadline_ns = min(self.deadline_ns, now_ns + self._age_ns)
 
     def _put(self, serial: int, since_ns: int, message: Message) -> None:
@@ -127,11 +137,16 @@ class Reports:
         self._count(message, 1)
         if message.subject:
             self._latest[message.channel, message.subject] = serial
+            self._siblings.setdefault(_owner(message), set()).add(serial)
 
     def _remove(self, serial: int) -> Message:
         _, message = self._line.pop(serial)
         self._count(message, -1)
         self._pinned.discard(serial)
+        if message.subject:
+            self._siblings[_owner(message)].remove(serial)
+            if not self._siblings[_owner(message)]:
+                del self._siblings[_owner(message)]
         if self._latest.get((message.channel, message.subject)) == serial:
             del self._latest[message.channel, message.subject]
         return message

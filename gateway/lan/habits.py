@@ -1,0 +1,162 @@
+"""Whether other LANs may be given heartbeats for an entity, which takes knowing what it does between its reports.
+
+Each report is held against the one before, reckoned forward. Two things are learnt: how long the entity stays silent
+when it has no news, and whether its simulator keeps to the dead reckoning that it states. Until both are known, other
+LANs hear the entity's reports and nothing else, as they would behind a relay.
+"""
+
+import math
+
+from gateway.base.arrays import Bytes, Row, wide
+from gateway.base.clock import MILLISECOND
+from gateway.base.kernel import helper
+from gateway.lan.simulators import ENTITY_KINDS, SLOW_HEARTBEAT
+from gateway.wire import dis
+from gateway.world.reckoning import (
+    UNTIMED,
+    has_turning_parts,
+    in_body_axes,
+    is_at_rest,
+    is_curved,
+    is_reckoned,
+    joint_apart,
+    joints_apart,
+    turns,
+)
+from gateway.world.rotation import ZERO, chord_between, distance, length, quaternion, vector
+
+USUAL_HEARTBEAT_MS, SLOW_HEARTBEAT_MS, SLOWEST_HEARTBEAT_MS = 5_000, 7_500, 75_000
+HEARTBEATS_TO_TIMEOUT = 2.4  # as in IEEE 1278.1
+LEAST_REPEATING_MS = 4_000  # a shorter run of like reports may be a burst, and no heartbeat
+EVEN = 0.2  # the share by which two gaps may differ
+
+# A report holds no news within half of the usual thresholds, 1 m and 3 degrees. It strays beyond three times them.
+# Each distance grows by how far the entity goes in a few milliseconds, since reports do not arrive exactly on time.
+SAME_M, SAME_S, SAME_MPS, SAME_RAD = 0.5, 0.01, 0.3, math.radians(1.5)
+STRAY_M, STRAY_S, STRAY_RAD = 3.0, 0.03, math.radians(10)
+SHORTEST_TRIAL_MS = 150
+MOST_CREDIT, STRAY_COST = 16, 4  # so a simulator is trusted while under a fifth of its reports stray
+PLATFORM, FIRST_DOMAIN = 1, 10
+
+
+@helper
+def kind_of(descriptor: Bytes, at: int) -> int:
+    """DIS 7 gives a heartbeat to each kind of entity, and to each domain of platform."""
+    kind, domain = wide(descriptor[at + dis.ENTITY_TYPE_AT]), wide(descriptor[at + dis.ENTITY_TYPE_AT + 1])
+    return min(FIRST_DOMAIN + domain, ENTITY_KINDS - 1) if kind == PLATFORM else kind if kind < FIRST_DOMAIN else 0
+
+
+@helper
+def _motion_kind(motion: Row) -> int:
+    """A simulator may agree with us on a straight track, and read turns, body axes or parts' rates another way."""
+    return wide(is_curved(motion)) + 2 * in_body_axes(wide(motion["algorithm"])) + 4 * has_turning_parts(motion)
+
+
+@helper
+def is_stationary(motion: Row) -> bool:
+    """Whether it may have the slow heartbeat of an entity that stays in one place, though its parts may turn."""
+    is_driven = is_reckoned(wide(motion["algorithm"]), 0, wide(motion["appearance"]))
+    return not is_driven or vector(motion["velocity"]) == ZERO
+
+
+@helper
+def forget(report: Row) -> None:
+    report["repeat_gap_ms"] = report["repeating_ms"] = 0
+    report["is_stopped"] = report["has_strayed"] = False
+    for mode in range(2):
+        report["heartbeat_ms"][mode] = report["long_gap_ms"][mode] = 0
+
+
+@helper
+def _stray_of(expected: Row, motion: Row) -> float:
+    """How far a report is from where the one before was reckoned to, such that over 1 is a contradiction."""
+    slack_m = STRAY_M + STRAY_S * length(vector(expected["velocity"]))
+    stray = distance(vector(expected["location"]), vector(motion["location"])) / slack_m
+    if turns(wide(expected["algorithm"])) and is_curved(expected):
+        stray = max(stray, chord_between(quaternion(expected["attitude"]), quaternion(motion["attitude"])) / STRAY_RAD)
+    for joint in range(wide(expected["joint_count"]) if has_turning_parts(expected) else 0):
+        if expected["rate_of"][joint]:
+            stray = max(stray, joint_apart(expected, motion, joint, 0.0, 0.0) / STRAY_RAD)
+    return stray
+
+
+@helper
+def keeps_track(expected: Row, motion: Row, gap_ms: int) -> bool:
+    """Whether a report strays so little that it would still do after a whole heartbeat."""
+    share = min(1.0, gap_ms / USUAL_HEARTBEAT_MS)
+    return is_at_rest(expected) or (gap_ms >= SHORTEST_TRIAL_MS and _stray_of(expected, motion) <= share)
+
+
+@helper
+def watch_track(simulator: Row, report: Row, expected: Row, motion: Row, gap_ms: int) -> None:
+    credit, kind = simulator["credit"], _motion_kind(expected)
+    if keeps_track(expected, motion, gap_ms):
+        report["has_strayed"], credit[kind] = False, min(MOST_CREDIT, wide(credit[kind]) + 1)
+    elif _stray_of(expected, motion) > 1:
+        report["has_strayed"], credit[kind] = True, max(-STRAY_COST, wide(credit[kind]) - STRAY_COST)
+
+
+@helper
+def is_repeat(expected: Row, motion: Row) -> bool:
+    """Whether nothing but its heartbeat can have made the simulator send this."""
+    velocity = vector(motion["velocity"])
+    return bool(
+        distance(vector(expected["location"]), vector(motion["location"])) < SAME_M + SAME_S * length(velocity)
+        and distance(vector(expected["velocity"]), velocity) < SAME_MPS
+        and expected["appearance"] == motion["appearance"]
+        and is_stationary(expected) == is_stationary(motion)
+        and chord_between(quaternion(expected["attitude"]), quaternion(motion["attitude"])) < SAME_RAD
+        and joints_apart(motion, expected, 0.0, 0.0) < SAME_RAD
+    )
+
+
+@helper
+def watch_heartbeat(simulator: Row, report: Row, kind: int, stands: bool, gap_ms: int, repeats: bool) -> None:
+    """It takes even gaps in a row, since one may be a hiccup or a whim. One of 5 s will do for a moving entity."""
+    mode, earlier_ms = wide(stands), wide(report["repeat_gap_ms"])
+    if SLOW_HEARTBEAT_MS < gap_ms <= SLOWEST_HEARTBEAT_MS:
+        report["long_gap_ms"][mode] = gap_ms
+    if not repeats or gap_ms > SLOWEST_HEARTBEAT_MS:
+        report["repeat_gap_ms"] = report["repeating_ms"] = 0
+        return
+    is_even = abs(gap_ms - earlier_ms) <= EVEN * gap_ms
+    repeating_ms = min(LEAST_REPEATING_MS, gap_ms + (wide(report["repeating_ms"]) if is_even else 0))
+    report["repeat_gap_ms"], report["repeating_ms"] = gap_ms, repeating_ms
+    is_usual = not stands and abs(gap_ms - USUAL_HEARTBEAT_MS) <= EVEN * USUAL_HEARTBEAT_MS / 2
+    if not (is_usual or (is_even and repeating_ms == LEAST_REPEATING_MS)):
+        return
+    heartbeat_ms = gap_ms
+    report["heartbeat_ms"][mode] = max(heartbeat_ms, wide(report["heartbeat_ms"][mode]))
+    if not stands:
+        simulator["heartbeat_ms"][kind] = max(heartbeat_ms, wide(simulator["heartbeat_ms"][kind]))
+    if heartbeat_ms <= SLOW_HEARTBEAT_MS:
+        report["long_gap_ms"][mode] = 0
+    elif heartbeat_ms > max(SLOW_HEARTBEAT_MS, 1.2 * simulator["slowest_heartbeat_ms"]):
+        simulator["slowest_heartbeat_ms"] = heartbeat_ms
+        simulator["news"] |= SLOW_HEARTBEAT
+
+
+@helper
+def timeout_of(port: Row, simulator: Row, report: Row, kind: int, stands: bool) -> int:
+    """The silence after which an entity is known to have ended, or 0 if that is not yet known.
+
+    A moving entity may never be without news, so it goes by others of its kind. A stationary one goes by itself alone.
+    """
+    if simulator["timeout_ns"] or port["has_fixed_heartbeat"]:
+        return wide(simulator["timeout_ns"]) or wide(port["timeout_ns"])
+    heartbeat_ms = wide(report["heartbeat_ms"][wide(stands)]) or (
+        0 if stands else wide(simulator["heartbeat_ms"][kind])
+    )
+    if not heartbeat_ms:
+        return 0
+    heartbeat_ms = max(heartbeat_ms, wide(report["long_gap_ms"][wide(stands)]))
+    slow_ns = int(HEARTBEATS_TO_TIMEOUT * heartbeat_ms) * MILLISECOND if heartbeat_ms > SLOW_HEARTBEAT_MS else 0
+    return max(wide(port["timeout_ns"]), slow_ns)
+
+
+@helper
+def may_regenerate(port: Row, simulator: Row, report: Row, kind: int, motion: Row) -> bool:
+    if report["is_stopped"] or not timeout_of(port, simulator, report, kind, is_stationary(motion)):
+        return False
+    is_trusted = simulator["credit"][_motion_kind(motion)] > 0 and not report["has_strayed"]
+    return bool(is_at_rest(motion) or (is_trusted and motion["flags"] & UNTIMED == 0))
