@@ -33,6 +33,7 @@ class LinkSnapshot:
     lost_datagrams: int
     sessions: int  # handshakes completed
     malformed: int  # datagrams from the peer that decrypted but did not parse
+    mtu_bytes: int = 0  # as found
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ class PictureSnapshot:
     unsent: int  # entities that the peer has yet to be shown
     updates: int
     step_m: float
-    mean_error_m: float
+    mean_error_m: float  # of moving entities
     worst_error_m: float
     details: dict[str, int] = field(default_factory=dict)  # our entities: near, far, aggregated, dropped, denied
     quiescent: int = 0  # shown, and not sent for a heartbeat or longer
@@ -67,6 +68,7 @@ class PeerSnapshot:
     level_s: dict[Level, float] = field(default_factory=dict)  # time spent at each
     saved_bytes: dict[str, int] = field(default_factory=dict)  # by suppression, relevance, coding and compression
     rule_matches: dict[str, int] = field(default_factory=dict)  # by the rule's name
+    dropped_by_peer: dict[str, int] = field(default_factory=dict)  # messages that it took and then dropped, by reason
 
 
 @dataclass(frozen=True, slots=True)

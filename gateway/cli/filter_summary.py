@@ -58,12 +58,6 @@ def priority(block: Priority) -> str:
 
 
 def warnings(config: Config) -> Iterator[str]:
-    wants = config.interest
-    if wants.far_m and wants.emitters_m is None:
-        yield (
-            f"[interest] has no emitters, so radars and jammers come only from within far "
-            f'({format_distance(wants.far_m)}). They reach further than eyes: add emitters = "200km", or the like.'
-        )
     if wants != Interest.model_validate({}) and not config.lans:
         yield "[interest] has no effect, because this site has no LAN. A hub asks for what its peers want."
     used = {*wants.areas, *(name for rule in config.rules for name in rule.areas)}
@@ -92,7 +86,8 @@ def _ranges(wants: Interest) -> Iterator[str]:
 
 
 def _reach(near_m: float, far_m: float, emitters_m: float | None) -> str:
-    near, far, emitters = map(format_distance, (near_m, far_m, max(far_m, emitters_m or 0)))
+    near, far = map(format_distance, (near_m, far_m))
+    emitters = format_distance(max(far_m, emitters_m)) if emitters_m else "the radio horizon"
     return f"full detail within {near} of a viewer, less out to {far}, and emitters out to {emitters}"
 
 

@@ -47,7 +47,6 @@ def starting_config(name: str, key: str, listen: Endpoint, lan: Mapping[str, Set
         "# [interest]",
         _line("# near", "5km", "full detail within this range"),
         _line("# far", "15km", "less detail out to here"),
-        _line("# emitters", "200km", "radars and jammers reach further than the eye"),
         "",
         PEERS,
     ]

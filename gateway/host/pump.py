@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.host.lan_end import RETRY_S, LanEnd
 from gateway.host.recorder import Recorder
+from gateway.host.spare_ports import SparePorts
 from gateway.host.vigil import Vigil
 from gateway.host.wan import MAX_READS, WanSocket
 from gateway.link.cipher import Address
@@ -38,6 +39,7 @@ class Pump:
         self.site, self.lag = site, Lag()
         self.look_up: Callable[[str, str, int], None] = lambda peer, host, port: None
         self._poll = select.poll()
+        self._spares = SparePorts(self._poll)
         self._retry_ns = NEVER
         self._take(wan, lans, dscps, recorders)
 
@@ -71,7 +73,9 @@ class Pump:
         heard = False
         for descriptor, event in events:
             if descriptor == self._wan_descriptor:
-                heard |= self._receive(event)
+                heard |= self._receive(self.wan, event)
+            elif spare := self._spares.by_descriptor.get(descriptor):
+                heard |= self._receive(spare, event)
             else:
                 self._vigil.notice(descriptor)
         now_ns = time.monotonic_ns()
@@ -86,13 +90,13 @@ class Pump:
         if now_ns >= self._refresh_ns:
             self._refresh(now_ns)
 
-    def _receive(self, event: int) -> bool:
+    def _receive(self, wan: WanSocket, event: int) -> bool:
         if event & select.POLLERR:
-            self.wan.take_errors()
+            wan.take_errors()
         count, datagram = 0, b""
         for _ in range(WAN_ROUNDS):
             before = count
-            for arrived_ns, datagram, address in self.wan.receive():
+            for arrived_ns, datagram, address in wan.receive():
                 self.site.receive(arrived_ns, datagram, address)
                 count += 1
             if count == before or count >= MAX_READS or len(datagram) < FULL_BYTES:
@@ -142,9 +146,10 @@ class Pump:
             self.lag.add((now_ns - self._deadline_ns) / SECOND)
         out = self.site.advance(now_ns)
         self._deadline_ns = max(out.deadline_ns, now_ns)
-        for payload, address, peer in out.wan:
+        for payload, address, peer, source in out.wan:
             if payload:
-                self.wan.send(payload, address, self._dscps.get(peer, 0) if peer else 0)
+                wan = self._spares.socket(self.wan, (address, source)) if source else self.wan
+                wan.send(payload, address, self._dscps.get(peer, 0) if peer else 0)
         for index, batch in out.lan:
             lan = self._lans[index]
             lan.send(batch)
@@ -163,6 +168,7 @@ class Pump:
         self._datagrams, self._datagrams_before = [0] * len(self._lans), self._datagrams
         self._vigil.let_go()
         self.wan.refresh()
+        self._spares.close_idle(now_ns)
         for lan in self._lans:
             lan.refresh()
         for recorder in self._recorders.values():

@@ -1,4 +1,4 @@
-"""The one UDP socket that all peers share. No error of the network stops it: each is counted, and the link resends."""
+"""The UDP socket that all peers share. No error of the network stops it: each is counted, and the link resends."""
 
 import contextlib
 import errno
@@ -122,7 +122,7 @@ class WanSocket:
             self.counters.icmp_errors += 1
             meanings = {
                 errno.ECONNREFUSED: "nothing listens on that port, or a firewall rejects it",
-                errno.EMSGSIZE: "our datagrams are too big for the path, so lower that peer's mtu",
+                errno.EMSGSIZE: "our datagrams are too big for the path, so the link will send smaller ones",
             }
             meaning = meanings.get(number) or os.strerror(number).lower()
             self._warn(f"the network answers for {spelled(*plain(target))}: {meaning}", "icmp")

@@ -24,6 +24,7 @@ class Census:
         self._is_shown = np.zeros(MAX_ENTITIES, bool)
         self._joining: Ints = np.zeros(0, np.int64)
         self._aggregator: Aggregator | None = None  # until the peer needs one
+        self._named: set[int] = set()  # the units whose names the peer has been told
         self._strain, self._review_ns, self._joined_ns = Strain(now_ns), now_ns, now_ns
 
     @property
@@ -48,7 +49,7 @@ class Census:
         if self._aggregator is None:
             if not self._relevance.wish.aggregates:
                 return
-            self._aggregator = Aggregator(self._world, self._order_of_battle, now_ns)
+            self._aggregator = Aggregator(self._world, self._order_of_battle, now_ns, self._name_of)
         if now_ns >= self._review_ns:
             self._review(now_ns, self._aggregator, pressure)
         if changed is not None:
@@ -58,6 +59,21 @@ class Census:
             count = max(JOINS_A_PASS, len(self._joining) - MAX_ENTITIES)
             rows, self._joining, self._joined_ns = self._joining[:count], self._joining[count:], now_ns
             self._aggregator.join(now_ns, self._countable(rows))
+
+    @property
+    def shows_a_denied_name(self) -> bool:
+        return not all(map(self._may_name, self._named))
+
+    def _name_of(self, unit: int) -> bytes:
+        if not self._may_name(unit):
+            return b""
+        self._named.add(unit)
+        return self._order_of_battle.name(unit)
+
+    def _may_name(self, unit: int) -> bool:
+        """Not if the PDU that gave the name is denied."""
+        source = self._order_of_battle.source(unit)
+        return source is None or self._relevance.rules.permit(source.channel, source.data, False, self._review_ns)
 
     def _countable(self, rows: Ints) -> Ints:
         return np.compress((self._relevance.needs.needs["detail"][rows] == AGGREGATED) & ~self._is_shown[rows], rows)

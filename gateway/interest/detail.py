@@ -10,6 +10,7 @@ from gateway.base.prefetch import AHEAD, prefetch
 from gateway.interest import zones
 from gateway.interest.areas import Areas, outside_m
 from gateway.interest.ruling import Ruling, permits
+from gateway.world.geodesy import radio_horizon_m
 from gateway.world.rotation import Vector, length, vector
 from gateway.world.table import BORN, DEACTIVATED, LIVE, MAX_ENTITIES, MOVED, Entities, location_now, mark
 
@@ -28,6 +29,7 @@ STANCE = layout(
     ("is_waiting", "?"),
     ("is_blind", "?"),
     ("aggregates", "?"),
+    ("hears_to_horizon", "?"),
     ("folds", "?"),  # the far level goes into aggregates too
     ("any_channel", "?"),
     ("look_ahead_s", "f8"),
@@ -87,7 +89,10 @@ def _by_range(needs: Needs, index: int, location: Vector, speed: float, now_ns: 
             return NEAR, 0
         if not stance["folds"]:
             return FAR, grade
-    is_heard = now_ns < need["emits_until_ns"] and zones.gap_m(tree, location, zones.EMITTERS) <= lead_m + edge_m
+    is_heard = now_ns < need["emits_until_ns"]
+    if is_heard:
+        horizon_m = radio_horizon_m(location) if stance["hears_to_horizon"] else 0.0
+        is_heard = zones.gap_m(tree, location, zones.EMITTERS) <= lead_m + edge_m + horizon_m
     if is_heard or stance["is_blind"]:
         return FAR, FAR_GRADE
     return AGGREGATED if stance["aggregates"] else DROPPED, WITHHELD

@@ -9,7 +9,6 @@ from gateway.interest.relevance import REVIEW_NS
 from gateway.interest.rules import Rules
 from gateway.interest.watch import Key, Watch, key_of
 from gateway.world.messages import Kind, Message
-from gateway.world.table import BORN, DESCRIBED
 from gateway.world.world import World
 
 
@@ -26,7 +25,11 @@ class Gate:
 
     @property
     def deadline_ns(self) -> int:
-        return self._review_ns if self.rules and self._world.live else NEVER
+        return (
+            min(self._review_ns, self.rules.deadline_ns)
+            if self.rules and (self._world.live or self._heartbeats)
+            else NEVER
+        )
 
     def change_rules(self, rules: Rules) -> None:
         self.rules, self._is_stale = rules, True
@@ -48,10 +51,11 @@ class Gate:
 
     def write(self, now_ns: int) -> None:
         world = self._world
+        if len(heirs := self.rules.notice(now_ns)):
+            detail.bar(world.entities, self.rules.ruling, self._origins, heirs, False, now_ns)
         if self.rules and world.has_changes:
-            self.rules.fit(world.changed_by(BORN | DESCRIBED))
             detail.bar(world.entities, self.rules.ruling, self._origins, world.changed.copy(), True, now_ns)
-        if self._is_stale or now_ns >= self.deadline_ns:
+        if self._is_stale or (self.rules and now_ns >= self._review_ns):
             detail.bar(world.entities, self.rules.ruling, self._origins, np.arange(world.used), False, now_ns)
             for message in self._watch.review(now_ns, self._is_stale):
                 world.publish(message)

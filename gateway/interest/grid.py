@@ -10,6 +10,7 @@ from gateway.base.kernel import kernel
 from gateway.interest.settings import LIFE_FORM, Ranges
 from gateway.interest.zones import ZONE
 from gateway.wire import dis
+from gateway.world.geodesy import radio_horizon_m
 from gateway.world.rotation import length, vector
 from gateway.world.table import Entities, location_now
 from gateway.world.world import World
@@ -41,8 +42,10 @@ def find_cells(entities: Entities, rows: Ints, cells_m: Ints, now_ns: int, cells
 class Grid:
     """Gathers viewers into zones. A domain's cells grow while its zones are too many, or change too often to tell."""
 
-    def __init__(self, world: World, ranges: Mapping[int, Ranges], most_churn: float = MAX_CHURN) -> None:
-        self._world, self._ranges, self._most_churn = world, ranges, most_churn
+    def __init__(
+        self, world: World, ranges: Mapping[int, Ranges], most_churn: float = MAX_CHURN, most_zones: int = MAX_ZONES
+    ) -> None:
+        self._world, self._ranges, self._most_churn, self._most_zones = world, ranges, most_churn, most_zones
         nears_m = [ranges[domain].near_m if ranges else 0 for domain in range(_DOMAINS)]
         self._finest_m = self._cells_m = np.array([max(SMALLEST_CELL_M, round(m / CELLS_TO_NEAR)) for m in nears_m])
 
@@ -68,11 +71,14 @@ class Grid:
         domains = cells >> 3 * _AXIS_BITS + 3
         crossing_mps = np.abs(self._world.entities.motion["velocity"][rows[first]]).sum(axis=1)
         churn = np.bincount(domains, crossing_mps, _DOMAINS) / cells_m
-        return cells, np.maximum(np.bincount(domains, minlength=_DOMAINS) / MAX_ZONES, churn / self._most_churn)
+        return cells, np.maximum(np.bincount(domains, minlength=_DOMAINS) / self._most_zones, churn / self._most_churn)
 
     def _zone(self, cell: int) -> bytes:
         domain, speed_class = divmod(cell >> 3 * _AXIS_BITS, 8)
         cell_m = int(self._cells_m[domain])
         indices = ((cell >> axis * _AXIS_BITS) % (1 << _AXIS_BITS) - (1 << _AXIS_BITS - 1) for axis in (2, 1, 0))
-        reaches_m = (round(each + cell_m * math.sqrt(3) / 2) for each in self._ranges[domain])
-        return ZONE.pack(*(index * cell_m + cell_m // 2 for index in indices), *reaches_m, 16 << 2 * speed_class)
+        x, y, z = (index * cell_m + cell_m // 2 for index in indices)
+        near_m, far_m, emitters_m = self._ranges[domain]
+        ranges_m = near_m, far_m, emitters_m or radio_horizon_m((x, y, z))
+        reaches_m = (round(each + cell_m * math.sqrt(3) / 2) if each else 0 for each in ranges_m)
+        return ZONE.pack(x, y, z, *reaches_m, 16 << 2 * speed_class)

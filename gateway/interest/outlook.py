@@ -7,12 +7,15 @@ import numpy as np
 from gateway.base.arrays import Ints
 from gateway.base.clock import SECOND
 from gateway.interest.grid import Grid
+from gateway.interest.settings import LIFE_FORM, Ranges
 from gateway.interest.statement import MAX_MEMBERS, SIMULATOR_BYTES, Statement
 from gateway.interest.viewers import Viewers
 from gateway.world.world import World
 
 PATIENCE_NS = 6 * SECOND  # for a viewer to be heard, before the site is taken to have none
 LINGER_NS = 3 * SECOND  # so that a viewer on the edge of two cells does not fill the line with its zone
+BURST_M = 1000.0  # within which a burst is heard by an entity that is no viewer
+BYSTANDER_CHURN, BYSTANDER_ZONES = 1.0, 128
 
 
 class Outlook:
@@ -21,6 +24,8 @@ class Outlook:
     def __init__(self, world: World, viewers: Viewers, now_ns: int) -> None:
         self._world, self._viewers = world, viewers
         self._grid = Grid(world, viewers.settings.ranges)
+        burst_ranges = dict.fromkeys(range(LIFE_FORM + 1), Ranges(BURST_M, 0, 0))
+        self._bystander_grid = Grid(world, burst_ranges, BYSTANDER_CHURN, BYSTANDER_ZONES)
         self._seen_ns: dict[bytes, int] = {}
         self._had_viewers_ns = now_ns
 
@@ -39,6 +44,6 @@ class Outlook:
             is_waiting = now_ns - self._had_viewers_ns < PATIENCE_NS
             wish = replace(wish, is_waiting=is_waiting, is_blind=not is_waiting)
         addresses = np.unique(self._world.entities.rows["key"][own_rows] >> 16)[:MAX_MEMBERS].tolist()
-        return Statement(
-            wish, frozenset(self._seen_ns), frozenset(each.to_bytes(SIMULATOR_BYTES) for each in addresses)
-        )
+        bystanders = np.setdiff1d(own_rows, viewers, assume_unique=True)
+        zones = [*self._seen_ns, *(self._bystander_grid.zones(bystanders, now_ns) if len(bystanders) else ())]
+        return Statement(wish, frozenset(zones), frozenset(each.to_bytes(SIMULATOR_BYTES) for each in addresses))

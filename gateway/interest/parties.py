@@ -1,61 +1,121 @@
-"""The entities and places that a PDU speaks of, as rules see them."""
+"""The entities, things and places that a PDU speaks of, as rules see them."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gateway.wire import dis, mentions
+from gateway.base.clock import NEVER
+from gateway.interest.aggregation.labels import FIRST_SITE
+from gateway.interest.lore import Lore
+from gateway.interest.settings import Pattern
+from gateway.wire import aggregate, dis, dis_places, mentions
 from gateway.wire.mentions import Place
+from gateway.wire.records import Role
 from gateway.world.geodesy import is_near_earth
 from gateway.world.table import LIVE, NONE, location_now
 from gateway.world.world import World
 
-NOWHERE = (0.0, 0.0, 0.0)  # the place of what has none, which is in no area
+# What has no force, type, marking or place has these, which no rule can match.
+NO_FORCE, NO_TYPE, NO_MARKING, NOWHERE = -1, (), "\0", (0.0, 0.0, 0.0)
 
 
 class Party(NamedTuple):
-    """What is None is not known, and an empty state is that of no entity."""
+    """What is None is not known."""
 
-    key: int
-    state: bytes | None
-    place: Place | None
+    key: int | None
+    force: int | None = None
+    entity_type: Pattern | None = None
+    marking: str | None = None
+    place: Place | None = None
 
 
 class Cast(NamedTuple):
-    sender: list[Party]  # where it is, and again at the place that the PDU names
+    sender: list[Party]  # where it is, and again at each place that the PDU names
     others: list[Party]
 
 
-class Parties:
-    def __init__(self, world: World, is_addressee: Callable[[int], bool]) -> None:
-        """`is_addressee` is true of the ports on the side to which traffic goes, whose entities are no news there."""
-        self._world, self._is_addressee = world, is_addressee
+def party_of(pdu: bytes) -> Party:
+    """What an Entity State, or a PDU about some other thing, says of its subject."""
+    pdu_type, force, entity_type, marking = pdu[dis.TYPE_AT], mentions.force_of(pdu), NO_TYPE, NO_MARKING
+    if pdu_type == dis.ENTITY_STATE_TYPE:
+        return Party(dis.key_at(pdu), force, mentions.type_of(pdu), mentions.marking_of(pdu), mentions.location_of(pdu))
+    if pdu_type == dis.AGGREGATE_TYPE:
+        marking = aggregate.marking_of(pdu).decode("latin-1").strip()
+    place = next(
+        filter(is_near_earth, mentions.locations_of(pdu)), None if pdu_type in dis_places.LOCATIONS else NOWHERE
+    )
+    return Party(dis.key_at(pdu), NO_FORCE if force is None else force, entity_type, marking, place)
 
-    def of(self, channel: int, pdu: bytes, now_ns: int | None) -> Cast | None:
-        """None where the PDU does not say. Given a time, entities are dead reckoned to it."""
+
+class Parties:
+    def __init__(self, world: World, lore: Lore, is_addressee: Callable[[int], bool]) -> None:
+        """`is_addressee` is true of the ports on the side to which traffic goes, whose entities are no news there."""
+        self._world, self._lore, self._is_addressee = world, lore, is_addressee
+        self.settled_ns = NEVER  # from when every entity has been heard, so that an unheard id is no entity's
+
+    def of(self, now_ns: int, channel: int, pdu: bytes) -> Cast | None:
+        """None where the PDU does not say."""
         if not mentions.names_its_parties(pdu):
             return None
-        key, place = dis.key_at(pdu), mentions.location_of(pdu)
-        if dis.is_entity_state(pdu):
-            return Cast([Party(key, pdu, place)], [])
-        named, is_management = mentions.mentions(pdu), pdu[dis.TYPE_AT] in mentions.MANAGEMENT_TYPES
-        index = self._world.find_anywhere(channel, key) if mentions.has_issuer(pdu) else NONE
-        sender = [self._party(key, index, named.issuer is None or is_management, now_ns)]
-        if place is not None and is_near_earth(place):
-            sender.append(sender[0]._replace(place=place))
-        return Cast(sender, list(self._others(channel, named, is_management, now_ns)))
+        pdu_type, named = pdu[dis.TYPE_AT], mentions.mentions(pdu)
+        is_management = pdu_type in mentions.MANAGEMENT_TYPES
+        if pdu_type == dis.ENTITY_STATE_TYPE:
+            return Cast([party_of(pdu)], self.relatives(now_ns, channel, pdu))
+        if pdu_type in mentions.THING_TYPES:
+            sender = self._thing(channel, pdu)
+        elif named.issuer is None:
+            sender = Party(dis.key_at(pdu), NO_FORCE, NO_TYPE, NO_MARKING, NOWHERE)
+        else:
+            sender = self._entity(now_ns, channel, named.issuer, is_management)
+        others = list(self._others(now_ns, channel, named.targets, is_management))
+        others += self._others(now_ns, channel, [named.munition] if named.munition else [], True)
+        others += self._shooter(now_ns, channel, named.issuer)
+        others += _listed(pdu, sender)
+        places = filter(is_near_earth, mentions.locations_of(pdu))
+        return Cast([sender, *(sender._replace(place=place) for place in places)], others)
 
-    def _others(
-        self, channel: int, named: mentions.Mentions, is_management: bool, now_ns: int | None
-    ) -> Iterator[Party]:
-        for key in [*named.targets, named.munition] if named.munition else named.targets:
+    def relatives(self, now_ns: int, channel: int, state: bytes) -> list[Party]:
+        """Whoever fired an entity, and those that its state names, such as what carries it."""
+        named = mentions.mentions(state).targets if state[dis.PARTS_AT] else []
+        return [*self._others(now_ns, channel, named, False), *self._shooter(now_ns, channel, dis.key_at(state))]
+
+    def _shooter(self, now_ns: int, channel: int, munition: int | None) -> Iterator[Party]:
+        shooter = None if munition is None else self._lore.shooter_of(now_ns, (channel, munition))
+        return self._others(now_ns, channel, [shooter] if shooter and mentions.is_entity(shooter) else [], False)
+
+    def _others(self, now_ns: int, channel: int, keys: list[int], may_be_no_entity: bool) -> Iterator[Party]:
+        for key in keys:
             index = self._world.find_anywhere(channel, key)
             if index == NONE or not self._is_addressee(int(self._world.entities.rows[index]["origin"])):
-                yield self._party(key, index, is_management or key not in named.targets, now_ns)
+                yield self._entity(now_ns, channel, key, may_be_no_entity)
 
-    def _party(self, key: int, index: int, may_be_no_entity: bool, now_ns: int | None) -> Party:
-        world = self._world
-        if index == NONE:
-            return Party(key, b"", NOWHERE) if may_be_no_entity else Party(key, None, None)
-        if now_ns is None or world.entities.rows[index]["life"] != LIVE:
-            return Party(key, world.descriptor(index), world.location(index))
-        return Party(key, world.descriptor(index), location_now(world.entities, index, now_ns))
+    def _entity(self, now_ns: int, channel: int, key: int, may_be_no_entity: bool) -> Party:
+        world, name = self._world, (channel, key)
+        if (index := world.find_anywhere(channel, key)) != NONE:
+            is_live = world.entities.rows[index]["life"] == LIVE
+            place = location_now(world.entities, index, now_ns) if is_live else world.location(index)
+            return party_of(world.descriptor(index))._replace(place=place)
+        if state := self._lore.entities.get(name):
+            return party_of(state)._replace(place=None)
+        is_no_entity, thing = may_be_no_entity or now_ns >= self.settled_ns, self._lore.things.get(name)
+        if thing and (is_no_entity or thing[dis.TYPE_AT] != dis.TRANSMITTER_TYPE):
+            return party_of(thing)
+        return Party(key, NO_FORCE, NO_TYPE, NO_MARKING, NOWHERE) if is_no_entity else Party(key)
+
+    def _thing(self, channel: int, pdu: bytes) -> Party:
+        """A minefield's other PDUs go by its state. Its mines are not given away before that has been heard."""
+        if not mentions.MINEFIELD_STATE_TYPE < pdu[dis.TYPE_AT] < dis.ENVIRONMENTAL_PROCESS_TYPE:
+            return party_of(pdu)
+        if state := self._lore.things.get((channel, dis.key_at(pdu))):
+            return party_of(state)
+        is_data = pdu[dis.TYPE_AT] == mentions.MINEFIELD_DATA_TYPE
+        return party_of(pdu)._replace(force=None, place=None) if is_data else party_of(pdu)
+
+
+def _listed(pdu: bytes, thing: Party) -> list[Party]:
+    """The members or the mines that a thing gives only by type. Those of a gateway's aggregate might be anyone."""
+    if pdu[dis.TYPE_AT] not in (dis.AGGREGATE_TYPE, mentions.MINEFIELD_STATE_TYPE, mentions.MINEFIELD_DATA_TYPE):
+        return []
+    is_ours = pdu[dis.TYPE_AT] == dis.AGGREGATE_TYPE and int.from_bytes(pdu[dis.ID_AT : dis.ID_AT + 2]) >= FIRST_SITE
+    member = Party(None, thing.force) if is_ours else thing._replace(marking=NO_MARKING)
+    types = [at for at, role in dis_places.places(pdu) if role is Role.TYPE][pdu[dis.TYPE_AT] == dis.AGGREGATE_TYPE :]
+    return [member._replace(entity_type=mentions.type_of(pdu, at)) for at in types]

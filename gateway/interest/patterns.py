@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from gateway.interest.settings import Band, Pattern
 
 
-def fits(fields: tuple[int, ...], patterns: Iterable[Pattern]) -> bool:
+def fits(fields: Pattern, patterns: Iterable[Pattern]) -> bool:
     return any(all(want in (None, field) for want, field in zip(pattern, fields, strict=False)) for pattern in patterns)
 
 

@@ -5,14 +5,14 @@ import numpy as np
 from gateway.interest import cap, detail, grid, zones
 from gateway.interest.aggregation import preparation as aggregation
 from gateway.interest.areas import new_areas, tags_at
-from gateway.interest.radios import Radios
+from gateway.interest.lore import Lore
 from gateway.interest.rules import Rules
 from gateway.world.world import World
 
 
 def prepare(world: World) -> None:
     entities, none, areas = world.entities, np.zeros(0, np.int64), new_areas(())
-    tree, ruling = zones.new_tree([bytes(zones.ZONE.size)], 0), (rules := Rules(world, Radios(), ())).ruling
+    tree, ruling = zones.new_tree([bytes(zones.ZONE.size)], 0), (rules := Rules(world, Lore(), ())).ruling
     rules.permitted(none, 0)
     zones.gap_at(tree, 0.0, 0.0, 0.0, zones.NEAR)
     tags_at(areas, 0.0, 0.0, 0.0)

@@ -27,6 +27,7 @@ class Relevance:
         self._world, self.rules, self.heard = world, rules, Hearer(assumed)
         self.needs = detail.new_needs(feeds, zones.new_tree((), 0), new_areas(()))
         self._stance = self.needs.stance[0]
+        self._bystanders = zones.new_tree((), 0)
         self._wish: Wish | None = None
         self._changed: list[Ints] = []
         self._cursor = self._review_ns = 0
@@ -38,6 +39,10 @@ class Relevance:
 
     @property
     def deadline_ns(self) -> int:
+        return min(self._round_ns, self.rules.deadline_ns)
+
+    @property
+    def _round_ns(self) -> int:
         is_watchful = self.wish.is_choosy or any(rule.areas for rule in self.rules.rules)
         return self._review_ns if is_watchful and self._world.live else NEVER
 
@@ -62,16 +67,18 @@ class Relevance:
         world = self._world
         if self._wish is not self.heard.wish:
             self._adopt(self.heard.wish)
-        if world.has_changes and (self.rules or self._has_lists):
-            described = world.changed_by(BORN | DESCRIBED)
-            self.rules.fit(described)
-            self._list(described)
-        is_review = now_ns >= self.deadline_ns
+        if len(heirs := self.rules.notice(now_ns)):
+            self._judge(now_ns, heirs, False)
+        if world.has_changes and self._has_lists:
+            self._list(world.changed_by(BORN | DESCRIBED))
+        is_review = now_ns >= self._round_ns
         if is_review or self._is_stale or (self.has_new_zones and not world.live):  # shots need the zones too
             round_s = min(REVIEWS_A_ROUND, world.used / LEAST_REVIEWED + 1) * REVIEW_NS / SECOND
             self._stance["look_ahead_s"] = look_ahead_s = LEAD_S + round_s + round_trip_ns / SECOND
             if self.has_new_zones:
-                self.needs = self.needs._replace(tree=zones.new_tree(self.heard.zones, look_ahead_s))
+                bystanders = set(filter(zones.is_of_bystanders, self.heard.zones))
+                self.needs = self.needs._replace(tree=zones.new_tree(self.heard.zones - bystanders, look_ahead_s))
+                self._bystanders = zones.new_tree(bystanders, look_ahead_s)
                 self.has_new_zones = False
         if world.has_changes:
             self._judge(now_ns, world.changed, True)
@@ -108,6 +115,10 @@ class Relevance:
         """Whether a place is in an area, or within one of the ranges of a viewer."""
         return bool(zones.gap_at(self.needs.tree, *place, kind) <= 0 or tags_at(self.needs.areas, *place))
 
+    def endangers(self, place: Place) -> bool:
+        """Whether a burst there is close to an entity of the peer's that is no viewer."""
+        return bool(zones.gap_at(self._bystanders, *place, zones.NEAR) <= 0)
+
     @property
     def _has_lists(self) -> bool:
         return bool(self.wish.entity_types or self.wish.forces or self.wish.entities)
@@ -122,6 +133,7 @@ class Relevance:
         self._wish, self._is_stale, stance = wish, True, self._stance
         stance["is_choosy"], stance["is_waiting"], stance["is_blind"] = wish.is_choosy, wish.is_waiting, wish.is_blind
         stance["aggregates"], stance["any_channel"] = wish.aggregates, wish.channels is None
+        stance["hears_to_horizon"] = wish.hears_to_horizon
         stance["folds"] &= wish.aggregates
         self.needs = self.needs._replace(channels=np.array(wish.channels or (), np.int64), areas=new_areas(wish.areas))
         self.needs.needs["is_listed"][: self._world.used] = False

@@ -9,6 +9,7 @@ from gateway.base.arrays import Ints, Table, layout, wide
 from gateway.base.kernel import helper, kernel
 from gateway.interest.areas import Areas, new_areas, tags_of
 from gateway.interest.settings import Rule
+from gateway.world.geodesy import is_near_earth
 from gateway.world.rotation import Vector
 from gateway.world.table import MAX_ENTITIES, Entities, location_now
 
@@ -18,6 +19,7 @@ _MASKS = layout(("denies", "i8"), ("allows", "i8"), ("placed", "i8"), ("not_allo
 class Ruling(NamedTuple):
     masks: Table  # one row
     fitted: Ints  # for each row of the world, the rules that match it wherever it is
+    inherited: Ints  # and the denies that it has from whoever fired it or carries it
     areas: Areas
     matches: Ints
 
@@ -30,7 +32,8 @@ def new_ruling(rules: Sequence[Rule]) -> Ruling:
         masks["placed"] |= bool(rule.areas) << bit
     placed = [(area, 1 << bit) for bit, rule in enumerate(rules) for area in rule.areas]
     areas = new_areas([area for area, _ in placed], [tag for _, tag in placed])
-    return Ruling(masks, np.zeros(MAX_ENTITIES if rules else 0, np.int64), areas, np.zeros(len(rules), np.int64))
+    fitted, inherited = (np.zeros(MAX_ENTITIES if rules else 0, np.int64) for _ in range(2))
+    return Ruling(masks, fitted, inherited, areas, np.zeros(len(rules), np.int64))
 
 
 @helper
@@ -40,7 +43,10 @@ def permits(ruling: Ruling, index: int, location: Vector, is_counted: bool) -> b
         return True
     matched = wide(ruling.fitted[index])
     if matched & masks["placed"]:
-        matched &= ~wide(masks["placed"]) | tags_of(ruling.areas, location)
+        # A flat world's place cannot be held against an area, so a deny matches it and an allow does not.
+        tags = tags_of(ruling.areas, location) if is_near_earth(location) else wide(masks["denies"])
+        matched &= ~wide(masks["placed"]) | tags
+    matched |= wide(ruling.inherited[index])
     is_allowed = masks["allows"] == 0 or matched & masks["allows"] != 0
     if is_counted:
         masks["not_allowed"] += not is_allowed and matched == 0

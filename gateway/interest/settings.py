@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gateway.wire.mentions import FAMILY_OF
+
 Pattern = tuple[int | None, ...]
 Band = tuple[int, int]  # hertz, both ends included
 
@@ -20,7 +22,7 @@ class Area(NamedTuple):
 class Ranges(NamedTuple):
     near_m: float
     far_m: float
-    emitters_m: float
+    emitters_m: float  # or 0 for the radio horizon
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +45,10 @@ class Rule:
     def is_about_entities(self) -> bool:
         return bool(self.simulators or self.entity_types or self.forces or self.markings or self.areas)
 
-    @property
-    def reaches_entity_state(self) -> bool:
-        """Its PDU type and its family are both 1."""
-        return not self.bands and all(not each or 1 in each for each in (self.pdu_types, self.families))
+    def reaches(self, pdu_type: int) -> bool:
+        """For a type that is no radio's."""
+        fields = (pdu_type, self.pdu_types), (FAMILY_OF[pdu_type], self.families)
+        return not self.bands and all(not wanted or field in wanted for field, wanted in fields)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,8 @@ class Wish:
     entities: tuple[Pattern, ...] = ()
     bands: tuple[Band, ...] | None = None
     intercom: bool = True
+    hears_to_horizon: bool = False  # an emitter's own horizon adds to each zone's range for emitters
+    pdu_types: tuple[int, ...] | None = None  # of the messages that its LANs can use
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ MAX_MEMBERS = 2**16  # zones, and as many simulators, from one peer
 MAX_STALE_ZONES = 2**13
 MAX_WISH_BYTES = 65_000  # more than a config can ask for, and less than a record holds
 MEMBERS_A_NOTE = 24
+_SWITCHES = "is_choosy", "is_waiting", "is_blind", "aggregates", "intercom", "hears_to_horizon"
 
 
 class Note(IntEnum):
@@ -63,6 +64,7 @@ def _union(statements: list[Statement]) -> Statement:
     common = {
         "channels": joined("channels"),
         "bands": joined("bands"),
+        "pdu_types": joined("pdu_types"),
         "intercom": any(wish.intercom for wish in wishes),
     }
     if not all(wish.is_choosy for wish in wishes):
@@ -71,6 +73,7 @@ def _union(statements: list[Statement]) -> Statement:
         is_choosy=True,
         is_waiting=all(wish.is_waiting for wish in wishes),
         is_blind=any(wish.is_blind for wish in wishes),
+        hears_to_horizon=any(wish.hears_to_horizon for wish in wishes),
         aggregates=any(wish.aggregates for wish in wishes),
         **{name: joined(name) for name in ("areas", "entity_types", "forces", "entities")},
         **common,
@@ -154,10 +157,9 @@ class Hearer:
 
 
 def _read_wish(body: bytes) -> Wish:
-    """Keys that a later release adds are ignored."""
     try:
         fields = json.loads(body)
-        channels, bands = fields["channels"], fields["bands"]
+        channels, bands, pdu_types = fields["channels"], fields["bands"], fields["pdu_types"]
         return Wish(
             channels=None if channels is None else tuple(int(channel) & 0xFFFFFFFF for channel in channels),
             areas=tuple(_read_area(*area) for area in fields["areas"]),
@@ -165,7 +167,8 @@ def _read_wish(body: bytes) -> Wish:
             forces=tuple(map(int, fields["forces"])),
             entities=_read_patterns(fields["entities"]),
             bands=None if bands is None else tuple((int(low), int(high)) for low, high in bands),
-            **{name: bool(fields[name]) for name in ("is_choosy", "is_waiting", "is_blind", "aggregates", "intercom")},
+            pdu_types=None if pdu_types is None else tuple(map(int, pdu_types)),
+            **{name: bool(fields[name]) for name in _SWITCHES},
         )
     except (KeyError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError("a wish does not have the right fields") from error

@@ -4,14 +4,15 @@ from gateway.base.clock import SECOND
 from gateway.base.recent import Recent
 from gateway.interest import zones
 from gateway.interest.detail import FAR
+from gateway.interest.lore import Lore
 from gateway.interest.patterns import is_in_band
-from gateway.interest.radios import Radios
 from gateway.interest.relevance import Relevance
 from gateway.interest.statement import simulator_of
 from gateway.wire import dis, emissions, mentions
 from gateway.wire.mentions import Place
 from gateway.world.geodesy import is_near_earth
 from gateway.world.messages import Message
+from gateway.world.reckoning import MAX_DISTANCE_M
 from gateway.world.rotation import dot, length, plus
 from gateway.world.table import BORN, LIVE, NONE
 from gateway.world.world import World
@@ -19,11 +20,12 @@ from gateway.world.world import World
 MAX_SHOTS = 2**14  # Fires remembered, so that their Detonations cross too
 AWAITED_NS = 12 * SECOND
 _FOLLOWERS = frozenset({*dis.SHOT_TYPES, dis.EMISSION_TYPE, dis.DESIGNATOR_TYPE, dis.IFF_TYPE})
+_DEALINGS = frozenset({*range(5, 11), mentions.TRANSFER_TYPE, 36})  # logistics, ownership and IsPartOf
 
 
 class Tidings:
-    def __init__(self, world: World, relevance: Relevance, radios: Radios) -> None:
-        self._world, self._relevance, self._radios = world, relevance, radios
+    def __init__(self, world: World, relevance: Relevance, lore: Lore) -> None:
+        self._world, self._relevance, self._lore = world, relevance, lore
         self._fired: Recent[bytes, int] = Recent(MAX_SHOTS)
         self._awaited: Recent[tuple[int, int], int] = Recent(MAX_SHOTS)  # when a shot named an entity not yet heard
 
@@ -43,14 +45,25 @@ class Tidings:
         if not dis.is_framed(pdu):
             return True
         pdu_type = pdu[dis.TYPE_AT]
+        if wish.pdu_types is not None and pdu_type not in wish.pdu_types:
+            return False
         if pdu_type in _FOLLOWERS and wish.is_choosy:
             return self._follows(now_ns, message)
+        if pdu_type in _DEALINGS and wish.is_choosy:
+            self._introduce_parties(now_ns, message)
         if pdu_type in mentions.RADIO_TYPES and (wish.bands is not None or not wish.intercom):
-            frequency_hz = self._radios.frequency_hz(message.channel, pdu)
+            frequency_hz = self._lore.frequency_hz(message.channel, pdu)
             if frequency_hz is not None and mentions.is_intercom(frequency_hz):
                 return wish.intercom
             return frequency_hz is None or wish.bands is None or is_in_band(frequency_hz, wish.bands)
         return wish.intercom or pdu_type not in mentions.INTERCOM_TYPES
+
+    def _introduce_parties(self, now_ns: int, message: Message) -> None:
+        """The peer cannot take over, or deal with, an entity that it was never shown."""
+        named, is_transfer = mentions.mentions(message.data), message.data[dis.TYPE_AT] == mentions.TRANSFER_TYPE
+        if is_transfer or self._is_aimed(message, named.targets, []):
+            for key in (named.issuer, *named.targets):
+                self._pin(now_ns, message.channel, key, self._row(message, key))
 
     def _follows(self, now_ns: int, message: Message) -> bool:
         relevance, pdu, pdu_type = self._relevance, message.data, message.data[dis.TYPE_AT]
@@ -68,6 +81,7 @@ class Tidings:
             or (issuer == NONE and not places)  # nothing says where it is
             or any(index != NONE and relevance.detail_of(index) >= FAR for index in (issuer, munition, *struck))
             or any(relevance.is_within(place, zones.FAR) for place in places)
+            or (pdu_type in dis.SHOT_TYPES and any(map(relevance.endangers, places)))
         )
         if pdu_type == dis.FIRE_TYPE and matters and (shot := mentions.shot_id(pdu)):
             self._fired[shot] = now_ns
@@ -94,9 +108,9 @@ class Tidings:
 def _places(pdu: bytes) -> list[Place]:
     """Where a PDU happens. For a Fire that gives its range, the last is where the round will land."""
     place = mentions.location_of(pdu)
-    if place is None or not is_near_earth(place):
+    if place is None or not 0 < length(place) < MAX_DISTANCE_M:
         return []
-    if pdu[dis.TYPE_AT] != dis.FIRE_TYPE or not (aim := mentions.aim_of(pdu)):
+    if pdu[dis.TYPE_AT] != dis.FIRE_TYPE or not is_near_earth(place) or not (aim := mentions.aim_of(pdu)):
         return [place]
     velocity, range_m = aim
     level = plus(velocity, place, -dot(velocity, place) / dot(place, place))

@@ -9,7 +9,7 @@ from gateway.base.clock import NEVER
 from gateway.base.outcomes import Fate
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.census import Census
-from gateway.interest.radios import Radios
+from gateway.interest.lore import Lore
 from gateway.interest.relevance import REVIEW_NS, Relevance
 from gateway.interest.rules import Rules
 from gateway.interest.settings import Wish
@@ -22,14 +22,14 @@ from gateway.world.world import World
 
 class View:
     def __init__(
-        self, world: World, radios: Radios, units: OrderOfBattle, feeds: Table, rules: Rules, wish: Wish, now_ns: int
+        self, world: World, lore: Lore, units: OrderOfBattle, feeds: Table, rules: Rules, wish: Wish, now_ns: int
     ) -> None:
         """`feeds` is true for each port whose traffic may go to this peer, and `wish` holds until it states one."""
         self._world, self._feeds = world, feeds
         self.on_irrelevant: Callable[[bytes], None] | None = None
         self.relevance = Relevance(world, feeds, rules, wish)
         self.census = Census(world, self.relevance, units, now_ns)
-        self._tidings = Tidings(world, self.relevance, radios)
+        self._tidings = Tidings(world, self.relevance, lore)
         self._watch = Watch(
             world.heartbeats, lambda now_ns, report: self._is_fed(report) and not self._bar(now_ns, report, False)
         )

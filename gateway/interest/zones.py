@@ -21,6 +21,11 @@ NEAR, FAR, EMITTERS, CENTRE = range(4)  # what a query measures from
 _NODE = layout(("centre", "f8", 3), ("radius_m", "f8"), ("reach_m", "f8", 4))
 
 
+def is_of_bystanders(zone: bytes) -> bool:
+    """A zone with no far range holds no viewer, but only entities that a burst within its near range might harm."""
+    return not ZONE.unpack(zone)[4]
+
+
 def new_tree(zones: Collection[bytes], look_ahead_s: float) -> Table:
     """A complete binary tree, with its root at 1 and a zone in each leaf. The last zone fills the spare leaves."""
     if not zones:

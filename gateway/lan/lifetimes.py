@@ -21,7 +21,6 @@ from gateway.world.table import LIVE, Entities
 RESUME, PAUSE, REMOVE, SPEND = range(4)
 REACTION_NS = 4_500 * MILLISECOND  # how long a simulator may take to obey
 LONGEST_PAUSE_NS = 3600 * SECOND  # for which peers keep a silent entity's description, so as not to need it again
-MUNITION, EXPENDABLE = 2, 8
 
 
 @kernel
@@ -85,7 +84,7 @@ def _command_one(entities: Entities, hearing: Hearing, index: int, order: int, n
         return
     if order == SPEND:  # some simulators put the shooter's id there
         kind = entities.arena[wide(row["start"]) + dis.ENTITY_TYPE_AT]
-        if kind in (MUNITION, EXPENDABLE):
+        if kind in dis.MUNITION_KINDS:
             table.end(entities, index, now_ns, table.RELEASED)
     elif table.is_outranked(entities, row, now_ns):  # it has changed hands, and news of it would claim it back
         table.end(entities, index, now_ns, table.RELEASED)

@@ -17,6 +17,7 @@ class Outgoing(NamedTuple):
     payload: bytes
     address: Address
     peer: str | None  # None for a caller that has yet to prove who it is
+    source: int = 0  # the local port: 0 is the one that the site listens on, and any other number names a spare one
 
 
 class Circuit:
@@ -84,7 +85,7 @@ class Circuit:
         self.path.charge(now_ns, datagram, tunnel.address)
         self.connection.chores_ns = min(self.connection.chores_ns, tunnel.retry_ns())
         is_known = tunnel.dialled or tunnel in self.connection.tunnels.all
-        return Outgoing(datagram, tunnel.address, self._name if is_known else None)
+        return Outgoing(datagram, tunnel.address, self._name if is_known else None, tunnel.source)
 
     def _goodbye(self, now_ns: int, left: int) -> Outgoing | None:
         """A last acknowledgement goes first, so that the peer does not count as lost what we have delivered."""
@@ -104,4 +105,4 @@ class Circuit:
             return None
         tunnel.packets += 1
         self.path.charge(now_ns, datagram, tunnel.address)
-        return Outgoing(datagram, tunnel.address, self._name)
+        return Outgoing(datagram, tunnel.address, self._name, tunnel.source)

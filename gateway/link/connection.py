@@ -14,7 +14,7 @@ from gateway.link.dialler import Dialler
 from gateway.link.exchange import Exchange
 from gateway.link.handshakes import HandshakeQueue
 from gateway.link.hello import GOODBYE, HELLO, Hello, NoCommonVersion, read_hello
-from gateway.link.layout import CONTROL, GENERATION_MASK, Malformed
+from gateway.link.layout import CONTROL, GENERATION_MASK, MAX_PLAINTEXT_BYTES, Malformed
 from gateway.link.path import Path
 from gateway.link.peer_clock import PeerClock
 from gateway.link.tunnel import Tunnel, spell
@@ -48,7 +48,7 @@ class Connection:
         self._id, self._peer_id, self._generation = link_id, 0, 0
         self._former_ids: deque[int] = deque(maxlen=MAX_FORMER_IDS)
         self._met_ns = self._reset_ns = self._replace_ns = 0
-        self._replace_gap_ns = FIRST_REPLACE_GAP_NS
+        self._replace_gap_ns, self._told_mtu_bytes = FIRST_REPLACE_GAP_NS, path.mtu.size_bytes
         self._uncalled_ns = now_ns + NEVER_CALLED_NS if path.settings.address is None else NEVER
 
     def carrier(self) -> Tunnel | None:
@@ -61,7 +61,7 @@ class Connection:
 
     def adopt(self, now_ns: int, tunnel: Tunnel) -> None:
         """Take a session whose handshake is complete."""
-        tunnel.progress_ns = tunnel.heard_ns = now_ns
+        tunnel.progress_ns = tunnel.heard_ns = tunnel.established_ns = now_ns
         self.sessions += 1
         self.tunnels.add(tunnel)
         self.handshakes.add(tunnel, is_trusted=True)
@@ -142,6 +142,15 @@ class Connection:
             if tunnel is not None:
                 self.handshakes.add(tunnel, is_trusted=True)
         self.chores_ns = next_ns
+        self._tell_mtu(now_ns)
+
+    def _tell_mtu(self, now_ns: int) -> None:
+        mtu = self._path.mtu
+        if mtu.is_settled and mtu.size_bytes != self._told_mtu_bytes:
+            if min(mtu.size_bytes, self._told_mtu_bytes) < min(self._path.settings.mtu, MAX_PLAINTEXT_BYTES):
+                text = f"{self._name}: the path carries packets of {mtu.size_bytes} bytes, so none larger is sent."
+                self._journal.info(now_ns, text, f"mtu {self._name}")
+            self._told_mtu_bytes = mtu.size_bytes
 
     def fall(self, now_ns: int, why: str) -> None:
         if self.up:
@@ -262,11 +271,12 @@ class Connection:
         self._peer_id, self._met_ns = hello.link_id, now_ns
         self.tunnels.leads = self._id < hello.link_id  # not by fingerprint, which may change in mid-link
         self._path.lead_to(tunnel.address)
-        self._path.estimate.forget_clock()
+        self._path.rounds.forget_floor()
         self.clock = PeerClock(self._path.wrapping_bytes, hello.rate_bps)
         self._restart(now_ns, hello)
 
     def _restart(self, now_ns: int, hello: Hello) -> None:
+        self._path.interrupt(now_ns)
         self.exchange = Exchange(now_ns, self._generation, self._path, self._port, self.clock)
         self._unconfirm(now_ns)
         self._port.restarted(now_ns, hello.greeting)
@@ -285,6 +295,7 @@ class Connection:
         tunnel.is_confirmed, tunnel.hello_ns = True, NEVER
         self.hello_ns = min(each.hello_ns for each in self.tunnels.all)
         self.tunnels.offer(now_ns, tunnel)
+        self._path.round_trip.add_hint(now_ns - tunnel.established_ns)
         self.exchange.sender.resume(now_ns)
         self.chores_ns = now_ns
         self._rise(now_ns, tunnel)

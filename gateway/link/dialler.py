@@ -6,16 +6,17 @@ from typing import NamedTuple
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.link.cipher import Address, Cipher
+from gateway.link.mtu import BASE_BYTES
 from gateway.link.path import Path
 from gateway.link.tunnel import Tunnel, spell
 
 LOOKUP_WAIT_NS = 10 * SECOND
 UNRESOLVED_REST_NS = 2 * SECOND
 UNANSWERED_NS = 4 * SECOND  # DTLS doubles its timer, so a fresh dial finds a returning peer sooner
+LONG_PATH_NS = 10 * SECOND  # the longest round trip for which a link comes up
 REFUSED_REST_NS = 5 * SECOND
 COMPLAIN_EVERY_NS = 60 * SECOND
 HANDSHAKE_BYTES = 16_000  # generously, with repeats
-LEAST_FRAGMENT_BYTES = 500
 
 
 class Lookup(NamedTuple):
@@ -26,13 +27,14 @@ class Lookup(NamedTuple):
 
 def patience_ns(path: Path) -> int:
     """How long a handshake may go without progress."""
-    return UNANSWERED_NS + path.time_ns(HANDSHAKE_BYTES)
+    round_trip = path.round_trip
+    wait_ns = UNANSWERED_NS + 2 * round_trip.smoothed_ns if round_trip.is_measured else LONG_PATH_NS
+    return wait_ns + path.time_ns(HANDSHAKE_BYTES)
 
 
 def fragment_bytes(path: Path, address: Address) -> int:
-    """The largest UDP payload of a handshake, which should not hold a thin line for long either."""
-    most_bytes = min(path.settings.mtu, max(path.suited_bytes + path.wrapping_bytes, LEAST_FRAGMENT_BYTES))
-    return most_bytes - path.outer_bytes(address)
+    """The largest UDP payload of a handshake, which must cross a path of any MTU."""
+    return min(path.settings.mtu, BASE_BYTES) - path.outer_bytes(address)
 
 
 def _numeric(address: Address | None) -> Address | None:
@@ -48,7 +50,7 @@ class Dialler:
         self.lookup: Lookup | None = None  # for the driver to take
         self.cipher, self._journal, self._path = cipher, journal, path
         self._is_looking = self._is_resolved = False
-        self._next_ns = self._complain_ns = 0
+        self._next_ns = self._complain_ns = self._failures = self._sources = 0
         self.readdress()
 
     def readdress(self) -> None:
@@ -64,7 +66,7 @@ class Dialler:
             return NEVER
         if self.attempt is not None and now_ns >= self._expiry_ns(self.attempt):
             self._complain(now_ns, self.attempt)
-            self.attempt = None
+            self.attempt, self._failures = None, self._failures + 1
         if self.attempt is None and now_ns >= self._next_ns:
             if self._is_looking:
                 self.resolved(now_ns, None)
@@ -94,7 +96,7 @@ class Dialler:
         if self.attempt is not None:
             self.attempt.is_closed = True
         self.attempt, self._is_looking, self._is_resolved = None, False, False
-        self._complain_ns = 0
+        self._complain_ns = self._failures = 0
 
     def rest(self, now_ns: int, rest_ns: int = REFUSED_REST_NS) -> None:
         self.attempt, self._next_ns = None, now_ns + rest_ns
@@ -107,11 +109,19 @@ class Dialler:
     def _dial(self, now_ns: int, address: Address) -> None:
         session = self.cipher.dial(now_ns, self._path.settings.fingerprints, fragment_bytes(self._path, address))
         self.attempt, self._is_resolved = Tunnel(now_ns, session, address, dialled=True), False
+        if (
+            self._failures % 3 == 2
+        ):  # our own dials keep a NAT's dead mapping from expiring, and a new port gets another
+            self.attempt.source = self._sources = self._sources + 1
 
     def _expiry_ns(self, attempt: Tunnel) -> int:
         if attempt.is_answered:
             return attempt.progress_ns + patience_ns(self._path)
-        return attempt.begun_ns + max(UNANSWERED_NS, self._path.time_ns(HANDSHAKE_BYTES // 2))
+        round_trip = self._path.round_trip
+        wait_ns = UNANSWERED_NS + (round_trip.smoothed_ns if round_trip.is_measured else SECOND)
+        if self._failures % 4 == 3:  # the path may be longer than we know
+            wait_ns = max(wait_ns, LONG_PATH_NS)
+        return attempt.begun_ns + max(wait_ns, self._path.time_ns(HANDSHAKE_BYTES // 2))
 
     def _complain(self, now_ns: int, attempt: Tunnel) -> None:
         if now_ns < self._complain_ns:
@@ -121,7 +131,7 @@ class Dialler:
         if attempt.is_answered:
             text = (
                 f"{where} answers, but the handshake does not finish. Check that its [[peer]] block has this site's "
-                f"fingerprint, {self.cipher.fingerprint}, and that mtu is not more than the path carries."
+                f"fingerprint, {self.cipher.fingerprint}."
             )
         else:
             text = (

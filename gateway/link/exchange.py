@@ -34,7 +34,7 @@ class Exchange:
         accepted = not items or self._deliver(Arrival(now_ns, number, tick, offset_ns), items)
         if flags & layout.WANTS_ACK:
             is_in_turn = accepted and number == receipts.newest + 1
-            receipts.ask(now_ns, len(plaintext), is_in_turn and items is not None and not _has_chunks(items))
+            receipts.ask(now_ns, len(plaintext), is_in_turn and bool(items) and not _has_chunks(items or []))
         receipts.note(now_ns, number, tick, accepted)
         return number == receipts.newest
 

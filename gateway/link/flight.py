@@ -32,6 +32,7 @@ class Sent:
     wants_ack: bool
     has_frames: bool
     chunks: list[Chunk]
+    is_mtu_probe: bool = False
     excused: bool = False  # it is unacknowledged for a reason that says nothing about the path
 
 
@@ -78,8 +79,10 @@ class Flight:
             if packet.number > last_lost and now_ns < packet.sent_ns + wait_ns:
                 break
             count += 1
-            if not packet.excused:
-                self._path.note_fate(packet.size_bytes, lost=True)
+            if packet.is_mtu_probe:
+                self._path.note_mtu_probe(now_ns, packet.size_bytes, has_arrived=False)
+            elif not packet.excused:
+                self._path.note_lost(now_ns, packet.sent_ns, packet.size_bytes)
             self._lost.append(packet)
             self._lose(now_ns, packet)
         del self._overtaken[:count]
@@ -117,7 +120,7 @@ class Flight:
             if place & 1:
                 if oldest_awaited is None and packet.wants_ack:
                     oldest_awaited = packet
-                path.note_fate(packet.size_bytes, False)
+                path.note_arrived(packet.sent_ns, packet.size_bytes)
                 self._acknowledge(now_ns, packet)
             else:
                 packet.excused |= refusing or not place
@@ -128,7 +131,7 @@ class Flight:
             self.newest_answered_ns = packet.sent_ns
             self._wait_ns = max(0, now_ns - packet.sent_ns - ack.delay_ticks * TICK_NS)
             path.round_trip.add_sample(now_ns, self._wait_ns)
-            path.estimate.add_passed(passed_bytes)
+            path.rounds.open.sent_bytes += passed_bytes
             path.note_delay(now_ns, packet.sent_ns, (tick - ack.delay_ticks) * TICK_NS, packet.size_bytes)
 
     def _review_overtaken(self, now_ns: int, edges: list[int], refusing: bool) -> None:
@@ -136,7 +139,7 @@ class Flight:
         for packet in waiting:
             if bisect_right(edges, packet.number) & 1:
                 self._widen(now_ns, packet)
-                self._path.note_fate(packet.size_bytes, lost=False)
+                self._path.note_arrived(packet.sent_ns, packet.size_bytes)
                 self._acknowledge(now_ns, packet)
             else:
                 packet.excused |= refusing
@@ -151,8 +154,8 @@ class Flight:
         for packet in [each for each in self._lost if each.number >= edges[0] and bisect_right(edges, each.number) & 1]:
             self._lost.remove(packet)
             self._widen(now_ns, packet)
-            if not packet.excused:
-                self._path.note_found(packet.size_bytes)
+            if not (packet.excused or packet.is_mtu_probe):
+                self._path.note_found(packet.sent_ns, packet.size_bytes)
             packet.has_frames = False  # they have been settled
             self._acknowledge(now_ns, packet)
 
@@ -163,6 +166,8 @@ class Flight:
     def _acknowledge(self, now_ns: int, packet: Sent) -> None:
         for stream, start, end in packet.chunks:
             self._outflows[stream].acknowledge(start, end)
+        if packet.is_mtu_probe:
+            self._path.note_mtu_probe(now_ns, packet.size_bytes, has_arrived=True)
         if packet.has_frames:
             self._settled(now_ns, packet.number, True)
 

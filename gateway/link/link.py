@@ -102,4 +102,5 @@ class Link:
             lost_datagrams=path.lost_datagrams,
             sessions=self._connection.sessions,
             malformed=path.malformed,
+            mtu_bytes=path.mtu.size_bytes,
         )

@@ -74,6 +74,9 @@ class Lobby:
         accepted = {key for each in self._circuits for key in each.path.settings.fingerprints}
         max_bytes = min(fragment_bytes(each.path, address) for each in self._circuits)
         tunnel = Tunnel(now_ns, self.cipher.answer(now_ns, address, accepted, max_bytes), address, dialled=False)
+        carrier = sponsor.connection.carrier()
+        if carrier is not None and carrier.address == address and sponsor.connection.is_flowing():
+            tunnel.source = carrier.source  # it calls back where its session is
         guest = self.guests[address] = Guest(tunnel, sponsor, familiarity(sponsor, address))
         return guest
 

@@ -1,268 +1,272 @@
 """Finds a bottleneck that is slower than the configured rate, keeps its queue short, and climbs back when it clears.
 
-Only two things lower the rate: a queue that grows or overflows, and loss that is heavy and lasts. Either cut is a
-trial. If the delay or the loss does not answer to it, then it was not of our making, and the rate is put back.
+Delay and loss are ours only if they answer to what we send, so a sign of either starts an experiment.
+
+- With room under the ceiling, the experiment is to send more. What a light sender happens to deliver is no measure of
+  the line (BBR's application-limited samples), so padding doubles it for a moment (GCC's probes).
+- Without room, it is to send less. If the queue does not drain (Copa's test), or the loss stays, the cut is undone.
+
+| State | Leaves for | When |
+|---|---|---|
+| STEADY | VERIFYING | A sign appears, and there is room to probe |
+| STEADY | DRAINING, EASING | A queue or heavy loss appears, and there is no room or no doubt |
+| STEADY | SEARCHING | The rate is lowered, and the traffic is too light to test it |
+| VERIFYING | STEADY, DRAINING | The line delivers more, or twice does not |
+| SEARCHING | STEADY | The probe is over. The rate rises to what it delivered |
+| DRAINING, EASING | STEADY | The cut has helped and stands, or has not and is undone |
 """
 
-from collections import deque
-from dataclasses import dataclass
-from itertools import pairwise
-from math import exp, sqrt
+from enum import Enum, auto
+from math import exp
 
 from gateway.base.clock import MILLISECOND, SECOND
-from gateway.link.rounds import Round, Rounds, delivery_bps, loss_share, passage_bps, sending_bps
+from gateway.link.probe import Probe
+from gateway.link.rounds import Round, Rounds, delivery_bps, growth_ns, loss_share, passage_bps, sending_bps, span_ns
+from gateway.link.signs import HEAVY_BLOCKS, LossSigns, QueueSigns
 
 LEAST_RATE_BPS = 4800.0
-QUEUE_NS = 10 * MILLISECOND  # beyond jitter, what counts as a queue
-LIGHT_QUEUE_NS = 100 * MILLISECOND  # the same, for a sender that uses under half of its rate
-STEADY_NS = 4 * SECOND  # or how long such a sender's shorter queue must have grown
-GROWTH_NS = 8 * MILLISECOND
+BUSY, LIGHT = 0.8, 0.5  # shares of the rate that the traffic uses
 FLAT_BUSY_NS, FLAT_IDLE_NS = 2 * SECOND, 6 * SECOND  # how long a queue may stand without growing
+PLAIN_OVERLOAD = 1.5  # sent over delivered, round after round, which no wandering delay can mimic
+
+PROBE_GAIN, LEAST_GAIN = 2.0, 1.25  # what a probe sends over what came before, and the least that is worth trying
+TELLING_SHARE = 0.4  # of what a probe adds, which must be delivered to show that the line has room
+PROBE_PACKETS, LOSSY_PROBE_PACKETS = 8, 32
+FIRST_SEARCH_NS, LONGEST_SEARCH_NS = SECOND, 16 * SECOND
+LONGEST_PROBE_NS = 20 * SECOND
+
 DRAIN_NS = SECOND  # the time in which a cut aims to empty the queue
-LEAST_CUT, MAX_CUT = 0.08, 0.6
-MAX_QUEUED_ROUNDS = 64
+LEAST_CUT, TELLING_CUT, MAX_CUT = 0.08, 0.25, 0.6
+FAST_GROWTH = 0.15  # seconds of queue a second
+VANISHING_NS = 50 * MILLISECOND
 
 CRUISE = 0.97  # of the capacity that was measured
 CRUISE_NS = 1500 * MILLISECOND
-FIRST_CLIMB, MAX_CLIMB, UNTESTED_CLIMB = 0.012, 0.6, 0.1  # per second
+FIRST_CLIMB, MAX_CLIMB = 0.012, 0.6  # per second
 CLIMB_DOUBLING_NS = 1200 * MILLISECOND
 
-RANDOM_LOSS = 0.1  # up to this share is never taken for congestion
-RARE_LOSS = 0.01  # the least that is taken to be usual
-BLOCK_PACKETS = 25
-HEAVY_BLOCKS = 3  # a short outage spoils one block, or two
-LOSS_DEVIATIONS = 5.5
 
-
-@dataclass(slots=True)
-class Trial:
-    """A cut, and what to go back to if it does no good."""
-
-    began_ns: int
-    rate_bps: float
-    capacity_bps: float
-    loss: float = 0.0
+class State(Enum):
+    STEADY = auto()
+    VERIFYING = auto()
+    SEARCHING = auto()
+    DRAINING = auto()
+    EASING = auto()
 
 
 class RateEstimate:
-    def __init__(self, ceiling_bps: float) -> None:
+    def __init__(self, ceiling_bps: float, rounds: Rounds) -> None:
         self.rate_bps = self._capacity_bps = self._ceiling_bps = ceiling_bps
-        self._rounds = Rounds()
-        self._queued: list[Round] = []  # the latest rounds, for as long as each has shown a queue
-        self._block: list[Round] = []
-        self._blocks: deque[list[Round]] = deque(maxlen=HEAVY_BLOCKS)
-        self._drain: Trial | None = None
-        self._loss_trial: Trial | None = None
-        self._usual_loss = 0.0
-        self._calm_ns = 0
+        self.probe: Probe | None = None
+        self.state = State.STEADY
+        self._rounds, self._queue, self._loss = rounds, QueueSigns(rounds), LossSigns()
+        self._before = ceiling_bps, ceiling_bps  # the rate and capacity to go back to, if a cut does no good
+        self._suspects: list[Round] = []  # the rounds that started the experiment
+        self._since: list[Round] = []  # those sent since its latest step
+        self._step_ns = self._calm_ns = self._search_ns = self._refusals = 0
+        self._search_gap_ns, self._cut = FIRST_SEARCH_NS, 0.0
 
-    def interrupt(self) -> None:
-        """An outage says nothing about the rate."""
-        self._rounds.interrupt()
-        self._queued, self._block = [], []
-        self._blocks.clear()
+    @property
+    def line_bps(self) -> float:
+        return max(self.rate_bps, self._capacity_bps)
 
-    def forget_clock(self) -> None:
-        self.interrupt()
-        self._rounds.forget_floor()
+    def on_outage(self) -> None:
+        self._queue.queued, self._since = [], []
+        self._loss.clear()
+        if self.probe is not None:
+            self._enter(0, State.STEADY)
 
-    def add_passed(self, size_bytes: int) -> None:
-        """Packets that the peer has now reached, whatever their fate."""
-        self._rounds.open.sent_bytes += size_bytes
-
-    def add_fate(self, size_bytes: int, lost: bool) -> None:
-        current = self._rounds.open
-        if lost:
-            current.lost += 1
-        else:
-            current.delivered += 1
-            current.delivered_bytes += size_bytes
-
-    def add_found(self, size_bytes: int) -> None:
-        self._rounds.open.lost -= 1
-        self.add_fate(size_bytes, lost=False)
-
-    def add_delay(self, now_ns: int, sent_ns: int, peer_ns: int, size_bytes: int) -> bool:
-        """Returns whether the rate has changed."""
-        latest = self._rounds.add_delay(sent_ns, peer_ns, size_bytes, max(self.rate_bps, self._capacity_bps))
-        if latest is None:
-            return False
-        before_bps = self.rate_bps
-        if latest.queue_ns > QUEUE_NS + 1.5 * self._rounds.jitter_ns:
-            self._queued.append(latest)
-            del self._queued[1:-MAX_QUEUED_ROUNDS]
-            self._answer_queue(now_ns)
-        else:
-            self._answer_calm(latest)
-        self._weigh_loss(now_ns, latest)
+    def on_round(self, now_ns: int, latest: Round) -> None:
+        earlier = self._queue.queued[-1:]
+        self._queue.add(latest)
+        if latest.first_sent_ns >= self._step_ns:
+            self._since = [*self._since[-7:], latest]
+        if self.state is State.STEADY:
+            self._watch(now_ns, latest)
+        elif self.state is State.DRAINING and self._queue.queued:
+            self._judge_queue(now_ns)
+        elif self.state is State.DRAINING:
+            self._end_trial(now_ns, has_helped=not self._has_vanished([*earlier, latest]))
+        elif self.state is State.EASING and self._since and self._loss.add(latest):
+            self._judge_loss(now_ns)
+        elif self.probe is not None and now_ns - self._step_ns > LONGEST_PROBE_NS:
+            self._enter(now_ns, State.STEADY)
         self.rate_bps = min(max(self.rate_bps, LEAST_RATE_BPS), self._ceiling_bps)
-        return self.rate_bps != before_bps
 
-    def _answer_calm(self, latest: Round) -> None:
-        if self._drain is not None and self._has_vanished(latest):
-            self._undo(self._drain)
-        elif self._drain is not None:
-            self._drain = None
-            self._cruise()
-        elif self.rate_bps < self._ceiling_bps and self._loss_trial is None:
-            span_ns = min(latest.sending_ns, SECOND)
-            self._calm_ns = min(self._calm_ns + span_ns, 60 * SECOND)
-            if self._calm_ns > CRUISE_NS:
-                climb = FIRST_CLIMB * 2 ** ((self._calm_ns - CRUISE_NS) / CLIMB_DOUBLING_NS)
-                is_tested = sending_bps([latest]) > self.rate_bps / 2
-                self.rate_bps *= exp(min(climb, MAX_CLIMB if is_tested else UNTESTED_CLIMB) * span_ns / SECOND)
-        self._queued = []
+    def on_probe(self, now_ns: int, probe: Probe) -> None:
+        found_bps, state = probe.delivery_bps, self.state
+        self._enter(now_ns, State.STEADY)
+        if found_bps is not None and state is State.VERIFYING:
+            self._judge_probe(now_ns, found_bps, probe.rate_bps)
+        elif found_bps is not None:
+            self._judge_search(now_ns, found_bps / (1 - min(self._loss.usual, 0.5)), probe.rate_bps)
+        self.rate_bps = min(max(self.rate_bps, LEAST_RATE_BPS), self._ceiling_bps)
 
-    def _has_vanished(self, latest: Round) -> bool:
-        """A line drains its queue only by what we leave of it. A host that was short of time catches up at once."""
-        if not self._queued:
-            return False
-        rounds = [self._queued[-1], latest]
-        used = sending_bps(rounds) * (1 - loss_share(rounds)) / self._capacity_bps
-        return -_change_ns(rounds) > _span_ns(rounds) * max(0.0, 1 - used) + LIGHT_QUEUE_NS / 2
+    def _enter(self, now_ns: int, state: State, probe: Probe | None = None) -> None:
+        self.state, self.probe, self._step_ns, self._since = state, probe, now_ns, []
+        self._loss.clear()
 
-    def _undo(self, drain: Trial) -> None:
-        self.rate_bps, self._capacity_bps, self._drain = drain.rate_bps, drain.capacity_bps, None
+    # STEADY
 
-    def _cruise(self) -> None:
-        self.rate_bps, self._calm_ns = CRUISE * self._capacity_bps, 0
+    def _watch(self, now_ns: int, latest: Round) -> None:
+        queued, has_block = self._queue.queued, self._loss.add(latest)
+        if (
+            queued
+            and self._capacity_bps < self.rate_bps < self._ceiling_bps
+            and sending_bps(queued[-3:]) > BUSY * self.rate_bps
+        ):
+            is_new = len(queued) == 1  # it is most likely the bottleneck that we know, unless we have climbed far
+            known_bps = max(self._capacity_bps, 0.9 * self.rate_bps)
+            self._begin_drain(now_ns, known_bps if is_new else self._measure(queued[1:][-4:]))
+        elif self._is_queue_suspect():
+            self._suspect(now_ns, queued[1:][-4:])
+        elif has_block and self._loss.is_heavy:
+            self._suspect(now_ns, self._loss.recent)
+        elif has_block and self._has_overshot(self._loss.blocks[-1]):
+            self._cruise(now_ns, min(delivery_bps(self._loss.blocks[-1]), self.rate_bps))
+        elif queued:
+            if span_ns(queued) > FLAT_IDLE_NS:
+                self._queue.accept(has_misled=False)
+        else:
+            if has_block and not self._capacity_bps < self.rate_bps < self._ceiling_bps:
+                self._loss.learn()
+            if self.rate_bps < self._ceiling_bps:
+                self._climb(now_ns, latest)
 
-    def _answer_queue(self, now_ns: int) -> None:
-        queued = self._queued
-        if self._drain is None:
-            if not self._is_ours():
-                if _span_ns(queued) > FLAT_IDLE_NS:
-                    self._accept_delay()
-                return
-            self._drain = Trial(now_ns, self.rate_bps, self._capacity_bps)
-            self._capacity_bps = self._measure() if len(queued) > 1 else self._guess()
-        elif self._is_unmoved(self._drain):
-            self._undo(self._drain)
-            self._accept_delay()
-            return
-        elif len(queued) > 2 and (abs(_change_ns(queued[-4:])) > self._margin_ns() or self._overflows(queued[-3:])):
-            self._capacity_bps = self._measure()
-        self.rate_bps = self._capacity_bps * (1 - min(max(queued[-1].queue_ns / DRAIN_NS, LEAST_CUT), MAX_CUT))
-
-    def _is_ours(self) -> bool:
-        """A longer route or a clock step shows as delay that jumps and then stays flat. A hiccup's falls again."""
-        queued = self._queued
-        is_busy = sending_bps(queued[-3:]) > 0.8 * self.rate_bps
-        if is_busy and self.rate_bps < self._ceiling_bps:
-            return True
+    def _is_queue_suspect(self) -> bool:
+        queued = self._queue.queued
         if len(queued) < 3 or delivery_bps(queued[1:]) < LEAST_RATE_BPS / 2:
             return False
-        is_light = sending_bps(queued[-3:]) < self.rate_bps / 2
-        is_growing = _change_ns(queued) > self._margin_ns() and _change_ns(queued[:-1]) > self._margin_ns() / 2
-        if is_growing and (not is_light or self._is_proven()):
-            return True
-        is_spilling = all(each.lost > 0 for each in queued[-3:]) and self._overflows(queued[1:])
-        # A shallow buffer is full before its queue is seen to grow.
-        has_new_loss = _exceeds(queued, max(self._usual_loss, RARE_LOSS), 3)
-        if (is_spilling or has_new_loss) and _packets(queued) >= BLOCK_PACKETS:
-            return True
-        return is_busy and _span_ns(queued) > FLAT_BUSY_NS
-
-    def _is_proven(self) -> bool:
-        """A light sender's cut would be deep, so it waits. A real queue grows long, or grows steadily, or overflows."""
-        queued = self._queued
-        if _is_rising(queued[-3:]) and queued[-1].queue_ns > LIGHT_QUEUE_NS:
-            return True
-        if _span_ns(queued) > STEADY_NS and _is_rising(queued[:: max(1, len(queued) // 6)]):
-            return True
-        return _exceeds(queued, max(self._usual_loss, RARE_LOSS), 2)
-
-    def _is_unmoved(self, drain: Trial) -> bool:
-        since = [each for each in self._queued if each.first_sent_ns >= drain.began_ns][-5:]
-        return len(since) == 5 and abs(_change_ns(since)) < self._margin_ns() and not self._overflows(since)
-
-    def _accept_delay(self) -> None:
-        self._rounds.raise_floor(min(each.queue_ns for each in self._queued[-3:]))
-        self._queued = []
-
-    def _margin_ns(self) -> float:
-        return GROWTH_NS + self._rounds.jitter_ns
-
-    def _overflows(self, rounds: list[Round]) -> bool:
-        usual = max(self._usual_loss, RANDOM_LOSS)
-        return loss_share(rounds) > usual + 0.05 and _exceeds(rounds, usual, 3)
-
-    def _guess(self) -> float:
-        """The capacity, when a queue has only just appeared: the last one measured, unless we have climbed far."""
-        return max(min(self._capacity_bps, self.rate_bps), 0.9 * self.rate_bps)
-
-    def _measure(self) -> float:
-        """While a queue stands, the line delivers all that it can. The first round may hold the start of it."""
-        rounds = self._queued[1:][-4:]
-        # Packets that were lost at random used the line. Those that overflowed did not.
-        is_full = self._overflows(rounds)
-        capacity_bps = delivery_bps(rounds) / (1 - self._usual_loss) if is_full else passage_bps(rounds)
-        return min(max(capacity_bps, LEAST_RATE_BPS), self._ceiling_bps)
-
-    def _weigh_loss(self, now_ns: int, latest: Round) -> None:
-        """Look for a policer or a shallow buffer, which drops without delaying."""
-        if self._drain is not None or (self._loss_trial and latest.first_sent_ns < self._loss_trial.began_ns):
-            self._block = []
-            self._blocks.clear()
-            return
-        self._block.append(latest)
-        if _packets(self._block) < BLOCK_PACKETS:
-            return
-        block, self._block = self._block, []
-        self._blocks.append(block)
-        recent = [each for block in self._blocks for each in block]
-        if self._loss_trial is not None:
-            self._judge_loss_trial(self._loss_trial, recent)
-        elif self._is_heavy(recent):
-            self._loss_trial = Trial(now_ns, self.rate_bps, self._capacity_bps, loss_share(recent))
-            self._cut_to_delivery(recent)
-        elif self._has_overshot(block):
-            self._cut_to_delivery(block)
-        elif not self._queued and (self.rate_bps <= self._capacity_bps or self.rate_bps == self._ceiling_bps):
-            loss = max(0.0, loss_share(block))  # a packet may be found a block after it was lost
-            self._usual_loss += (min(loss, self._usual_loss + RANDOM_LOSS) - self._usual_loss) / 8
-
-    def _is_heavy(self, recent: list[Round]) -> bool:
-        usual = max(self._usual_loss, RANDOM_LOSS)
-        is_lasting = len(self._blocks) == HEAVY_BLOCKS and all(loss_share(each) > usual + 0.05 for each in self._blocks)
-        return is_lasting and _exceeds(recent, usual, LOSS_DEVIATIONS)
+        is_standing = sending_bps(queued[-3:]) > BUSY * self.rate_bps and span_ns(queued) > FLAT_BUSY_NS
+        # A shallow buffer is full, and loses packets, before its queue is seen to grow.
+        return self._queue.is_growing or is_standing or self._loss.is_unusual(queued, 3)
 
     def _has_overshot(self, block: list[Round]) -> bool:
         """Just above a known bottleneck, less evidence will do."""
-        is_probing = self._capacity_bps < self.rate_bps < min(2 * self._capacity_bps, self._ceiling_bps)
-        return is_probing and loss_share(block) > 0.08 and _exceeds(block, max(self._usual_loss, RARE_LOSS), 3.5)
+        is_climbing = self._capacity_bps < self.rate_bps < min(2 * self._capacity_bps, self._ceiling_bps)
+        is_busy = sending_bps(block) > BUSY * self.rate_bps
+        return is_climbing and is_busy and loss_share(block) > 0.08 and self._loss.is_unusual(block, 3.5)
 
-    def _cut_to_delivery(self, rounds: list[Round]) -> None:
-        self._capacity_bps = max(LEAST_RATE_BPS, min(delivery_bps(rounds), self.rate_bps))
-        self._cruise()
-        self._blocks.clear()
+    def _climb(self, now_ns: int, latest: Round) -> None:
+        if sending_bps([latest]) > LIGHT * self.rate_bps:
+            sending_ns = min(latest.sending_ns, SECOND)
+            self._calm_ns = min(self._calm_ns + sending_ns, 60 * SECOND)
+            if self._calm_ns > CRUISE_NS:
+                climb = FIRST_CLIMB * 2 ** ((self._calm_ns - CRUISE_NS) / CLIMB_DOUBLING_NS)
+                self.rate_bps *= exp(min(climb, MAX_CLIMB) * sending_ns / SECOND)
+        elif now_ns >= self._search_ns:
+            self._start_probe(now_ns, State.SEARCHING, self.rate_bps, PROBE_PACKETS)
 
-    def _judge_loss_trial(self, trial: Trial, recent: list[Round]) -> None:
-        if loss_share(recent) < trial.loss / 2:
-            self._loss_trial = None
-        elif len(self._blocks) == HEAVY_BLOCKS:
-            self.rate_bps, self._capacity_bps, self._loss_trial = trial.rate_bps, trial.capacity_bps, None
-            self._usual_loss = loss_share(recent)
+    def _suspect(self, now_ns: int, rounds: list[Round]) -> None:
+        self._suspects, self._refusals = rounds, 0
+        is_plain = all(sending_bps([each]) > PLAIN_OVERLOAD * passage_bps([each]) for each in rounds)
+        if not is_plain and LEAST_GAIN * sending_bps(rounds) < self._ceiling_bps:
+            self._verify(now_ns)
+        elif self._queue.queued:
+            self._begin_drain(now_ns, self._measure(rounds))
+        else:
+            self._ease(now_ns, delivery_bps(rounds))
 
+    # VERIFYING and SEARCHING
 
-def _change_ns(rounds: list[Round]) -> float:
-    return rounds[-1].queue_ns - rounds[0].queue_ns
+    def _start_probe(self, now_ns: int, state: State, from_bps: float, packets: int) -> None:
+        self._enter(
+            now_ns, state, Probe(min(self._ceiling_bps, PROBE_GAIN * from_bps), packets, self._rounds.jitter_ns)
+        )
 
+    def _verify(self, now_ns: int) -> None:
+        packets = LOSSY_PROBE_PACKETS if loss_share(self._suspects) else PROBE_PACKETS
+        self._start_probe(now_ns, State.VERIFYING, sending_bps(self._suspects), packets)
 
-def _span_ns(rounds: list[Round]) -> int:
-    return sum(each.sending_ns for each in rounds)
+    def _judge_probe(self, now_ns: int, found_bps: float, probe_bps: float) -> None:
+        """It takes two refusals that agree, since a step in delay or a burst of loss can spoil one probe."""
+        before_bps = delivery_bps(self._suspects)
+        if found_bps > before_bps * (1 + TELLING_SHARE * (probe_bps / sending_bps(self._suspects) - 1)):
+            self.rate_bps = max(self.rate_bps, found_bps)
+            self._capacity_bps = max(self._capacity_bps, found_bps)
+            self._queue.accept(has_misled=True)
+        elif self._refusals == 0 or found_bps < 0.7 * before_bps:
+            self._refusals += 1
+            if self._refusals < 3:
+                self._verify(now_ns)
+        elif self._queue.queued:
+            self._queue.wander_ns = 0.0
+            self._begin_drain(now_ns, max(found_bps, before_bps) / (1 - min(self._loss.usual, 0.5)))
+        else:
+            self._ease(now_ns, max(found_bps, before_bps))
 
+    def _judge_search(self, now_ns: int, found_bps: float, probe_bps: float) -> None:
+        if found_bps > 0.85 * probe_bps:
+            self.rate_bps = self._capacity_bps = probe_bps
+            self._search_ns, self._search_gap_ns = now_ns, FIRST_SEARCH_NS
+        else:
+            self._search_gap_ns = min(2 * self._search_gap_ns, LONGEST_SEARCH_NS)
+            self._cruise(now_ns, found_bps if found_bps > 1.15 * self._capacity_bps else self._capacity_bps)
 
-def _is_rising(rounds: list[Round]) -> bool:
-    return all(earlier.queue_ns < later.queue_ns for earlier, later in pairwise(rounds))
+    # DRAINING and EASING
 
+    def _begin_drain(self, now_ns: int, capacity_bps: float) -> None:
+        self._before = self.rate_bps, self._capacity_bps
+        self._drain(now_ns, capacity_bps, LEAST_CUT)
 
-def _packets(rounds: list[Round]) -> int:
-    return sum(each.delivered + each.lost for each in rounds)
+    def _drain(self, now_ns: int, capacity_bps: float, least_cut: float) -> None:
+        self._enter(now_ns, State.DRAINING)
+        self._capacity_bps = min(max(capacity_bps, LEAST_RATE_BPS), self._ceiling_bps)
+        self._cut = min(max(self._queue.queued[-1].queue_ns / DRAIN_NS, least_cut), MAX_CUT)
+        self.rate_bps = self._capacity_bps * (1 - self._cut)
 
+    def _judge_queue(self, now_ns: int) -> None:
+        since, margin_ns = self._since[-5:], self._queue.margin_ns
+        if len(since) < 2:
+            return
+        grown_ns, elapsed_ns = growth_ns(since), span_ns(since[1:])
+        expected_ns = elapsed_ns * max(self._cut, 1 - sending_bps(since) / self._capacity_bps)
+        if grown_ns < -max(expected_ns / 3, margin_ns):
+            self._capacity_bps = min(max(self._capacity_bps, self._measure(since)), self._ceiling_bps)
+            self._cut = min(self._cut, max(since[-1].queue_ns / DRAIN_NS, LEAST_CUT))
+            self.rate_bps = self._capacity_bps * (1 - self._cut)
+        elif grown_ns > margin_ns + FAST_GROWTH * elapsed_ns or self._loss.overflows(since):
+            self._drain(now_ns, min(self._measure(since), self._capacity_bps), LEAST_CUT)
+        elif len(since) > 2 and (expected_ns > 3 * margin_ns or len(since) == 5):
+            if self._cut < TELLING_CUT:
+                self._drain(now_ns, min(self._measure(since) / (1 - self._cut), self._capacity_bps), TELLING_CUT)
+            else:
+                self._end_trial(now_ns, has_helped=False)
 
-def _exceeds(rounds: list[Round], share: float, deviations: float) -> bool:
-    """Whether chance can hardly explain the losses, if each packet is lost with that probability."""
-    packets = _packets(rounds)
-    deviation = sqrt(packets * max(0, share * (1 - share)))
-    return sum(each.lost for each in rounds) > packets * share + deviations * deviation
+    def _has_vanished(self, rounds: list[Round]) -> bool:
+        """A line drains its queue only by what we leave of it. A host that was short of time catches up at once."""
+        used = sending_bps(rounds) * (1 - loss_share(rounds)) / self._capacity_bps
+        return -growth_ns(rounds) > span_ns(rounds) * max(0.0, 1 - used) + VANISHING_NS
+
+    def _measure(self, rounds: list[Round]) -> float:
+        """While a queue stands, the line delivers all that it can. Packets lost at random used it too."""
+        if self._loss.overflows(rounds):
+            return delivery_bps(rounds) / (1 - min(self._loss.usual, 0.5))
+        return passage_bps(rounds)
+
+    def _ease(self, now_ns: int, capacity_bps: float) -> None:
+        self._before = self.rate_bps, self._capacity_bps
+        self._cruise(now_ns, min(capacity_bps, self.rate_bps))
+        self._enter(now_ns, State.EASING)
+
+    def _judge_loss(self, now_ns: int) -> None:
+        loss = loss_share(self._loss.recent)
+        if loss < loss_share(self._suspects) / 2:
+            self._end_trial(now_ns, has_helped=True)
+        elif len(self._loss.blocks) == HEAVY_BLOCKS:
+            self._loss.usual = loss
+            self._end_trial(now_ns, has_helped=False)
+
+    def _end_trial(self, now_ns: int, has_helped: bool) -> None:
+        self._enter(now_ns, State.STEADY)
+        if has_helped:
+            self._cruise(now_ns, self._capacity_bps)
+        else:
+            self.rate_bps, self._capacity_bps = self._before
+            self._queue.accept(has_misled=True)
+
+    def _cruise(self, now_ns: int, capacity_bps: float) -> None:
+        self._capacity_bps = max(LEAST_RATE_BPS, capacity_bps)
+        self.rate_bps, self._calm_ns = CRUISE * self._capacity_bps, 0
+        self._search_ns = now_ns + self._search_gap_ns
+        self._loss.clear()

@@ -5,7 +5,7 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND
 GUESS_NS = 200 * MILLISECOND  # until the first sample
 LEAST_MEMORY_NS = 30 * SECOND
 TIMER_MARGIN_NS = 15 * MILLISECOND  # for a peer that holds an acknowledgement longer than it usually does
-LEAP_NS, LONGEST_FIRST_NS = SECOND // 2, 5 * SECOND
+LEAP_NS, LONGEST_FIRST_NS = SECOND // 2, 10 * SECOND
 
 
 def _credible(sample_ns: int, usual_ns: int) -> int:
@@ -22,6 +22,12 @@ class RoundTrip:
         self._wait_ns = -1
         self._recent_least_ns = NEVER
         self._forget_ns = 0
+
+    def add_hint(self, hellos_ns: int) -> None:
+        """How long the hellos took. On a long path, the first packets would else be given up before any answer."""
+        if not self.is_measured:
+            self.smoothed_ns = max(GUESS_NS, min(hellos_ns, LONGEST_FIRST_NS))
+            self.patience_ns = max(SECOND, self.smoothed_ns * 3 // 2)
 
     def add_sample(self, now_ns: int, sample_ns: int) -> None:
         """A round trip, net of the time that the peer held its acknowledgement."""

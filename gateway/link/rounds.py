@@ -1,6 +1,7 @@
 """Turns acknowledgements into rounds: short spans, each with its queueing delay, its delivery and its loss."""
 
 from dataclasses import dataclass
+from math import sqrt
 
 from gateway.base.clock import MILLISECOND, SECOND
 
@@ -42,6 +43,13 @@ class Rounds:
         if self._floor_ns is not None:
             self._floor_ns += by_ns
 
+    def add_fate(self, size_bytes: int, lost: bool) -> None:
+        if lost:
+            self.open.lost += 1
+        else:
+            self.open.delivered += 1
+            self.open.delivered_bytes += size_bytes
+
     def add_delay(self, sent_ns: int, peer_ns: int, size_bytes: int, rate_bps: float) -> Round | None:
         """The round that this sample completes, if any."""
         if self._floor_ns is None:
@@ -82,4 +90,22 @@ def passage_bps(rounds: list[Round]) -> float:
 
 
 def loss_share(rounds: list[Round]) -> float:
-    return sum(each.lost for each in rounds) / max(1, sum(each.lost + each.delivered for each in rounds))
+    return sum(each.lost for each in rounds) / max(1, packets(rounds))
+
+
+def packets(rounds: list[Round]) -> int:
+    return sum(each.delivered + each.lost for each in rounds)
+
+
+def loss_exceeds(rounds: list[Round], share: float, deviations: float) -> bool:
+    """Whether chance can hardly explain the losses, if each packet is lost with that probability."""
+    deviation = sqrt(packets(rounds) * max(0, share * (1 - share)))
+    return sum(each.lost for each in rounds) > packets(rounds) * share + deviations * deviation
+
+
+def growth_ns(rounds: list[Round]) -> float:
+    return rounds[-1].queue_ns - rounds[0].queue_ns
+
+
+def span_ns(rounds: list[Round]) -> int:
+    return sum(each.sending_ns for each in rounds)

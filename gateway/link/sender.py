@@ -58,13 +58,14 @@ class Sender:
             is_hoarding = self.watchdog.is_stalled and len(self.flight.ahead) > MAX_PROBES_REMEMBERED
             if self.watchdog.bark(now_ns) or is_hoarding:
                 self.give_up(now_ns)
-            if self.watchdog.is_stalled or not self.flight.resend_oldest():
+            # Every second probe is small, since it may be its size for which the oldest packet is lost.
+            if self.watchdog.is_stalled or self.watchdog.probes % 2 == 0 or not self.flight.resend_oldest():
                 self._ping_ns = now_ns
         self.streams_stirred = True
 
     def give_up(self, now_ns: int) -> None:
         self.flight.abandon(now_ns)
-        self._path.estimate.interrupt()
+        self._path.interrupt(now_ns)
         self._repeats, self._repeat_ns = [], NEVER
         self.streams_stirred = True
 
@@ -90,11 +91,13 @@ class Sender:
         wanted_ns = self._receipts.wanted_ns
         if wanted_ns < bare_ns and data_ns > max(wanted_ns, self._bare_free_ns) + self._ride_ns:
             bare_ns = wanted_ns
-        return min(data_ns, max(bare_ns, self._bare_free_ns))
+        return min(data_ns, max(bare_ns, self._bare_free_ns), self._padding_ns())
 
     def packet(self, now_ns: int) -> bytes | None:
         """The plaintext that is due. There is none if the port found nothing to send after all."""
         has_data = now_ns >= self._data_ns()
+        if now_ns >= self._padding_ns() and (not has_data or now_ns >= self._path.mtu.probe_ns):
+            return self._padded_packet(now_ns)
         may_be_bare = now_ns >= self._bare_free_ns
         is_sounding = may_be_bare and now_ns >= self._soundings.due_ns
         if has_data and not is_sounding:
@@ -117,6 +120,24 @@ class Sender:
         self._ride_ns = min(max(2 * time_ns, LEAST_RIDE_NS), MAX_RIDE_NS)
         plaintext = head + padding[: self._path.most_bytes - len(head)]
         self._record(now_ns, flags, len(plaintext), False, [], is_sounding)
+        return plaintext
+
+    def _padding_ns(self) -> int:
+        """When a probe of the path's MTU, or of its rate, next wants a packet."""
+        probe = self._path.estimate.probe
+        return NEVER if self.watchdog.is_stalled else min(self._path.mtu.probe_ns, probe.due_ns if probe else NEVER)
+
+    def _padded_packet(self, now_ns: int) -> bytes:
+        path, flags = self._path, self._header_flags(now_ns) | layout.WANTS_ACK
+        is_mtu_probe = now_ns >= path.mtu.probe_ns
+        if is_mtu_probe or path.estimate.probe is None:
+            size_bytes, path.mtu.probe_ns = path.mtu.probe_bytes - path.wrapping_bytes, NEVER
+        else:
+            size_bytes = min(path.estimate.probe.packet_bytes - path.wrapping_bytes, path.most_bytes)
+        head = layout.header(flags, self.last_number + 1, now_ns // TICK_NS) + bytes([layout.PADDING])
+        plaintext = head.ljust(size_bytes, b"\0")
+        self._record(now_ns, flags, len(plaintext), False, [], False)
+        self.flight.ahead[-1].is_mtu_probe = is_mtu_probe
         return plaintext
 
     def _data_ns(self) -> int:
@@ -172,6 +193,7 @@ class Sender:
         left_ns = now_ns + int(size_bytes * self._path.pacer.ns_per_byte)
         self.last_number += 1
         self.flight.add(Sent(self.last_number, now_ns, left_ns, size_bytes, wants_ack, has_frames, chunks))
+        self._path.note_sent(now_ns, size_bytes)
         self._soundings.note_packet(now_ns, plaintext_bytes, is_sounding)
         self._keepalive_ns = now_ns + KEEPALIVE_NS
         if wants_ack:

@@ -27,7 +27,8 @@ class Tunnel:
 
     def __init__(self, now_ns: int, session: Session, address: Address, dialled: bool) -> None:
         self.session, self.address, self.dialled = session, address, dialled
-        self.begun_ns = self.progress_ns = self.heard_ns = now_ns
+        self.begun_ns = self.progress_ns = self.heard_ns = self.established_ns = now_ns
+        self.source = 0  # as in `Outgoing`
         self.outbox: deque[bytes] = deque()  # handshake datagrams that wait for the pacer
         self.is_answered = False  # the other end is real: it has replied to what we sent
         self.peer_id = 0  # the link id in the hello that came on it

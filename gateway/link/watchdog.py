@@ -22,7 +22,7 @@ class Watchdog:
     def note_answer(self, now_ns: int, is_awaiting: bool) -> None:
         self.answered_ns = now_ns
         self.is_stalled = False
-        self._probes = 0
+        self.probes = 0
         self._asked_ns = now_ns if is_awaiting else NEVER
         self.due_ns = now_ns + (self._round_trip.patience_ns if is_awaiting else ASK_AFTER_NS)
 
@@ -35,9 +35,9 @@ class Watchdog:
     def bark(self, now_ns: int) -> bool:
         """Call at `due_ns`, and then send a probe. Returns whether all that is in flight should be given up."""
         patience_ns = self._round_trip.patience_ns
-        self._probes += 1
+        self.probes += 1
         was_stalled = self.is_stalled
-        if self._probes >= STALL_AFTER_PROBES and now_ns - self._asked_ns >= max(STALL_AFTER_NS, 2 * patience_ns):
+        if self.probes >= STALL_AFTER_PROBES and now_ns - self._asked_ns >= max(STALL_AFTER_NS, 2 * patience_ns):
             self.is_stalled = True
         if not self.is_stalled:
             self.due_ns = now_ns + min(patience_ns, 2 * PROBE_GAP_NS)

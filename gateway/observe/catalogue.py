@@ -104,6 +104,11 @@ PEER: tuple[Metric[PeerSnapshot], ...] = (
         lambda peer: peer.sent_bytes,
         "class",
     ),
+    Metric(
+        "peer_path_mtu_bytes",
+        "The largest packet that the path is found to carry, up to `mtu`.",
+        lambda peer: peer.link.mtu_bytes,
+    ),
     Metric("peer_received_bytes_total", "Bytes that came from the peer.", lambda peer: peer.link.received_bytes),
     Metric("peer_sent_datagrams_total", "Datagrams put on the line.", lambda peer: peer.link.sent_datagrams),
     Metric(
@@ -117,6 +122,12 @@ PEER: tuple[Metric[PeerSnapshot], ...] = (
         lambda peer: peer.link.malformed,
     ),
     Metric("peer_refused_total", "What came from the peer and was dropped here.", lambda peer: peer.refused, "reason"),
+    Metric(
+        "peer_far_dropped_messages_total",
+        "Messages that reached the peer, and that it says it dropped.",
+        lambda peer: peer.dropped_by_peer,
+        "reason",
+    ),
     Metric("peer_offered_messages_total", "Messages for the peer, counted as they come.", lambda peer: peer.offered),
     Metric("peer_messages_total", "Messages for the peer, by their end.", lambda peer: peer.fates, "outcome"),
     Metric("peer_waiting_messages", "Messages queued, or not yet acknowledged.", lambda peer: peer.waiting),
@@ -180,7 +191,7 @@ PEER: tuple[Metric[PeerSnapshot], ...] = (
     Metric("peer_position_step_meters", "The step in which positions are coded now.", lambda peer: peer.picture.step_m),
     Metric(
         "peer_mean_position_error_meters",
-        "Mean error of the peer's picture, by our own reckoning.",
+        "Mean error of our moving entities on the peer's LAN, with loss and time on the line.",
         lambda peer: peer.picture.mean_error_m,
     ),
     Metric(

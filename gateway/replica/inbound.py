@@ -26,6 +26,7 @@ from gateway.world.world import World
 MAX_BURST_BYTES = 64 * 2**20  # of messages, between two passes
 MAX_INFLATED_BYTES = 2 * MAX_BURST_BYTES  # of all records: a few packets could otherwise hold the loop for minutes
 MAX_LEAD_NS = 60 * SECOND  # of a record over the packet that completes it, which later ones may have overtaken
+MOST_SWELL_NS = SECOND  # of the path's delay, through which speech is still played, as a relay would pass it
 SHORTEST_REPEAT_NS, LONGEST_REPEAT_NS = 100 * MILLISECOND, 3600 * SECOND
 
 _KINDS: dict[int, Kind] = {Record.EVENT: Kind.EVENT, Record.BULK: Kind.BULK, Record.DATAGRAM: Kind.DATAGRAM}
@@ -84,11 +85,14 @@ class Inbound:
 
     def take_voice(self, arrival: Arrival, payload: bytes, jitter_ns: int) -> None:
         late_ns = arrival.now_ns - arrival.tick * TICK_NS - arrival.offset_ns
-        spare_ns = to_ns(self.settings.voice_deadline_s) - late_ns
+        spare_ns = to_ns(self.settings.voice_deadline_s) - max(0, late_ns - MOST_SWELL_NS)
         self._playout.take_frame(arrival.now_ns, payload, 5 * MILLISECOND + 4 * jitter_ns, spare_ns)
         self._play(arrival.now_ns)  # now, or a Transmitter later in this packet would overtake it
 
-    def take_stream(self, arrival: Arrival, stream: int, data: bytes, repair: Callable[[int], None]) -> None:
+    def take_stream(
+        self, arrival: Arrival, stream: int, data: bytes, control: Callable[[int, int, bytes], None]
+    ) -> None:
+        """`control` is given the time, kind and payload of each record that is for the sending half."""
         if stream not in self._inlets:
             self._inlets[stream] = Inlet()
         inlet, now_ns = self._inlets[stream], arrival.now_ns
@@ -125,8 +129,8 @@ class Inbound:
                 self._playout.take_talk(now_ns, inlet.channel, payload)
             elif record == Record.NOTE:
                 self._take_note(now_ns, time_ns + arrival.offset_ns, inlet.channel, payload)
-            elif record == Record.REPAIR:
-                repair(varint.unpack(payload, 0)[0])
+            elif record in (Record.REPAIR, Record.DROPPED):
+                control(now_ns, record, payload)
             elif record != Record.CHANNEL:
                 self.refused["unknown_record"] += 1
         if descriptors:

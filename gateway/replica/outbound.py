@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from gateway.base import varint
-from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.outcomes import Fate, Traffic
 from gateway.link.contract import Packet
 from gateway.link.link import Link
@@ -48,7 +48,7 @@ class Outbound:
         self._urgent, self._bulk = Outlet(link, URGENT_STREAM, ledger), Outlet(link, BULK_STREAM, ledger)
         self.painter = Painter(world, self._urgent, settings, lens, ledger, now_ns, complete_ns)
         self._floor = Floor()
-        self._repair: int | None = None
+        self._control: dict[Record, bytes] = {}  # the latest of each kind, until it is written
         self._filled_ns = now_ns - SECOND
         self._is_behind = False
         self._event_ns = NEVER  # when the oldest event that has not wholly left was heard
@@ -84,12 +84,15 @@ class Outbound:
         self._bulk.collect()
 
     def ask_repair(self, number: int) -> None:
-        self._repair = number
+        self._control[Record.REPAIR] = varint.pack(number)
+
+    def report_drops(self, counts: list[int]) -> None:
+        self._control[Record.DROPPED] = b"".join(map(varint.pack, counts))
 
     def due_ns(self) -> int:
         queues = self._queues
         is_open = self._urgent.is_open
-        if is_open and (queues.events or queues.raised or queues.voice or self._repair is not None):
+        if is_open and (queues.events or queues.raised or queues.voice or self._control):
             return 0
         has_bulk = (queues.bulk or queues.datagrams) and self._bulk.is_open
         if not (has_bulk or self.painter.has_backlog or (is_open and (queues.radios or self.painter.has_endings))):
@@ -108,7 +111,7 @@ class Outbound:
         if queues.events.common:
             self._event_ns = min(self._event_ns, queues.events.common.head.time_ns)
         is_crowded = self._fill_urgent(now_ns, packet, owed)
-        urgent_bytes, left = room - packet.room, packet.room
+        urgent_bytes, left, frame_bytes = room - packet.room, packet.room, 0
         has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
         kept_bytes = self._lesser_bytes(now_ns, left) if has_lesser else 0
         if painter.has_backlog or painter.is_due_complete(now_ns):
@@ -116,13 +119,17 @@ class Outbound:
             share = min(share, max(owed, self._haste_bytes(now_ns, urgent_bytes)))
             if share > 0 and (share >= LEAST_BYTES // 2 or not is_crowded):
                 bundle_bytes = 0 if is_crowded else self._bundle_bytes
-                self._ledger.sent_bytes[Traffic.STATE] += painter.paint(now_ns, packet, share, bundle_bytes)
+                frame_bytes = painter.paint(now_ns, packet, share, bundle_bytes)
+                self._ledger.sent_bytes[Traffic.STATE] += frame_bytes
         state_bytes = left - packet.room
         if not (is_crowded or self._urgent.waiting):
             self._event_ns = NEVER
         if has_lesser:
             self._fill_lesser(now_ns, packet)
         lesser_bytes = min(left - state_bytes - packet.room, kept_bytes)  # any more, state could have had
+        if frame_bytes:
+            line_s = 8 * (room - packet.room + self._link.overhead_bytes) / self._link.rate_bps
+            painter.audit.note_frame(packet.number, now_ns + to_ns(line_s))
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
 
     def _haste_bytes(self, now_ns: int, urgent_bytes: int) -> int:
@@ -146,10 +153,10 @@ class Outbound:
     def _fill_urgent(self, now_ns: int, packet: Packet, kept_bytes: int) -> bool:
         """Returns whether any urgent traffic is left waiting."""
         events, raised, voice, outlet = self._queues.events, self._queues.raised, self._queues.voice, self._urgent
-        if self._repair is not None:
-            outlet.add(Record.REPAIR, now_ns, varint.pack(self._repair))
+        while self._control:
+            record, payload = self._control.popitem()
+            outlet.add(record, now_ns, payload)
             outlet.flush(Traffic.CONTROL)
-            self._repair = None
         if events.common or outlet.waiting:
             self._stream(packet, outlet, Traffic.EVENT, self._events(now_ns, packet, False), packet.room - kept_bytes)
         if self.painter.has_endings and outlet.is_open and outlet.waiting < self._link.packet_bytes:

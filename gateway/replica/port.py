@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from gateway.base import varint
 from gateway.base.arrays import Ints
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
@@ -17,16 +18,16 @@ from gateway.replica.ladder import THINNED_FROM_M, Ladder
 from gateway.replica.lens import Doorman, Lens
 from gateway.replica.outbound import Outbound
 from gateway.replica.settings import PeerSettings
-from gateway.replica.traffic.ledger import Ledger
+from gateway.replica.traffic.ledger import REPORTED_DROPS, Ledger
 from gateway.replica.traffic.queues import Queues
-from gateway.replica.traffic.records import STATE_FRAME, VOICE_FRAME
+from gateway.replica.traffic.records import STATE_FRAME, VOICE_FRAME, Record
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
 HEARING_NS = 12 * SECOND  # by when a new gateway has heard every entity with an ordinary heartbeat
 LADDER_NS = SECOND // 4
 REPAIR_NS = SECOND // 2
-BEHIND_NS = 5 * SECOND
+BACKLOG_NS, BEHIND_NS = SECOND // 2, 5 * SECOND
 LONGEST_PATH_US = 10_000_000
 
 
@@ -53,6 +54,7 @@ class PeerPort:
         self._ladder_ns = self._repair_ns = now_ns
         self._queues_ns = NEVER
         self._earlier_updates = 0
+        self._earlier_drops = self._told_drops = self._drops()
         self._stalled_ns = now_ns
         self.link = connect(self)
 
@@ -100,12 +102,15 @@ class PeerPort:
     def count_withheld(self, size_bytes: int) -> None:
         self._ledger.saved_bytes["relevance"] += size_bytes
 
-    def rank(self, settings: PeerSettings) -> None:
-        """Take new priorities."""
-        self._settings = settings
-        self._queues.rank(settings.pdu_ranks)
+    def configure(self, settings: PeerSettings) -> None:
+        """Take new priorities and limits. What is queued stays."""
+        self._settings = self._inbound.settings = settings
+        self._queues.configure(settings)
         if self._outbound:
             self._outbound.painter.rank(settings.entity_ranks)
+
+    def purge(self, is_denied: Callable[[Message], bool]) -> None:
+        self._ledger.fates[Fate.DENIED] += self._queues.purge(is_denied)
 
     def postpone_complete(self, until_ns: int) -> None:
         """The site may yet learn of more entities, so the peer is not to end those that it has not been told of."""
@@ -135,6 +140,7 @@ class PeerPort:
             self._ladder_ns = now_ns + LADDER_NS
             self._ladder.observe(now_ns, *self._level(now_ns))
             self._tell_if_behind(now_ns)
+            self._report_drops()
 
     def collect(self) -> None:
         """Note what has been acknowledged."""
@@ -167,7 +173,22 @@ class PeerPort:
             latencies={traffic: each.snapshot() for traffic, each in self._inbound.latencies.items()},
             level_s=self._ladder.seconds(now_ns),
             saved_bytes=dict(ledger.saved_bytes),
+            dropped_by_peer=dict(ledger.dropped_by_peer),
         )
+
+    def _drops(self) -> list[int]:
+        return [self._inbound.refused[reason] for reason in REPORTED_DROPS]
+
+    def _report_drops(self) -> None:
+        if self._outbound and (drops := self._drops()) != self._told_drops:
+            self._told_drops = drops
+            self._outbound.report_drops([now - then for now, then in zip(drops, self._earlier_drops, strict=True)])
+
+    def _take_control(self, now_ns: int, record: int, payload: bytes) -> None:
+        if record == Record.DROPPED:
+            self._ledger.take_drops(now_ns, payload)
+        elif self._outbound:
+            self._outbound.painter.repair(varint.unpack(payload, 0)[0])
 
     def _tell_if_behind(self, now_ns: int) -> None:
         """A queue that grows changes no level until it drops something, and by then the operator should know."""
@@ -182,7 +203,8 @@ class PeerPort:
             return Level.SHEDDING, f"dropping {self._ledger.shed_reason}"
         painter = self._outbound.painter if self._outbound else None
         if painter is None or painter.pressure.level == 0:
-            return Level.CLEAR, "the line has room"
+            is_long = self.link.up and self._queues.waited_ns(now_ns) > BACKLOG_NS
+            return (Level.COARSE, "messages wait for the line") if is_long else (Level.CLEAR, "the line has room")
         level = Level.THINNED if painter.threshold_m >= THINNED_FROM_M else Level.COARSE
         cause = (
             f"entity state fits {self.link.rate_bps / 1e3:,.0f} kbit/s at a tolerance of {painter.threshold_m:.2f} m"
@@ -203,6 +225,8 @@ class PeerPort:
             self._earlier_updates += self._outbound.painter.updates
             reason = "messages that were in flight when it restarted, which may not have arrived"
             self._ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged)
+        self._earlier_drops = self._told_drops = self._drops()
+        self._ledger.restart()
         self._queues.voice.restart()
         self._queues.repeated.clear()
         self._inbound.restart(now_ns)
@@ -229,7 +253,7 @@ class PeerPort:
             return
         self._note_path()
         try:
-            self._inbound.take_stream(arrival, stream, data, self._outbound.painter.repair)
+            self._inbound.take_stream(arrival, stream, data, self._take_control)
         except MalformedError as error:
             self._inbound.refused["malformed"] += 1
             self.link.reset(arrival.now_ns, str(error))

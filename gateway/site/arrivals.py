@@ -24,7 +24,7 @@ class Arrivals:
     def __init__(self, commons: Commons, name: str, now_ns: int) -> None:
         self._commons, self._world, self._name, self._now_ns = commons, commons.world, name, now_ns
         self._origins = np.zeros(MAX_PORTS, bool)
-        self.gate = Gate(self._world, self._origins, Rules(self._world, commons.radios, ()))
+        self.gate = Gate(self._world, self._origins, Rules(self._world, commons.lore, ()))
         self.origin, self.gallery_origin = self._open(False), self._open(False)
         self.gallery = Gallery(self._world, self.gallery_origin, name)
         self._ears: dict[int, tuple[int, Ear]] = {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gateway.base.journal import Journal
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
-from gateway.interest.radios import Radios
+from gateway.interest.lore import Lore
 from gateway.link.switchboard import Switchboard
 from gateway.world.world import World
 
@@ -14,5 +14,5 @@ class Commons:
     world: World
     journal: Journal
     board: Switchboard
-    radios: Radios
+    lore: Lore
     units: OrderOfBattle

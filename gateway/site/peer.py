@@ -8,15 +8,17 @@ import numpy as np
 
 from gateway.base.arrays import Table
 from gateway.base.batch import Batch
-from gateway.base.clock import SECOND, to_ns
+from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.outcomes import Fate
 from gateway.base.snapshot import Concern, PeerSnapshot
 from gateway.config import model
 from gateway.interest import detail
+from gateway.interest.patterns import id_text
 from gateway.interest.rules import Rules
 from gateway.interest.settings import Wish
 from gateway.interest.statement import Note, Teller
 from gateway.interest.view import View
+from gateway.lan.habits import SLOWEST_HEARTBEAT_MS
 from gateway.replica.lens import Notes
 from gateway.replica.port import PeerPort
 from gateway.site import settings
@@ -28,6 +30,7 @@ from gateway.world.messages import Kind, Message
 from gateway.world.table import MAX_PORTS
 
 AWAITED_NS = 30 * SECOND  # for how long a hub makes provision for a peer that has yet to say hello
+SETTLING_NS = SLOWEST_HEARTBEAT_MS * MILLISECOND  # by when every entity has been heard
 RESET_KEYS = {"spoke": "spoke", "fidelity": "fidelity", "tolerance": "tolerance_m", "angle_tolerance": "tolerance_deg"}
 DETAILS = {
     "near": detail.NEAR,
@@ -44,7 +47,7 @@ class Peer:
         self.arrivals = Arrivals(commons, peer.name, now_ns)
         self.feeds = np.zeros(MAX_PORTS, bool)  # the ports whose entities and messages may go to it
         self.exact_sources = np.zeros(MAX_PORTS, bool)  # those whose traffic goes as whole datagrams
-        self.rules = Rules(self._world, commons.radios, ())
+        self.rules = Rules(self._world, commons.lore, ())
         self._ours, self.theirs = settings.greeting(peer, config), Greeting.unpack(b"")
         self.view = self._new_view(Wish(is_choosy=False), now_ns)
         self.teller = Teller()
@@ -53,7 +56,8 @@ class Peer:
         self.exactness = Exactness()
         self._matches: Counter[str] = Counter()  # of the rules before these
         self._awaited_ns = now_ns + AWAITED_NS
-        self._configure_rules(config)
+        self.met_ns = self._listening_ns = now_ns
+        self._configure_rules(now_ns, config)
         connect = partial(commons.board.add, now_ns, settings.link_settings(peer))
         ours = settings.peer_settings(peer, config)
         self.port = PeerPort(self._world, self.arrivals.origin, ours, commons.journal, now_ns, self, self, connect)
@@ -76,12 +80,20 @@ class Peer:
         if settings.link_settings(peer) != settings.link_settings(self.config):
             self._commons.board.update(now_ns, settings.link_settings(peer))
         self.config, self._ours = peer, settings.greeting(peer, config)
-        self._configure_rules(config)
-        self.port.rank(settings.peer_settings(peer, config))
+        self._configure_rules(now_ns, config)
+        self.port.configure(settings.peer_settings(peer, config))
+        self.port.purge(lambda message: not self.rules.permit(message.channel, message.data, False, now_ns))
         if self.has_met and changed:
             self.port.link.reset(now_ns, f"{' and '.join(changed)} changed")
         elif self.has_met and refusal(self._ours, self.theirs) != self.refusal:
             self.port.link.reset(now_ns, "the shape of the network has changed")
+        elif self.view.census.shows_a_denied_name:
+            self.port.link.reset(now_ns, "a rule now denies the name of a unit that it is shown")
+
+    def listen_afresh(self, since_ns: int) -> None:
+        """A port that feeds this peer began at that time, and may have entities that are yet to be heard."""
+        self._listening_ns = max(self._listening_ns, since_ns)
+        self._settle_rules()
 
     def close(self, now_ns: int, will_return: bool) -> None:
         self.port.say_farewell(now_ns)
@@ -132,6 +144,8 @@ class Peer:
 
     def meet(self, now_ns: int, greeting: bytes) -> bool:
         self.theirs, self.has_met, self.has_news = Greeting.unpack(greeting), True, True
+        self.met_ns = now_ns
+        self._settle_rules()
         self.refusal = refusal(self._ours, self.theirs)
         self.port.count_withheld(self.view.relevance.withheld_bytes)
         self.view, self.teller = self._new_view(self.theirs.wish, now_ns), Teller()
@@ -182,20 +196,35 @@ class Peer:
 
     def _new_view(self, wish: Wish, now_ns: int) -> View:
         commons = self._commons
-        return View(self._world, commons.radios, commons.units, self.feeds, self.rules, wish, now_ns)
+        return View(self._world, commons.lore, commons.units, self.feeds, self.rules, wish, now_ns)
 
-    def _configure_rules(self, config: model.Config) -> None:
+    def _configure_rules(self, now_ns: int, config: model.Config) -> None:
         outward, inward = (settings.rules(config, self.name, direction) for direction in ("out", "in"))
-        gate, new_rules = self.arrivals.gate, partial(Rules, self._world, self._commons.radios)
+        gate, new_rules = self.arrivals.gate, partial(Rules, self._world, self._commons.lore)
         if (outward, inward) != (self.rules.rules, gate.rules.rules):
             names = {rule.name for rule in (*outward, *inward)}
             self._matches = Counter(
                 {name: count for name, count in self._all_matches().items() if name in names or name[0] == "("}
             )
-            self.rules = self.view.relevance.rules = new_rules(outward, lambda origin: origin in self.arrivals.origins)
-            gate.change_rules(new_rules(inward, lambda origin: origin not in self.arrivals.origins))
+            self.rules = self.view.relevance.rules = new_rules(
+                outward, now_ns, lambda origin: origin in self.arrivals.origins
+            )
+            gate.change_rules(new_rules(inward, now_ns, lambda origin: origin not in self.arrivals.origins))
             self.arrivals.is_named_by_rules = any(rule.is_about_entities for rule in outward)
             self.view.reconsider()
+            self.rules.on_unheard = gate.rules.on_unheard = self._tell_held
+        self._settle_rules()
+
+    def _settle_rules(self) -> None:
+        """A site with an interest is not told of every entity, so its inbound rules can never be sure of an id."""
+        self.rules.settle(self._listening_ns + SETTLING_NS)
+        self.arrivals.gate.rules.settle(NEVER if self._ours.is_choosy else self.met_ns + SETTLING_NS)
+
+    def _tell_held(self, now_ns: int, key: int) -> None:
+        text = f"holding back PDUs that name {id_text(key)}, which a rule might deny, and which is no entity yet"
+        self._warn(
+            now_ns, f"{text}. Outbound rules stop waiting after {SETTLING_NS // SECOND} s of listening", "unheard"
+        )
 
     def _all_matches(self) -> Counter[str]:
         matches = Counter(self._matches)

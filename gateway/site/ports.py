@@ -12,7 +12,6 @@ from gateway.site.lans import PortMaker, lan_settings, port_maker
 from gateway.site.peer import RESET_KEYS, Peer
 from gateway.site.repeats import Repeats
 from gateway.site.routing import Routing
-from gateway.wire import dis
 from gateway.world.messages import Kind
 
 # A change to any other key of a LAN makes a new port, and to any other key of a peer, a new link.
@@ -27,7 +26,18 @@ HOST_KEYS = {
     "record_file_bytes",
     "record_files",
 }
-LIVE_KEYS = {"address", "fingerprints", "rate_bps", "adapt", "dscp", "mtu", "overhead", *RESET_KEYS.values()}
+_QUEUE_KEYS = "queue_age_s", "queue_bytes", "shot_expiry_s", "voice_deadline_s"
+LIVE_KEYS = {
+    "address",
+    "fingerprints",
+    "rate_bps",
+    "adapt",
+    "dscp",
+    "mtu",
+    "overhead",
+    *_QUEUE_KEYS,
+    *RESET_KEYS.values(),
+}
 _ROLLS = (Kind.STATUS, Kind.SILENCE, Kind.BULK)  # the kinds that may tell of the order of battle
 
 
@@ -109,9 +119,9 @@ class Ports:
     def study(self, now_ns: int) -> None:
         """Learn what the interest layer needs from this pass, before any peer reads it."""
         for message in self._world.messages:
-            if message.kind is Kind.STATUS and message.data[dis.TYPE_AT] == dis.TRANSMITTER_TYPE:
-                self._commons.radios.frequency_hz(message.channel, message.data)
-            elif message.kind in _ROLLS and any(message.origin == lan.origin for lan in self.lans):
+            if message.kind is not Kind.VOICE:
+                self._commons.lore.hear(now_ns, message.channel, message.data)
+            if message.kind in _ROLLS and any(message.origin == lan.origin for lan in self.lans):
                 self._commons.units.hear(message)
         self.routing.update(now_ns)
 
@@ -135,6 +145,8 @@ class Ports:
         for peer in old_peers.values():
             peer.reconfigure(now_ns, config, wanted[peer.name])
         self.peers = [old_peers.get(peer.name) or Peer(self._commons, config, peer, now_ns) for peer in config.peers]
+        for peer in self.peers if plan else ():
+            peer.listen_afresh(now_ns)
         origins, interest = [lan.origin for lan in self.lans], settings.interest_settings(config)
         routing = Routing(self._commons, config.site.name, interest, origins, self.peers, now_ns)
         if before is not None:

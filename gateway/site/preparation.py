@@ -12,7 +12,7 @@ from gateway.lan import copies, intake, lifetimes, showing
 from gateway.lan.hearing import new_hearing
 from gateway.lan.settings import LanSettings
 from gateway.replica.coding.frames import Codec, Header, Scales
-from gateway.replica.picture import mirror, ranks, shadow
+from gateway.replica.picture import audit, mirror, ranks, shadow
 from gateway.site import duplicates
 from gateway.wire import dis
 from gateway.world import table
@@ -75,6 +75,7 @@ def _prepare_replica(entities: table.Entities) -> None:
     shadow.want_alone(ours, entities.motion, codec.body, 0)
     shadow.believe(entities, ours, codec.body, 0)
     shadow.doubt(entities, ours, none, 0, codec.baselines, 0)
+    audit.prepare(entities, ours, codec.baselines)
     mirror.show(entities, theirs, none, frame.states, 0, 0, 0)
     mirror.describe(entities, theirs, np.zeros((4, 0), np.int64), 0, as_array(b""), 0)
     mirror.end(entities, theirs, 0, 0, 0, 0)

@@ -11,6 +11,7 @@ from gateway.interest.statement import Statement, united
 from gateway.interest.viewers import Viewers
 from gateway.site.commons import Commons
 from gateway.site.peer import Peer
+from gateway.wire import dis
 
 STATEMENT_NS = SECOND
 WAITING_NS = SECOND // 4  # between statements, while the site has yet to hear a viewer
@@ -60,6 +61,8 @@ class Routing:
         for peer in self._peers:
             if peer.has_news or peer.arrivals.has_new_origins:
                 peer.has_news = peer.arrivals.has_new_origins = False
+                for target in (each for each in self._peers if relays(peer, each)):
+                    target.listen_afresh(peer.met_ns)
                 self.deadline_ns = now_ns
                 self._connect()
         if now_ns >= self.deadline_ns:
@@ -136,5 +139,7 @@ class Routing:
 def _passed_on(peer: Peer, target: Peer) -> Statement:
     """Interest does not apply to exact fidelity, so a peer that is sent it wants everything."""
     statement = peer.view.relevance.heard.statement
-    is_secret = target.rules.may_bar_entities or peer.arrivals.gate.rules.may_bar_entities  # zones would betray them
-    return Statement(Wish(statement.wish.channels)) if peer.is_exact or is_secret else statement
+    # Its zones would betray denied viewers. And the target's aggregates would count denied members, or be denied whole.
+    rules = [each for side in (peer, target) for each in (side.rules, side.arrivals.gate.rules)]
+    is_ruled = any(each.may_bar(dis.ENTITY_STATE_TYPE) or each.may_bar(dis.AGGREGATE_TYPE) for each in rules)
+    return Statement(Wish(statement.wish.channels)) if peer.is_exact or is_ruled else statement

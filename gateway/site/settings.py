@@ -59,7 +59,7 @@ def interest_settings(config: Config) -> InterestSettings:
     if interest.near_m and interest.far_m:
         for domain in range(LIFE_FORM + 1):
             near_m, far_m, emitters_m = interest.domains.get(domain, (interest.near_m, interest.far_m, None))
-            ranges[domain] = Ranges(near_m, far_m, emitters_m or interest.emitters_m or far_m)
+            ranges[domain] = Ranges(near_m, far_m, emitters_m or interest.emitters_m or 0)
     wish = Wish(
         channels=_channels(config),
         is_choosy=interest.is_choosy,
@@ -70,6 +70,7 @@ def interest_settings(config: Config) -> InterestSettings:
         entities=interest.entities,
         bands=interest.bands or None,
         intercom=interest.intercom,
+        hears_to_horizon=any(not each.emitters_m for each in ranges.values()),
     )
     ids = tuple(viewer for viewer in interest.viewers if not isinstance(viewer, str))
     return InterestSettings(wish, ranges, ids, tuple(viewer for viewer in interest.viewers if isinstance(viewer, str)))

@@ -13,7 +13,7 @@ from gateway.base.journal import Journal
 from gateway.base.snapshot import Explanation, Snapshot
 from gateway.config.model import Config
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
-from gateway.interest.radios import Radios
+from gateway.interest.lore import Lore
 from gateway.link.cipher import Address, Cipher
 from gateway.link.switchboard import Lookup, Outgoing, Switchboard
 from gateway.site import settings
@@ -49,7 +49,7 @@ class Site:
         self._world, self._cipher, self._now_ns = World(), cipher, now_ns
         self._board = Switchboard(cipher, journal, seed, config.site.uplink_bps)
         self._units = OrderOfBattle(settings.units(config))
-        commons = Commons(self._world, journal, self._board, Radios(), self._units)
+        commons = Commons(self._world, journal, self._board, Lore(), self._units)
         self._ports = Ports(commons, config, now_ns)
         self._is_closing, self._flush_until_ns, self._talking_until_ns = False, NEVER, now_ns
         self._chores_ns = self._calm_until_ns = 0  # until the second, only the LANs' output needs a pass

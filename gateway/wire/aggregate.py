@@ -86,6 +86,10 @@ def _silent_systems(members: Mapping[bytes, int], destroyed: bool) -> list[bytes
     return systems
 
 
+def marking_of(pdu: bytes) -> bytes:
+    return pdu[MARKING_AT : MARKING_AT + MARKING_BYTES].partition(b"\0")[0]
+
+
 def roll_of(pdu: bytes) -> Roll | None:
     """None for any other PDU, and for one that is shorter than its counts say."""
     if not dis.is_framed(pdu) or not 5 <= pdu[0] <= 7:
@@ -104,7 +108,7 @@ def _aggregate_roll(pdu: bytes) -> Roll | None:
     if end > len(pdu):
         return None
     keys = [dis.key_at(pdu, at) for at in range(_FIXED.size, end, _ID_BYTES)]
-    marking = pdu[MARKING_AT : MARKING_AT + MARKING_BYTES].partition(b"\0")[0]
+    marking = marking_of(pdu)
     return Roll(
         dis.key_at(pdu), marking if pdu[MARKING_AT - 1] == _ASCII else b"", keys[:aggregates], keys[aggregates:]
     )

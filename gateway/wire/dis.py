@@ -45,6 +45,7 @@ IS_EVENT = np.isin(np.arange(256), list(EVENT_TYPES))
 
 COUPLED = 0x08  # in the status of version 7: an Attribute PDU follows in the same datagram
 OTHER_DESCRIPTOR = 0x30  # there too: a shot describes an expendable or an explosion, and not a munition
+MUNITION_KINDS = 2, 8  # of entity, with expendables
 FROZEN = 1 << 21
 DEACTIVATED = 1 << 23
 ARTICULATED = 0  # the kind of variable parameter record that holds a number

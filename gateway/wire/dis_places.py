@@ -1,4 +1,4 @@
-"""Where each type of DIS PDU holds site ids and entity types, so that they can be changed and nothing else touched.
+"""Where each type of DIS PDU holds ids, entity types, its force and its locations, for remapping and for rules.
 
 Inner lengths are often wrong in the field, so lists are walked by their counts, and never past the end of the PDU.
 """
@@ -42,7 +42,22 @@ _TYPES = {
 }
 # By the first byte of a variable parameter: attached part, separation, entity type, association.
 _IN_PARAMETER = {1: (8, Role.TYPE), 2: (4, Role.SITE), 3: (2, Role.TYPE), 4: (4, Role.SITE)}
-_IN_RECORD = {4000: 68, 4500: 32}  # the target of a precision aimpoint, and the event of directed energy damage
+_PRECISION_AIMPOINT, _AREA_AIMPOINT = 4000, 4001
+_IN_RECORD = {_PRECISION_AIMPOINT: 68, 4500: 32, 5501: 8}  # a target, the event of some damage, an attacked node
+_BEAM_PATTERN_BYTES, _DEPOSITION_BYTES = 40, 12
+_IN_INTERCOM_RECORD = {1: 4, 3: 8}  # a specific destination, and a group assignment
+# The ids that are those of events or of simulators, and no entity's.
+_NOT_ENTITIES = {
+    **dict.fromkeys((2, 3), (30,)),
+    **dict.fromkeys((4, 66), (24,)),
+    **dict.fromkeys((23, 28, 29, 68), (18,)),
+    43: (76, 80),
+    44: (28, 32),
+    45: (40, 44),
+    72: (12,),
+}
+FORCES = {1: 18, 33: 18, 37: 20, 43: 26, 44: 26, 45: 26}
+LOCATIONS = {1: 48, 2: 40, 3: 48, 24: 48, 25: 32, 33: 88, 37: 32, 43: 32, 44: 48, 45: 48, 67: 32}  # the first of each
 _BYTES = {Role.SITE: 2, Role.TYPE: 8}
 
 
@@ -54,6 +69,31 @@ def places(pdu: bytes) -> list[tuple[int, Role]]:
     if kind in _LISTS:
         found += _LISTS[kind](pdu)
     return [(at, role) for at, role in found if at + _BYTES[role] <= len(pdu)]
+
+
+def entity_places(pdu: bytes) -> list[int]:
+    """Where the ids of entities, and of such things as aggregates and objects, start. The first is the issuer's."""
+    ids = (at for at, role in places(pdu) if role is Role.SITE and at + 6 <= len(pdu))
+    return [at for at in ids if at not in _NOT_ENTITIES.get(pdu[2], ()) and (pdu[2] != 69 or at == 12)]
+
+
+def location_places(pdu: bytes) -> list[int]:
+    """Where world coordinates start. An environmental record that is no geometry has something else there."""
+    kind, found = pdu[2], [LOCATIONS[pdu[2]]] if pdu[2] in LOCATIONS else []
+    if kind == 44:
+        found = list(range(48, min(len(pdu), 48 + 64 * _number(pdu, 27)), 64))
+    elif kind == 45:
+        found = list(range(48, min(len(pdu), 48 + 24 * _number(pdu, 38, 2)), 24))
+    elif kind == 68:
+        found = [
+            at + 8 for at, _ in _records(pdu, 88, _number(pdu, 86, 2)) if _number(pdu, at, 4) == _PRECISION_AIMPOINT
+        ]
+    elif kind == 41:
+        at = 32
+        while at + 8 <= len(pdu):
+            found.append(at + 8)
+            at += max(8, _number(pdu, at + 4, 2) // 8)  # its length is in bits
+    return [at for at in found if at + 24 <= len(pdu)]
 
 
 def _number(pdu: bytes, at: int, size: int = 1) -> int:
@@ -96,6 +136,17 @@ def _in_records(pdu: bytes, start: int) -> Places:
     for at, _ in _records(pdu, start, _number(pdu, start - 2, 2)):
         if _number(pdu, at, 4) in _IN_RECORD:
             yield at + _IN_RECORD[_number(pdu, at, 4)], Role.SITE
+        elif _number(pdu, at, 4) == _AREA_AIMPOINT:
+            first = at + 12 + _BEAM_PATTERN_BYTES * _number(pdu, at + 8, 2)
+            yield from _run(pdu, first, _number(pdu, at + 10, 2), _DEPOSITION_BYTES, Role.SITE)
+
+
+def _intercom(pdu: bytes) -> Places:
+    at = 40
+    while at + 4 <= min(len(pdu), 40 + _number(pdu, 36, 4)):
+        if _number(pdu, at, 2) in _IN_INTERCOM_RECORD:
+            yield at + _IN_INTERCOM_RECORD[_number(pdu, at, 2)], Role.SITE
+        at += 4 + _number(pdu, at + 2, 2)
 
 
 def _attribute(pdu: bytes) -> Places:
@@ -115,10 +166,13 @@ _LISTS: dict[int, Callable[[bytes], Places]] = {
     6: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
     7: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
     23: lambda pdu: ((at, Role.SITE) for at in emissions.target_places(pdu)),
+    32: _intercom,
     33: _aggregate,
     37: lambda pdu: _run(pdu, 72 + 8 * _number(pdu, 21), _number(pdu, 30, 2), 8, Role.TYPE),
     67: lambda pdu: _parameters(pdu, 72, _number(pdu, 19)),
     68: lambda pdu: _in_records(pdu, 88),
     69: lambda pdu: _in_records(pdu, 24),
+    70: lambda pdu: _in_records(pdu, 56),
+    71: lambda pdu: _in_records(pdu, 40),
     72: _attribute,
 }

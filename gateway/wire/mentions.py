@@ -1,10 +1,9 @@
 """Whom and where a DIS PDU speaks of, as far as filtering needs to know."""
 
 import struct
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from gateway.wire import dis, emissions
+from gateway.wire import aggregate, dis, dis_places
 
 Place = tuple[float, float, float]
 
@@ -14,33 +13,30 @@ RADIO_TYPES = frozenset({dis.TRANSMITTER_TYPE, dis.SIGNAL_TYPE, dis.RECEIVER_TYP
 INTERCOM_TYPES = frozenset({dis.INTERCOM_SIGNAL_TYPE, dis.INTERCOM_CONTROL_TYPE})
 MARKING = slice(129, 140)
 
-_TARGETS_AT: dict[int, tuple[int, ...]] = {
-    **dict.fromkeys((*range(2, 23), 36, *range(51, 67), 70, 71), (18,)),
-    dis.DESIGNATOR_TYPE: (20,),
-    dis.RECEIVER_TYPE: (28,),  # the transmitter that it hears
-    35: (18, 30),  # Transfer Ownership: the new owner, and the entity
-}
-_MUNITIONS_AT = dict.fromkeys((dis.FIRE_TYPE, dis.DETONATION_TYPE), (24,))
-_DIRECTED_ENERGY_TYPE = 68
-_DIRECTED_ENERGY_BYTES, _PRECISION_AIMPOINT, _AIMPOINT_TARGET_AT = 88, 4000, 68
-# Their ids are not where others have them, or are of another form, or come in lists.
-_WITH_OTHER_IDS = frozenset({*GROUP_TYPES, dis.INTERCOM_CONTROL_TYPE, *range(46, 51), dis.ATTRIBUTE_TYPE})
-_WITHOUT_ENTITY = frozenset({37, 38, 39, 40, dis.ENVIRONMENTAL_PROCESS_TYPE, 42, 43, 44, 45, *_WITH_OTHER_IDS})
-_LOCATIONS = {
-    dis.ENTITY_STATE_TYPE: dis.LOCATION_AT,
-    dis.FIRE_TYPE: 40,
-    dis.DETONATION_TYPE: 48,
-    dis.DESIGNATOR_TYPE: 48,
-    dis.TRANSMITTER_TYPE: 32,
-    dis.AGGREGATE_TYPE: 88,
-    dis.UPDATE_TYPE: 32,
+MINEFIELD_STATE_TYPE, MINEFIELD_DATA_TYPE, TRANSFER_TYPE = 37, 39, 35
+# Their first id is that of an aggregate, a group, a minefield, a process or an object.
+THING_TYPES = frozenset({*GROUP_TYPES, *range(37, 46)})
+MUNITION_AT = 24
+
+_WITH_MUNITION = dis.FIRE_TYPE, dis.DETONATION_TYPE
+_LIVE_TYPES = range(46, 51)  # whose ids are of another form
+# What must be there for a PDU's ids, force and place to be read, where that is more than its first id.
+_LEAST_BYTES = {
+    **dict.fromkeys((*range(2, 23), 36, 38, 39, 40, *range(51, 67)), 24),
+    **{pdu_type: at + 24 for pdu_type, at in dis_places.LOCATIONS.items()},
+    dis.RECEIVER_TYPE: 34,
+    dis.INTERCOM_CONTROL_TYPE: 32,
+    TRANSFER_TYPE: 36,
+    70: 52,
+    71: 34,
+    dis.ATTRIBUTE_TYPE: 32,
 }
 _FAMILIES = {
     1: (1, 4, 66, 67, 72), 2: (2, 3, 68, 69), 3: range(5, 11), 4: (25, 26, 27, 31, 32), 5: range(11, 23),
     6: (23, 24, 28, 29, 30), 7: range(33, 37), 8: range(37, 41), 9: range(41, 46), 10: range(51, 66),
     11: range(46, 51), 13: (70, 71),
 }  # fmt: skip
-_FAMILY_OF = {pdu_type: family for family, types in _FAMILIES.items() for pdu_type in types}
+FAMILY_OF = {pdu_type: family for family, types in _FAMILIES.items() for pdu_type in types}
 _FREQUENCY_AT, _FIRE_VELOCITY_AT = 72, 80
 _INTERCOM_BELOW_HZ = 100_000  # radio simulators carry intercoms as Transmitters on such frequencies
 
@@ -49,7 +45,7 @@ class Mentions(NamedTuple):
     """Entities, by key."""
 
     issuer: int | None
-    targets: list[int]  # shot at, collided with, addressed, designated or tracked
+    targets: list[int]  # shot at, collided with, addressed, designated, tracked, listed or attached to
     munition: int | None
 
 
@@ -60,7 +56,7 @@ def is_entity(key: int) -> bool:
 
 def family_of(pdu: bytes) -> int:
     """By the type, where that is a standard one, since some senders leave the family at zero."""
-    return _FAMILY_OF.get(pdu[dis.TYPE_AT], pdu[dis.FAMILY_AT])
+    return FAMILY_OF.get(pdu[dis.TYPE_AT], pdu[dis.FAMILY_AT])
 
 
 def names_its_parties(pdu: bytes) -> bool:
@@ -68,48 +64,40 @@ def names_its_parties(pdu: bytes) -> bool:
     pdu_type = pdu[dis.TYPE_AT]
     if pdu_type == dis.ENTITY_STATE_TYPE:
         return dis.is_entity_state(pdu)
-    least_bytes = max(max(_TARGETS_AT.get(pdu_type, (dis.ID_AT,))) + 6, _LOCATIONS.get(pdu_type, -24) + 24)
-    return 0 < pdu_type <= dis.LAST_STANDARD_TYPE and pdu_type not in _WITH_OTHER_IDS and len(pdu) >= least_bytes
-
-
-def has_issuer(pdu: bytes) -> bool:
-    """Whether its first id is of the kind that an entity has."""
-    return len(pdu) >= dis.ID_AT + 6 and pdu[dis.TYPE_AT] not in _WITHOUT_ENTITY
+    if pdu_type in GROUP_TYPES:
+        return aggregate.roll_of(pdu) is not None
+    is_known = 0 < pdu_type <= dis.LAST_STANDARD_TYPE and pdu_type not in _LIVE_TYPES
+    return is_known and len(pdu) >= _LEAST_BYTES.get(pdu_type, dis.ID_AT + 6)
 
 
 def mentions(pdu: bytes) -> Mentions:
-    if not has_issuer(pdu):
-        return Mentions(None, [], None)
-    targets = [key for key in _keys_at(pdu, _target_places(pdu)) if is_entity(key)]
-    issuer, munition = dis.key_at(pdu), next(iter(_keys_at(pdu, _MUNITIONS_AT.get(pdu[dis.TYPE_AT], ()))), 0)
-    return Mentions(issuer if is_entity(issuer) else None, targets, munition if is_entity(munition) else None)
+    """The issuer of one of THING_TYPES is that thing."""
+    pdu_type, places = pdu[dis.TYPE_AT], dis_places.entity_places(pdu)
+    keys = {at: key for at in places if is_entity(key := dis.key_at(pdu, at))}
+    issuer = keys.pop(places[0], None) if places and pdu_type != dis.ATTRIBUTE_TYPE else None
+    munition = keys.pop(MUNITION_AT, None) if pdu_type in _WITH_MUNITION else None
+    roll = aggregate.roll_of(pdu) if pdu_type == dis.IS_GROUP_OF_TYPE else None
+    return Mentions(issuer, roll.entities if roll else list(keys.values()), munition)
 
 
 def named_keys(event: bytes) -> list[int]:
     """An event's issuer, targets and munition. Some simulators number an entity 0, so only blanks are left out."""
-    return _keys_at(event, (dis.ID_AT, *_target_places(event), *_MUNITIONS_AT.get(event[dis.TYPE_AT], ())))
-
-
-def _keys_at(pdu: bytes, places: Sequence[int]) -> list[int]:
-    return [dis.key_at(pdu, at) for at in places if at + 6 <= len(pdu) and any(pdu[at : at + 6])]
-
-
-def _target_places(pdu: bytes) -> Sequence[int]:
-    if pdu[dis.TYPE_AT] == dis.EMISSION_TYPE:
-        return emissions.target_places(pdu)
-    if pdu[dis.TYPE_AT] != _DIRECTED_ENERGY_TYPE:
-        return _TARGETS_AT.get(pdu[dis.TYPE_AT], ())
-    places, at = [], _DIRECTED_ENERGY_BYTES
-    while at + 6 <= len(pdu):
-        record_type, size = struct.unpack_from(">IH", pdu, at)
-        places += [at + _AIMPOINT_TARGET_AT] if record_type == _PRECISION_AIMPOINT else []
-        at += max(8, size)
-    return places
+    is_plain = event[dis.TYPE_AT] in _WITH_MUNITION and len(event) >= MUNITION_AT + 6
+    places = (dis.ID_AT, dis.ID_AT + 6, MUNITION_AT) if is_plain else dis_places.entity_places(event)
+    return [dis.key_at(event, at) for at in places if any(event[at : at + 6])]
 
 
 def location_of(pdu: bytes) -> Place | None:
-    at = _LOCATIONS.get(pdu[dis.TYPE_AT])
-    return None if at is None or len(pdu) < at + 24 else struct.unpack_from(">3d", pdu, at)
+    return next(iter(locations_of(pdu)), None)
+
+
+def locations_of(pdu: bytes) -> list[Place]:
+    return [struct.unpack_from(">3d", pdu, at) for at in dis_places.location_places(pdu)]
+
+
+def force_of(pdu: bytes) -> int | None:
+    at = dis_places.FORCES.get(pdu[dis.TYPE_AT])
+    return None if at is None or at >= len(pdu) else pdu[at]
 
 
 def aim_of(fire: bytes) -> tuple[Place, float] | None:
@@ -145,5 +133,5 @@ def marking_of(state: bytes) -> str:
     return state[MARKING].partition(b"\0")[0].decode("latin-1").strip()
 
 
-def type_of(state: bytes) -> tuple[int, ...]:
-    return struct.unpack_from(">BBHBBBB", state, dis.ENTITY_TYPE_AT)
+def type_of(state: bytes, at: int = dis.ENTITY_TYPE_AT) -> tuple[int, ...]:
+    return struct.unpack_from(">BBHBBBB", state, at)

@@ -45,3 +45,10 @@ def level_attitude(location: Vector) -> Quaternion:
     """The attitude of a level body that faces north, whose axes are therefore north, east and down."""
     latitude, longitude, _ = to_geodetic(location)
     return from_euler((longitude, -latitude - math.pi / 2, 0.0))
+
+
+@helper
+def radio_horizon_m(location: Vector) -> float:
+    """Over an Earth of four thirds its size, from a mast of 30 m or more. A flat world's height is along z."""
+    height_m = to_geodetic(location)[2] if is_near_earth(location) else abs(location[2])
+    return 4120 * math.sqrt(max(30.0, height_m))

@@ -3,7 +3,7 @@
 import random
 import struct
 
-from gateway.interest.radios import Radios
+from gateway.interest.lore import Lore
 from gateway.interest.relevance import Relevance
 from gateway.interest.rules import Rules
 from gateway.interest.settings import Area, Rule, Wish
@@ -41,13 +41,13 @@ def damaged(seed):
 
 
 def test_no_damaged_pdu_raises_and_none_is_allowed_by_a_rule_that_nothing_fits():
-    world, radios, area = World(), Radios(), Area(((0, 0),), 5000)
+    world, lore, area = World(), Lore(), Area(((0, 0),), 5000)
     keys = {"forces": (9,)}, {"areas": (area,)}, {"bands": ((1, 2),)}, {"simulators": ((9, 9),)}, {"markings": ("x",)}
-    denies = Rules(world, radios, tuple(Rule(str(each), True, **each) for each in keys))
-    allows = Rules(world, radios, (Rule("none", False, simulators=((12_345, 54_321),)),))
+    denies = Rules(world, lore, tuple(Rule(str(each), True, **each) for each in keys))
+    allows = Rules(world, lore, (Rule("none", False, simulators=((12_345, 54_321),)),))
     relevance = Relevance(world, world.entities.offstage, denies, Wish(is_choosy=True, areas=(area,), bands=((1, 2),)))
     relevance.update(0, 0)
-    tidings, verdicts = Tidings(world, relevance, radios), set()
+    tidings, verdicts = Tidings(world, relevance, lore), set()
     for pdu in damaged(1):
         verdicts.add((denies.permit(0, pdu, now_ns=0), tidings.matters(0, Message(0, 0, Kind.BULK, 0, pdu))))
         assert not allows.permit(0, pdu)

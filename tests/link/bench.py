@@ -17,6 +17,7 @@ from gateway.link.link import Link
 from gateway.link.switchboard import Switchboard
 
 START_NS = 1000 * SECOND
+SPARE_PORTS = 50_000
 FLOOD = 1e12  # as `Talker.wants_bps`: all that the link will take
 
 
@@ -95,6 +96,9 @@ class Station:
         self.wake_ns = NEVER
         self.is_running = False
 
+    def listens_at(self, address: Address) -> bool:
+        return address == self.address or (address[0] == self.address[0] and address[1] > SPARE_PORTS)
+
     def clock_ns(self) -> int:
         return self.bench.now_ns + self.skew_ns + int(self.drift * (self.bench.now_ns - START_NS))
 
@@ -119,8 +123,8 @@ class Station:
             return
         now_ns = self.clock_ns()
         self.wakes += 1
-        for payload, address, _ in self.board.advance(now_ns):
-            self.bench.carry(self, payload, address)
+        for payload, address, _, source in self.board.advance(now_ns):
+            self.bench.carry(self, payload, address, source)
         for lookup in self.board.take_lookups():
             self.lookups += 1
             self.board.resolved(now_ns, lookup.peer, self.bench.names.get(lookup.host))
@@ -166,6 +170,7 @@ class Bench:
         self.routes: dict[tuple[str, str], Route] = {}
         self.names: dict[str, Address] = {}
         self.astray: dict[Address, list[bytes]] = defaultdict(list)  # what was sent to where no station is
+        self.dead_ports: set[Address] = set()  # as behind a NAT whose mapping has died
         self._flying: list[tuple[int, int, Station, bytes, Address]] = []
         self._serial = itertools.count()
 
@@ -189,9 +194,12 @@ class Bench:
         self.run_until(lambda: all(port.link.up for each in self.stations for port in each.ports.values()), within_s)
         return self
 
-    def carry(self, source: Station, payload: bytes, address: Address) -> None:
+    def carry(self, source: Station, payload: bytes, address: Address, port: int = 0) -> None:
+        sender = (source.address[0], SPARE_PORTS + port) if port else source.address
+        if {sender, address} & self.dead_ports:
+            return
         targets = [
-            each for each in self.stations if each.address == address and (source.name, each.name) in self.routes
+            each for each in self.stations if each.listens_at(address) and (source.name, each.name) in self.routes
         ]
         if not targets:
             self.astray[address].append(payload)
@@ -203,7 +211,7 @@ class Bench:
             route.payloads.append(payload)
             if not route.drops(self.now_ns, payload):
                 for at_ns in route.line.carry(self.now_ns, size):
-                    self.post(at_ns, target, payload, source.address)
+                    self.post(at_ns, target, payload, sender)
 
     def post(self, at_ns: int, target: Station, payload: bytes, source: Address) -> None:
         heapq.heappush(self._flying, (at_ns, next(self._serial), target, payload, source))

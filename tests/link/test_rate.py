@@ -110,8 +110,9 @@ def test_a_cut_is_undone_when_the_delay_vanishes_faster_than_a_line_could_drain(
     bench = sending(300e3, 100e6, 100e6)
     bench.run(3)
     for step in range(1, 31):
-        bench.out.change(delay_s=0.05 + 0.012 * step)
+        bench.out.change(delay_s=0.05 + 0.04 * step)
         bench.run(0.05)
+    bench.run(1.5)
     assert bench.near.link.rate_bps < 1e6
     bench.out.change(delay_s=0.05)
     bench.run_until(lambda: bench.near.link.rate_bps == 100e6, within_s=2)
@@ -121,7 +122,7 @@ def test_a_line_that_is_only_a_little_too_slow_for_a_light_sender_is_found():
     bench = sending(62e3, 56e3, 1544e3, buffer_s=2)
     bench.run(10)
     assert bench.near.link.rate_bps < 60e3
-    assert max(wait_ns for _, wait_ns in bench.out.queues) < 500 * MILLISECOND
+    assert max(wait_ns for _, wait_ns in bench.out.queues) < 700 * MILLISECOND
     assert bench.out.queues[-1][1] < 60 * MILLISECOND
 
 
@@ -129,7 +130,7 @@ def test_a_queue_that_only_creeps_under_a_light_sender_is_found():
     bench = sending(1.006 * 512e3, 512e3, 1544e3, buffer_s=2)
     bench.run(30)
     assert bench.near.link.rate_bps < 540e3
-    assert max(wait_ns for _, wait_ns in bench.out.queues) < 150 * MILLISECOND
+    assert max(wait_ns for _, wait_ns in bench.out.queues) < 250 * MILLISECOND
 
 
 @pytest.mark.parametrize("buffer_s", [0.03, 0.05, 0.08])
@@ -184,3 +185,36 @@ def test_a_cut_that_does_no_good_is_undone(change):
 
 def test_without_adapt_the_rate_is_trusted():
     assert lowest_rate_bps(sending(FLOOD, 200e3, 256e3, adapt=False, buffer_s=2), 10) == 256e3
+
+
+SWELLS = {
+    "wander": {"wander_s": 0.05},
+    "fast wander": {"wander_s": 0.1, "wander_period_s": 4},
+    "bump": {"delays": ((8, 0), (10, 0.2), (12, 0.2), (13, 0))},
+    "steps": {"delays": ((8, 0), (8.01, 0.1), (15, 0.1), (15.01, 0.3), (22, 0.3), (22.01, 0))},
+    "bursts of loss": {"loss": 0.05, "burst_s": 0.15},
+    "others": {"others_bps": 1.5e6},
+}
+
+
+@pytest.mark.parametrize("line", SWELLS.values(), ids=SWELLS)
+@pytest.mark.parametrize("wants_bps", [25e3, 120e3, 400e3])
+def test_delay_and_loss_that_do_not_answer_to_a_light_sender_leave_its_rate_alone(wants_bps, line):
+    assert lowest_rate_bps(sending(wants_bps, 2e6, 2e6, **line), 40) == 2e6
+
+
+@pytest.mark.parametrize("line", list(SWELLS.values())[:-1], ids=list(SWELLS)[:-1])
+@pytest.mark.parametrize("rate_bps", [56e3, 512e3])
+def test_a_busy_sender_keeps_nearly_all_of_such_a_line(rate_bps, line):
+    bench = sending(FLOOD, rate_bps, rate_bps, **line)
+    assert bench.measure_bps(bench.out, 60) > (0.75 if "wander_period_s" in line else 0.88) * rate_bps
+
+
+def test_a_light_sender_finds_out_that_a_bottleneck_has_cleared():
+    bench = sending(FLOOD, 56e3, 2e6, buffer_s=2)
+    bench.run(15)
+    bench.near.port.wants_bps = 10e3
+    bench.run(30)
+    assert bench.near.link.rate_bps < 70e3
+    bench.out.change(rate_bps=2e6)
+    bench.run_until(lambda: bench.near.link.rate_bps == 2e6, within_s=30)

@@ -4,6 +4,8 @@ The peer's headcount is right after every `take`, but for rows that have joined 
 told. That holds because a member changes groups only inside `take`, which then tells of both.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gateway.base.arrays import Ints
@@ -32,11 +34,13 @@ Payloads = list[tuple[int, bytes]]  # each with its channel. All must be sent, i
 
 
 class Aggregator:
-    def __init__(self, world: World, order_of_battle: OrderOfBattle, now_ns: int) -> None:
+    def __init__(
+        self, world: World, order_of_battle: OrderOfBattle, now_ns: int, name_of: Callable[[int], bytes] | None = None
+    ) -> None:
         self._tree = new_tree()
         self._forest, self._nodes = self._tree.forest[0], self._tree.nodes
         self._entities, self._order_of_battle = world.entities, order_of_battle
-        self._reporter, self._encoder = Reporter(world.entities, self._tree, order_of_battle), Encoder()
+        self._reporter, self._encoder = Reporter(world.entities, self._tree, name_of or order_of_battle.name), Encoder()
         self._distances: Distances = np.zeros(0, np.float32)
         self._urgencies, self._hosts = np.zeros(MAX_GROUPS + 1, np.float32), np.zeros(HOSTS, np.int64)
         self._due: list[int] = []  # the worst last

@@ -35,6 +35,7 @@ class OrderOfBattle:
         self.refused = 0  # units and members that were heard of when the tables were full
         self._names = [b""]
         self._numbers: dict[_Designation, int] = {}
+        self._sources: dict[int, Message] = {}  # by unit: the PDU from which its name is known
         self._free: list[int] = []
         self._filed: list[int] = []
         self._forget_ns = 0
@@ -55,6 +56,9 @@ class OrderOfBattle:
 
     def name(self, unit: int) -> bytes:
         return self._names[unit]
+
+    def source(self, unit: int) -> Message | None:
+        return self._sources.get(unit)
 
     def hear(self, message: Message) -> None:
         """Takes any message from a LAN, and heeds those that say who belongs where."""
@@ -78,18 +82,23 @@ class OrderOfBattle:
             return
         # A regular heartbeat is not heard again until it stops.
         self._units[unit]["until_ns"] = NEVER if message.repeat_ns else now_ns + LIFETIME_NS
+        self._sources[unit] = message
         self._names[unit] = re.sub(rb"[^ -~]", b"?", roll.marking).strip() or self._names[unit]
         # An Aggregate State lists all members. A large group may be spread over several IsGroupOf PDUs.
         is_whole = pdu_type == dis.AGGREGATE_TYPE
         if is_whole:
-            self._replace_roll(now_ns, message.channel, unit, roll.aggregates)
+            self._replace_roll(message, unit, roll.aggregates)
         keys, until_ns = np.array(roll.entities, np.int64), NEVER if is_whole else now_ns + LIFETIME_NS
         self.refused += tables.post(self.tables, unit, message.channel, keys, now_ns, until_ns)
 
-    def _replace_roll(self, now_ns: int, channel: int, unit: int, subordinates: list[int]) -> None:
+    def _replace_roll(self, message: Message, unit: int, subordinates: list[int]) -> None:
         self._void_roll(unit)
         for key in subordinates:
-            if (subordinate := self._heard_unit(now_ns, channel, dis.AGGREGATE_TYPE, key)) not in (0, unit):
+            if (subordinate := self._heard_unit(message.time_ns, message.channel, dis.AGGREGATE_TYPE, key)) not in (
+                0,
+                unit,
+            ):
+                self._sources.setdefault(subordinate, message)
                 self._subordinate(subordinate, unit)
 
     def _void_roll(self, unit: int) -> None:
@@ -132,6 +141,7 @@ class OrderOfBattle:
         self._forget_ns = now_ns + FORGET_INTERVAL_NS
         is_old = (self._units["until_ns"][: len(self._names)] < now_ns - LIFETIME_NS).tolist()
         for name in [name for name, unit in self._numbers.items() if is_old[unit]]:
+            self._sources.pop(self._numbers[name], None)
             self._free.append(self._numbers.pop(name))
 
 

@@ -1,6 +1,7 @@
 """Turns the survey of a group into the change that puts the peer's summary of it right."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from gateway.base.arrays import Ints, Row
 from gateway.base.clock import MILLISECOND, SECOND, to_ns
 from gateway.interest.aggregation import survey
 from gateway.interest.aggregation.coding import MAX_INTERVAL_MS
-from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.aggregation.summary import (
     LOOK_BACK_NS,
     MAX_TYPES,
@@ -32,8 +32,8 @@ _GENERAL_TYPES = 256  # a group has one domain, so it can have no more types tha
 
 
 class Reporter:
-    def __init__(self, entities: Entities, tree: Tree, order_of_battle: OrderOfBattle) -> None:
-        self._entities, self._tree, self._order_of_battle = entities, tree, order_of_battle
+    def __init__(self, entities: Entities, tree: Tree, name_of: Callable[[int], bytes]) -> None:
+        self._entities, self._tree, self._name_of = entities, tree, name_of
         self._found = tree.forest[0]
         self._believed: dict[int, Summary] = {}
         self._newest_position = ZERO  # a new group is placed from the one before
@@ -60,7 +60,7 @@ class Reporter:
     def _identity(self, node: Row) -> Identity:
         version = self._entities.arena[self._entities.rows[node["first"] - 1]["start"]]
         exercise, force, kind, domain, wrecked = int(node["organisation"]).to_bytes(5)
-        step_bits, name = max(0, int(node["level"]) - survey.STEPS_LEVELS), self._order_of_battle.name(node["unit"])
+        step_bits, name = max(0, int(node["level"]) - survey.STEPS_LEVELS), self._name_of(int(node["unit"]))
         return Identity(7 if version >= 7 else 6, exercise, force, kind, domain, wrecked, step_bits, name)
 
     def _place(self, now_ns: int, number: int, summary: Summary) -> Place:

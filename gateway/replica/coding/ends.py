@@ -1,6 +1,7 @@
 """How each end keeps its codec in step with the other, through loss, reordering and its own mistakes."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
@@ -18,8 +19,9 @@ class _Sent:
 
 
 class Encoder:
-    def __init__(self) -> None:
-        self.codec = Codec()
+    def __init__(self, on_commit: Callable[[int], None] = lambda number: None) -> None:
+        """`on_commit` is given each frame's number just before the baselines take it in."""
+        self.codec, self._on_commit = Codec(), on_commit
         self._generation = self._horizon = self._last_number = 0
         self._first_number = 1  # of this generation
         self._voids: list[tuple[int, int]] = []
@@ -67,6 +69,7 @@ class Encoder:
     def _pass(self, sent: _Sent) -> None:
         self._horizon = sent.frame.number
         if sent.acknowledged:
+            self._on_commit(sent.frame.number)
             self.codec.commit(sent.frame, for_good=True)
         elif self._after_void and self._voids:
             self._voids[-1] = self._voids[-1][0], self._horizon

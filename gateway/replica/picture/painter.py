@@ -15,6 +15,7 @@ from gateway.replica.coding.ends import Encoder
 from gateway.replica.coding.state import PER_METRE, STEPS
 from gateway.replica.lens import Lens
 from gateway.replica.picture import shadow as shadows
+from gateway.replica.picture.audit import Audit
 from gateway.replica.picture.pressure import Pressure
 from gateway.replica.picture.ranks import rank_table
 from gateway.replica.picture.roster import Roster
@@ -54,7 +55,8 @@ class Painter:
         self._shadow = shadows.new_shadow(lens.grades)
         self._port = fields_of(self._shadow.port)
         self._roster = Roster(world, self._shadow, outlet, lens, settings.entity_ranks)
-        self._encoder = Encoder()
+        self.audit = Audit(world.entities, self._shadow)
+        self._encoder: Encoder = Encoder(lambda number: self.audit.judge(number, self._encoder.codec.baselines))
         self.pressure = Pressure(settings.tolerance_m, settings.tolerance_deg, now_ns)
         self._complete_ns, self._sweep_ns = complete_ns, now_ns
         self._sizes = Sizes()
@@ -146,6 +148,7 @@ class Painter:
             if not self._port.pending and self.pressure.elapsed_s(now_ns) > SWEEP_NS / SECOND / 2:
                 self.adjust(now_ns, 0.0, 1.0, 0.0)
             shadows.sweep(self._world.entities, self._shadow, 4000 + self._roster.entities // 50, now_ns)
+            self.audit.sample(now_ns, self._encoder.codec.baselines, self._encoder.is_idle)
 
     def adjust(self, now_ns: int, rate_bps: float, spare: float, packet_s: float) -> None:
         """After a packet: let the steps follow what was left waiting."""
@@ -206,7 +209,9 @@ class Painter:
         self._encoder.repair(number)
 
     def snapshot(self, earlier_updates: int) -> PictureSnapshot:
-        count, total_m, worst_m, quiescent = self._port.last_errors if self._roster.entities else (0, 0.0, 0.0, 0)
+        mean_m, (worst_m, quiescent) = (
+            (self.audit.mean_error_m, self._port.last_errors) if self._roster.entities else (0.0, (0.0, 0))
+        )
         step_m = int(STEPS[self.pressure.scales.location]) / PER_METRE
         entities, unseen = self._roster.entities, self._roster.unseen
         return PictureSnapshot(
@@ -214,8 +219,8 @@ class Painter:
             unseen,
             earlier_updates + self.updates,
             step_m,
-            total_m / max(1, count),
-            worst_m,
+            mean_m,
+            max(mean_m, worst_m),
             quiescent=int(quiescent),
         )
 

@@ -64,8 +64,8 @@ PORT = layout(
     ("angle_scale", "i8"),
     ("pressure", "i8"),  # how many scales above the finest
     ("swept", "i8"),
-    ("errors", "f8", 4),  # count, sum, worst and how many are quiescent, so far in this sweep
-    ("last_errors", "f8", 4),
+    ("errors", "f8", 2),  # the worst, and how many are quiescent, so far in this sweep
+    ("last_errors", "f8", 2),
 )
 
 
@@ -256,12 +256,8 @@ def sweep(entities: Entities, shadow: Shadow, count: int, now_ns: int) -> None:
             rests = slot["rests_at"] == _coarseness(shadow, _grade(shadow, slot, now_ns))
             if not rests:
                 _weigh(entities, shadow, number, now_ns)
-            errors[0], errors[1], errors[2] = (
-                errors[0] + 1,
-                errors[1] + slot["error_m"],
-                max(errors[2], slot["error_m"]),
-            )
-            errors[3] += rests or now_ns - shadow.beliefs[number]["time_ns"] > QUIESCENT_NS
+            errors[0] = max(errors[0], slot["error_m"])
+            errors[1] += rests or now_ns - shadow.beliefs[number]["time_ns"] > QUIESCENT_NS
     port["swept"] = end
     if end == port["slots"]:
         port["swept"] = 0

@@ -5,6 +5,7 @@ where the others last for twice as long.
 """
 
 from collections import deque
+from collections.abc import Callable
 
 from gateway.base.clock import NEVER, to_ns
 from gateway.base.outcomes import Fate
@@ -25,14 +26,17 @@ def _is_only_state(payload: bytes) -> bool:
 
 class Datagrams:
     def __init__(self, settings: PeerSettings, ledger: Ledger) -> None:
-        self._settings, self._ledger = settings, ledger
+        self.settings, self._ledger = settings, ledger
         self._lanes = Lane(), Lane()  # entity state, and the others
         self._serials: tuple[deque[int], deque[int]] = deque(), deque()
-        self._ages_ns = to_ns(settings.queue_age_s), 2 * to_ns(settings.queue_age_s)
         self._serial = 0
 
     def __len__(self) -> int:
         return len(self._serials[0]) + len(self._serials[1])
+
+    @property
+    def _ages_ns(self) -> tuple[int, int]:
+        return to_ns(self.settings.queue_age_s), to_ns(self.settings.event_expiry_s)
 
     @property
     def bytes(self) -> int:
@@ -51,7 +55,7 @@ class Datagrams:
         self._serial += 1
         self._lanes[which].append(datagram)
         self._serials[which].append(self._serial)
-        while self.bytes > self._settings.queue_bytes:
+        while self.bytes > self.settings.queue_bytes:
             self._pop(0 if self._lanes[0] else 1)
             self._ledger.drop(now_ns, Fate.QUEUE_FULL, "of the oldest datagrams, because their queue is full")
 
@@ -60,6 +64,16 @@ class Datagrams:
         if not (states or others):
             return None
         return self._pop(0 if states and (not others or states[0] < others[0]) else 1)
+
+    def purge(self, is_doomed: Callable[[Message], bool]) -> int:
+        before = len(self)
+        for lane, serials in zip(self._lanes, self._serials, strict=True):
+            for _ in range(len(lane)):
+                serial, datagram = serials.popleft(), lane.pop()
+                if not is_doomed(datagram):
+                    lane.append(datagram)
+                    serials.append(serial)
+        return before - len(self)
 
     def expire(self, now_ns: int) -> None:
         for which, what in enumerate(("datagrams of entity state", "other datagrams")):

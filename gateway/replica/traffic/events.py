@@ -91,10 +91,13 @@ class Events:
 
     def expire(self, now_ns: int) -> None:
         if now_ns >= self.deadline_ns:
-            self._count_expired(now_ns, self.remove(lambda event: self._is_expired(event, now_ns)))
+            self._count_expired(now_ns, self._remove(lambda event: self._is_expired(event, now_ns)))
             self.deadline_ns = now_ns + SECOND if self else NEVER
 
-    def remove(self, is_doomed: Callable[[Message], bool]) -> list[Message]:
+    def purge(self, is_doomed: Callable[[Message], bool]) -> int:
+        return len(self._remove(is_doomed))
+
+    def _remove(self, is_doomed: Callable[[Message], bool]) -> list[Message]:
         removed = self.common.remove(is_doomed)
         for event in removed:
             self._account_common(event, -1)

@@ -1,10 +1,18 @@
 """What became of each message that was offered to a peer, and what its line carried."""
 
+from gateway.base import varint
 from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate, Traffic
 
 _SHEDDING = (Fate.EXPIRED, Fate.QUEUE_FULL, Fate.SHED)
+# What a receiver drops although the link delivered it, in the order in which it reports them.
+REPORTED_DROPS = {
+    "late_voice": "voice PDUs that reached it too late to play",
+    "expired_shot": "shots that reached it too late",
+    "expired_event": "events that reached it too late",
+    "burst": "messages that reached it all at once",
+}
 
 
 class Ledger:
@@ -14,6 +22,8 @@ class Ledger:
         self.fates = dict.fromkeys(Fate, 0)
         self.sent_bytes = dict.fromkeys(Traffic, 0)
         self.saved_bytes = dict.fromkeys(("suppression", "relevance", "coding", "compression"), 0)
+        self.dropped_by_peer = dict.fromkeys(REPORTED_DROPS, 0)
+        self._reported = dict.fromkeys(REPORTED_DROPS, 0)
         self.shed_ns, self.shed_reason = -3600 * SECOND, ""
 
     def drop(self, now_ns: int, fate: Fate, reason: str, count: int = 1) -> None:
@@ -24,6 +34,19 @@ class Ledger:
         if fate in _SHEDDING:
             self.shed_ns, self.shed_reason = now_ns, reason
         self.warn(now_ns, f"dropped {count:,} {reason}", reason)
+
+    def take_drops(self, now_ns: int, record: bytes) -> None:
+        """The peer's counts run from when the streams began."""
+        at = 0
+        for reason, words in REPORTED_DROPS.items():
+            count, at = varint.unpack(record, at)
+            if (news := count - self._reported[reason]) > 0:
+                self._reported[reason], self.shed_ns, self.shed_reason = count, now_ns, words
+                self.dropped_by_peer[reason] += news
+                self.warn(now_ns, f"it dropped {news:,} {words}", words)
+
+    def restart(self) -> None:
+        self._reported = dict.fromkeys(REPORTED_DROPS, 0)
 
     def warn(self, now_ns: int, text: str, topic: str) -> None:
         self._journal.warn(now_ns, f'peer "{self._peer}": {text}', f"{self._peer} {topic}")

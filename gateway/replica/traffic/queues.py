@@ -3,7 +3,7 @@
 A Transmitter waits wherever its radio's Signals do, so that it stays in order with them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from gateway.base.clock import SECOND
@@ -40,11 +40,24 @@ class Queues:
         self.voice = Voice(settings, ledger, self.radios)
         self.bulk = Reports(settings, ledger, self.repeated)
         self.datagrams = Datagrams(settings, ledger)
-        self._all = self.events, self.raised, self.radios, self.voice, self.bulk, self.datagrams
+        self._all: tuple[Events | Voice | Reports | Datagrams, ...] = (
+            self.events,
+            self.raised,
+            self.radios,
+            self.voice,
+            self.bulk,
+            self.datagrams,
+        )
         self._is_data_radio: Recent[tuple[int, bytes], bool] = Recent(MAX_RADIOS)  # false once it has carried voice
 
-    def rank(self, ranks: Mapping[int, int]) -> None:
-        self._ranks = ranks
+    def configure(self, settings: PeerSettings) -> None:
+        self._ranks = settings.pdu_ranks
+        for queue in self._all:
+            queue.settings = settings
+
+    def purge(self, is_doomed: Callable[[Message], bool]) -> int:
+        """Returns how many PDUs went."""
+        return sum(queue.purge(is_doomed) for queue in self._all)
 
     def snapshot(self, now_ns: int) -> dict[Traffic, QueueSnapshot]:
         classes: dict[Traffic, list[Events | Voice | Reports | Datagrams]] = {

@@ -43,6 +43,7 @@ class Record(IntEnum):
     TALK = 10
     REPAIR = 11
     NOTE = 12
+    DROPPED = 13
 
 
 _CHANNEL = int(Record.CHANNEL)  # an enum's member is slow to look up

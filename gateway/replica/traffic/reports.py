@@ -6,7 +6,7 @@ word on a subject that the peer regenerates is never dropped outright, since it 
 """
 
 from collections import OrderedDict
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 from gateway.base.clock import NEVER, SECOND, to_ns
@@ -34,8 +34,7 @@ class Reports:
     def __init__(self, settings: PeerSettings, ledger: Ledger, repeated: Container[tuple[int, bytes]] = ()) -> None:
         """`repeated` has the channel and subject of each heartbeat that the peer regenerates."""
         self._repeated, self._forget_ns = repeated, 0
-        self._ledger, self._most_bytes, self._age_ns = ledger, settings.queue_bytes, to_ns(settings.queue_age_s)
-        self._too_old = f"bulk PDUs that waited over {settings.queue_age_s:g} s"
+        self.settings, self._ledger = settings, ledger
         self._line: OrderedDict[int, tuple[int, Message]] = OrderedDict()  # by serial: since when, and what
         self._latest: dict[tuple[int, bytes], int] = {}
         self._siblings: dict[tuple[int, bytes], set[int]] = {}  # the serials of each channel and owner
@@ -46,11 +45,15 @@ class Reports:
     def __len__(self) -> int:
         return len(self._line)
 
+    @property
+    def _age_ns(self) -> int:
+        return to_ns(self.settings.queue_age_s)
+
     def waited_ns(self, now_ns: int) -> int:
         return now_ns - next(iter(self._line.values()))[0] if self._line else 0
 
     def offer(self, now_ns: int, message: Message) -> None:
-        is_full = self.bytes + weight(message) > self._most_bytes
+        is_full = self.bytes + weight(message) > self.settings.queue_bytes
         serial = self._latest.get((message.channel, message.subject))
         if serial is not None and (is_full or self._may_replace(now_ns, serial)):
             self._replace(now_ns, serial, message)
@@ -86,6 +89,19 @@ class Reports:
         ]
         return [self._remove(serial) for serial in serials]
 
+    def purge(self, is_doomed: Callable[[Message], bool]) -> int:
+        doomed = [serial for serial, (_, each) in self._line.items() if each.data and is_doomed(each)]
+        for serial in doomed:
+            self._drop(serial)
+        return len(doomed)
+
+    def _drop(self, serial: int) -> None:
+        since_ns, message = self._line[serial]
+        if self._latest.get((message.channel, message.subject)) == serial:
+            self._put(serial, since_ns, _silenced(message))
+        else:
+            self._remove(serial)
+
     def expire(self, now_ns: int) -> None:
         if now_ns < self.deadline_ns:
             return
@@ -98,11 +114,8 @@ class Reports:
             if message.kind is Kind.SILENCE or message.repeat_ns or now_ns - message.time_ns < self._age_ns:
                 continue
             expired += 1
-            if self._latest.get((message.channel, message.subject)) == serial:
-                self._put(serial, since_ns, _silenced(message))
-            else:
-                self._remove(serial)
-        self._ledger.drop(now_ns, Fate.EXPIRED, self._too_old, expired)
+            self._drop(serial)
+        self._ledger.drop(now_ns, Fate.EXPIRED, f"bulk PDUs that waited over {self.settings.queue_age_s:g} s", expired)
         self.deadline_ns = now_ns + SECOND if self.waiting else self._forget_ns if self._line else NEVER
 
     def _forget_gone(self, now_ns: int) -> None:
@@ -121,7 +134,7 @@ class Reports:
         _, before = self._line[serial]
         self._ledger.fates[Fate.SUPERSEDED] += before.kind is not Kind.SILENCE
         growth = weight(message) - weight(before)
-        if growth > 0 and self.bytes + growth > self._most_bytes:
+        if growth > 0 and self.bytes + growth > self.settings.queue_bytes:
             self._ledger.drop(now_ns, Fate.QUEUE_FULL, TOO_MANY)
             message = _silenced(message)
         for later in sorted(each for each in self._siblings[_owner(message)] if each > serial):

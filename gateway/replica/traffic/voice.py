@@ -5,6 +5,7 @@ anyone. While a radio talks, its Transmitter PDUs wait in the same line as its S
 """
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
@@ -55,7 +56,7 @@ class _Item:
 
 class Voice:
     def __init__(self, settings: PeerSettings, ledger: Ledger, radios: Reports) -> None:
-        self._ledger, self._radios, self._deadline_ns = ledger, radios, to_ns(settings.voice_deadline_s)
+        self.settings, self._ledger, self._radios = settings, ledger, radios
         self._talks: dict[tuple[int, bytes], _Talk] = {}  # the oldest first
         self._line: deque[_Item] = deque()
         self._in_flight: dict[int, list[_Item]] = {}  # by packet
@@ -70,6 +71,10 @@ class Voice:
     @property
     def waiting(self) -> int:
         return sum(item.message.kind is not Kind.SILENCE for item in self._line) + self._unsettled
+
+    @property
+    def _deadline_ns(self) -> int:
+        return to_ns(self.settings.voice_deadline_s)
 
     def waited_ns(self, now_ns: int) -> int:
         return now_ns - self._line[0].message.time_ns if self._line else 0
@@ -151,6 +156,9 @@ class Voice:
         self._line = deque(_Item(item.message, item.talk) for item in self._line)
         for talk in (*self._talks.values(), *(item.talk for item in self._line if item.talk)):
             talk.id = None
+
+    def purge(self, is_doomed: Callable[[Message], bool]) -> int:
+        return self._remove([item for item in self._line if item.message.data and is_doomed(item.message)])
 
     def expire(self, now_ns: int) -> None:
         """Drop what is too late. If that keeps happening, there is one speaker too many, and the newest goes."""
