@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numba.extending
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -71,10 +72,22 @@ def _is_writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A file that a full disk or a power cut has damaged is a miss, so its kernel is compiled again."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            self.flush()
+            return None
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Give it the same argument types every time."""
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
-    compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled._cache = _Cache(function)
     KERNELS.append(compiled)
     return cast(Function, compiled)
 

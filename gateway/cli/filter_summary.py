@@ -58,6 +58,7 @@ def priority(block: Priority) -> str:
 
 
 def warnings(config: Config) -> Iterator[str]:
+    wants = config.interest
     if wants != Interest.model_validate({}) and not config.lans:
         yield "[interest] has no effect, because this site has no LAN. A hub asks for what its peers want."
     used = {*wants.areas, *(name for rule in config.rules for name in rule.areas)}
