@@ -34,6 +34,7 @@ class LinkSnapshot:
     sessions: int  # handshakes completed
     malformed: int  # datagrams from the peer that decrypted but did not parse
     mtu_bytes: int = 0  # as found
+    is_stale: bool = False  # its session is from before a change of key or address, and a new one has failed
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +106,7 @@ class Concern:
     text: str
 
 
-CONCERNS = ("duplicate_entity", "loop", "topology", "inexact", "no_viewers")
+CONCERNS = ("duplicate_entity", "loop", "topology", "inexact", "no_viewers", "unrelayed", "idle_hub")
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from gateway.bridge.vehicles import EXTRA
 from gateway.wire import dis
 from gateway.wire.spans import Array, records
 
-TAG = b"SIMN\xa5"
+TAG = dis.ANNEX_TAG
 ENGINE_SPEED = 0xFFFF_FFEB  # a private kind of moving part
 PER_RPS = 1 / 256  # so that the default angle tolerance keeps every whole number of revolutions
 

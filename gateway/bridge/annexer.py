@@ -18,6 +18,7 @@ from gateway.wire.spans import Array
 DATA_TYPE, EVENT_REPORT_TYPE = 20, 21
 _CARRIER = struct.Struct(">4BIH2x3H3H16x")  # either type, with no datums
 _MANAGEMENT_FAMILY = 5
+_LONGEST_BYTES = 256
 _ISSUERS, _SUBJECTS = ("vehicle", "attacker", "receiver", "minefield", "lane"), ("target", "supplier", "agent")
 
 
@@ -33,10 +34,10 @@ class Annexer(Outbox):
     def begin(self, cause: Apdu, is_news: bool) -> None:
         self._cause, self._is_news, self._is_carried = cause, is_news, False
 
-    def end(self, time_ns: int, order: int, is_sound: bool) -> None:
+    def end(self, time_ns: int, order: int) -> None:
         """If no message has taken the APDU along, it gets one of its own."""
         cause = self._cause
-        if cause and is_sound and self._is_news and not self._is_carried:
+        if cause and self._is_news and not self._is_carried:
             super().add(time_ns, order, annex.attach(_carrier(cause), Form.ALONE, self._terrain, cause.encode()))
         self._cause, self._is_news, self._is_carried = None, True, True
 
@@ -78,7 +79,7 @@ class Annexer(Outbox):
 def _carrier(apdu: Apdu) -> bytes:
     """It names the APDU's vehicles, so that rules and the order of events treat it as theirs."""
     try:
-        fields = pdus.decode(apdu.protocol, apdu.data)
+        fields = pdus.decode(apdu.protocol, apdu.data + bytes(_LONGEST_BYTES))  # one that is short still names them
     except Malformed:
         fields = {}
     sender, addressee = apdu.originator, apdu.respondent
@@ -88,7 +89,8 @@ def _carrier(apdu: Apdu) -> bytes:
         fields["vehicle"] = (*fields["simulator"], fields["markers"][0]["identifier"])
     if fields.get("detonations"):
         fields["attacker"] = fields["detonations"][0]["attacker"]
-    is_report = apdu.service is Service.DATAGRAM and apdu.protocol != simulation.PROTOCOL
+    is_state = apdu.protocol != simulation.PROTOCOL or fields.get("kind") == Kind.VEHICLE_APPEARANCE
+    is_report = apdu.service is Service.DATAGRAM and is_state
     header = 7, fields.get("exercise", apdu.group), DATA_TYPE if is_report else EVENT_REPORT_TYPE, _MANAGEMENT_FAMILY
     parties = *(_first_of(fields, _ISSUERS) or (*sender, 0)), *(_first_of(fields, _SUBJECTS) or (*addressee, 0))
     return _CARRIER.pack(*header, 0, _CARRIER.size, *parties)

@@ -45,7 +45,7 @@ class Converter:
         self.read: Counter[Dialect] = Counter()
         self.tally = Tally()  # of the input's PDUs, in their first step
         self.onward = Tally()  # of the modern PDUs that were made on the way to a third dialect
-        self._expander = Expander()
+        self._expander, self._draft = Expander(), draft.Reader()
         self._bridges: dict[bool, SimnetBridge] = {}
         self._now_ns = 0
 
@@ -148,7 +148,7 @@ class Converter:
             self.tally,
             Dialect.DRAFT,
             dis1991.name(pdu),
-            lambda: draft.to_modern(dis1991.decode(pdu), stamp_after(0, packet.time_ns)),
+            lambda: self._draft.to_modern(dis1991.decode(pdu), stamp_after(0, packet.time_ns)),
         )
 
     def _modern_to_draft(self, pdu: bytes, tally: Tally) -> bytes:

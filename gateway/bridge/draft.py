@@ -6,19 +6,25 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
+from gateway.base.clock import MILLISECOND
+from gateway.base.recent import Recent
 from gateway.bridge import axes, draft_codes, states
 from gateway.bridge.draft_codes import RADIANS_PER_BAM, type_to_draft, type_to_modern
+from gateway.bridge.looks import DESTROYED
 from gateway.bridge.outcomes import Outcome, Untranslatable
+from gateway.bridge.roster import MAX_VEHICLES
 from gateway.bridge.scene import sensible
 from gateway.wire import dis, dis1991, dis_messages
 from gateway.wire.dis1991 import Kind as Draft
 from gateway.wire.dis_messages import Kind as Modern
 from gateway.wire.dis_messages import Result
 from gateway.wire.records import Fields
+from gateway.wire.stamps import stamp_after
 from gateway.world.reckoning import in_body_axes, is_reckoned, turns, uses_acceleration
 
 _FORCES = {225: 1, 222: 2}  # the draft's Entity State has no force, so the design's country stands in for it
 _CAPABILITIES = ((31, 0), (30, 1), (28, 3))  # ammunition, fuel and repair
+_ENTITY_WITHDRAWN, _ENTITY_DESTROYED = 2, 3  # the third and fourth reasons for a Deactivate, as in SIMNET
 _DETONATION, _IMPACT, _NO_IMPACT = range(3)
 _WITHOUT_CONTACT = {Result.OTHER, Result.ENTITY_PROXIMATE, *dis_messages.BURSTS}
 _FUNCTIONS = {1: 1, 2: 1, 3: 1, 4: 1, 5: 4, 6: 3, 7: 4, 8: 5, 9: 14, 10: 16}  # modern beam functions, by radar mode
@@ -33,9 +39,10 @@ _REPAIRS = {
     4800: 5000,
     4900: 5100,
     5000: 5200,
-    5100: 5400,
-    5200: 5500,
-    5300: 6000,
+    5100: 5300,
+    5200: 4840,
+    5300: 5500,
+    5400: 4800,
     5600: 4600,
 }
 _DRAFT_REPAIRS = {modern: draft for draft, modern in _REPAIRS.items()}
@@ -72,14 +79,15 @@ def _state_to_modern(pdu: Fields) -> Fields:
         "spin": [1000 * each for each in _radians(pdu["angular_velocity"])],
         "charset": pdu["character_set"],
         "capabilities": sum((pdu["capabilities"] >> draft & 1) << modern for draft, modern in _CAPABILITIES),
-        "parts": draft_codes.parts_to_modern(pdu["parts"]),
+        "parts": [
+            *draft_codes.parts_to_modern(pdu["parts"]),
+            *draft_codes.speed_brake_to_modern(pdu["appearance"], entity_type),
+        ][:255],
     }
 
 
 def _state_to_draft(pdu: Fields) -> Fields:
     """The draft has velocity in world axes and acceleration in body axes, whatever the algorithm was."""
-    if pdu["appearance"] & dis.DEACTIVATED:
-        raise Untranslatable(Outcome.NO_COUNTERPART)
     algorithm, rotation = pdu["algorithm"], axes.from_euler(sensible(pdu["euler"]))
     moves = is_reckoned(algorithm or 2, 0, pdu["appearance"])
     velocity, acceleration, spin = (
@@ -101,7 +109,8 @@ def _state_to_draft(pdu: Fields) -> Fields:
         "acceleration": acceleration,
         "orientation": _bams(pdu["euler"]),
         "angular_velocity": _bams((spin / 1000).tolist()),
-        "appearance": draft_codes.appearance_to_draft(pdu["appearance"], pdu["type"]),
+        "appearance": draft_codes.appearance_to_draft(pdu["appearance"], pdu["type"])
+        | draft_codes.speed_brake_to_draft(pdu["parts"]),
         "character_set": int(pdu["charset"] <= 1),
         "capabilities": sum((pdu["capabilities"] >> modern & 1) << draft for draft, modern in _CAPABILITIES),
         "parts": draft_codes.parts_to_draft(pdu["parts"]),
@@ -152,7 +161,7 @@ def _emitter(number: int, system: Fields) -> Fields:
     targets = [{"target": each["target"]} for each in system["targets"][: dis_messages.MAX_BEAM_TARGETS]]
     beam = {
         "power_dbm": system["power"],
-        "sweep": _radians(system["sweep"]),
+        "sweep": _radians([each % 2**32 if index % 2 else each for index, each in enumerate(system["sweep"])]),
         "function": _FUNCTIONS.get(system["mode"], 0),
         "targets": targets,
     }
@@ -166,7 +175,7 @@ def _radar_system(location: Sequence[float], beam: Fields | None) -> Fields:
         "location": location,
         "power": round(float(sensible([beam["power_dbm"]], 32_000)[0])),
         "mode": _MODES.get(beam["function"], 1),
-        "sweep": _bams([min(each, math.pi - 1e-8) if index % 2 else each for index, each in enumerate(beam["sweep"])]),
+        "sweep": _bams([min(each, math.pi) if index % 2 else each for index, each in enumerate(beam["sweep"])]),
         "targets": [{"target": each["target"]} for each in beam["targets"]],
     }
 
@@ -203,16 +212,58 @@ def _converted(pdu: Fields, modern: bool) -> Fields:
     return {"kind": kind, "exercise": pdu["exercise"], **{name: pdu[name] for name in names}, **convert(pdu, modern)}
 
 
-def to_modern(pdu: Fields, stamp: int) -> bytes:
-    """`stamp` serves the logistics PDUs, which have none in the draft. Raises Untranslatable."""
+class Reader:
+    """The draft's PDUs as modern ones, which takes the last state of each entity.
+
+    A Deactivate Request becomes that state, deactivated. A part that has changed moves its modern counter on.
+    """
+
+    def __init__(self) -> None:
+        self._states: Recent[tuple[object, ...], Fields] = Recent(MAX_VEHICLES)
+
+    def to_modern(self, pdu: Fields, stamp: int) -> bytes:
+        """`stamp` serves the PDUs that have none in the draft. Raises Untranslatable."""
+        key = pdu["exercise"], pdu.get("entity")
+        if pdu["kind"] == Draft.DEACTIVATE_REQUEST:
+            if (last := self._states.pop(key, None)) is None:
+                raise Untranslatable(Outcome.UNKNOWN_VEHICLE)
+            ending = dis.DEACTIVATED | (DESTROYED if pdu["reason"] == _ENTITY_DESTROYED else 0)
+            return _encoded(
+                {
+                    **last,
+                    "appearance": last["appearance"] | ending,
+                    "timestamp": stamp_after(last["timestamp"], MILLISECOND),
+                }
+            )
+        made = {**_converted(pdu, modern=True), "timestamp": pdu.get("timestamp", stamp)}
+        if pdu["kind"] == Draft.ENTITY_STATE:
+            made["parts"] = _following(self._states.get(key, {}).get("parts", []), made["parts"])
+            self._states[key] = made
+        return _encoded(made)
+
+
+def _following(before: list[Fields], parts: list[Fields]) -> list[Fields]:
+    """A speed brake that has been shown is shown again when it is in, or receivers would leave it out."""
+    known = {each["part"]: each for each in before}
+    brake = known.get(draft_codes.SPEED_BRAKE_POSITION)
+    if brake and all(each["part"] != brake["part"] for each in parts):
+        parts = [*parts[:254], {**brake, "value": 0.0, "change": int(brake["value"] != 0)}]
+    return [{**each, "change": (known.get(each["part"], {}).get("change", 0) + each["change"]) % 256} for each in parts]
+
+
+def _encoded(modern: Fields) -> bytes:
     try:
-        return _fitting(dis_messages.encode({**_converted(pdu, modern=True), "timestamp": pdu.get("timestamp", stamp)}))
+        return _fitting(dis_messages.encode(modern))
     except OverflowError:  # longer than its length field can say
         raise Untranslatable(Outcome.BAD_VALUE) from None
 
 
 def to_draft(pdu: Fields) -> bytes:
     """Raises Untranslatable."""
+    if pdu["kind"] == Modern.ENTITY_STATE and pdu["appearance"] & dis.DEACTIVATED:
+        reason = _ENTITY_DESTROYED if pdu["appearance"] & DESTROYED == DESTROYED else _ENTITY_WITHDRAWN
+        ending = {"kind": Draft.DEACTIVATE_REQUEST, "exercise": pdu["exercise"], "entity": pdu["entity"]}
+        return dis1991.encode({**ending, "reason": reason})
     made = _converted(pdu, modern=False)
     return _fitting(dis1991.encode({**made, "timestamp": pdu["timestamp"]} if made["kind"] in _STAMPED else made))
 

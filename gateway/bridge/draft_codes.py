@@ -9,8 +9,12 @@ from gateway.bridge.looks import AIR, DESTROYED, LAND, LIFE_FORM, PLATFORM
 from gateway.wire.records import Fields
 
 RADIANS_PER_BAM = math.tau / 2**32
-_MUNITION, _CULTURAL_FEATURE = 2, 5
+_MUNITION, _ENVIRONMENTAL, _CULTURAL_FEATURE = 2, 4, 5
 _SUPPLY, _DRAFT_SUPPLY = 6, 7
+# By the draft's designation of a fuel, its modern category and subcategory: gasoline, diesel and jet fuel.
+_FUELS = {1: (1, 0), 2: (3, 2), 3: (2, 0)}
+_DRAFT_FUELS = {category: draft for draft, (category, _) in _FUELS.items()}
+_DRAFT_FUEL, _FUEL_DOMAIN = 1, 3
 _MUNITION_DOMAINS = {8: 9, 9: 10, 10: 0}  # battlefield support, strategic and miscellaneous
 _DRAFT_MUNITION_DOMAINS = {8: 10, 9: 8, 10: 9, 11: 10}
 
@@ -22,6 +26,8 @@ _BITS = {
     (PLATFORM, 4): ((4, 12),),
 }
 _MUNITION_BITS = ((0, 16), (1, 15))
+_WEAPONS, _DEPLOYED = ((4, 24), (5, 26)), 2
+_DENSITY_SHIFT = 16
 _POSTURES = {1: 1, 2: 4, 3: 5}
 _STANCES = {4: 2, 5: 3, 6: 3, 7: 3, 10: 2, 11: 2, 12: 2}
 
@@ -29,6 +35,8 @@ _STANCES = {4: 2, 5: 3, 6: 3, 7: 3, 10: 2, 11: 2, 12: 2}
 _PART_RUNS = ((1000, 1024, 5), (2000, 2048, 3), (3000, 3072, 6), (4000, 4096, 100))
 _PARTS = {draft + 20 * step: modern + 32 * step for draft, modern, count in _PART_RUNS for step in range(count)}
 _DRAFT_PARTS = {modern: draft for draft, modern in _PARTS.items()}
+_RUDDER, _NEUTRAL_RAD = 1000, math.pi  # the draft's neutral rudder is half a turn (30.3.1)
+_SPEED_BRAKE_BIT, SPEED_BRAKE_POSITION = 4, 3136 + 1  # a bit in the draft, and a part in modern DIS
 _ANGLES = range(11, 17)  # azimuth, elevation and rotation, each with its rate
 _POSITIONS = (1, 2)  # a share of the full travel, which the draft writes as it does an angle
 _EXAMPLE_AZIMUTH = 4010  # the example in 30.4 numbers each measure one lower than the table in 30.3.1
@@ -37,12 +45,16 @@ _DOUBLE = struct.Struct(">d")
 
 def type_to_modern(draft: Sequence[int]) -> tuple[int, ...]:
     kind, domain, country, *rest = draft
+    if (kind, rest[0]) == (_DRAFT_SUPPLY, _DRAFT_FUEL):
+        return _SUPPLY, _FUEL_DOMAIN, 0, *_FUELS.get(rest[1], (0, 0)), 0, 0
     domain = _MUNITION_DOMAINS.get(domain, domain) if kind == _MUNITION else domain
     return _SUPPLY if kind == _DRAFT_SUPPLY else kind, domain, countries.to_modern(country), *rest
 
 
 def type_to_draft(modern: Sequence[int]) -> tuple[int, ...]:
     kind, domain, country, *rest = modern
+    if (kind, domain) == (_SUPPLY, _FUEL_DOMAIN):
+        return _DRAFT_SUPPLY, 0, 0, _DRAFT_FUEL, _DRAFT_FUELS.get(rest[0], 0), 0, 0
     domain = _DRAFT_MUNITION_DOMAINS.get(domain, domain) if kind == _MUNITION else domain
     return _DRAFT_SUPPLY if kind == _SUPPLY else kind * (kind < _SUPPLY), domain, countries.to_draft(country), *rest
 
@@ -53,7 +65,10 @@ def _pairs(entity_type: Sequence[int]) -> tuple[tuple[int, int], ...]:
 
 def appearance_to_modern(bits: int, entity_type: Sequence[int]) -> int:
     if entity_type[0] == LIFE_FORM:
-        return _POSTURES.get(bits & 15, 1) << 16 if bits & 15 else DESTROYED
+        weapons = sum(_DEPLOYED << modern for draft, modern in _WEAPONS if bits >> draft & 1)
+        return weapons | (_POSTURES.get(bits & 15, 1) << 16 if bits & 15 else DESTROYED)
+    if entity_type[0] == _ENVIRONMENTAL:
+        return (bits & 15) << _DENSITY_SHIFT
     if entity_type[0] == _CULTURAL_FEATURE:
         return (bits & 3) << 3
     flags = sum((bits >> draft & 1) << modern for draft, modern in _pairs(entity_type))
@@ -63,7 +78,10 @@ def appearance_to_modern(bits: int, entity_type: Sequence[int]) -> int:
 def appearance_to_draft(bits: int, entity_type: Sequence[int]) -> int:
     destroyed = bits & DESTROYED == DESTROYED
     if entity_type[0] == LIFE_FORM:
-        return 0 if destroyed else _STANCES.get(bits >> 16 & 15, 1)
+        weapons = sum(1 << draft for draft, modern in _WEAPONS if bits >> modern & 3 >= _DEPLOYED)
+        return weapons | (0 if destroyed else _STANCES.get(bits >> 16 & 15, 1))
+    if entity_type[0] == _ENVIRONMENTAL:
+        return bits >> _DENSITY_SHIFT & 15
     if entity_type[0] == _CULTURAL_FEATURE:
         return bits >> 3 & 3
     flags = sum((bits >> modern & 1) << draft for draft, modern in _pairs(entity_type))
@@ -72,6 +90,20 @@ def appearance_to_draft(bits: int, entity_type: Sequence[int]) -> int:
 
 def _scale(measure: int) -> float:
     return RADIANS_PER_BAM if measure in _ANGLES else 2**-32 if measure in _POSITIONS else 1
+
+
+def _neutral(draft_part: int, measure: int) -> float:
+    return _NEUTRAL_RAD if draft_part == _RUDDER and measure in _ANGLES[::2] else 0.0
+
+
+def speed_brake_to_modern(bits: int, entity_type: Sequence[int]) -> list[Fields]:
+    is_out = tuple(entity_type[:2]) == (PLATFORM, AIR) and bits >> _SPEED_BRAKE_BIT & 1
+    return [{"record": 0, "change": 0, "attached_to": 0, "part": SPEED_BRAKE_POSITION, "value": 1.0}] if is_out else []
+
+
+def speed_brake_to_draft(records: list[Fields]) -> int:
+    is_out = any(each["record"] == 0 and each["part"] == SPEED_BRAKE_POSITION and each["value"] > 0 for each in records)
+    return is_out << _SPEED_BRAKE_BIT
 
 
 def parts_to_modern(parts: list[Fields]) -> list[Fields]:
@@ -86,11 +118,12 @@ def parts_to_modern(parts: list[Fields]) -> list[Fields]:
             measure = each["type"] % 20 + shift
             value = _DOUBLE.unpack(each["value"])[0] * _scale(measure)
             if (number := _PARTS.get(each["type"] // 20 * 20)) and math.isfinite(value):
+                value -= _neutral(each["type"] // 20 * 20, measure)
                 value = math.remainder(value, math.tau) if measure in _ANGLES[::2] else value
                 made.append(
                     {
                         "record": 0,
-                        "change": part["change"] & 1,
+                        "change": int(part["change"] != 0),
                         "attached_to": parent,
                         "part": number + measure,
                         "value": value,
@@ -110,6 +143,7 @@ def parts_to_draft(records: list[Fields]) -> list[Fields]:
         part = parts.setdefault(
             draft, {"change": 0xFFFF, "attached_to": owners.get(record["attached_to"], 0), "parameters": []}
         )
-        part["parameters"].append({"type": draft + measure, "value": _DOUBLE.pack(record["value"] / _scale(measure))})
+        value = (record["value"] + _neutral(draft, measure)) / _scale(measure)
+        part["parameters"].append({"type": draft + measure, "value": _DOUBLE.pack(value)})
         owners[number] = list(parts).index(draft) + 1
     return list(parts.values())

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.recent import Recent
-from gateway.bridge import messages, natives, states
+from gateway.bridge import messages, natives, queries, states
 from gateway.bridge.event_links import Identifier
+from gateway.bridge.logistics import INVALID_REPAIR
 from gateway.bridge.outbox import Outbox
 from gateway.bridge.outcomes import Outcome, Untranslatable
 from gateway.bridge.scene import Scene, key_of
@@ -35,6 +36,7 @@ class Asker(NamedTuple):
 
     entity: Identifier
     request: int
+    is_reliable: bool = False
 
 
 class Heard(NamedTuple):
@@ -99,6 +101,9 @@ class Exchange:
 
     def to_dis(self, now_ns: int, order: int, heard: Heard) -> None:
         apdu, pdu, asker = heard
+        if _is_query(apdu, pdu) and apdu.service is Service.DATAGRAM:
+            for answer in queries.answers(self._scene, pdu):
+                self._simnet.add(now_ns, order, answer.encode())
         if apdu.protocol != simulation.PROTOCOL:
             raise Untranslatable(Outcome.NO_COUNTERPART)
         if pdu["kind"] in (Kind.DEACTIVATE_REQUEST, Kind.DEACTIVATE_RESPONSE):
@@ -108,7 +113,12 @@ class Exchange:
             for index, size in enumerate(states.sizes(made)):
                 self._dis.add(now_ns, order, made[index : index + 1].tobytes()[:size])
         else:
-            self._send_to_dis(now_ns, order, messages.to_dis(self._scene, now_ns, pdu))
+            try:
+                self._send_to_dis(now_ns, order, messages.to_dis(self._scene, now_ns, pdu))
+            except Untranslatable:
+                if pdu["kind"] == Kind.REPAIR_REQUEST:  # its DIS receiver will hear nothing, so cannot answer
+                    self.to_simnet(now_ns, order, _refusal_of(pdu))
+                raise
 
     def _send_to_dis(self, now_ns: int, order: int, made: list[tuple[int, bytes]]) -> None:
         later = [(due_ns, pdu) for due_ns, pdu in made if due_ns > now_ns]
@@ -123,6 +133,11 @@ class Exchange:
     def answer(self, now_ns: int, order: int, request: Apdu, pdu: Fields) -> None:
         """Respond for a DIS simulator, or note that its own answer is awaited."""
         answer: Fields = {}
+        if _is_query(request, pdu) and (found := queries.answers(self._scene, pdu, request.respondent)):
+            self._simnet.add(
+                now_ns, order, self._requests.respond(now_ns, request, found[0].data, cache=False).encode()
+            )
+            return
         if request.protocol == collection.PROTOCOL:
             answer = {"kind": collection.Kind.STATUS_RESPONSE, "result": _CONDITION_FAILED}
         elif pdu["kind"] == Kind.ACTIVATE_REQUEST:
@@ -154,9 +169,10 @@ class Exchange:
         made = []
         if pdu["kind"] == Kind.DEACTIVATE_RESPONSE:
             answer = {"acknowledged": _REMOVAL, "response": _UNABLE if pdu["result"] else _ABLE}
+            kind = Dis.ACKNOWLEDGE_R if asker.is_reliable else Dis.ACKNOWLEDGE
             made.append(
                 dis_messages.encode(
-                    {"kind": Dis.ACKNOWLEDGE, **header, "originator": vehicle, "addressee": asker.entity, **answer}
+                    {"kind": kind, **header, "originator": vehicle, "addressee": asker.entity, **answer}
                 )
             )
         elif service is Service.REQUEST:
@@ -180,8 +196,9 @@ class Exchange:
             for vehicle in self._addressees(exercise, pdu["addressee"]):
                 fields = {"kind": Kind.DEACTIVATE_REQUEST, "vehicle": vehicle, "reason": natives.WITHDRAWN}
                 apdu = messages.envelope(self._scene, exercise, fields, pdu["originator"], vehicle)
-                self._send_to_simnet(now_ns, order, apdu, Asker(pdu["originator"], pdu["request"]))
-        elif pdu["kind"] == Dis.ACKNOWLEDGE and pdu["acknowledged"] == _REMOVAL:
+                asker = Asker(pdu["originator"], pdu["request"], pdu["kind"] == Dis.REMOVE_ENTITY_R)
+                self._send_to_simnet(now_ns, order, apdu, asker)
+        elif pdu["kind"] in (Dis.ACKNOWLEDGE, Dis.ACKNOWLEDGE_R) and pdu["acknowledged"] == _REMOVAL:
             request = self._take_awaited(now_ns, exercise, pdu["addressee"][:2], pdu["request"])
             fields = {
                 "kind": Kind.DEACTIVATE_RESPONSE,
@@ -194,8 +211,18 @@ class Exchange:
             request = self._take_awaited(now_ns, exercise, pdu["receiver"], pdu["supplier"])
             self._respond(now_ns, order, request, messages.to_simnet(self._scene, now_ns, pdu)[0].data)
         else:
-            for apdu in messages.to_simnet(self._scene, now_ns, pdu):
+            for apdu in self._translated(now_ns, order, pdu):
                 self._send_to_simnet(now_ns, order, apdu, Asker((*apdu.originator, 0), 0))
+
+    def _translated(self, now_ns: int, order: int, pdu: Fields) -> list[Apdu]:
+        try:
+            return messages.to_simnet(self._scene, now_ns, pdu)
+        except Untranslatable:
+            is_repair = pdu["kind"] == Dis.REPAIR_COMPLETE
+            if is_repair and self._scene.natives.find(key_of(pdu["exercise"], pdu["receiver"])) is not None:
+                stamp = self._scene.stamp(now_ns, pdu["exercise"], pdu["receiver"])
+                self._dis.add(now_ns, order, dis_messages.encode({**_refusal_of(pdu), "timestamp": stamp}))
+            raise
 
     def _addressees(self, exercise: int, addressee: Identifier) -> list[Identifier]:
         """The vehicles that a Remove Entity means. Entity 0 stands for a whole simulator."""
@@ -224,3 +251,13 @@ class Exchange:
             self._originator.confirm(request)
             if not has_answer:
                 self._respond(now_ns, order, request, b"")
+
+
+def _is_query(apdu: Apdu, pdu: Fields) -> bool:
+    return apdu.protocol == collection.PROTOCOL and pdu["kind"] == collection.Kind.STATUS_QUERY
+
+
+def _refusal_of(repair: Fields) -> Fields:
+    """The DIS answer to a repair that the other dialect has no code for."""
+    parties = {name: repair[name] for name in ("exercise", "receiver", "supplier")}
+    return {"kind": Dis.REPAIR_RESPONSE, **parties, "result": INVALID_REPAIR}

@@ -21,6 +21,7 @@ from gateway.wire.spans import Array
 
 TIMEOUT_NS = 12 * SECOND
 HEARTBEAT_NS = 5 * SECOND
+SLOW_HEARTBEAT_NS = 60 * SECOND  # DIS 7 allows a stationary entity this
 GRACE_NS = 500 * MILLISECOND  # a simulator's own heartbeat is often a little late, and should not be doubled
 FRAME_NS = 50 * MILLISECOND  # our own updates fall on these ticks, so that they are made in batches
 THRESHOLD_M = 0.25  # a tenth of a tank's height (3.3.2)
@@ -53,6 +54,8 @@ class Guests:
     def _show(self, made: Array, extras: Array, runs: Runs, times_ns: Array, orders: Array, name: str) -> None:
         scene, table = self._scene, self._scene.guests.table
         appearances = vehicles.to_appearances(made, extras, scene.terrain, scene.types)
+        gaps_ns = np.where(table["known"][runs.rows], times_ns - runs.previous(times_ns, table["heard_ns"]), 0)
+        table["heartbeat_ns"][runs.rows[~table["known"][runs.rows]]] = 0
         clocks = scene.guests.follow_clocks(runs, to_milliseconds(made["timestamp"]), times_ns, HOUR_MS)
         appearances["timestamp"] = clocks % 2**32
         guises, inside = vehicles.own_guises(appearances), scene.terrain.contains(appearances["location"])
@@ -65,6 +68,7 @@ class Guests:
                 self._deactivate(made[index], extras[index], times_ns[index], orders[index], reason)
         self._send(appearances[shown], made[shown], extras[shown], times_ns[shown], orders[shown])
         last, rows = runs.lasts, runs.rows[runs.lasts]
+        self._learn_heartbeats(made, runs, gaps_ns)
         for column, values in (
             ("state", made),
             ("extra", extras),
@@ -78,6 +82,22 @@ class Guests:
         scene.tally.add("dis", name, Outcome.NO_TYPE, (~typed & ~ended).sum())
         scene.tally.add("dis", name, Outcome.OUTSIDE, (typed & ~inside & ~ended).sum())
 
+    def _learn_heartbeats(self, made: Array, runs: Runs, gaps_ns: Array) -> None:
+        table = self._scene.guests.table
+        stood = ~runs.previous(made["velocity"], table["state"]["velocity"]).any(axis=1)
+        is_beat = (gaps_ns >= 0.8 * HEARTBEAT_NS) & (gaps_ns <= 1.25 * SLOW_HEARTBEAT_NS)
+        is_beat &= stood != made["velocity"].any(axis=1)
+        table["heartbeat_ns"][runs.rows[is_beat], stood[is_beat].astype(int)] = gaps_ns[is_beat]
+
+    def _timeouts_ns(self, rows: Array) -> Array:
+        """An entity that stands still may have the slow heartbeat, until it has shown that it has the usual one."""
+        table = self._scene.guests.table
+        stands = ~table["state"]["velocity"][rows].any(axis=1)
+        heartbeats_ns = table["heartbeat_ns"][rows, stands.astype(int)]
+        heartbeats_ns[stands & (heartbeats_ns == 0)] = SLOW_HEARTBEAT_NS
+        is_slow = (heartbeats_ns > 1.5 * HEARTBEAT_NS) & ~table["relayed"][rows]
+        return np.maximum(self._timeout_ns, is_slow * heartbeats_ns * 12 // 5)
+
     def advance(self, now_ns: int) -> None:
         """Send the updates that are due, and end the entities that have timed out or coasted off the terrain."""
         if now_ns < self.deadline_ns:
@@ -89,7 +109,7 @@ class Guests:
             later = states.reckoned(table["state"][rows], silent_ns * 1e-9)
             appearances = vehicles.to_appearances(later, extras, scene.terrain, scene.types)
             appearances["timestamp"] = scene.guests.stamp_own_update(rows, now_ns) % 2**32
-            table["active"][rows] = shown = (silent_ns < self._timeout_ns) & scene.terrain.contains(
+            table["active"][rows] = shown = (silent_ns < self._timeouts_ns(rows)) & scene.terrain.contains(
                 appearances["location"]
             )
             for index in np.flatnonzero(~shown):
@@ -104,7 +124,9 @@ class Guests:
         bend, spin = states.curvature(table["state"][rows])
         wait_s = np.minimum(np.sqrt(2 * THRESHOLD_M / (bend + 1e-9)), THRESHOLD_RAD / (spin + 1e-9))
         wait_ns = np.clip(wait_s.astype(float) * SECOND, FRAME_NS, heartbeat_ns).astype(np.int64)
-        due_ns = np.minimum((times_ns + wait_ns) // FRAME_NS * FRAME_NS, table["heard_ns"][rows] + self._timeout_ns)
+        due_ns = np.minimum(
+            (times_ns + wait_ns) // FRAME_NS * FRAME_NS, table["heard_ns"][rows] + self._timeouts_ns(rows)
+        )
         table["due_ns"][rows] = np.where(table["active"][rows], due_ns, NEVER)
         self.deadline_ns = int(table["due_ns"][rows].min(initial=self.deadline_ns))
 

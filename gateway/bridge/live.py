@@ -11,7 +11,7 @@ from gateway.bridge.annex import Form
 from gateway.bridge.annexer import Annexer
 from gateway.bridge.outbox import Outbox
 from gateway.bridge.outcomes import Outcome, Tally
-from gateway.bridge.relay import Relay
+from gateway.bridge.relay import Relay, lifetime_ns
 from gateway.bridge.scene import Scene
 from gateway.bridge.simnet import SimnetBridge
 from gateway.bridge.terrain import Terrain
@@ -22,8 +22,6 @@ from gateway.wire.simnet import association, pdus
 from gateway.wire.simnet.association import Apdu, Service
 from gateway.wire.simnet.elements import VehicleClass
 from gateway.wire.spans import Array
-
-_DAMAGED = (Outcome.TRUNCATED, Outcome.BAD_VALUE, Outcome.TABLE_FULL)
 
 
 class LiveBridge(SimnetBridge):
@@ -61,8 +59,13 @@ class LiveBridge(SimnetBridge):
     def _translate(self, now_ns: int, order: int, apdu: Apdu) -> Outcome:
         self._annexer.begin(apdu, self._relay.hear(now_ns, order, apdu))
         outcome = super()._translate(now_ns, order, apdu)
-        self._annexer.end(now_ns, order, is_sound=outcome not in _DAMAGED)
+        self._annexer.end(now_ns, order)
         return outcome
+
+    def _keep_refused(self, now_ns: int, order: int, appearance: Apdu) -> None:
+        """Other SIMNET simulators may read it better than we do."""
+        self._annexer.begin(appearance, is_news=True)
+        self._annexer.end(now_ns, order)
 
     def _is_unfair(self, dialect: str) -> bool:
         """Among SIMNET simulators nothing is lost."""
@@ -91,9 +94,9 @@ class LiveBridge(SimnetBridge):
                 made = made[is_native]
                 self._take_vehicles(now_ns, made, orders[is_native], *annex.read_extras(batch.data, ends, made))
 
-        def take_message(_: int, order: int, data: bytes, whole: bool) -> None:
+        def take_message(heard_ns: int, order: int, data: bytes, whole: bool) -> None:
             if is_message[order - self._heard]:
-                self._repeat(now_ns, order, data, forms[order - self._heard] == Form.FOLDED)
+                self._repeat(now_ns, now_ns - heard_ns, order, data, forms[order - self._heard] == Form.FOLDED)
             else:
                 self._dis_message(now_ns, order, data, whole)
 
@@ -108,7 +111,7 @@ class LiveBridge(SimnetBridge):
         if (terrains != self.scene.terrain.fingerprint).any():
             self._warn_of_terrain(now_ns)
 
-    def _repeat(self, now_ns: int, order: int, datagram: bytes, is_folded: bool) -> None:
+    def _repeat(self, now_ns: int, age_ns: int, order: int, datagram: bytes, is_folded: bool) -> None:
         body, terrain = annex.read_body(datagram)
         if not body:
             return
@@ -121,6 +124,9 @@ class LiveBridge(SimnetBridge):
             self._count(now_ns, "simnet", "association", Outcome.TRUNCATED)
             return
         (apdu,) = apdus
+        if age_ns > lifetime_ns(apdu):
+            self._count(now_ns, "simnet", pdus.name(apdu.protocol, apdu.data), Outcome.EXPIRED)
+            return
         is_request = apdu.service is Service.REQUEST
         exercise = apdu.data[2] if apdu.data else apdu.group
         self._relay.repeat(now_ns, order, apdu, is_request and not self.scene.is_afar(exercise, apdu.respondent))

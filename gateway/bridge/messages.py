@@ -48,6 +48,7 @@ _TO_SIMNET: dict[int, Route] = {
     Dis.REPAIR_COMPLETE: Route(logistics.repair_to_simnet, "supplier"),
     Dis.REPAIR_RESPONSE: Route(logistics.repair_response_to_simnet, "receiver"),
 }
+DIS_TYPES = frozenset(_TO_SIMNET)
 # The field that names the vehicle whose simulator must answer.
 _RESPONDENTS: dict[int, str] = {Kind.IMPACT: "target", Kind.COLLISION: "target", Kind.REPAIR_REQUEST: "receiver"}
 

@@ -18,6 +18,7 @@ class Outcome(Enum):
     BAD_VALUE = "a value is out of range or not a number"
     NOT_A_ROTATION = "its matrix is not a rotation"
     TABLE_FULL = "a table is full"
+    EXPIRED = "older than SIMNET lets it be"
 
 
 class Untranslatable(Exception):

@@ -4,10 +4,22 @@ A request and its response each cross once, since the WAN loses nothing. Retries
 response from afar is cached, and a request from afar is retried until some LAN answers it.
 """
 
-from gateway.base.clock import NEVER
+from gateway.base.clock import NEVER, SECOND
 from gateway.bridge.outbox import Outbox
-from gateway.bridge.transactions import Originator, Respondent
+from gateway.bridge.transactions import ATTEMPTS, RETRY_NS, Originator, Respondent
+from gateway.wire.simnet import pdus
 from gateway.wire.simnet.association import Apdu, Service
+
+# Appendix F: how long a PDU's receiver would go by it, or its sender wait for the answer.
+_LIFETIMES_S = {"status_query": 5, "vehicle_appearance": 12, "marker": 12, "service_request": 12, "resupply_offer": 12}
+
+
+def lifetime_ns(apdu: Apdu) -> int:
+    """A transaction that is older has been given up by its originator, who may have begun another in its place."""
+    if apdu.service is not Service.DATAGRAM:
+        return ATTEMPTS * RETRY_NS
+    seconds = _LIFETIMES_S.get(pdus.name(apdu.protocol, apdu.data))
+    return seconds * SECOND if seconds else NEVER
 
 
 class Relay:

@@ -53,6 +53,8 @@ class Scene:
     natives: Roster = field(default_factory=Roster)  # vehicles heard in SIMNET
     guests: Roster = field(default_factory=Roster)  # entities that we show there
     simulators: Recent[tuple[int, Identifier], Simulator] = field(default_factory=lambda: Recent(MAX_SIMULATORS))
+    # The goods of each vehicle's last Service Request: the DIS type that each SIMNET one stands for.
+    asked: Recent[tuple[int, Identifier], dict[int, int]] = field(default_factory=lambda: Recent(MAX_SIMULATORS))
 
     def _find(self, exercise: int, vehicle: Identifier) -> tuple[Roster, int] | None:
         key = key_of(exercise, vehicle)
@@ -77,7 +79,12 @@ class Scene:
         return site, host
 
     def speaks_for(self, exercise: int, address: Address) -> bool:
-        """Whether this is the address of a DIS simulator, for which we must answer."""
+        """Whether this is the address of a DIS simulator, for which we must answer. Exercise 0 means any."""
+        if not exercise:
+            table = self.guests.table
+            return bool(
+                (table["known"] & ~table["relayed"] & (table["state"]["id"][:, :2] == address).all(axis=1)).any()
+            )
         rows = self.guests.between(key_of(exercise, (*address, 0)), key_of(exercise, (*address, 0xFFFF)))
         return not self.guests.table["relayed"][rows].all()
 

@@ -11,7 +11,7 @@ import numpy as np
 from gateway.base.batch import Batch
 from gateway.base.clock import NEVER
 from gateway.base.journal import Journal
-from gateway.bridge import natives, states
+from gateway.bridge import messages, natives, states
 from gateway.bridge.exchange import Exchange
 from gateway.bridge.guests import TIMEOUT_NS, Guests
 from gateway.bridge.outbox import Outbox
@@ -22,6 +22,7 @@ from gateway.bridge.transactions import ATTEMPTS
 from gateway.bridge.type_table import TypeTable
 from gateway.bridge.unfair import UNFAIR, Fairness
 from gateway.wire import dis, dis_messages, spans
+from gateway.wire.dis_messages import Kind as Dis
 from gateway.wire.records import Malformed
 from gateway.wire.simnet import association, pdus, simulation
 from gateway.wire.simnet.association import Apdu, Service
@@ -31,6 +32,12 @@ from gateway.wire.spans import Array
 
 _ENVELOPED = np.dtype([("header", association.HEADER), ("pdu", APPEARANCE)])
 _UPDATED_FIELDS = ("timestamp", "velocity", "location", "euler", "appearance")
+# The DIS messages that a SIMNET LAN has a use for, and those whose loss it warns of.
+USED_TYPES = (
+    *sorted(messages.DIS_TYPES),
+    *(Dis.ENTITY_STATE, dis.UPDATE_TYPE, Dis.REMOVE_ENTITY, Dis.REMOVE_ENTITY_R, Dis.ACKNOWLEDGE, Dis.ACKNOWLEDGE_R),
+    *(kind for kind in range(256) if ("dis", dis_messages.name(bytes([7, 0, kind]))) in UNFAIR),
+)
 
 
 class Output(NamedTuple):
@@ -102,11 +109,18 @@ class SimnetBridge:
                 self.scene, appearances, header["originator"][places], times_ns
             )
             self._send_states(times_ns[kept], self._heard + places[kept], made, extras)
+            if len(kept) < len(places):
+                for place in np.delete(places, kept).tolist():
+                    data = spans.bytes_of(batch, found[place])
+                    self._keep_refused(int(found["time_ns"][place]), self._heard + place, association.decode(data))
 
         self._in_turn(batch, found, is_state, is_cut & ~is_state, take_states, self._simnet_message)
 
     def _send_states(self, times_ns: Array, orders: Array, made: Array, extras: Array) -> None:
         self._dis.add_rows(times_ns, orders, made, states.sizes(made))
+
+    def _keep_refused(self, now_ns: int, order: int, appearance: Apdu) -> None:
+        """DIS has no use for an appearance that makes no sense to us."""
 
     def hear_dis(self, batch: Batch) -> None:
         """Datagrams of DIS version 4 to 7."""

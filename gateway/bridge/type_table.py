@@ -30,7 +30,10 @@ _WARHEADS = {
     11: 1600,
     12: 2000,
 }
+_SUBCLASSES = {warhead: subclass for subclass, warhead in _WARHEADS.items()}
 _HIGH_EXPLOSIVE = 1000
+_HARMLESS = {7, 10, 12}  # the subclasses of illumination, practice and smoke rounds
+_HEAVY_CALIBER = 16  # 155 mm
 _FUZES = {1: 1000, 2: 3000, 3: 2000}  # percussion, proximity and time
 
 
@@ -49,6 +52,11 @@ def warhead_of(projectile: int) -> int:
     if fields[1] in (Munition.PROJECTILE, Munition.MISSILE):
         return _WARHEADS.get(fields[3], 0)
     return _HIGH_EXPLOSIVE if fields[1] in (Munition.BOMB, Munition.MINE) else 0
+
+
+def _subclass_of(warhead: int) -> int | None:
+    """DIS numbers each variant of a warhead just above the general one."""
+    return next(filter(None, (_SUBCLASSES.get(warhead - warhead % step) for step in (100, 1000))), None)
 
 
 class TypeTable:
@@ -94,6 +102,31 @@ class TypeTable:
             self._simnet_cache[entity_type] = self._find_simnet(unpack_type(entity_type)) if entity_type else 0
         return self._simnet_cache[entity_type]
 
+    def munition_to_simnet(self, entity_type: int, warhead: int) -> int:
+        """SIMNET has no field for the warhead, so the round that stands for a munition must have the same effect.
+
+        A listed live round keeps its code under any live warhead, since many simulators call them all high explosive.
+        """
+        code, subclass = self.to_simnet(entity_type), _subclass_of(warhead)
+        fields = object_types.unpack(code)
+        if subclass is None or fields[0] != Domain.MUNITION:
+            return code
+        has_warhead = fields[1] in (Munition.PROJECTILE, Munition.MISSILE)
+        if subclass in _HARMLESS and not has_warhead:
+            return object_types.pack((Domain.MUNITION, Munition.PROJECTILE, _HEAVY_CALIBER, subclass))
+        if not has_warhead or fields[3] == subclass:
+            return code
+        if subclass not in _HARMLESS and self._row_of(unpack_type(entity_type)):
+            return code
+        alike = [
+            each
+            for each in map(object_types.unpack, self._by_code)
+            if each[:2] == fields[:2]
+            and each[3] == subclass
+            and (fields[1] == Munition.PROJECTILE or each[2] == fields[2])
+        ]
+        return object_types.pack(min(alike, key=lambda each: abs(each[2] - fields[2]), default=(*fields[:3], subclass)))
+
     def has_row(self, code: int) -> bool:
         return code in self._by_code
 
@@ -137,9 +170,12 @@ class TypeTable:
             country = _DIS_COUNTRY.get(fields[COUNTRY_FIELD[fields[0]]], 0)
         return pack_type((kind, domain, country, *rest))
 
-    def _find_simnet(self, fields: tuple[int, ...]) -> int:
+    def _row_of(self, fields: tuple[int, ...]) -> TypeRow | None:
         family = fields[:_FAMILY_FIELDS]
-        row = next(filter(None, map(self._by_type.get, (fields, (*fields[:-1], 0), (*family, 0, 0), family))), None)
+        return next(filter(None, map(self._by_type.get, (fields, (*fields[:-1], 0), (*family, 0, 0), family))), None)
+
+    def _find_simnet(self, fields: tuple[int, ...]) -> int:
+        row = self._row_of(fields)
         if row is None:
             row = next((each for each in self._to_simnet if fits(each.dis, fields)), None)
             self._unmapped(f"DIS type {'.'.join(map(str, fields))}", row)

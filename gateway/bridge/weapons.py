@@ -51,8 +51,8 @@ def _shot_to_simnet(scene: Scene, pdu: Fields) -> Fields:
     if pdu["munition"][0] == _EXPENDABLE:
         raise Untranslatable(Outcome.NO_TYPE)
     if pdu["version"] == 7 and pdu["status"] & dis.OTHER_DESCRIPTOR:
-        pdu = {**pdu, "fuze": 0, "quantity": 1}
-    projectile = scene.types.to_simnet(pack_type(pdu["munition"]))
+        pdu = {**pdu, "warhead": 0, "fuze": 0, "quantity": 1}
+    projectile = scene.types.munition_to_simnet(pack_type(pdu["munition"]), pdu["warhead"])
     return {
         "attacker": pdu["attacker"],
         "event": scene.links.from_dis(pdu["exercise"], pdu["attacker"], pdu["event"]).number,
@@ -149,10 +149,10 @@ def _has_area_effect(projectile: int) -> bool:
 def detonation_to_simnet(scene: Scene, now_ns: int, pdu: Fields) -> list[Fields]:
     """A SIMNET vehicle is harmed by an Impact only if it is named, so a burst that can harm others is Indirect Fire."""
     shot, result = _shot_to_simnet(scene, pdu), pdu["result"]
-    if result in DUDS:
+    is_hit = _is_entity(pdu["target"]) and result in HITS | NEAR_HITS | {Result.DETONATION}
+    if result in DUDS or (result == Result.KILL_BY_FLY_OUT and not is_hit):
         return [{"kind": Kind.IMPACT, **shot, "result": FireResult.NON_IMPACT}]
     location, _ = scene.to_flat(pdu["location"])
-    is_hit = _is_entity(pdu["target"]) and result in HITS | NEAR_HITS
     if not is_hit and not scene.terrain.contains(location):
         raise Untranslatable(Outcome.OUTSIDE)
     if not is_hit and (result in BURSTS or _has_area_effect(shot["projectile"])):
@@ -183,7 +183,7 @@ def _hit(scene: Scene, now_ns: int, pdu: Fields, location: Array) -> Fields:
     origin = _origin(scene, target)
     point = SWAP_BODY_AXES @ _or_zero(pdu["impact"]) + origin
     return {
-        "result": FireResult.VEHICLE if pdu["result"] in HITS else FireResult.PROXIMATE,
+        "result": FireResult.PROXIMATE if pdu["result"] in NEAR_HITS else FireResult.VEHICLE,
         "location": location,
         "target": pdu["target"],
         "component": _TURRET if target and target.has_turret and point[2] > origin[2] * 4 / 3 else _HULL,

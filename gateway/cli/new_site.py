@@ -18,7 +18,7 @@ from gateway.config.clashes import refuse_clashes
 from gateway.config.errors import Conflict
 from gateway.config.syntax import parse
 from gateway.host import keys
-from gateway.host.interfaces import default_route_indexes, listed, read_interfaces
+from gateway.host.interfaces import listed, own_addresses, read_interfaces
 
 SAME_HOST_LAN: dict[str, template.Setting] = {"listen": "127.0.0.1:3000", "send_to": "127.0.0.1:3001"}
 
@@ -41,7 +41,11 @@ def create(
     served = _own_address("--metrics", network.listen_address(network.METRICS_PORT), metrics)
     rate_bps = None if rate is None else read_flag("--rate", model.read_rate, rate)
     reach, is_guess = _address_for_peers(address, tunnel)
-    lan, remark = _unicast_lan(flags) if flags.listen is not None or flags.send_to else _interface_lan(flags)
+    lan, remark = (
+        _unicast_lan(flags)
+        if flags.listen is not None or flags.send_to
+        else _interface_lan(flags, None if is_guess else reach, tunnel)
+    )
     text = template.starting_config(name, key_path.name, tunnel, lan, served)
     try:
         refuse_clashes(model.Config.model_validate(parse(path, text)))
@@ -101,15 +105,15 @@ def _unicast_lan(flags: LanFlags) -> tuple[dict[str, template.Setting], str]:
     return lan, f"Simulators send to {listen}, and listen on {', '.join(send_to)}."
 
 
-def _interface_lan(flags: LanFlags) -> tuple[dict[str, template.Setting], str]:
+def _interface_lan(flags: LanFlags, *tunnel: Endpoint | None) -> tuple[dict[str, template.Setting], str]:
     port = network.DIS_PORT if flags.port is None else read_flag("--port", values.whole(1, 65535), flags.port)
     group = None if flags.multicast is None else read_flag("--multicast", network.multicast_group, flags.multicast)
-    interfaces = read_interfaces()
+    interfaces, own = read_interfaces(), own_addresses()
     if flags.interface is not None:
         name = read_flag("--interface", network.interface, flags.interface)
         if name not in interfaces:
             raise UserError(f"--interface: {this_host.no_such_interface(name, interfaces)}")
-    elif picked := this_host.pick_lan(interfaces, default_route_indexes()):
+    elif picked := this_host.pick_lan(interfaces, {own[each.host] for each in tunnel if each and each.host in own}):
         name = picked.name
     elif flags.port is None and group is None:
         return SAME_HOST_LAN, "No network is up, so simulators on this host send to 127.0.0.1:3000 and listen on 3001."

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gateway.base.journal import printable
-from gateway.cli import filter_summary
+from gateway.cli import filter_summary, this_host
 from gateway.config.addresses import numeric
 from gateway.config.clashes import WILDCARDS
 from gateway.config.model import Config, Lan, Peer
@@ -127,6 +127,9 @@ def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[s
         needs_address = any(lan.interface == name and not lan.is_raw for lan in config.lans)
         if not interfaces[name].up or (needs_address and not interfaces[name].address):
             yield f"{name} {'has no IPv4 address' if interfaces[name].up else 'is down'} just now."
+    if not config.lans and len(config.peers) > 1 and not any(peer.spoke for peer in config.peers):
+        yield "Nothing would be carried: a site with no LAN relays only for peers that have spoke = true."
+    yield from this_host.wan_warnings(config, interfaces)
     own = {(each.address, config.site.listen.port) for each in interfaces.values()}
     for peer in config.peers:
         if peer.address in own and config.site.listen.host in WILDCARDS:

@@ -1,32 +1,77 @@
 """What `init` and `check` can learn from this host's network settings, without sending anything."""
 
 import socket
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from gateway.base.errors import UserError
 from gateway.config.addresses import Endpoint, numeric
 from gateway.config.errors import Location
 from gateway.config.load import ConfigFile
 from gateway.config.model import Config
-from gateway.host.interfaces import Interface, default_route_indexes, listed, read_interfaces
+from gateway.host.interfaces import (
+    Interface,
+    default_route_indexes,
+    index_towards,
+    listed,
+    own_addresses,
+    read_interfaces,
+)
 
-MADE_BY_SOFTWARE = ("docker", "br-", "veth", "virbr", "lxc", "lxd", "cni", "podman", "tun", "wg", "tailscale")
+MADE_BY_SOFTWARE = (
+    "docker",
+    "br-",
+    "veth",
+    "virbr",
+    "lxc",
+    "lxd",
+    "cni",
+    "podman",
+    "tun",
+    "wg",
+    "tailscale",
+    "sit",
+    "gre",
+    "erspan",
+    "ip6",
+    "ip_vti",
+)
 
 
 def no_such_interface(name: str, interfaces: Mapping[str, Interface]) -> str:
     return f'this host has no interface "{name}". Choose from: {listed(interfaces.values())}.'
 
 
-def pick_lan(interfaces: Mapping[str, Interface], default_routes: Collection[int]) -> Interface | None:
-    """The only network that simulators could be on. Of two, it is the one that does not lead to the WAN."""
-    networks = _networks(interfaces)
-    likely = [each for each in networks if each.index not in default_routes] or networks
+def pick_lan(interfaces: Mapping[str, Interface], tunnel_indexes: Collection[int]) -> Interface | None:
+    """The only network that simulators could be on. Routes are no guide, since either side may have the default one."""
+    cards = _cards(interfaces)
+    in_use = [each for each in cards if each.address or each.awaits_carrier]
+    likely = [each for each in in_use if each.index not in tunnel_indexes]
+    if not likely and in_use:
+        likely = cards
     if len(likely) > 1:
+        example = next(each for each in likely if each.index not in tunnel_indexes or each is likely[-1])
         raise UserError(
-            f"This host is on several networks: {listed(networks)}. "
-            f"Say which has the simulators, as in --interface {likely[0].name}."
+            f"This host is on several networks: {listed(cards)}. "
+            f"Say which has the simulators, as in --interface {example.name}."
         )
-    return likely[0] if likely else None
+    return likely[0] if likely and (likely[0].address or len(in_use) > 1) else None
+
+
+def wan_warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[str]:
+    """For each LAN that is on the tunnel's own interface, while the host has another."""
+    roles = {own_addresses().get(config.site.listen.host): "holds the tunnel's address"}
+    for peer in config.peers:
+        if peer.address and (address := numeric(peer.address.host)) and address.version == 4:
+            roles.setdefault(index_towards(peer.address.host), f'leads to peer "{peer.name}"')
+    cards = _cards(interfaces)
+    others = [each for each in cards if each.index not in roles and (each.address or each.awaits_carrier)]
+    for lan in config.lans if others else ():
+        for card in cards:
+            if card.name == lan.interface and card.index in roles:
+                yield (
+                    f'LAN "{lan.name}" is on {card.name}, which {roles[card.index]}. If that is the WAN, the exercise '
+                    f"would be sent there in clear. The simulators may be on: {listed(others)}."
+                )
 
 
 def guess_address(
@@ -81,6 +126,9 @@ def lacks_address(listen: Endpoint) -> bool:
     return False
 
 
+def _cards(interfaces: Mapping[str, Interface]) -> list[Interface]:
+    return [each for each in interfaces.values() if each.name != "lo" and not each.name.startswith(MADE_BY_SOFTWARE)]
+
+
 def _networks(interfaces: Mapping[str, Interface]) -> list[Interface]:
-    usable = [each for each in interfaces.values() if each.up and each.address and each.name != "lo"]
-    return [each for each in usable if not each.name.startswith(MADE_BY_SOFTWARE)]
+    return [each for each in _cards(interfaces) if each.up and each.address]

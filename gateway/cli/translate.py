@@ -62,7 +62,7 @@ def translate(
     ] = False,
     framing: Annotated[Framings, typer.Option(case_sensitive=False, help="How to write SIMNET.")] = Framings.ethernet,
     timeout: Annotated[
-        str, typer.Option(metavar="TIME", help="The silence after which a DIS entity leaves SIMNET.")
+        str, typer.Option(metavar="TIME", help="The least silence after which a DIS entity leaves SIMNET.")
     ] = "12s",
     map_exercise: Annotated[
         list[str] | None, typer.Option(metavar="OLD=NEW", help="Change an exercise id. May be repeated.")

@@ -9,9 +9,14 @@ from gateway.config.errors import ConfigError, shown
 
 LISTS = ("lan", "peer", "priority", "area", "rule")
 MAX_LINE_CHARACTERS = 500  # of a line that is searched for a familiar mistake
+# tomllib's memory grows with the square of the number of parts in a key.
+_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){64}""")
 
 
 def parse(path: Path, text: str) -> dict[str, Any]:
+    if long_key := _LONG_KEY.search(text):
+        number = text.count("\n", 0, long_key.start()) + 1
+        raise ConfigError(f"{path}:{number}: a key has far too many dotted parts. Shorten it.")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

@@ -1,4 +1,4 @@
-"""A SIMNET LAN of raw Ethernet frames. It hears both framings, and sends in one.
+"""A SIMNET LAN of raw Ethernet frames. It hears both framings, and sends in the one that it hears.
 
 One socket does both. Linux shows it what other programs on this host send, but not its own frames; and any that a
 switch sends back are known by their source address.
@@ -29,6 +29,7 @@ from gateway.site.lans import ethernet
 
 MAX_FRAMES = 1024  # in one `receive`
 MAX_FRAME_BYTES = 9216
+FRAMING_LASTS_NS = 12 * SECOND  # as long as a silent vehicle does
 RECORDED_AS = 0xFFFF_FFFF << 16 | 3000  # a recording is of UDP, so there a frame is a broadcast
 
 _EVERY_PROTOCOL, _LOOPBACK, _OUTGOING = 3, 772, 4  # ETH_P_ALL, ARPHRD_LOOPBACK and PACKET_OUTGOING
@@ -64,6 +65,7 @@ class EthernetSocket(LanEnd):
     def __init__(self, lan: Lan, journal: Journal, hear: bool = True) -> None:
         super().__init__(lan, journal)
         self.counters.up, self._hears, self._name = True, hear, str(lan.interface)
+        self.framing, self._framing_lasts_ns = ethernet.Framing.ETHERNET, 0
         self.retune(lan)
         self._backlog: deque[tuple[int, bytes]] = deque()
         self._backlog_bytes = 0
@@ -116,7 +118,9 @@ class EthernetSocket(LanEnd):
         return lan.is_raw and lan.interface == self._name
 
     def retune(self, lan: Lan) -> None:
-        self.counters.name, self.framing = lan.name, ethernet.Framing(lan.framing)
+        self.counters.name, self._follows = lan.name, "framing" not in lan.model_fields_set
+        if not self._follows:
+            self.framing = ethernet.Framing(lan.framing)
 
     def protect(self, pdu_types: Collection[int]) -> None:
         """Those are DIS types, and mean nothing here."""
@@ -125,8 +129,16 @@ class EthernetSocket(LanEnd):
         return self._socket.fileno()
 
     def receive(self) -> Batch:
-        heard = [(time_ns, ethernet.unwrap(frame) or b"") for time_ns, frame in self.receive_frames()]
+        frames = self.receive_frames()
+        for time_ns, frame in frames if self._follows else ():
+            self._follow(time_ns, ethernet.framing_of(frame))
+        heard = [(time_ns, ethernet.unwrap(frame) or b"") for time_ns, frame in frames]
         return Batch.of([datagram for _, datagram in heard], [time_ns for time_ns, _ in heard])
+
+    def _follow(self, time_ns: int, heard: ethernet.Framing | None) -> None:
+        """Simulators that mix the framings understand both, so one is kept for as long as any of them uses it."""
+        if heard is self.framing or (heard and time_ns >= self._framing_lasts_ns):
+            self.framing, self._framing_lasts_ns = heard, time_ns + FRAMING_LASTS_NS
 
     def receive_frames(self) -> list[tuple[int, bytes]]:
         """Whole frames, with their times by `time.monotonic_ns`."""

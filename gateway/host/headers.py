@@ -20,7 +20,10 @@ MESSAGE = layout(
     ("control", "L"), ("control_size", "L"), ("flags_and_padding", "L"), ("size", "u4"),
 )  # fmt: skip
 _CONTROL = ("size", "L"), ("level", "i4"), ("type", "i4")
-STAMP = layout(*_CONTROL, ("seconds", "l"), ("nanoseconds", "l"))
+# A timestamp, and after it any IP_PKTINFO.
+STAMP = layout(
+    *_CONTROL, ("seconds", "l"), ("nanoseconds", "l"), ("next", "L", 2), ("interface", "i4"), ("hosts", "u4", 3)
+)
 SEGMENTING = layout(*_CONTROL, ("segment_bytes", "u2"))
 NAME = layout(("family", "u2"), ("port", "u1", 2), ("host", "u1", 4), ("padding", "u1", 8))
 

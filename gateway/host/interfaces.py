@@ -26,6 +26,7 @@ class Interface:
     mtu: int
     address: str | None  # the first IPv4 one
     broadcast: str
+    awaits_carrier: bool = False
 
 
 def read_interfaces() -> dict[str, Interface]:
@@ -36,7 +37,9 @@ def read_interfaces() -> dict[str, Interface]:
     for (index, flags), attributes in netlink.dump(netlink.LINKS):
         name, mtu = os.fsdecode(attributes[_IFLA_IFNAME].rstrip(b"\0")), _number(attributes[_IFLA_MTU])
         up = flags & (_IFF_UP | _IFF_RUNNING) == _IFF_UP | _IFF_RUNNING
-        interfaces[name] = Interface(name, index, up, mtu, *addresses.get(index, (None, EVERYONE)))
+        interfaces[name] = Interface(
+            name, index, up, mtu, *addresses.get(index, (None, EVERYONE)), bool(flags & _IFF_UP) and not up
+        )
     return interfaces
 
 
@@ -59,6 +62,18 @@ def default_route_indexes() -> set[int]:
         for (prefix_bits, table), attributes in netlink.dump(netlink.ROUTES)
         if prefix_bits == 0 and table == _RT_TABLE_MAIN and _RTA_OIF in attributes
     }
+
+
+def own_addresses() -> dict[str, int]:
+    """Every IPv4 address of this host, and the index of its interface."""
+    return {_address(bits, attributes)[0]: index for (bits, index), attributes in netlink.dump(netlink.ADDRESSES)}
+
+
+def index_towards(host: str) -> int | None:
+    """The interface by which a numeric IPv4 address is reached, if it has a route. Nothing is sent."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+        return None if trial.connect_ex((host, 9)) else own_addresses().get(trial.getsockname()[0])
 
 
 def listed(interfaces: Iterable[Interface]) -> str:

@@ -8,6 +8,7 @@ from gateway.base.batch import Batch
 from gateway.base.journal import Journal
 from gateway.config.model import Lan
 from gateway.host.binding import look_up, refusal, spelled
+from gateway.host.doorway import Doorway
 from gateway.host.interfaces import Interface, InterfaceWatch
 from gateway.host.lan_end import LanEnd
 from gateway.host.lan_listener import LanListener
@@ -28,6 +29,8 @@ class LanSocket(LanEnd):
         super().__init__(lan, journal)
         self._lan, self._hears, self._has_twins = lan, hear, twins
         self._receiver: LanListener | None = None
+        self._retiring: LanListener | None = None  # replaced, and read until it is empty
+        self._doorway: Doorway | None = None
         self._protected: Collection[int] = ()
         self._senders: list[LanSender] = []
         self._watch = InterfaceWatch(lan.interface) if lan.interface else None
@@ -42,6 +45,9 @@ class LanSocket(LanEnd):
         self._interface = self._find(self._watch) if self._watch else None
         self._local = self._numeric(lan.listen) if lan.listen else (lan.multicast or "0.0.0.0", lan.port)
         self._send_to = [self._numeric(each) for each in lan.send_to]
+        if speak and self._send_to and self._local[0] == "0.0.0.0":
+            self._doorway = Doorway(self._refuse)
+        self._follow_routes()
         try:
             self._listen()
         except OSError as error:
@@ -68,12 +74,23 @@ class LanSocket(LanEnd):
     def _listen(self) -> None:
         if not self._hears:
             return
-        receiver = LanListener(self._what, self._local, self._interface, self._journal, self._has_twins)
+        receiver = LanListener(self._what, self._local, self._interface, self._journal, self._has_twins, self._doorway)
         if self._receiver is not None:
             self._count_drops()
-            self._receiver.close()
-        self._receiver = receiver
+            self._receiver.stop_up()
+        if self._retiring is not None:
+            self._retiring.close()
+        self._retiring, self._receiver = self._receiver, receiver
         receiver.protect(self._protected)
+
+    def _follow_routes(self) -> None:
+        if self._doorway:
+            self._doorway.follow_routes(host for host, _ in self._send_to)
+
+    def _refuse(self, count: int, first: str) -> None:
+        self.counters.foreign += count
+        text = f"{self._what}: refused {count} datagrams from {first}, which leads to no address in send_to."
+        self._journal.warn(time.monotonic_ns(), text, f"{self._what} foreign")
 
     def protect(self, pdu_types: Collection[int]) -> None:
         if self._receiver is not None and pdu_types != self._protected:
@@ -94,6 +111,7 @@ class LanSocket(LanEnd):
             for sender in set(self._senders) - set(senders):
                 sender.close()
             self._senders = senders
+            self._follow_routes()
             self._report(self._open_senders(afresh=before.ttl != lan.ttl))
 
     @property
@@ -118,14 +136,20 @@ class LanSocket(LanEnd):
         return self._receiver.fileno()
 
     def wait(self, timeout_s: float) -> bool:
-        return (self._receiver is not None and self._receiver.is_holding) or super().wait(timeout_s)
+        is_holding = self._retiring is not None or (self._receiver is not None and self._receiver.is_holding)
+        return is_holding or super().wait(timeout_s)
 
     @property
     def more(self) -> bool:
-        return self._receiver is not None and self._receiver.more
+        return self._retiring is not None or (self._receiver is not None and self._receiver.more)
 
     def receive(self) -> Batch:
         assert self._receiver is not None
+        if self._retiring is not None:
+            if len(batch := self._retiring.read(LanSender.own_sources)) or self._retiring.more:
+                return batch
+            self._retiring.close()
+            self._retiring = None
         batch = self._receiver.read(LanSender.own_sources)
         self.counters.echoes += self._receiver.ignored
         return batch
@@ -150,6 +174,8 @@ class LanSocket(LanEnd):
         self._count_drops()
         known = self._interface
         try:
+            self._follow_routes()
+            self.counters.is_contested = self._receiver is not None and self._receiver.is_contested
             interface = self._watch.current() if self._watch else None
             if self._watch and interface is None:
                 self._interface = known and replace(known, index=0, up=False)  # so that any successor differs
@@ -189,7 +215,7 @@ class LanSocket(LanEnd):
         return f"hearing {spelled(*self.local)}{device}, sending to {sent_to}"
 
     def close(self) -> None:
-        for each in (*self._senders, self._receiver, self._watch):
+        for each in (*self._senders, self._receiver, self._retiring, self._watch):
             if each is not None:
                 each.close()
 

@@ -7,14 +7,14 @@ import time
 
 from gateway.base.journal import Journal
 from gateway.config.addresses import EVERYONE
-from gateway.host import bpf
+from gateway.host import bpf, sharers
 from gateway.host.binding import udp_on
 from gateway.host.interfaces import Interface
 from gateway.host.stamps import prepare_receiver, tell_if_capped
 from gateway.link.cipher import Address
 
 BUFFER_BYTES = 32 << 20  # over half a second at 100,000 PDU/s, since the kernel charges about 1 kB for each
-_IP_MULTICAST_ALL = 49
+_IP_PKTINFO, _IP_MULTICAST_ALL = 8, 49
 
 
 def open_receiver(
@@ -25,7 +25,7 @@ def open_receiver(
     Binding to a group's address keeps out broadcasts, and binding to a device keeps out other networks.
     """
     with udp_on(interface) as sock:
-        _prepare(sock)
+        _prepare(sock, local, interface)
         is_first = unicast and _bind_alone(sock, local)
         _share(sock)
         if not is_first:
@@ -41,7 +41,7 @@ def open_receiver(
 def open_twin(local: Address, interface: Interface | None) -> socket.socket:
     """A further socket on the port, which takes nothing until its filter is changed."""
     with udp_on(interface) as sock:
-        _prepare(sock)
+        _prepare(sock, local, interface)
         bpf.set_filter(sock, bpf.always(bpf.DROP))
         _share(sock)
         sock.bind(local)
@@ -59,7 +59,9 @@ def is_broadcast(host: str) -> bool:
         return host == EVERYONE or trial.connect_ex((host, 9)) == errno.EACCES
 
 
-def _prepare(sock: socket.socket) -> None:
+def _prepare(sock: socket.socket, local: Address, interface: Interface | None) -> None:
+    sharers.OURS.add(sock)
+    sock.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, interface is None and local[0] == "0.0.0.0")
     prepare_receiver(sock, BUFFER_BYTES)
     sock.setsockopt(socket.IPPROTO_IP, _IP_MULTICAST_ALL, 0)  # or we would hear groups that other programs joined
 

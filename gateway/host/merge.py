@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.base.batch import SPAN, Batch
+from gateway.host.doorway import Doorway
 from gateway.host.mmsg import Reader, new_slots
 
 
 class Lane:
-    def __init__(self, sock: socket.socket, reader: Reader) -> None:
-        self.descriptor, self.reader = sock.fileno(), reader
+    def __init__(self, sock: socket.socket, reader: Reader, doorway: Doorway | None) -> None:
+        self.descriptor, self.reader, self._doorway = sock.fileno(), reader, doorway
         self.held = np.zeros(0, SPAN)
         self.until_ns = 0  # all that had arrived by then is held, or has been handed on
         self.count = 0  # of all that it has read
@@ -27,6 +28,8 @@ class Lane:
         reader = self.reader
         self.held = reader.read(self.descriptor, ignored_sources).spans
         self.count += len(self.held) + reader.ignored
+        if self._doorway and len(self.held):
+            self.held = self._doorway.admit(self.held, reader.interfaces_of(self.held))
         self.until_ns = reader.until_ns
         if reader.more:
             self.crowded_ns = reader.until_ns
@@ -36,9 +39,9 @@ class Lane:
 class Merger:
     """The first socket is the busy one."""
 
-    def __init__(self, sockets: Sequence[socket.socket]) -> None:
+    def __init__(self, sockets: Sequence[socket.socket], doorway: Doorway | None = None) -> None:
         self._data = new_slots(len(sockets))
-        self.lanes = [Lane(sock, Reader(self._data, place)) for place, sock in enumerate(sockets)]
+        self.lanes = [Lane(sock, Reader(self._data, place), doorway) for place, sock in enumerate(sockets)]
         self.ignored = 0  # how many the last read left out
         self.more = False  # whether it may have left some behind
 

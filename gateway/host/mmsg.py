@@ -56,7 +56,7 @@ class Reader:
         self._vectors["base"] = self._data.ctypes.data + self._offset + SLOT_BYTES * np.arange(SLOTS, dtype=np.int64)
         self._vectors["size"] = MAX_DATAGRAM_BYTES
         messages, names, stamps = self._tables = np.zeros(SLOTS, MESSAGE), np.zeros(SLOTS, NAME), np.zeros(SLOTS, STAMP)
-        # Linux writes back both sizes, but always with these same values.
+        # Linux writes back both sizes, but for one socket always with the same values.
         messages["name"], messages["name_size"] = _addresses(names), NAME.itemsize
         messages["control"], messages["control_size"] = _addresses(stamps), STAMP.itemsize
         messages["vectors"], messages["vector_count"] = _addresses(self._vectors), 1
@@ -83,6 +83,11 @@ class Reader:
         if self._offset:
             self._spans["start"][:kept] += self._offset
         return Batch(self._data, self._spans[:kept])
+
+    def interfaces_of(self, spans: NDArray[np.void]) -> NDArray[np.int32]:
+        """Where each datagram of the last read came in, if the socket has IP_PKTINFO."""
+        indexes: NDArray[np.int32] = self._tables[2]["interface"][(spans["start"] - self._offset) // SLOT_BYTES]
+        return indexes
 
 
 class Writer:

@@ -46,7 +46,7 @@ class Tidings:
             return True
         pdu_type = pdu[dis.TYPE_AT]
         if wish.pdu_types is not None and pdu_type not in wish.pdu_types:
-            return False
+            return pdu.endswith(dis.ANNEX_TAG)
         if pdu_type in _FOLLOWERS and wish.is_choosy:
             return self._follows(now_ns, message)
         if pdu_type in _DEALINGS and wish.is_choosy:

@@ -68,6 +68,12 @@ class Connection:
         self._plan_hello(now_ns, tunnel)
         self.chores_ns = now_ns
 
+    @property
+    def is_stale(self) -> bool:
+        """Whether traffic is on an outdated session, after a try at a new one has ended."""
+        tries = self._replace_gap_ns // FIRST_REPLACE_GAP_NS // (2 if self.dialler.attempt else 1)
+        return tries > 1 and all(each.is_outdated for each in self.tunnels.all if each.is_confirmed)
+
     def replace_sessions(self, now_ns: int) -> None:
         """Our key or the peer's address has changed. Traffic stays on the old session until a new one works."""
         for tunnel in self.tunnels.all:

@@ -103,4 +103,5 @@ class Link:
             sessions=self._connection.sessions,
             malformed=path.malformed,
             mtu_bytes=path.mtu.size_bytes,
+            is_stale=self.up and self._connection.is_stale,
         )

@@ -222,6 +222,11 @@ LAN_SOCKET: tuple[Metric[LanCounters], ...] = (
     Metric("lan_up", "1 while the LAN's interface is up and its destinations have a route.", lambda lan: lan.up),
     Metric("lan_echoed_datagrams_total", "Our own datagrams, heard again and ignored.", lambda lan: lan.echoes),
     Metric(
+        "lan_foreign_datagrams_total",
+        "Datagrams refused, since they came in on an interface that leads to no `send_to`.",
+        lambda lan: lan.foreign,
+    ),
+    Metric(
         "lan_kernel_dropped_datagrams_total",
         "Datagrams that this host's kernel dropped unread.",
         lambda lan: lan.kernel_drops,

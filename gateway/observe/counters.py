@@ -38,6 +38,8 @@ class LanCounters:
     name: str
     up: bool = False
     echoes: int = 0
+    foreign: int = 0  # datagrams from another of the host's networks
+    is_contested: bool = False  # another program listens for unicast on its port
     kernel_drops: int = 0
     unsent: dict[Unsent, int] = field(default_factory=lambda: dict.fromkeys(Unsent, 0))
     dropped_lately: bool = False  # by the kernel, in the last minute

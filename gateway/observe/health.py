@@ -1,7 +1,7 @@
 """Health, defined once, for `status`, `/healthz` and the metrics alike.
 
-A fault is a LAN or a peer that is down, and makes the gateway unhealthy. Anything else is a warning: the gateway still
-does its job, and restarting it would not help.
+A fault keeps traffic from being carried, now or after the next restart, and makes the gateway unhealthy. Anything else is
+a warning: the gateway still does its job.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,14 +12,18 @@ from gateway.base.outcomes import Level
 from gateway.base.snapshot import CONCERNS, Concern, PeerSnapshot, Snapshot
 from gateway.observe.counters import HostCounters, LanCounters
 
-FAULTS = ("lan_down", "peer_down")
-KINDS = (*FAULTS, "overload", "loss", "kernel_drops", "recording", "reload_failed", *CONCERNS)
+FAULTS = ("lan_down", "peer_down", "shared_port", "stale_session", "idle_hub")
+KINDS = tuple(dict.fromkeys((*FAULTS, "overload", "loss", "kernel_drops", "recording", "reload_failed", *CONCERNS)))
 HEAVY_LOSS = 0.1
 
 _OVERLOADS = {
     Level.THINNED: "is short of room, so it gets fewer reports of the least important entities",
     Level.SHEDDING: "is overloaded, so messages are being dropped or its picture is falling behind",
 }
+STALE = (
+    "refuses this site's new key, or is not at its new address. The link lasts only until either site restarts. "
+    "Check the [[peer]] blocks at both ends"
+)
 _TOO_SLOW = "lost datagrams in the last minute, because this process did not read them in time"
 
 
@@ -54,6 +58,8 @@ def _of_lan(lan: LanCounters) -> Iterator[tuple[str, str]]:
     name = f'LAN "{lan.name}"'
     if not lan.up:
         yield "lan_down", f"{name} is down: its interface is down, or has no address or no route"
+    if lan.is_contested:
+        yield "shared_port", f"{name} shares its port with another program, and each datagram reaches only one of them"
     if lan.dropped_lately:
         yield "kernel_drops", f"{name} {_TOO_SLOW}"
     if lan.recording is False:
@@ -68,6 +74,8 @@ def _of_peer(peer: PeerSnapshot, concerns: Iterable[Concern]) -> Iterator[tuple[
             why = "the link is refused, because traffic could loop"
         yield "peer_down", f"{name} is down: {why}"
         return
+    if peer.link.is_stale:
+        yield "stale_session", f"{name} {STALE}"
     if peer.level in _OVERLOADS:
         yield "overload", f"{name} {_OVERLOADS[peer.level]}"
     if peer.link.loss >= HEAVY_LOSS:

@@ -40,6 +40,7 @@ def _peer(before: PeerSnapshot, peer: PeerSnapshot, seconds: float) -> Document:
     return {
         "name": peer.name,
         "up": link.up,
+        "stale": link.is_stale,
         "level": peer.level.name.lower(),
         "sent_bps": 8 * _rate(before.link.sent_bytes, link.sent_bytes, seconds),
         "received_bps": 8 * _rate(before.link.received_bytes, link.received_bytes, seconds),

@@ -83,9 +83,22 @@ class Ports:
         self.routing, self.config = self._arrange(now_ns, config, plan, self.routing), config
         self._name_ports()
 
+    def _unrelayed(self) -> list[Concern]:
+        """Sites that have no peer but this one see each other only through it."""
+        leaves = [
+            each for each in self.peers if each.has_met and not (each.theirs.has_other_peers or each.config.spoke)
+        ]
+        if len(leaves) < 2:
+            return []
+        names = " and ".join(f'"{each.name}"' for each in leaves[:2])
+        text = f"peers {names} do not see each other. To relay between them, give each [[peer]] block spoke = true"
+        is_idle = not self.lans and not any(each.config.spoke for each in self.peers)
+        return [Concern("idle_hub" if is_idle else "unrelayed", text)]
+
     def concerns(self, now_ns: int) -> tuple[Concern, ...]:
         return (
             *self.routing.concerns(),
+            *self._unrelayed(),
             *(concern for peer in self.peers for concern in peer.concerns()),
             *(concern for lan in self.lans for concern in lan.copies.concerns(now_ns)),
             *self.repeats.concerns(now_ns),

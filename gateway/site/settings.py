@@ -1,5 +1,6 @@
 """Cuts the config into the small records that each port takes."""
 
+from gateway.bridge.simnet import USED_TYPES
 from gateway.config.model import Config, Peer
 from gateway.interest.aggregation.order_of_battle import Unit
 from gateway.interest.settings import LIFE_FORM, Area, InterestSettings, Ranges, Rule, Wish
@@ -70,6 +71,7 @@ def interest_settings(config: Config) -> InterestSettings:
         entities=interest.entities,
         bands=interest.bands or None,
         intercom=interest.intercom,
+        pdu_types=tuple(map(int, USED_TYPES)) if {lan.protocol for lan in config.lans} == {"simnet"} else None,
         hears_to_horizon=any(not each.emitters_m for each in ranges.values()),
     )
     ids = tuple(viewer for viewer in interest.viewers if not isinstance(viewer, str))

@@ -17,7 +17,6 @@ from gateway.wire.capture.files import name_of
 from gateway.wire.capture.packets import Unpacker
 from gateway.wire.capture.ports import USUAL_PORT, is_surely_dis
 from gateway.wire.capture.writer import DESTINATION, SOURCE
-from gateway.wire.records import Malformed
 from gateway.wire.simnet import association, ethernet, pdus
 from gateway.wire.simnet.ethernet import Framing
 
@@ -53,11 +52,7 @@ def sure_dialect(payload: bytes) -> Dialect | None:
         return Dialect.SIMNET if known else None
     if payload[0] > dis1991.MOST_VERSION:
         return Dialect.DIS if is_surely_dis(payload) else None
-    try:
-        dis1991.decode(payload)
-    except Malformed:
-        return None
-    return Dialect.DRAFT if payload[3] == 0 else None
+    return Dialect.DRAFT if dis1991.is_sure(payload) else None
 
 
 def _likely_dialect(payload: bytes, is_named: bool) -> Dialect | None:

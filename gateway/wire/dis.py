@@ -43,6 +43,7 @@ _HANDSHAKE_TYPES = {*range(5, 23), INTERCOM_CONTROL_TYPE, 35, 36, 38, 39, 40, *r
 EVENT_TYPES = SHOT_TYPES | _HANDSHAKE_TYPES
 IS_EVENT = np.isin(np.arange(256), list(EVENT_TYPES))
 
+ANNEX_TAG = b"SIMN\xa5"  # ends a datagram that carries SIMNET between our gateways
 COUPLED = 0x08  # in the status of version 7: an Attribute PDU follows in the same datagram
 OTHER_DESCRIPTOR = 0x30  # there too: a shot describes an expendable or an explosion, and not a munition
 MUNITION_KINDS = 2, 8  # of entity, with expendables

@@ -1,4 +1,4 @@
-"""The 13 required PDUs of the January 1991 draft of DIS (its section 5). These are not the layouts of IEEE 1278.1."""
+"""The PDUs of the January 1991 draft of DIS (its sections 5 and 6). These are not the layouts of IEEE 1278.1."""
 
 from enum import IntEnum
 
@@ -43,6 +43,11 @@ class Kind(IntEnum):
     REPAIR_RESPONSE = 11
     UPDATE_THRESHOLD_REQUEST = 12
     UPDATE_THRESHOLD_RESPONSE = 13
+    ACTIVATE_REQUEST = 14
+    ACTIVATE_RESPONSE = 15
+    DEACTIVATE_REQUEST = 16
+    DEACTIVATE_RESPONSE = 17
+    EMITTER = 18
 
 
 _HEADER = Record(("version", U8), ("exercise", U8), ("kind", U8), Unused(1))
@@ -98,6 +103,8 @@ _PARTIES = Record(("receiver", IDENTIFIER), ("supplier", IDENTIFIER))
 _SUPPLIES = Items("supplies", Record(("type", _TYPE), ("quantity", F32)))
 _RESUPPLY = Record(_PARTIES, Count("supplies", U8), Unused(3), _SUPPLIES)
 
+# These optional PDUs have no counterpart, so only their headers are read.
+_UNREAD = (Kind.ACTIVATE_REQUEST, Kind.ACTIVATE_RESPONSE, Kind.DEACTIVATE_RESPONSE, Kind.EMITTER)
 _BODIES = {
     Kind.ENTITY_STATE: _ENTITY_STATE,
     Kind.FIRE: Record(_SHOT, ("range", F32)),
@@ -145,6 +152,8 @@ _BODIES = {
     Kind.UPDATE_THRESHOLD_RESPONSE: Record(
         ("responder", IDENTIFIER), ("requester", IDENTIFIER), ("result", U8), ("remaining", U8), Unused(2)
     ),
+    Kind.DEACTIVATE_REQUEST: Record(("entity", IDENTIFIER), ("reason", U8), Unused(1)),
+    **dict.fromkeys(_UNREAD, Record()),
 }
 LAYOUTS = {int(kind): Record(_HEADER, body) for kind, body in _BODIES.items()}
 
@@ -153,13 +162,21 @@ def name(pdu: bytes) -> str:
     return Kind(pdu[2]).name.lower() if len(pdu) > 2 and pdu[2] in LAYOUTS else "unknown"
 
 
+def is_sure(pdu: bytes) -> bool:
+    """Whether its size bears out that it is the draft's."""
+    try:
+        return decode(pdu)["kind"] not in _UNREAD and pdu[3] == 0
+    except Malformed:
+        return False
+
+
 def decode(pdu: bytes) -> Fields:
     """Raises Malformed. The header has no length, so a datagram is one PDU and must be exactly its size."""
     if len(pdu) < 4 or pdu[0] > MOST_VERSION or pdu[2] not in LAYOUTS:
-        raise Malformed("it is not one of the draft's required PDUs")
+        raise Malformed("it is not one of the draft's PDUs")
     cursor = Cursor(pdu)
     fields = LAYOUTS[pdu[2]].read(cursor)
-    if cursor.at != len(pdu):
+    if cursor.at != len(pdu) and pdu[2] not in _UNREAD:
         raise Malformed(f"it has {len(pdu)} bytes, and its layout has {cursor.at}")
     return fields
 

@@ -58,6 +58,7 @@ class Kind(IntEnum):
     ACKNOWLEDGE = 15
     EMISSION = 23
     REMOVE_ENTITY_R = 52
+    ACKNOWLEDGE_R = 55
     COLLISION_ELASTIC = 66
     ENTITY_STATE_UPDATE = 67
 
@@ -72,12 +73,21 @@ class Result(IntEnum):
     GROUND_PROXIMATE = 4
     DETONATION = 5
     NONE = 6
+    KILL_BY_FLY_OUT = 30
 
 
-HITS = {Result.ENTITY_IMPACT, 7, 8, 9, 10, 17}  # with the hits by size of charge, armour-piercing hits and air hits
+HITS = {
+    Result.ENTITY_IMPACT,
+    Result.KILL_BY_FLY_OUT,
+    7,
+    8,
+    9,
+    10,
+    17,
+}  # with the hits by size of charge, armour-piercing hits and air hits
 NEAR_HITS = {Result.ENTITY_PROXIMATE, 26, 27, 28, 29}  # with the kills by fragments
 BURSTS = {Result.GROUND_PROXIMATE, Result.DETONATION, 25}  # with the air burst
-DUDS = {Result.NONE, 30, 31, 32, 33}  # with the misses
+DUDS = {Result.NONE, 31, 32, 33}  # with the misses
 
 _TYPE = Numbers("BBHBBBB")
 
@@ -125,6 +135,7 @@ _PARTIES = Record(("receiver", IDENTIFIER), ("supplier", IDENTIFIER))
 _SUPPLIES = Items("supplies", Record(("type", _TYPE), ("quantity", F32)))
 _RESUPPLY = Record(_PARTIES, Count("supplies", U8), Unused(3), _SUPPLIES)
 _MANAGED = Record(("originator", IDENTIFIER), ("addressee", IDENTIFIER))
+_ACKNOWLEDGE = Record(_MANAGED, ("acknowledged", U16), ("response", U16), ("request", U32))
 _BEAM = Record(
     ("words", U8),
     ("number", U8),
@@ -178,7 +189,7 @@ _BODIES = {
     Kind.REPAIR_COMPLETE: (3, Record(_PARTIES, ("repair", U16), Unused(2))),
     Kind.REPAIR_RESPONSE: (3, Record(_PARTIES, ("result", U8), Unused(3))),
     Kind.REMOVE_ENTITY: (5, Record(_MANAGED, ("request", U32))),
-    Kind.ACKNOWLEDGE: (5, Record(_MANAGED, ("acknowledged", U16), ("response", U16), ("request", U32))),
+    Kind.ACKNOWLEDGE: (5, _ACKNOWLEDGE),
     Kind.EMISSION: (
         6,
         Record(
@@ -190,6 +201,7 @@ _BODIES = {
             Items("systems", _EMITTER),
         ),
     ),
+    Kind.ACKNOWLEDGE_R: (10, _ACKNOWLEDGE),
     Kind.REMOVE_ENTITY_R: (10, Record(_MANAGED, ("reliability", U8), Unused(3), ("request", U32))),
     Kind.COLLISION_ELASTIC: (
         1,

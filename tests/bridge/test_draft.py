@@ -11,7 +11,7 @@ from tests.draft_pdus import EVERY_KIND, state
 
 
 def modern(pdu):
-    return dis_messages.decode(draft.to_modern(dis1991.decode(pdu), stamp=0))
+    return dis_messages.decode(draft.Reader().to_modern(dis1991.decode(pdu), stamp=0))
 
 
 @pytest.mark.parametrize("numbers", [(4011, 4213), (4010, 4212)], ids=["as its table", "as its example"])
@@ -80,7 +80,7 @@ def test_update_thresholds_have_no_counterpart(kind):
 @pytest.mark.parametrize("field", ["location", "velocity", "acceleration"])
 def test_a_state_that_is_not_a_number_is_refused_in_both_directions(field):
     with pytest.raises(Untranslatable):
-        draft.to_modern({**dis1991.decode(state()), field: (0, math.nan, 0)}, stamp=0)
+        draft.Reader().to_modern({**dis1991.decode(state()), field: (0, math.nan, 0)}, stamp=0)
     with pytest.raises(Untranslatable):
         draft.to_draft({**modern(state()), field: (0, math.inf, 0)})
 
@@ -88,9 +88,9 @@ def test_a_state_that_is_not_a_number_is_refused_in_both_directions(field):
 def test_a_radar_that_would_outgrow_a_datagram_is_refused_in_both_directions():
     radar = dis1991.decode(EVERY_KIND[5])
     system = {**radar["systems"][0], "targets": [{"target": (1, 2, 3)}] * 118}
-    emission = dis_messages.decode(draft.to_modern({**radar, "systems": [system] * 64}, stamp=0))
+    emission = dis_messages.decode(draft.Reader().to_modern({**radar, "systems": [system] * 64}, stamp=0))
     with pytest.raises(Untranslatable):
         draft.to_draft(emission)
     last = {**system, "targets": system["targets"][:48]}  # 65,508 bytes, which its length field could still say
     with pytest.raises(Untranslatable):
-        draft.to_modern({**radar, "systems": [system] * 64 + [last]}, stamp=0)
+        draft.Reader().to_modern({**radar, "systems": [system] * 64 + [last]}, stamp=0)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway.base.errors import UserError
+from gateway.cli import this_host
 from gateway.cli.asking import NotRunning, ask
 from gateway.cli.examining import machine, peers, senders
 from gateway.cli.examining.census import take_census
@@ -27,7 +28,8 @@ def examine(path: Path, config: Config, identity: Identity, seconds: float) -> I
     key = machine.key(config, identity, status["fingerprint"] if status else None)
     yield "This host", [*running, *ports, *key, *machine.buffers()]
     if config.lans:
-        yield "LANs", [each for lan in config.lans for each in machine.lan(lan, interfaces)]
+        misplaced = [Finding(Grade.WARNING, text) for text in this_host.wan_warnings(config, interfaces)]
+        yield "LANs", [*(each for lan in config.lans for each in machine.lan(lan, interfaces)), *misplaced]
         census = take_census(config.lans, interfaces, seconds)
         yield "DIS traffic", senders.judge(census, config.lans, interfaces, seconds)
     if config.peers and is_port_held and status is None:
@@ -44,9 +46,11 @@ def _find_gateway(path: Path) -> tuple[dict[str, Any] | None, list[Finding]]:
         return None, [Finding(Grade.NOTE, "No gateway is running with this config.")]
     except UserError as error:
         return None, [Finding(Grade.WARNING, str(error))]
-    # Its faults are found afresh below, with their causes.
+    # A LAN or a peer in trouble is found afresh below, with the cause.
     warnings = [
-        Finding(Grade.WARNING, f"It says: {each['text']}") for each in status["problems"] if not each["is_fault"]
+        Finding(Grade.FAULT if each["is_fault"] else Grade.WARNING, f"It says: {each['text']}")
+        for each in status["problems"]
+        if each["kind"] not in ("lan_down", "peer_down", "stale_session")
     ]
     return status, [Finding(Grade.OK, "A gateway is running with this config."), *warnings]
 

@@ -11,6 +11,7 @@ from gateway.config.addresses import numeric
 from gateway.config.model import Config, Peer
 from gateway.host.dtls import DtlsCipher
 from gateway.lab.plan.words import duration
+from gateway.observe.health import STALE
 
 Verdict = tuple[Grade, str]
 
@@ -19,7 +20,9 @@ def examine(config: Config, peer: Peer, cipher: DtlsCipher, status: dict[str, An
     """`status` is what the running gateway says of this peer. A line that is in use is sent nothing."""
     link = status if status is not None and status["up"] else None
     verdicts: list[Verdict] = []
-    if link is not None:
+    if link is not None and link["stale"]:
+        verdicts.append((Grade.FAULT, f"{STALE}."))
+    elif link is not None:
         round_trip = duration(link["round_trip_s"])
         verdicts.append((Grade.OK, f"is linked, with a round trip of {round_trip}. Each accepts the other's key."))
     elif peer.address is None:

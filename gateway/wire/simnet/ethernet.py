@@ -33,6 +33,16 @@ def wrap(datagram: bytes, source: bytes, framing: Framing) -> bytes:
     return addresses + len(payload).to_bytes(2) + payload
 
 
+def framing_of(frame: bytes) -> Framing | None:
+    """The framing that its sender chose. None if it is not SIMNET's, or too long to have had a choice."""
+    type_or_length, payload = untagged(frame)
+    if unwrap_payload(type_or_length, payload) is None:
+        return None
+    if type_or_length != ETHERTYPE:
+        return Framing.SNAP
+    return Framing.ETHERNET if len(SNAP_HEADER) + len(payload) <= MOST_PAYLOAD_BYTES else None
+
+
 def unwrap(frame: bytes) -> bytes | None:
     """The datagram in a frame of either kind, or None if the frame is not SIMNET's."""
     return unwrap_payload(*untagged(frame))

@@ -1,0 +1,38 @@
+"""Keeps a LAN that listens on every address from taking what arrives on the host's other networks, such as the WAN."""
+
+import socket
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gateway.host.interfaces import index_towards, own_addresses, read_interfaces
+from gateway.host.mmsg import source_number
+
+LOOPBACK_INDEX = 1
+
+
+class Doorway:
+    """`refuse` is told how many datagrams were left out, and where the first came from."""
+
+    def __init__(self, refuse: Callable[[int, str], None]) -> None:
+        self._refuse = refuse
+        self._indexes = {LOOPBACK_INDEX}
+        self._own_hosts: list[int] = []
+        self._names: dict[int, str] = {}
+
+    def follow_routes(self, destinations: Iterable[str]) -> None:
+        self._indexes = {LOOPBACK_INDEX, *filter(None, map(index_towards, destinations))}
+        self._own_hosts = [source_number(host, 0) >> 16 for host in own_addresses()]
+        self._names = {each.index: name for name, each in read_interfaces().items()}
+
+    def admit(self, spans: NDArray[np.void], indexes: NDArray[np.int32]) -> NDArray[np.void]:
+        """What this host sends to an address of its own is said to arrive on that address's interface."""
+        if self._indexes.issuperset(indexes.tolist()):
+            return spans
+        kept = np.isin(indexes, list(self._indexes)) | np.isin(spans["source"] >> 16, self._own_hosts)
+        if not kept.all():
+            first = int(kept.argmin())
+            host = socket.inet_ntoa((int(spans["source"][first]) >> 16).to_bytes(4))
+            self._refuse(int((~kept).sum()), f"{host} on {self._names.get(int(indexes[first]), 'a new interface')}")
+        return spans[kept]
