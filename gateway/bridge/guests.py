@@ -84,7 +84,7 @@ class Guests:
 
     def _learn_heartbeats(self, made: Array, runs: Runs, gaps_ns: Array) -> None:
         table = self._scene.guests.table
-        stood = ~runs.previous(made["velocity"], table["state"]["velocity"]).any(axis=1)
+        stood = np.asarray(~runs.previous(made["velocity"], table["state"]["velocity"]).any(axis=1))
         is_beat = (gaps_ns >= 0.8 * HEARTBEAT_NS) & (gaps_ns <= 1.25 * SLOW_HEARTBEAT_NS)
         is_beat &= stood != made["velocity"].any(axis=1)
         table["heartbeat_ns"][runs.rows[is_beat], stood[is_beat].astype(int)] = gaps_ns[is_beat]
@@ -96,7 +96,7 @@ class Guests:
         heartbeats_ns = table["heartbeat_ns"][rows, stands.astype(int)]
         heartbeats_ns[stands & (heartbeats_ns == 0)] = SLOW_HEARTBEAT_NS
         is_slow = (heartbeats_ns > 1.5 * HEARTBEAT_NS) & ~table["relayed"][rows]
-        return np.maximum(self._timeout_ns, is_slow * heartbeats_ns * 12 // 5)
+        return np.asarray(np.maximum(self._timeout_ns, is_slow * heartbeats_ns * 12 // 5))
 
     def advance(self, now_ns: int) -> None:
         """Send the updates that are due, and end the entities that have timed out or coasted off the terrain."""

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import socket
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,6 +68,7 @@ def _connect(config: Path) -> socket.socket:
 def _chosen_socket(config: Path) -> Path | None:
     """A file that is being edited may be wrong elsewhere, and the gateway must still be found."""
     from gateway.config.errors import ConfigError
+    from gateway.config.syntax import parse
     from gateway.config.text import read_text
 
     try:
@@ -76,8 +76,8 @@ def _chosen_socket(config: Path) -> Path | None:
     except ConfigError:
         return None
     try:
-        value = tomllib.loads(text)["site"]["control"]
-    except (ValueError, LookupError, TypeError, RecursionError):
+        value = parse(config, text)["site"]["control"]
+    except (ConfigError, LookupError, TypeError):
         line = re.search(r"""(?m)^[ \t]*control[ \t]*=[ \t]*(["'])(.+?)\1""", text)
         value = line and line[2]
     is_path = isinstance(value, str) and value.strip() and value.isprintable()

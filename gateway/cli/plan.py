@@ -33,6 +33,11 @@ def plan(
     delay: Annotated[str, Option(metavar="TIME", help="The path's delay, one way.")] = "50ms",
     jitter: Annotated[str, Option(metavar="TIME", help="The most extra delay. It is uniform, so it reorders.")] = "0ms",
     loss: Annotated[str, Option(metavar="SHARE", help="Datagrams that the line loses at random.")] = "0%",
+    loss_burst: Annotated[str, Option(metavar="TIME", help="--loss comes in bursts of this mean length.")] = "0ms",
+    wander: Annotated[str, Option(metavar="TIME", help="The delay swells by this much and ebbs, every 20 s.")] = "0ms",
+    path_mtu: Annotated[
+        int | None, Option(metavar="BYTES", min=576, max=65535, help="The path swallows any larger packet.")
+    ] = None,
     outage: Annotated[
         list[str] | None, Option(metavar="SPAN", help="The line is dead for a time, such as 30s-40s. May be repeated.")
     ] = None,
@@ -86,6 +91,9 @@ def plan(
         delay_s=read_flag("--delay", within(parse_duration_s, "0ms", "5s"), delay),
         jitter_s=read_flag("--jitter", within(parse_duration_s, "0ms", "5s"), jitter),
         loss=read_flag("--loss", parse_share, loss),
+        wander_s=read_flag("--wander", within(parse_duration_s, "0ms", "5s"), wander),
+        burst_s=read_flag("--loss-burst", within(parse_duration_s, "0ms", "5s"), loss_burst),
+        path_mtu=path_mtu,
         buffer_s=read_flag("--buffer", within(parse_duration_s, "1ms", "60s"), buffer),
         outages=options.read_each("--outage", Span.parse, outage or (), options.MAX_FAULTS),
         bottlenecks=options.read_each("--bottleneck", Bottleneck.parse, bottleneck or (), options.MAX_FAULTS),
@@ -94,6 +102,8 @@ def plan(
         settings=settings,
         far_settings=options.far_settings(far_config),
     )
+    if question.burst_s and not question.loss:
+        raise UserError("--loss-burst says how --loss comes, and there is none. Add it, such as --loss 2%.")
     rates_bps = options.rates(rate or [], question)
     options.check_outputs(
         [write, html], [capture, far_capture, config, far_config, settings.site.key if settings else None]

@@ -131,11 +131,11 @@ class EthernetSocket(LanEnd):
     def receive(self) -> Batch:
         frames = self.receive_frames()
         for time_ns, frame in frames if self._follows else ():
-            self._follow(time_ns, ethernet.framing_of(frame))
+            self._answer_in(time_ns, ethernet.framing_of(frame))
         heard = [(time_ns, ethernet.unwrap(frame) or b"") for time_ns, frame in frames]
         return Batch.of([datagram for _, datagram in heard], [time_ns for time_ns, _ in heard])
 
-    def _follow(self, time_ns: int, heard: ethernet.Framing | None) -> None:
+    def _answer_in(self, time_ns: int, heard: ethernet.Framing | None) -> None:
         """Simulators that mix the framings understand both, so one is kept for as long as any of them uses it."""
         if heard is self.framing or (heard and time_ns >= self._framing_lasts_ns):
             self.framing, self._framing_lasts_ns = heard, time_ns + FRAMING_LASTS_NS

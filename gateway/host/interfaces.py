@@ -37,9 +37,8 @@ def read_interfaces() -> dict[str, Interface]:
     for (index, flags), attributes in netlink.dump(netlink.LINKS):
         name, mtu = os.fsdecode(attributes[_IFLA_IFNAME].rstrip(b"\0")), _number(attributes[_IFLA_MTU])
         up = flags & (_IFF_UP | _IFF_RUNNING) == _IFF_UP | _IFF_RUNNING
-        interfaces[name] = Interface(
-            name, index, up, mtu, *addresses.get(index, (None, EVERYONE)), bool(flags & _IFF_UP) and not up
-        )
+        address, broadcast = addresses.get(index, (None, EVERYONE))
+        interfaces[name] = Interface(name, index, up, mtu, address, broadcast, bool(flags & _IFF_UP) and not up)
     return interfaces
 
 

@@ -1,6 +1,7 @@
 """One LAN's sockets: broadcast, multicast or unicast, over IPv4."""
 
 import socket
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 

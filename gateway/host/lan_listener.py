@@ -39,7 +39,7 @@ class LanListener:
         self._what, self._interface, self._journal = what, interface, journal
         self._is_unicast = is_unicast = interface is None and not is_group(local[0]) and not is_broadcast(local[0])
         self._is_on_broadcast = interface is not None and not is_group(local[0])
-        # A socket on every address would take the unicast of a simulator on this host. One on a broadcast address cannot.
+        # A socket on every address would take the unicast of a simulator on this host, and others cannot.
         self._yields = self._is_on_broadcast and sharers.competes(*local, only_everywhere=True)
         hosts = _broadcasts(interface) if interface and self._yields else [local[0]]
         self._main, is_first = open_receiver(what, (hosts[0], local[1]), interface, is_unicast, journal)

@@ -9,6 +9,8 @@ import numpy as np
 
 from gateway.base.clock import SECOND, to_ns
 
+ANY_MTU = 65_535
+
 
 @dataclass(frozen=True, slots=True)
 class LineSettings:
@@ -26,7 +28,7 @@ class LineSettings:
     wander_period_s: float = 20.0
     delays: tuple[tuple[float, float], ...] = ()  # times, each with a further delay; it changes evenly between them
     burst_s: float = 0.0  # if set, `loss` comes in bursts that last this long on average
-    mtu: int = 65_535  # a larger datagram vanishes
+    mtu: int = ANY_MTU  # a larger datagram vanishes
     others_bps: float = 0.0  # of competing traffic, which shares the queue for the first half of every ten seconds
 
 

@@ -1,7 +1,7 @@
 """Health, defined once, for `status`, `/healthz` and the metrics alike.
 
-A fault keeps traffic from being carried, now or after the next restart, and makes the gateway unhealthy. Anything else is
-a warning: the gateway still does its job.
+A fault keeps traffic from being carried, now or after the next restart, and makes the gateway unhealthy. Anything
+else is a warning: the gateway still does its job.
 """
 
 from collections.abc import Iterable, Iterator

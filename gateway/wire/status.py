@@ -23,6 +23,7 @@ _ID_ENDS = {
     dis.AGGREGATE_TYPE: dis.ID_AT + 6,
     dis.ENVIRONMENTAL_PROCESS_TYPE: dis.ID_AT + 6,
 }
+TYPES = tuple(_ID_ENDS)
 
 
 def subject_of(pdu: bytes) -> bytes | None:

@@ -34,6 +34,9 @@ class Comparison:
     entities: int
     events: Delivery
     voice: Delivery  # every Signal PDU
+    data: Delivery  # messages that are not events, speech or status
+    statuses: int  # sent
+    is_falling_behind: bool  # a queue grows for as long as the run lasts
     datagrams: Delivery | None  # only in exact fidelity, where all of them should cross
     picture: Fidelity | None  # None until an entity has been seen
 
@@ -66,7 +69,8 @@ class Comparer:
     """
 
     def __init__(self, delay_ns: int, exact: bool = False, excused: Spans = (), with_tracks: bool = False) -> None:
-        self.events, self.voice = _Flow(excused), _Flow(excused)
+        self.events, self.voice, self._data = _Flow(excused), _Flow(excused), _Flow(excused)
+        self._statuses = 0
         self.datagrams = _Flow(excused) if exact else None
         self.history = PictureHistory()
         self.tracks = Tracks() if with_tracks else None
@@ -109,6 +113,9 @@ class Comparer:
             self._picture.entities,
             self.events.scores[which].result(),
             self.voice.scores[which].result(),
+            self._data.scores[which].result(),
+            self._statuses,
+            any(each.history.is_growing(self._now_ns) for each in (self.events, self._data, self.datagrams) if each),
             self.datagrams.scores[which].result() if self.datagrams else None,
             self._scores[which].result(),
         )
@@ -120,6 +127,8 @@ class Comparer:
             near, far, kept = sort_out(sent), sort_out(received), sort_out(withheld)
             self.events.add(near.events, far.events, kept.events)
             self.voice.add(near.voice, far.voice, kept.voice)
+            self._data.add(near.data, far.data, kept.data)
+            self._statuses += near.statuses - kept.statuses
             if self.datagrams:
                 self.datagrams.add(sent, received, withheld)
             self._picture.hear(near.reports, far.reports, near.freezes_ns)

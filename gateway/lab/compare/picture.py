@@ -21,6 +21,8 @@ MAX_COUNTED = 1_000_000
 LOOKS_A_SECOND = 600
 LOOKS_AT_ONE_ENTITY = 20  # in a second
 GRACE_NS = SECOND  # for a new entity to appear
+# A source that jumps is not the line's fault, so long as the far LAN follows soon.
+JUMP_M, JUMP_GRACE_NS = 10.0, SECOND // 4
 MOVING_MPS = 0.1
 MAX_ERROR_M = 2e7  # across the Earth
 
@@ -89,7 +91,7 @@ class Picture:
         is_wanted, is_near = self._wanted.at(keys, times_ns)
         judged = np.flatnonzero(is_wanted & (here >= 0) & ((there >= 0) | (earlier >= 0)))
         judged = judged[~self._may_be_frozen(self.near.times_ns[here[judged]], times_ns[judged])]
-        samples = self._measure(weight, times_ns[judged], here[judged], there[judged], ~is_near[judged])
+        samples = self._measure(weight, keys[judged], times_ns[judged], here[judged], there[judged], ~is_near[judged])
         self._wanted.forget(to_ns)
         for viewer in self.near, self.far:
             viewer.forget(to_ns - GRACE_NS)
@@ -119,19 +121,28 @@ class Picture:
         """After a Stop/Freeze, receivers differ in what they draw until the next report, so no picture is wrong."""
         return np.asarray(np.searchsorted(self._freezes_ns, reported_ns) != np.searchsorted(self._freezes_ns, times_ns))
 
-    def _measure(self, weight: float, times_ns: Times, here: Times, there: Times, far: Mask) -> Samples:
+    def _measure(self, weight: float, keys: Keys, times_ns: Times, here: Times, there: Times, far: Mask) -> Samples:
         shown = there >= 0
         error_m, error_deg = np.zeros((2, len(here)))
         with np.errstate(all="ignore"):
             near_m, near_turn = _drawn(self.near, here[shown], times_ns[shown])
             far_m, far_turn = _drawn(self.far, there[shown], times_ns[shown])
-            error_m[shown] = np.linalg.norm(near_m - far_m, axis=1)
+            error_m[shown] = self._distances_m(keys[shown], times_ns[shown], near_m, far_m)
             error_deg[shown] = np.degrees(2 * np.arccos(np.abs((near_turn * far_turn).sum(axis=1)).clip(0, 1)))
             velocities = as_states(self.near.rows)["velocity"][here].astype(float)
-            moving = np.linalg.norm(velocities, axis=1) > MOVING_MPS
+            moving = (np.linalg.norm(velocities, axis=1) > MOVING_MPS) | self.near.has_moved[here]
             sane = (error_m < MAX_ERROR_M) & np.isfinite(error_deg)  # a report full of NaNs is drawn nowhere
         looks = times_ns[sane], ~shown[sane], moving[sane], far[sane], error_m[sane], error_deg[sane]
         return Samples(weight, self._first_report_ns, *looks)
+
+    def _distances_m(self, keys: Keys, times_ns: Times, near_m: Floats, far_m: Floats) -> Floats:
+        apart_m: Floats = np.linalg.norm(near_m - far_m, axis=1)
+        wide = np.flatnonzero(apart_m > JUMP_M)
+        before = self.near.shown(keys[wide], times_ns[wide] - JUMP_GRACE_NS)
+        wide, before = wide[before >= 0], before[before >= 0]
+        before_m = _drawn(self.near, before, times_ns[wide])[0]
+        apart_m[wide] = np.minimum(apart_m[wide], np.linalg.norm(before_m - far_m[wide], axis=1))
+        return apart_m
 
 
 def _drawn(viewer: Viewer, rows: Times, times_ns: Times) -> tuple[Floats, Floats]:

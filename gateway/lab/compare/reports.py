@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gateway.base.arrays import Bytes, Ints, Table, layout
 from gateway.base.kernel import kernel
-from gateway.wire import dis
+from gateway.wire import dis, status
 from gateway.wire.dis import (
     ENTITY_STATE_TYPE,
     HEADER_BYTES,
@@ -49,6 +49,8 @@ class Sorted:
     reports: Reports
     events: list[tuple[int, bytes]]
     voice: list[tuple[int, bytes]]
+    data: list[tuple[int, bytes]]  # all other messages, and the Signals that are not speech
+    statuses: int
     freezes_ns: Ints
 
 
@@ -87,9 +89,14 @@ def sort_out(datagrams: Sequence[tuple[int, bytes]]) -> Sorted:
         columns = times_ns[chosen].tolist(), pdus["start"][chosen].tolist(), pdus["size"][chosen].tolist()
         return [(time_ns, joined[start : start + size]) for time_ns, start, size in zip(*columns, strict=True)]
 
+    is_status = np.isin(types, status.TYPES)
+    signals = messages(types == dis.SIGNAL_TYPE)
+    others = messages(~(is_report | is_status | dis.IS_EVENT[types] | (types == dis.SIGNAL_TYPE)))
     return Sorted(
         Reports(pdus["key"][is_report], times_ns[is_report], pdus["start"][is_report], data),
         messages(dis.IS_EVENT[types]),
-        messages(types == dis.SIGNAL_TYPE),
+        signals,
+        others + [each for each in signals if not status.is_voice(each[1])],
+        int(is_status.sum()),
         times_ns[np.isin(types, FREEZE_TYPES)],
     )

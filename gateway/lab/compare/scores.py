@@ -13,6 +13,8 @@ from gateway.lab.compare.tallies import Distribution, Mask, Series, Spread, Time
 Spans = Sequence[tuple[int, int]]  # from and to, in nanoseconds
 
 FULL = 0.99  # the share of entities that a full picture shows
+LEAST_TREND_BINS, GROWTH, LEAST_GROWTH_S = 9, 1.25, 0.5
+START_S = 15  # the most of a run that is put down to its start
 STAYS_FULL_S = 5  # one heartbeat, by which every entity has been heard at home
 
 
@@ -30,10 +32,11 @@ class Delivery:
 
 @dataclass(frozen=True, slots=True)
 class Fidelity:
-    """The far picture from the time that it first filled, or over the whole run if it never did."""
+    """The far picture. All but `missing` leave out its filling at the start."""
 
     filled_after_s: float | None
     missing: float  # the share of entities that the far LAN did not show
+    missing_later: float
     moving_error_m: Spread | None
     still_error_m: Spread | None
     angle_error_deg: Spread | None  # of moving entities
@@ -85,29 +88,35 @@ class _Errors:
 class PictureScore:
     """A capture begins with every entity at once, which a thin line needs a while to introduce.
 
-    That while is a figure of its own. It is kept out of the others, or they would depend on the capture's length.
+    That while is a figure of its own. Its first seconds are kept out of the errors, which would depend on the
+    capture's length otherwise.
     """
 
     def __init__(self, ignored: Spans = ()) -> None:
         self._ignored = ignored
         self._whole, self._since_full = _Errors(), _Errors()
         self._first_s: int | None = None
-        self._full_from_s = 0
+        self._full_from_s = self._last_s = 0
         self._settled = False
 
     def add(self, samples: Samples) -> None:
         chosen, seconds = _outside(samples.times_ns, self._ignored), samples.times_ns // SECOND
-        if self._first_s is None and chosen.any():
+        if not chosen.any():
+            return
+        if self._first_s is None:
             self._first_s = self._full_from_s = samples.first_report_ns // SECOND
+        self._last_s, latest_s = int(seconds[chosen].max()), self._first_s + START_S
         if not self._settled:
-            self._watch_filling(seconds[chosen], samples.missing[chosen])
-            self._whole.add(samples, chosen)
-        self._since_full.add(samples, chosen & (seconds >= self._full_from_s))
+            self._watch_filling(seconds[chosen], samples.missing[chosen], latest_s)
+        self._whole.add(samples, chosen)
+        self._since_full.add(samples, chosen & (seconds >= min(self._full_from_s, latest_s)))
 
-    def _watch_filling(self, seconds: Times, missing: Mask) -> None:
+    def _watch_filling(self, seconds: Times, missing: Mask, latest_s: int) -> None:
         for second in np.unique(seconds).tolist():
             if missing[seconds == second].mean() > 1 - FULL:
-                self._full_from_s, self._since_full = second + 1, _Errors()
+                self._full_from_s = second + 1
+                if second < latest_s:
+                    self._since_full = _Errors()
             elif second + 1 >= self._full_from_s + STAYS_FULL_S:
                 self._settled = True
                 return
@@ -115,10 +124,10 @@ class PictureScore:
     def result(self) -> Fidelity | None:
         if self._first_s is None:
             return None
-        errors = self._since_full if self._since_full.looked else self._whole
-        filled_after_s = float(self._full_from_s - self._first_s) if self._since_full.looked else None
+        whole, errors = self._whole, self._since_full if self._since_full.looked else self._whole
+        filled_after_s = float(self._full_from_s - self._first_s) if self._full_from_s <= self._last_s else None
         spreads = errors.moving_m.spread(), errors.still_m.spread(), errors.angle_deg.spread(), errors.far_m.spread()
-        return Fidelity(filled_after_s, errors.missing / errors.looked, *spreads)
+        return Fidelity(filled_after_s, whole.missing / whole.looked, errors.missing / errors.looked, *spreads)
 
 
 class DeliveryHistory:
@@ -131,6 +140,15 @@ class DeliveryHistory:
         self.sent.add(matches.sent_ns, np.ones(len(matches.sent_ns)))
         self.sent.add(matches.withheld_ns, np.ones(len(matches.withheld_ns)), -1)
         self.latency_s.add(matches.delivered_ns, matches.latencies_s)
+
+    def is_growing(self, end_ns: int) -> bool:
+        """Whether each third of the run's messages waited clearly longer than the third before."""
+        means_s = self.latency_s.bins(end_ns).means[:, 0]
+        means_s = means_s[~np.isnan(means_s)]
+        if len(means_s) < LEAST_TREND_BINS:
+            return False
+        first_s, middle_s, last_s = (float(each.mean()) for each in np.array_split(means_s, 3))
+        return middle_s > GROWTH * first_s and last_s > max(GROWTH * middle_s, first_s + LEAST_GROWTH_S)
 
 
 class PictureHistory:

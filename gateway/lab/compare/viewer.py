@@ -29,6 +29,7 @@ class Viewer:
         self.keys: Keys = np.zeros(0, np.int64)
         self.times_ns: Times = np.zeros(0, np.int64)
         self.rows: Bytes = np.zeros((0, dis.STATE_BYTES), np.uint8)
+        self.has_moved: Mask = np.zeros(0, bool)  # since the report before, whatever velocity it states
 
     def hear(self, keys: Keys, times_ns: Times, rows: Bytes) -> None:
         keys = np.concatenate([self.keys, keys])
@@ -36,11 +37,15 @@ class Viewer:
         self.keys = keys[order]
         self.times_ns = np.concatenate([self.times_ns, times_ns])[order]
         self.rows = np.concatenate([self.rows, rows]).take(order, axis=0)
+        self.has_moved = np.concatenate([self.has_moved, np.zeros(len(rows), bool)])[order]
         if (is_update := self.rows[:, dis.TYPE_AT] == dis.UPDATE_TYPE).any():
             self._apply_updates(is_update)
+        locations = as_states(self.rows)["location"]
+        self.has_moved[1:] |= (self.keys[1:] == self.keys[:-1]) & (locations[1:] != locations[:-1]).any(axis=1)
 
     def keep(self, chosen: Mask) -> None:
         self.keys, self.times_ns, self.rows = self.keys[chosen], self.times_ns[chosen], self.rows[chosen]
+        self.has_moved = self.has_moved[chosen]
 
     def forget(self, before_ns: int) -> None:
         """Drop the reports that are in force at no time from then on."""

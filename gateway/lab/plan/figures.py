@@ -5,6 +5,7 @@ from typing import Any
 from gateway.lab.compare.scores import Delivery, Fidelity
 from gateway.lab.compare.tallies import Spread
 from gateway.lab.plan.answer import Answer
+from gateway.lab.plan.result import Result
 from gateway.lab.plan.verdict import Verdict
 
 Json = dict[str, Any]
@@ -32,11 +33,19 @@ def as_json(answer: Answer) -> Json:
 
 
 def _of_rate(verdict: Verdict) -> Json:
-    result, meter = verdict.result, verdict.result.meter
+    result = verdict.result
     return {
         "rate_bps": result.rate_bps,
         "verdict": verdict.grade.name.lower(),
         "reasons": list(verdict.reasons),
+        **_of_direction(result),
+        "back": result.back and _of_direction(result.back),
+    }
+
+
+def _of_direction(result: Result) -> Json:
+    meter = result.meter
+    return {
         "wan_bytes": result.wan_bytes,
         "wan_datagrams": result.wan_datagrams,
         "wan_bytes_by_traffic": {kind.name.lower(): size for kind, size in meter.sent_bytes.items()},
@@ -47,6 +56,7 @@ def _of_rate(verdict: Verdict) -> Json:
         "line_overflows": result.overflowed,
         "events": _delivery(result.whole.events),
         "voice": _delivery(result.whole.voice),
+        "data_latency_s": _spread(result.whole.data.latency_s),
         "datagrams": result.whole.datagrams and _delivery(result.whole.datagrams),
         "picture": result.whole.picture and _picture(result.whole.picture),
         "entities": result.scene and {**result.scene.counts, "aggregates": result.scene.aggregates},

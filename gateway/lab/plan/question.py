@@ -9,7 +9,7 @@ from gateway.config.errors import shown
 from gateway.config.filters import Interest
 from gateway.config.model import Config, Lan, read_rate
 from gateway.config.units import format_rate, parse_duration_s
-from gateway.lab.line import LineSettings
+from gateway.lab.line import ANY_MTU, LineSettings
 from gateway.lab.simulation import address_of, fingerprint_of
 
 MAX_FAULT_TIME_S = 24 * 3600
@@ -62,6 +62,9 @@ class Question:
     delay_s: float = 0.05
     jitter_s: float = 0.0
     loss: float = 0.0
+    wander_s: float = 0.0
+    burst_s: float = 0.0
+    path_mtu: int | None = None
     buffer_s: float = 0.25
     outages: tuple[Span, ...] = ()
     bottlenecks: tuple[Bottleneck, ...] = ()
@@ -90,7 +93,7 @@ class Question:
 
     def clean_line(self, rate_bps: float) -> LineSettings:
         """The line on which the gateways meet, before the first packet."""
-        return LineSettings(rate_bps, self.delay_s, self.jitter_s)
+        return LineSettings(rate_bps, self.delay_s, self.jitter_s, mtu=self.path_mtu or ANY_MTU)
 
     def line(self, rate_bps: float) -> LineSettings:
         changes_s = sorted({time_s for each in self.bottlenecks for time_s in (each.span.from_s, each.span.to_s)})
@@ -100,6 +103,9 @@ class Question:
             self.jitter_s,
             self.loss,
             buffer_s=self.buffer_s,
+            wander_s=self.wander_s,
+            burst_s=self.burst_s,
+            mtu=self.path_mtu or ANY_MTU,
             outages=tuple((span.from_s, span.to_s) for span in self.outages),
             rates=tuple((time_s, self.real_rate_bps(rate_bps, time_s)) for time_s in changes_s if time_s < math.inf),
         )

@@ -27,6 +27,7 @@ class Result:
     meter: Meter
     comparer: Comparer
     scene: Scene | None  # if anything is filtered
+    back: "Result | None" = None  # the other direction, if the far LAN's traffic is known
 
     @property
     def run_s(self) -> float:

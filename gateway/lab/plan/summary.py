@@ -46,7 +46,10 @@ def asked(answer: Answer) -> Rows:
 
 def path_of(question: Question) -> str:
     delay, jitter = words.duration(question.delay_s), words.duration(question.jitter_s)
-    return f"{delay} each way, {jitter} jitter, {words.share(question.loss)} loss"
+    wander = f" and up to {words.duration(question.wander_s)} more" if question.wander_s else ""
+    bursts = f" in bursts of {words.duration(question.burst_s)}" if question.burst_s else ""
+    mtu = f", MTU {question.path_mtu}" if question.path_mtu else ""
+    return f"{delay} each way{wander}, {jitter} jitter, {words.share(question.loss)} loss{bursts}{mtu}"
 
 
 def _span(span: Span) -> str:
@@ -57,7 +60,7 @@ def sections(result: Result) -> dict[str, Rows]:
     """Those that have something to say."""
     whole = result.whole
     flows = [("Events", whole.events), ("Voice", whole.voice), ("Datagrams", whole.datagrams)]
-    latencies = [(name, flow.latency_s) for name, flow in flows if flow and flow.latency_s]
+    latencies = [(name, flow.latency_s) for name, flow in (*flows, ("Data", whole.data)) if flow and flow.latency_s]
     found = {
         "Bandwidth": list(_bandwidth(result)),
         "Latency on top of the path's delay": [(name, _spread(each, words.duration)) for name, each in latencies],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from gateway.base.clock import NEVER
+from gateway.base.clock import NEVER, SECOND
 from gateway.lab.inlet import Datagram
 from gateway.lab.plan.dialects import speaks_simnet
 from gateway.lab.plan.question import Question
@@ -11,6 +11,7 @@ from gateway.wire.dialects import read_simnet
 
 MAX_SLICE_DATAGRAMS = 500_000
 MAX_SLICE_BYTES = 128_000_000
+TWICE_SAMPLE, TWICE_WITHIN_NS = 200, SECOND // 500  # of each slice's datagrams, how many are searched for copies
 
 
 class Reel:
@@ -22,6 +23,11 @@ class Reel:
         self.count = self.payload_bytes = 0
         self.last_ns = 0  # on the capture's clock
         self.crowded = False
+        self._sampled = self._copies = 0
+
+    @property
+    def is_doubled(self) -> bool:
+        return self._copies > max(10, 0.4 * self._sampled)
 
     @property
     def next_ns(self) -> int:
@@ -39,11 +45,19 @@ class Reel:
             size += len(ahead[1])
             ahead = next(datagrams, None)
         self._ahead = ahead
+        self._look_for_copies(taken[:TWICE_SAMPLE])
         self.count += len(taken)
         self.payload_bytes += size
         if taken:
             self.last_ns = taken[-1][0] + origin_ns
         return taken
+
+    def _look_for_copies(self, sample: list[Datagram]) -> None:
+        firsts_ns: dict[bytes, int] = {}
+        for time_ns, payload in sample:
+            self._copies += time_ns - firsts_ns.get(payload, -NEVER) < TWICE_WITHIN_NS
+            firsts_ns[payload] = time_ns
+        self._sampled += len(sample)
 
 
 class Tape:
@@ -86,6 +100,11 @@ class Tape:
             yield (
                 "The two captures do not overlap in time, so the two LANs' traffic never shares the line. "
                 "Put them on one clock with `editcap -t`."
+            )
+        if near.is_doubled or far.is_doubled:
+            yield (
+                "The capture holds each frame twice, as one from a mirror port or from `-i any` can, so it overstates "
+                "the traffic. Remove the copies with `editcap -d`, or capture on one interface."
             )
         if near.crowded or far.crowded:
             yield (

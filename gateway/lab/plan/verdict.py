@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from gateway.base.outcomes import Level
+from gateway.config.model import Peer
 from gateway.lab.compare.scores import Delivery, Fidelity
 from gateway.lab.plan import words
 from gateway.lab.plan.question import Question
@@ -29,8 +31,12 @@ class Limits:
     def grade(self, value: float) -> Grade:
         return Grade((value > self.tight) + (value > self.overloaded))
 
+    def widened(self, tolerance: float) -> "Limits":
+        return Limits(max(self.tight, tolerance), max(self.overloaded, 4 * tolerance))
+
 
 ERROR_M = Limits(0.25, 1.0)  # the mean for moving entities, unless the configured tolerance is wider
+ERROR_DEG = Limits(2, 10)  # likewise
 MISSING = Limits(0.002, 0.01)
 FILL_S = Limits(30, math.inf)
 # Beyond what the path itself imposes. One slow event among a few dozen is their 99th percentile, and is no overload.
@@ -39,9 +45,20 @@ LATENCY_P95_S = Limits(0.2, 1.0)
 VOICE_LOST = Limits(0.01, 0.05)  # beyond what the line itself loses
 THINNED = Limits(0.5, math.inf)  # the share of the run
 BACKLOG_S = Limits(10, math.inf)
+DATA_P95_S = Limits(2, 15)
+SUPERSEDED = Limits(0.05, 0.33)  # the share of status reports
 SHORT_S = 15
+SIGNALS_A_SECOND = 50  # of speech, all of which a burst of loss takes
 
-Finding = tuple[Grade, str]
+FEWER_ENTITIES = "have the receiving site ask for fewer entities with [interest]"
+FEWER_MESSAGES = "deny the PDU types that the receiving site does not need with a [[rule]]"
+FEWER_NETS = "have the receiving site name its radio nets in [interest], or use a codec of a lower rate"
+
+
+class Finding(NamedTuple):
+    grade: Grade
+    text: str
+    remedy: str = FEWER_MESSAGES  # besides a faster line
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,46 +69,54 @@ class Verdict:
 
 
 def judge(question: Question, result: Result) -> Verdict:
-    findings = sorted(_findings(question, result), key=lambda finding: -finding[0])
-    grade = findings[0][0] if findings else Grade.FITS
-    reasons = [text for each, text in findings if each or grade != Grade.OVERLOADED]
+    findings = [*_findings(question, result), *_backlog(question, result)]
+    for each in _findings(question, result.back) if result.back else ():
+        if each.grade:
+            findings.append(each._replace(text=f"On the way back: {each.text[0].lower()}{each.text[1:]}"))
+    findings.sort(key=lambda each: -each.grade)
+    grade = findings[0].grade if findings else Grade.FITS
+    reasons = [each.text for each in findings if each.grade or grade != Grade.OVERLOADED]
+    if remedies := dict.fromkeys(each.remedy for each in findings if each.grade):
+        reasons.append(f"To mend this, use a faster line (--rate compares several), or {', or '.join(remedies)}.")
     return Verdict(result, grade, (*reasons, *_remarks(question, result)))
 
 
 def _findings(question: Question, result: Result) -> Iterator[Finding]:
-    """No rate makes up for an outage, so the grade leaves outages out."""
+    """Of one direction. No rate makes up for an outage, so the grade leaves outages out."""
     calm = result.calm
+    if calm.is_falling_behind and not (question.outages or question.last_change_s):
+        yield Finding(Grade.OVERLOADED, "Messages wait longer and longer, so a queue grows without end.")
     if calm.datagrams is not None:
-        yield from _reliable(question, calm.datagrams, "datagram")
-    else:
-        if calm.picture is not None:
-            yield from _picture(calm.picture, question.config(0, result.rate_bps).peers[0].tolerance_m)
-        yield from _reliable(question, calm.events, "event")
-        yield from _voice(question, calm.voice)
-        yield from _other_messages(question, result)
-        yield from _margin(result)
-    yield from _backlog(question, result)
+        remedy = 'leave fidelity at "standard"'
+        yield from (each._replace(remedy=remedy) for each in _reliable(question, calm.datagrams, "datagram"))
+        return
+    if calm.picture is not None:
+        for grade, text in _picture(calm.picture, question.config(0, result.rate_bps).peers[0]):
+            yield Finding(grade, text, FEWER_ENTITIES)
+    yield from _reliable(question, calm.events, "event")
+    yield from _voice(question, calm.voice)
+    yield from _other_messages(question, result)
+    yield from _margin(result)
 
 
 def _backlog(question: Question, result: Result) -> Iterator[Finding]:
     if not result.drained:
         is_down = any(span.from_s <= result.run_s < span.to_s for span in question.outages)
         trouble = "The line was still down" if is_down else "The queues were still not empty"
-        yield Grade.OVERLOADED, f"{trouble} {words.duration(result.drain_s)} after the last packet."
+        yield Finding(Grade.OVERLOADED, f"{trouble} {words.duration(result.drain_s)} after the last packet.")
     elif not question.outages and (grade := BACKLOG_S.grade(result.drain_s - _path_s(question))):
-        yield grade, f"The queues took {words.duration(result.drain_s)} to empty after the last packet."
+        yield Finding(grade, f"The queues took {words.duration(result.drain_s)} to empty after the last packet.")
 
 
-def _picture(picture: Fidelity, tolerance_m: float) -> Iterator[Finding]:
+def _picture(picture: Fidelity, peer: Peer) -> Iterator[tuple[Grade, str]]:
     if error := picture.moving_error_m:
-        limits = Limits(max(ERROR_M.tight, tolerance_m), max(ERROR_M.overloaded, 4 * tolerance_m))
-        yield (
-            limits.grade(error.mean),
-            f"Moving entities are drawn {words.distance(error.mean)} out of place on average.",
-        )
+        text = f"Moving entities are drawn {words.distance(error.mean)} out of place on average."
+        yield ERROR_M.widened(peer.tolerance_m).grade(error.mean), text
+    if (angle := picture.angle_error_deg) and (grade := ERROR_DEG.widened(peer.tolerance_deg).grade(angle.mean)):
+        yield grade, f"Their orientation is {words.angle(angle.mean)} out on average."
     if picture.far_error_m:
         yield Grade.FITS, f"At far detail, the mean error is {words.distance(picture.far_error_m.mean)}."
-    if grade := MISSING.grade(picture.missing):
+    if grade := MISSING.grade(picture.missing_later):
         never = ", and had not filled when the capture ended" if picture.filled_after_s is None else ""
         yield grade, f"The far picture lacks {words.share(picture.missing)} of the entities{never}."
     elif not (error or picture.far_error_m):
@@ -103,40 +128,50 @@ def _picture(picture: Fidelity, tolerance_m: float) -> Iterator[Finding]:
 
 def _reliable(question: Question, delivery: Delivery, noun: str) -> Iterator[Finding]:
     if delivery.lost:
-        yield Grade.OVERLOADED, f"{delivery.lost:,} of {words.counted(delivery.sent, noun)} did not arrive."
+        yield Finding(Grade.OVERLOADED, f"{delivery.lost:,} of {words.counted(delivery.sent, noun)} did not arrive.")
     if latency := delivery.latency_s:
         path_s, wait = _path_s(question), f"{words.duration(latency.p99)} on top of the path's delay"
         if grade := max(LATENCY_P99_S.grade(latency.p99 - path_s), LATENCY_P95_S.grade(latency.p95 - path_s)):
-            yield grade, f"{noun.capitalize()}s are late: the slowest 1% take at least {wait}."
+            yield Finding(grade, f"{noun.capitalize()}s are late: the slowest 1% take at least {wait}.")
         elif not delivery.lost:
-            yield grade, f"Every {noun} arrives, and 99% do so within {wait}."
+            yield Finding(grade, f"Every {noun} arrives, and 99% do so within {wait}.")
 
 
 def _path_s(question: Question) -> float:
-    """What no rate removes: jitter, and a round trip for each resending that one message in a thousand needs."""
+    """What no rate removes: varying delay, and a round trip for each resending that one message in a thousand needs."""
     resendings = math.floor(math.log(0.001) / math.log(min(question.loss, 0.3))) if question.loss else 0
-    return question.jitter_s + resendings * 2 * (question.delay_s + question.jitter_s)
+    varying_s = question.jitter_s + question.wander_s
+    return varying_s + resendings * (2 * (question.delay_s + varying_s) + question.burst_s)
 
 
 def _voice(question: Question, voice: Delivery) -> Iterator[Finding]:
     if voice.sent:
         lost = voice.lost / voice.sent
-        chance = 3 * math.sqrt(question.loss / voice.sent)
+        chance = 3 * math.sqrt(question.loss * (1 + SIGNALS_A_SECOND * question.burst_s) / voice.sent)
         text = f"{words.share(lost)} of the voice is lost." if lost else "All the voice arrives."
-        yield VOICE_LOST.grade(lost - question.loss - chance), text
+        yield Finding(VOICE_LOST.grade(lost - question.loss - chance), text, FEWER_NETS)
 
 
 def _margin(result: Result) -> Iterator[Finding]:
     thinned = result.meter.level_s[Level.THINNED] / max(result.run_s, 1)
     if grade := THINNED.grade(thinned):
-        yield grade, f"Reports are thinned for {words.share(thinned)} of the time, so the line has nothing to spare."
+        text = f"Reports are thinned for {words.share(thinned)} of the time, so the line has nothing to spare."
+        yield Finding(grade, text, FEWER_ENTITIES)
 
 
 def _other_messages(question: Question, result: Result) -> Iterator[Finding]:
+    if (latency := result.calm.data.latency_s) and (grade := DATA_P95_S.grade(latency.p95 - _path_s(question))):
+        yield Finding(grade, f"Data links and other PDUs are late: 5% wait {words.duration(latency.p95)} or more.")
+    if question.outages:
+        return
     dropped = sum(result.dropped[reason] for reason in ("expired", "queue_full", "flood"))
-    others = dropped - result.whole.events.lost - result.whole.voice.lost
-    if others > 0 and not question.outages:
-        yield Grade.OVERLOADED, f"The gateways dropped at least {words.counted(others, 'other PDU')}."
+    if (others := dropped - result.whole.events.lost - result.whole.voice.lost) > 0:
+        yield Finding(Grade.OVERLOADED, f"The gateways dropped at least {words.counted(others, 'other PDU')}.")
+    superseded = min(1, result.dropped["superseded"] / max(result.whole.statuses, 1))
+    if result.meter.level_s[Level.CLEAR] < sum(result.meter.level_s.values()) and (
+        grade := SUPERSEDED.grade(superseded)
+    ):
+        yield Finding(grade, f"{words.share(superseded)} of the status reports, such as Emissions, never cross.")
 
 
 def _remarks(question: Question, result: Result) -> Iterator[str]:
