@@ -25,6 +25,9 @@ from gateway.lab.simulation import Simulation, address_of, fingerprint_of
 
 Keys = dict[str, Any]  # as in the TOML file
 
+# LAN settings under which a parked entity of simulator 1:1 gets heartbeats and an ending from its first report on.
+KNOWN = {"timeouts": {"1:1": "12s"}}
+
 
 def site_config(name: str, peers: Sequence[Keys], lans: Keys | Sequence[Keys] | None = None, **tables: Any) -> Config:
     """A config with all that is required filled in. Each peer needs a name and a rate."""

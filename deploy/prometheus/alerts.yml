@@ -29,7 +29,7 @@ groups:
           runbook: docs/alerts.md#longhaullandown
 
       - alert: LonghaulShedding
-        expr: longhaul_peer_overload_level == 3
+        expr: longhaul_peer_overload_level == 3 and longhaul_peer_up == 1
         for: 15s
         labels: {severity: critical}
         annotations:
@@ -46,7 +46,7 @@ groups:
           runbook: docs/alerts.md#longhaulmessagesdropped
 
       - alert: LonghaulThinned
-        expr: longhaul_peer_overload_level >= 2
+        expr: longhaul_peer_overload_level >= 2 and longhaul_peer_up == 1
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -142,6 +142,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has a peer whose place as hub or spoke could make a loop."
           runbook: docs/alerts.md#longhaultopology
+
+      - alert: LonghaulMisconfigured
+        expr: longhaul_problems{kind=~"shared_port|stale_session|idle_hub"} > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has a fault in its set-up: {{ $labels.kind }}."
+          runbook: docs/alerts.md#longhaulmisconfigured
 
       - alert: LonghaulInexact
         expr: longhaul_problems{kind="inexact"} > 0

@@ -80,6 +80,8 @@ tests:
     input_series:
       - series: 'longhaul_peer_overload_level{instance="knox", peer="rucker"}'
         values: 0x15 3x4
+      - series: 'longhaul_peer_up{instance="knox", peer="rucker"}'
+        values: 1x40
     alert_rule_test:
       - alertname: LonghaulShedding
         eval_time: 5m
@@ -94,6 +96,8 @@ tests:
     input_series:
       - series: 'longhaul_peer_overload_level{instance="knox", peer="rucker"}'
         values: 0x15 3 1x3
+      - series: 'longhaul_peer_up{instance="knox", peer="rucker"}'
+        values: 1x40
     alert_rule_test:
       - {alertname: LonghaulShedding, eval_time: 4m, exp_alerts: []}
       - {alertname: LonghaulShedding, eval_time: 5m, exp_alerts: []}
@@ -127,6 +131,8 @@ tests:
     input_series:
       - series: 'longhaul_peer_overload_level{instance="knox", peer="rucker"}'
         values: 2x20
+      - series: 'longhaul_peer_up{instance="knox", peer="rucker"}'
+        values: 1x40
     alert_rule_test:
       - alertname: LonghaulThinned
         eval_time: 5m
@@ -141,6 +147,8 @@ tests:
     input_series:
       - series: 'longhaul_peer_overload_level{instance="knox", peer="rucker"}'
         values: 1x15 2x4
+      - series: 'longhaul_peer_up{instance="knox", peer="rucker"}'
+        values: 1x40
     alert_rule_test:
       - {alertname: LonghaulThinned, eval_time: 5m, exp_alerts: []}
 
@@ -228,6 +236,8 @@ tests:
       - series: 'longhaul_peer_overload_level{instance="knox", peer="rucker"}'
         values: 1x20
       - series: 'longhaul_peer_up{instance="knox", peer="rucker"}'
+        values: 1x40
+      - series: 'longhaul_peer_up{instance="knox", peer="rucker"}'
         values: 1x20
     alert_rule_test:
       - alertname: LonghaulLineSlow
@@ -247,6 +257,8 @@ tests:
         values: 7000x20
       - series: 'longhaul_peer_overload_level{instance="knox", peer="rucker"}'
         values: 1x20
+      - series: 'longhaul_peer_up{instance="knox", peer="rucker"}'
+        values: 1x40
       - series: 'longhaul_peer_up{instance="knox", peer="rucker"}'
         values: 1x20
     alert_rule_test:
@@ -420,6 +432,29 @@ tests:
     alert_rule_test:
       - {alertname: LonghaulTopology, eval_time: 15s, exp_alerts: []}
       - {alertname: LonghaulTopology, eval_time: 5m, exp_alerts: []}
+
+  - name: LonghaulMisconfigured fires
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="shared_port"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: LonghaulMisconfigured
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: knox, kind: shared_port, severity: critical}
+            exp_annotations:
+              summary: "knox has a fault in its set-up: shared_port."
+              runbook: docs/alerts.md#longhaulmisconfigured
+
+  - name: LonghaulMisconfigured is quiet
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="shared_port"}'
+        values: 1 0x19
+    alert_rule_test:
+      - {alertname: LonghaulMisconfigured, eval_time: 15s, exp_alerts: []}
+      - {alertname: LonghaulMisconfigured, eval_time: 5m, exp_alerts: []}
 
   - name: LonghaulInexact fires
     interval: 15s
@@ -631,3 +666,14 @@ tests:
         values: 0 1x19
     alert_rule_test:
       - {alertname: LonghaulCallerRefused, eval_time: 5m, exp_alerts: []}
+
+  - name: A dead peer raises no overload alert
+    interval: 15s
+    input_series:
+      - series: 'longhaul_peer_overload_level{instance="knox", peer="rucker"}'
+        values: 3x20
+      - series: 'longhaul_peer_up{instance="knox", peer="rucker"}'
+        values: 0x20
+    alert_rule_test:
+      - {alertname: LonghaulShedding, eval_time: 5m, exp_alerts: []}
+      - {alertname: LonghaulThinned, eval_time: 5m, exp_alerts: []}

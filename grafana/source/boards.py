@@ -8,6 +8,8 @@ from grafana_foundation_sdk.models import dashboard as model
 from grafana.source.panels import SOURCE, Panel
 
 GRID_WIDTH = 24
+# Prometheus keeps `up` for a gateway that has died. The other finds gateways whose job has some other name.
+_GATEWAYS = 'up{job=~"longhaul.*"} or longhaul_build_info'
 
 
 def choice(name: str, label: str, series: str, several: bool = False) -> build.QueryVariable:
@@ -16,7 +18,8 @@ def choice(name: str, label: str, series: str, several: bool = False) -> build.Q
         build.QueryVariable(name)
         .label(label)
         .datasource(SOURCE)
-        .query(f"label_values({series}, {name})")
+        .query(f"query_result(count by ({name}) ({series}))")
+        .regex(f'/{name}="([^"]*)"/')
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(model.VariableSort.ALPHABETICAL_ASC)
         .multi(several)
@@ -25,7 +28,7 @@ def choice(name: str, label: str, series: str, several: bool = False) -> build.Q
 
 
 def site_choice() -> build.QueryVariable:
-    return choice("instance", "Site", 'longhaul_build_info{job="$job"}')
+    return choice("instance", "Site", 'up{job="$job"}')
 
 
 def board(
@@ -43,7 +46,7 @@ def board(
         .timezone("utc")  # the sites are in several zones, and the gateways log in UTC
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .link(others.include_vars(True).keep_time(True))
-        .variables([source, choice("job", "Exercise", "longhaul_build_info"), *choices])
+        .variables([source, choice("job", "Exercise", _GATEWAYS), *choices])
     )
     for heading, lines in rows.items():
         result.with_row(build.Row(heading))

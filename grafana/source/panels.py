@@ -16,6 +16,13 @@ SOURCE = style.DataSourceRef(type_val="prometheus", uid="${source}")
 UP: Words = {0: ("DOWN", "red"), 1: ("up", "green")}
 LEVELS: Words = {0: ("clear", "green"), 1: ("coarse", "blue"), 2: ("thinned", "orange"), 3: ("shedding", "red")}
 ANY_IS_BAD: Steps = {1: "red"}
+# Grafana would give a missing value the colour of the lowest threshold, and absence must never look like health.
+_ABSENT = model.SpecialValueMap(
+    model.DashboardSpecialValueMapOptions(
+        model.SpecialValueMatch.NULL_AND_NAN, model.ValueMappingResult("no data", "gray")
+    )
+)
+_LEAST = -1e15
 
 
 def rate(series: str) -> str:
@@ -33,12 +40,13 @@ def _query(number: int, expression: str, legend: str = "__auto") -> prometheus.D
 
 
 def _thresholds(steps: Steps) -> dashboard.ThresholdsConfig:
-    colours = [model.Threshold(color="green"), *(model.Threshold(at, colour) for at, colour in steps.items())]
+    colours = [model.Threshold(color="gray"), *(model.Threshold(*step) for step in {_LEAST: "green", **steps}.items())]
     return dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(colours)
 
 
-def _mapping(words: Words) -> model.ValueMap:
-    return model.ValueMap({str(value): model.ValueMappingResult(*word) for value, word in words.items()})
+def _mappings(words: Words) -> list[model.ValueMapping]:
+    named = model.ValueMap({str(value): model.ValueMappingResult(*word) for value, word in words.items()})
+    return [named, _ABSENT] if words else [_ABSENT]
 
 
 def figure(
@@ -59,7 +67,7 @@ def figure(
         .with_target(_query(0, expression).instant())
         .unit(unit)
         .thresholds(_thresholds(steps or {}))
-        .mappings([_mapping(words)] if words else [])
+        .mappings(_mappings(words or {}))
         .color_mode(style.BigValueColorMode.BACKGROUND if steps or words else style.BigValueColorMode.NONE)
         .graph_mode(style.BigValueGraphMode.NONE)
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
@@ -103,7 +111,7 @@ def timeline(title: str, advice: str, legend: str, expression: str, words: Words
         .datasource(SOURCE)
         .height(height)
         .with_target(_query(0, expression, legend).range())
-        .mappings([_mapping(words)])
+        .mappings(_mappings(words))
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color("text"))
         .merge_values(True)
         .show_value(style.VisibilityMode.AUTO)
@@ -119,9 +127,8 @@ class Column:
 
     def looks(self) -> list[model.DynamicConfigValue]:
         looks: dict[str, object] = {"unit": self.unit, "thresholds": _thresholds(self.steps).build()}
-        if self.words:
-            looks["mappings"] = [_mapping(self.words)]
         if self.words or self.steps:
+            looks["mappings"] = _mappings(self.words)
             looks["custom.cellOptions"] = {"type": "color-background"}
         return [model.DynamicConfigValue(key, each) for key, each in looks.items()]
 

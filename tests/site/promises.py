@@ -50,6 +50,9 @@ class Direction:
     def states_of(self, number: int) -> list[pdus.State]:
         return pdus.states(self.heard, (self.source.number, 1, number))
 
+    def _reports_of(self, number: int) -> int:
+        return len(pdus.states(self.sent, (self.source.number, 1, number)))
+
     def is_one_life(self, from_s: float, until_s: float) -> bool:
         return not any(from_s <= died_s <= until_s for died_s, _ in self.sink.downtimes_s)
 
@@ -58,9 +61,12 @@ class Direction:
 
     def check_messages(self) -> None:
         """Promises 1 and 2: unchanged, at most once, and in order. A shot is never unfairly late."""
-        for kinds in (SHOT, EVENT), (BULK,), (VOICE,):
+        for kinds in (BULK,), (VOICE,):
             sent, heard = self.of_kind(*kinds)
             assert is_subsequence(heard, sent), kinds
+        for application in 1, 2:  # on a crowded line, only each simulator's events keep their order
+            sent, heard = ([each for each in load if each[15] == application] for load in self.of_kind(SHOT, EVENT))
+            assert is_subsequence(heard, sent)
         sent, heard = self.of_kind(STATUS)
         unkeyed = {each[:28] + b"\1" + each[29:] for each in sent if each[2] == 25}
         assert set(map(pdus.unstamped, heard)) <= set(map(pdus.unstamped, {*sent, *unkeyed}))
@@ -108,7 +114,8 @@ class Direction:
                     assert abs(state.location[1] / SPEED_MPS - pdus.seconds_between(0, state.stamp)) < 0.05
             for before, after in pairwise(states):
                 if self.is_one_life(before.time_s, after.time_s) and not before.is_deactivated:
-                    assert after.time_s - before.time_s <= HEARTBEAT_S + 0.01
+                    is_beaten = number in (PARKED, COUPLED)  # what moves must first earn its heartbeats
+                    assert after.time_s - before.time_s <= HEARTBEAT_S + 0.01 or not is_beaten
                     assert pdus.seconds_between(before.stamp, after.stamp) > 0
 
     def check_endings(self) -> None:
@@ -120,7 +127,8 @@ class Direction:
         for number in DOOMED, VANISHING:
             states = self.states_of(number)
             if states and self.is_one_life(states[-1].time_s, math.inf):
-                assert states[-1].is_deactivated, number
+                was_never_spoken_for = number == VANISHING and len(states) <= self._reports_of(number)
+                assert states[-1].is_deactivated or was_never_spoken_for, number
             if not self.has_steps:
                 assert not any(before.is_deactivated and not after.is_deactivated for before, after in pairwise(states))
 

@@ -65,8 +65,8 @@ class Schedule:
             peer={**shared, "queue_age": "120s"},
             near_peer={"fidelity": fidelities[0]},
             far_peer={"fidelity": fidelities[1]},
-            near_lan={"timeout": "4s"},
-            far_lan={"timeout": "4s"},
+            near_lan={"timeout": "4s", "timeouts": {"1:1": "4s"}},
+            far_lan={"timeout": "4s", "timeouts": {"2:1": "4s"}},
             line={"duplication": dice.choice([0, 0, 0.05])},
             far_clock=Clock(dice.randrange(10**15), dice.uniform(-100, 100)),
         )

@@ -120,8 +120,8 @@ def test_units_come_from_the_sending_sites_file_and_from_its_simulators(tmp_path
 
 def test_a_group_whose_members_fall_silent_is_sent_once_with_none():
     exercise = watched()
-    exercise.near.play(parked(1, at(40), seconds=5), after_s=1)
-    exercise.run(seconds=45)
+    exercise.near.play(parked(1, at(40), seconds=15), after_s=1)
+    exercise.run(seconds=55)
     counts = [each.count for each in aggregates(exercise.far.heard)]
     assert counts == [1] * (len(counts) - 1) + [0] != [0]
 

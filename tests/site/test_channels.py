@@ -2,7 +2,7 @@
 
 from gateway.base.outcomes import Fate
 from tests import pdus
-from tests.exercise import Exercise, site_config, two_sites
+from tests.exercise import KNOWN, Exercise, site_config, two_sites
 from tests.pdus import DEACTIVATED, fire, states, tank
 from tests.tracks import endings, every, longest_silence_s
 
@@ -39,7 +39,7 @@ def test_a_channel_that_the_peer_lacks_stays_at_home():
 
 
 def test_a_stop_on_one_channel_does_not_hold_another():
-    exercise = two_sites(near_lan=[{}, {"channel": "blue"}], far_lan=[{}, {"channel": "blue"}])
+    exercise = two_sites(near_lan=[KNOWN, {"channel": "blue", **KNOWN}], far_lan=[{}, {"channel": "blue"}])
     for lan in (0, 1):
         exercise.near.send(tank(1), lan=lan)
     exercise.far.send(pdus.stop(), after_s=1, lan=1)
@@ -48,7 +48,7 @@ def test_a_stop_on_one_channel_does_not_hold_another():
 
 
 def test_one_id_in_two_exercises_is_two_entities():
-    exercise = two_sites()
+    exercise = two_sites(near_lan=KNOWN)
     exercise.near.send(pdus.bundle(tank(1), tank(1, exercise=255), tank(1, 1, appearance=DEACTIVATED)))
     exercise.run(6)
     assert {state.payload[1] for state in states(exercise.far.heard) if state.time_s > 0.5} == {255}
@@ -62,12 +62,12 @@ def test_two_lans_of_one_channel_hear_each_other_and_never_themselves():
     *living, last = states(place.heard_on[1])
     assert longest_silence_s(living, last.time_s) <= 5
     assert (last.is_deactivated, int(last.time_s)) == (True, 27)
-    assert sum(payload[2] == 28 for payload in place.payloads(1)) == 5
+    assert sum(payload[2] == 28 for payload in place.payloads(1)) == 4
     assert place.payloads(0) == [fire(2, 1)]
 
 
 def test_a_peers_entities_reach_every_lan_of_their_channel_and_do_not_come_back():
-    exercise = two_sites(far_lan=[{}, {"ending": "silent"}])
+    exercise = two_sites(near_lan=KNOWN, far_lan=[{}, {"ending": "silent"}])
     exercise.near.send(tank(1))
     exercise.run(14)
     loud, silent = map(states, exercise.far.heard_on)

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from tests import pdus
-from tests.exercise import two_sites
+from tests.exercise import KNOWN, two_sites
 from tests.pdus import DEACTIVATED, DESTROYED, EQUATOR_M, states, tank
 from tests.tracks import endings, every, longest_silence_s, stamps_rise
 
@@ -32,7 +32,7 @@ def test_an_update_can_deactivate():
 
 @pytest.mark.parametrize(("by_word", "ends_s"), [(True, 10), (False, 17)], ids=["deactivated", "timed out"])
 def test_a_thousand_entities_end_within_a_second_on_a_thin_line(by_word, ends_s):
-    exercise = two_sites(rate="56kbit")
+    exercise = two_sites(rate="56kbit", near_lan=KNOWN)
     exercise.near.play(
         every(5, 10, lambda t: [tank(n, t, speed_mps=n % 9, appearance=n % 4 << 3) for n in range(1000)])
     )
@@ -89,16 +89,16 @@ def test_an_entity_that_was_crossing_unchanged_is_still_deactivated():
 
 def test_each_simulator_may_have_a_timeout_of_its_own():
     exercise = two_sites(near_lan={"timeout": "20s", "timeouts": {"1:2": "3s", "1:3": "40s"}})
-    exercise.near.send(pdus.bundle(*(tank((1, application, 1)) for application in (1, 2, 3))))
-    exercise.run(45)
-    assert {state.id[1]: int(state.time_s) for state in endings(states(exercise.far.heard))} == {1: 20, 2: 3, 3: 40}
+    exercise.near.play(every(2, 5, lambda _: [tank((1, application, 1)) for application in (1, 2, 3)]))
+    exercise.run(50)
+    assert {state.id[1]: int(state.time_s) for state in endings(states(exercise.far.heard))} == {1: 24, 2: 7, 3: 44}
 
 
-def test_a_simulator_with_a_heartbeat_of_a_minute_flickers_only_once():
+def test_a_simulator_with_a_heartbeat_of_a_minute_never_flickers():
     exercise = two_sites()
     exercise.near.play(every(60, 300, lambda time_s: tank(1, time_s)))
     exercise.run(400)
-    assert [int(state.time_s) for state in endings(states(exercise.far.heard))] == [12, 240 + 144]
+    assert [int(state.time_s) for state in endings(states(exercise.far.heard))] == [240 + 144]
     assert len(exercise.near.said("simulator 1:1 has a heartbeat of 60 s")) == 1
 
 
@@ -107,7 +107,7 @@ def test_one_hiccup_does_not_lengthen_a_timeout_for_ever():
     exercise.near.send(tank(1))
     exercise.near.play(every(5, 101, lambda time_s: tank(1, time_s), from_s=20))
     exercise.run(115)
-    assert [int(state.time_s) for state in endings(states(exercise.far.heard))] == [12, 112]
+    assert [int(state.time_s) for state in endings(states(exercise.far.heard))] == [112]
 
 
 def test_a_gateway_that_stood_still_does_not_blame_its_simulators():
@@ -119,7 +119,7 @@ def test_a_gateway_that_stood_still_does_not_blame_its_simulators():
 
 
 def test_a_silent_ending_only_stops_the_heartbeats():
-    exercise = two_sites(far_lan={"ending": "silent"})
+    exercise = two_sites(near_lan=KNOWN, far_lan={"ending": "silent"})
     exercise.near.send(pdus.bundle(tank(1), tank(2)))
     exercise.near.send(tank(1, 1, appearance=DEACTIVATED), after_s=1)
     exercise.run(30)
@@ -230,4 +230,4 @@ def test_a_pause_does_not_hand_an_entity_back_to_its_old_site():
     exercise.near.send(pdus.stop(), after_s=8)
     exercise.run(40)
     assert all(state.time_s < 5.1 for state in states(exercise.far.heard))
-    assert longest_silence_s(states(exercise.near.heard), 40) <= 5
+    assert states(exercise.near.heard) and not endings(states(exercise.near.heard))

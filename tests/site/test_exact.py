@@ -2,7 +2,7 @@ import pytest
 
 from gateway.base.outcomes import Fate, Level
 from tests import pdus
-from tests.exercise import two_sites
+from tests.exercise import KNOWN, two_sites
 from tests.site.loads import EXACT, chat, crowd, every, fates, is_subsequence, merged, noise, of_type, payloads, unknown
 
 ODDITIES = [
@@ -26,7 +26,7 @@ def test_every_datagram_crosses_both_ways_byte_for_byte_on_a_bad_line(mtu):
 
 
 def test_the_senders_setting_decides_each_direction():
-    exercise = two_sites(near_peer=EXACT)
+    exercise = two_sites(near_peer=EXACT, far_lan=KNOWN)
     exercise.near.send(pdus.tank(1))
     exercise.far.send(pdus.tank(2))
     exercise.run(seconds=11)

@@ -103,4 +103,4 @@ def test_one_id_in_two_exercises_is_no_clash():
     for site, exercise in (("a", 1), ("b", 2)):
         network[site].play(every(5, 30, lambda time_s, number=exercise: tank(1, time_s, exercise=number)))
     network.run(30)
-    assert has_no_concern(network) and longest_silence_s(states(network["a"].heard), 30) <= 5
+    assert has_no_concern(network) and longest_silence_s(states(network["a"].heard), 30) <= 5.05

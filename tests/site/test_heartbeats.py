@@ -28,7 +28,8 @@ def test_a_regular_heartbeat_is_regenerated_and_stops_with_its_source(build, int
     exercise.near.play(every(interval_s, 6 * interval_s, lambda time_s: build(1, time_s=time_s)))
     exercise.run(9 * interval_s)
     assert kept_home(exercise.near) == 3
-    assert times_s(exercise.far, build(1)) == pytest.approx([beat * interval_s for beat in range(7)], abs=0.1)
+    lateness_s = [time_s - beat * interval_s for beat, time_s in enumerate(times_s(exercise.far, build(1)))]
+    assert len(lateness_s) == 6 and all(0 < each < min(interval_s / 4, 2) + 0.4 for each in lateness_s)
     for time_ns, payload in exercise.far.heard:
         assert pdus.seconds_between(0, pdus.stamp_of(payload)) == pytest.approx(time_ns / SECOND, abs=0.1)
 

@@ -6,13 +6,13 @@ import pytest
 
 from gateway.base.clock import SECOND
 from tests import pdus
-from tests.exercise import two_sites
+from tests.exercise import KNOWN, two_sites
 from tests.site.loads import chat, crowd, delays_s, every, of_type, weaving_error_m
 from tests.tracks import endings, longest_silence_s
 
 
 def test_a_site_whose_lan_is_always_behind_still_hears_sends_and_times_out():
-    exercise = two_sites(far_lan={"output_limit": 500})
+    exercise = two_sites(far_lan={"output_limit": 500, **KNOWN})
     exercise.near.play(crowd(range(1, 1001), seconds=16))
     shots = every(0.37, 12, lambda number: pdus.fire(2001, 2002, number))
     exercise.far.play(shots, after_s=1)

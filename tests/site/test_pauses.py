@@ -1,13 +1,12 @@
 """Stop/Freeze and Start/Resume."""
 
-from collections import Counter
 
 import pytest
 
 from tests import pdus
 from tests.exercise import two_sites
 from tests.pdus import start, states, stop, tank
-from tests.tracks import endings, every, longest_silence_s, stamps_rise
+from tests.tracks import endings, every, stamps_rise
 
 
 def driving_for_5_s(entities=(1,), **settings):
@@ -17,7 +16,7 @@ def driving_for_5_s(entities=(1,), **settings):
 
 
 @pytest.mark.parametrize(("commander", "stamps_run_on"), [("near", True), ("far", False)])
-def test_a_silent_freeze_of_ten_minutes_holds_entities_in_place(commander, stamps_run_on):
+def test_a_silent_freeze_of_ten_minutes_is_as_silent_on_the_far_lan(commander, stamps_run_on):
     exercise = driving_for_5_s()
     getattr(exercise, commander).send(stop(), after_s=5)
     getattr(exercise, commander).send(start(), after_s=605)
@@ -28,11 +27,9 @@ def test_a_silent_freeze_of_ten_minutes_holds_entities_in_place(commander, stamp
     exercise.near.play(every(1, 620, resumed, from_s=606))
     exercise.run(620)
     shown = states(exercise.far.heard)
-    held = [state for state in shown if 5.2 < state.time_s < 605]
-    assert {(round(state.location[1], -1), state.velocity) for state in held} == {(50, (0, 0, 0))}
+    assert not [state for state in shown if 5.2 < state.time_s < 605]
     assert shown[-1].location[1] == pytest.approx(10 * (shown[-1].time_s - 600), abs=1)
     assert (endings(shown), stamps_rise(shown), exercise.near.said("simulator")) == ([], True, [])
-    assert longest_silence_s(shown, 620) <= 5
 
 
 @pytest.mark.parametrize(
@@ -47,7 +44,7 @@ def test_a_silent_freeze_of_ten_minutes_holds_entities_in_place(commander, stamp
         (stop((3, 3, 3)), set()),
         (stop(exercise=2), set()),
         (stop(version=3), set()),
-        (stop(reason=2), set()),
+        (stop(reason=2), {(1, 1, 1), (1, 1, 2), (1, 2, 1), (2, 1, 1)}),
     ],
     ids=[
         "entity",
@@ -62,7 +59,7 @@ def test_a_silent_freeze_of_ten_minutes_holds_entities_in_place(commander, stamp
         "termination",
     ],
 )
-def test_a_stop_holds_only_those_that_it_addresses(command, held):
+def test_a_stop_ends_our_heartbeats_only_for_those_that_it_addresses(command, held):
     entities = {(1, 1, 1), (1, 1, 2), (1, 2, 1), (2, 1, 1)}
     exercise = driving_for_5_s(entities)
     exercise.near.send(command, after_s=5)
@@ -71,21 +68,14 @@ def test_a_stop_holds_only_those_that_it_addresses(command, held):
     assert command in exercise.far.payloads()
 
 
-def test_a_frozen_exercise_that_is_terminated_ends_where_it_stood():
+@pytest.mark.parametrize("reason", ["terminated", "started"])
+def test_a_simulator_that_quits_in_a_pause_leaves_no_ghost(reason):
     exercise = driving_for_5_s()
     exercise.near.send(stop(), after_s=5)
-    exercise.near.send(stop(reason=2), after_s=30)
-    exercise.run(45)
-    last = states(exercise.far.heard)[-1]
-    assert (last.is_deactivated, int(last.time_s), round(last.location[1])) == (True, 42, 50)
-
-
-def test_timeouts_run_again_after_a_start():
-    exercise = driving_for_5_s()
-    exercise.near.send(stop(), after_s=5)
-    exercise.near.send(start(), after_s=30)
-    exercise.run(45)
-    assert [int(state.time_s) for state in endings(states(exercise.far.heard))] == [42]
+    exercise.near.send(stop(reason=2) if reason == "terminated" else start(), after_s=30)
+    exercise.run(120)
+    assert states(exercise.far.heard)[-1].time_s < 5.2
+    assert exercise.far.snapshot().entities == 0
 
 
 def test_fresh_motion_ends_a_pause():
@@ -97,13 +87,13 @@ def test_fresh_motion_ends_a_pause():
     assert (last.velocity[1], last.location[1]) == pytest.approx((10, 10 * (last.time_s - 15)), abs=1)
 
 
-def test_heartbeats_that_keep_their_velocity_do_not_end_a_pause():
+def test_heartbeats_that_keep_their_velocity_in_a_pause_are_shown_as_they_are():
     exercise = driving_for_5_s()
     exercise.near.send(stop(), after_s=5)
     exercise.near.play(every(5, 40, lambda _: tank(1, 5.2, speed_mps=10), from_s=9))
     exercise.run(40)
     held = [state for state in states(exercise.far.heard) if state.time_s > 9.1]
-    assert {(round(state.location[1]), state.velocity) for state in held} == {(52, (0, 0, 0))}
+    assert {(round(state.location[1]), state.velocity) for state in held} == {(52, (0, 10, 0))}
     assert not exercise.near.said("simulator")
 
 
@@ -112,10 +102,3 @@ def test_a_stop_from_a_peer_in_exact_fidelity_is_heeded():
     exercise.far.send(pdus.bundle(tank(7), stop()), after_s=5)
     exercise.run(30)
     assert not endings(states(exercise.far.heard))
-
-
-def test_entities_that_are_paused_together_do_not_beat_together():
-    exercise = driving_for_5_s(range(300))
-    exercise.near.send(stop(), after_s=5)
-    exercise.run(20)
-    assert max(Counter(time_ns // 250_000_000 for time_ns, _ in exercise.far.heard if time_ns > 6e9).values()) < 40

@@ -141,11 +141,14 @@ def test_the_path_delay_is_made_up_for_only_when_asked(far_lan, late_s):
 
 def test_a_late_report_that_follows_a_heartbeat_still_agrees_with_its_stamp():
     bench = Bench()
-    bench.send(jet(0))
-    while len(bench.heard) < 2:
-        bench.run(0.02)
+    for time_s in 0, 5:
+        bench.send(jet(time_s))
+        bench.run(5 - time_s)
+    for _ in range(300):
+        if len(bench.heard) < 3:
+            bench.run(0.02)
     bench.send(jet(bench.now_ns / SECOND - 0.1))
     bench.run(0.1)
     shown = states(bench.heard)
-    assert len(shown) == 3 and stamps_rise(shown)
+    assert len(shown) == 4 and stamps_rise(shown)
     assert seconds_between(0, shown[-1].stamp) == pytest.approx(shown[-1].location[1] / 200, abs=0.002)
