@@ -54,7 +54,7 @@ ROWS = {
         "site/test_limits a_refused_entity_waits",
     ),
     "Status heartbeats of a LAN": (
-        code("lan.heartbeats", "MAX_SUBJECTS", "MAX_CONTENT_BYTES", "MAX_BEAM_SETS"),
+        code("lan.heartbeats", "MAX_SUBJECTS", "MAX_CONTENT_BYTES", "MAX_SIBLINGS"),
         "lan/test_intake heartbeats_beyond_the_limit",
         "site/test_limits a_lans_heartbeats_beyond",
     ),
@@ -138,7 +138,7 @@ ROWS = {
         "bridge/test_type_table only_so_many_strangers",
     ),
     "Simulators on a LAN": (code("lan.simulators", "MAX_SIMULATORS"), "site/test_limits more_simulators"),
-    "Radios' frequencies": (code("interest.radios", "MAX_RADIOS"), "site/test_limits tables_that_forget"),
+    "Radios' frequencies": (code("interest.lore", "MAX_RADIOS"), "site/test_limits tables_that_forget"),
     "Radios known to carry data or voice, for each peer": (
         code("replica.traffic.queues", "MAX_RADIOS"),
         "site/test_limits tables_that_forget",

@@ -151,6 +151,14 @@ groups:
           summary: "{{ $labels.instance }} has a fault in its set-up: {{ $labels.kind }}."
           runbook: docs/alerts.md#longhaulmisconfigured
 
+      - alert: LonghaulUnrelayed
+        expr: longhaul_problems{kind="unrelayed"} > 0
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has peers that do not see each other."
+          runbook: docs/alerts.md#longhaulunrelayed
+
       - alert: LonghaulInexact
         expr: longhaul_problems{kind="inexact"} > 0
         for: 30s

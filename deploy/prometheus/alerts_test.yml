@@ -456,6 +456,29 @@ tests:
       - {alertname: LonghaulMisconfigured, eval_time: 15s, exp_alerts: []}
       - {alertname: LonghaulMisconfigured, eval_time: 5m, exp_alerts: []}
 
+  - name: LonghaulUnrelayed fires
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="unrelayed"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: LonghaulUnrelayed
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: knox, kind: unrelayed, severity: warning}
+            exp_annotations:
+              summary: "knox has peers that do not see each other."
+              runbook: docs/alerts.md#longhaulunrelayed
+
+  - name: LonghaulUnrelayed is quiet
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="unrelayed"}'
+        values: 1 0x19
+    alert_rule_test:
+      - {alertname: LonghaulUnrelayed, eval_time: 15s, exp_alerts: []}
+      - {alertname: LonghaulUnrelayed, eval_time: 5m, exp_alerts: []}
+
   - name: LonghaulInexact fires
     interval: 15s
     input_series:

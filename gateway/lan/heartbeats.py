@@ -38,6 +38,7 @@ class _Rhythm:
     content: bytes
     heard_ns: int
     gap_ns: int = 0
+    stamp: int = 0  # of the last report that stayed at home
     posted_ns: int = 0
     beats: int = 0  # since it was last posted
     repeat_ns: int = 0  # or 0 while it is not regenerated
@@ -49,6 +50,10 @@ class _Rhythm:
     @property
     def overdue_ns(self) -> int:
         return self.due_ns + _slack_ns(self.repeat_ns) + MILLISECOND if self.repeat_ns else self.heard_ns + LONGEST_NS
+
+    def owes_a_repeat(self, now_ns: int) -> bool:
+        """Whether a report stayed at home, and other LANs have yet to hear what stands for it."""
+        return self.beats > 0 and now_ns < self.due_ns - self.repeat_ns + _slack_ns(self.repeat_ns) + WARNING_NS
 
     def is_on_time(self, now_ns: int) -> bool:
         is_fresh = self.repeat_ns and now_ns - self.posted_ns < LONGEST_RUN_NS
@@ -85,11 +90,14 @@ class Listener:
         if rhythm is not None and rhythm.content != content:
             rhythm = None
         if rhythm is not None and rhythm.is_on_time(now_ns):
-            rhythm.heard_ns, rhythm.beats = now_ns, rhythm.beats + 1
+            rhythm.heard_ns, rhythm.beats, rhythm.stamp = now_ns, rhythm.beats + 1, dis.stamp_of(report)
             return False
         repeat_ns = rhythm.interval_ns(now_ns) if rhythm else 0
         for other, each in rhythms.items():
             if each.repeat_ns and (other == subject or not repeat_ns or status.overlap(subject, other)):
+                if other != subject and each.owes_a_repeat(now_ns):
+                    kept = dis.restamped(each.content, each.stamp)
+                    self._world.post(Message(self._origin, self._channel, Kind.STATUS, each.heard_ns, kept, other))
                 self._stop(now_ns, other, each)
         if rhythm is None:
             self._start(now_ns, subject, content, rhythms)

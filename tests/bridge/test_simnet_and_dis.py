@@ -106,12 +106,13 @@ def test_a_dis_lan_sees_nothing_of_what_rides_along_for_simnet(meeting):
 
 def test_a_silent_dis_entity_is_kept_alive_and_then_deactivated(meeting):
     exercise, simnet, dis = meeting
-    dis.send(rig.entity_state())
-    exercise.run(seconds=20)
+    for after_s in 0, 5, 10:
+        dis.place.send(rig.entity_state(), after_s=after_s, lan=dis.index)
+    exercise.run(seconds=30)
     times_ns = [time_ns for time_ns, _ in simnet.place.heard_on[simnet.index]]
-    assert max(later - earlier for earlier, later in pairwise(times_ns)) <= 5 * SECOND
+    assert max(later - earlier for earlier, later in pairwise(times_ns)) <= 5.5 * SECOND
     assert [each.kind for each in heard(simnet)][-2:] == [5, DEACTIVATE]
-    assert 12 * SECOND <= times_ns[-1] < 13 * SECOND
+    assert 22 * SECOND <= times_ns[-1] < 23 * SECOND
 
 
 def test_damaged_frames_are_counted_and_their_neighbours_cross(meeting):

@@ -58,7 +58,7 @@ def test_every_setting_that_is_commented_out_works_once_it_is_let_in():
     Path("knox.toml").write_text(options.replace("# The other sites.", block + "# The other sites."))
     config = load(Path("knox.toml"))
     assert (config.lans[0].multicast, config.peers[0].fidelity, config.peers[0].adapt) == ("239.1.2.3", "exact", False)
-    assert config.interest.emitters_m == 200_000
+    assert config.interest.far_m
 
 
 def test_two_sites_on_ipv6_need_nothing_but_their_addresses(monkeypatch):

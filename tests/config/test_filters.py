@@ -92,7 +92,6 @@ def test_a_viewer_with_full_width_colons_is_an_id_if_it_can_be_and_else_a_markin
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (RANGES, "has no emitters"),
         (FORD, "has no effect"),
         (RULE + 'pdu_type = 1\nfrequency = "1MHz"', "matches nothing"),
         (RULE + 'marking = "\u0420\u0415\u0419\u0414*"', "DIS cannot spell it"),

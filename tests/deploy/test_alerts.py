@@ -51,6 +51,7 @@ def test_whatever_status_would_list_has_an_alert():
         "lan_down": "longhaul_lan_up == 0",
         "peer_down": "longhaul_peer_up == 0",
         "overload": "longhaul_peer_overload_level >= 2",
+        **dict.fromkeys(("shared_port", "stale_session", "idle_hub"), 'longhaul_problems{kind=~"shared_port|stale'),
         "loss": f"longhaul_peer_loss_ratio >= {health.HEAVY_LOSS} ",
     }
     for kind in health.KINDS:

@@ -12,7 +12,7 @@ from itertools import cycle
 
 from gateway.base.clock import SECOND, to_ns
 from gateway.base.outcomes import Traffic
-from gateway.interest import radios, tidings
+from gateway.interest import lore, tidings
 from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
 from gateway.link.contract import TICK_NS
@@ -35,7 +35,7 @@ RESTARTS_UNTIL_S = HOUR_S  # the link then lasts, so that its counters wrap
 
 def shrink_tables() -> None:
     """These forget only when they are full. At their real sizes they would still be filling at the end."""
-    radios.MAX_RADIOS = tidings.MAX_SHOTS = queues.MAX_RADIOS = playout.MAX_TALKS = 256
+    lore.MAX_RADIOS = tidings.MAX_SHOTS = queues.MAX_RADIOS = playout.MAX_TALKS = 256
     events.MAX_SIMULATORS = 16
 
 

@@ -68,8 +68,9 @@ def empty_panels(prometheus: Prometheus) -> Iterator[str]:
 
 def choices(prometheus: Prometheus) -> dict[str, list[str]]:
     queries = [each["query"] for board in BOARDS for each in board["templating"]["list"] if each["type"] == "query"]
-    lists = [re.fullmatch(r"label_values\((.*), (\w+)\)", query).groups() for query in queries]
-    return {label: prometheus.ask(f"label/{label}/values", **{"match[]": filled(series)}) for series, label in lists}
+    lists = [re.fullmatch(r"query_result\((count by \((\w+)\) .*)\)", query).groups() for query in queries]
+    found = {label: prometheus.ask("query", query=filled(query))["result"] for query, label in lists}
+    return {label: sorted(each["metric"][label] for each in result) for label, result in found.items()}
 
 
 def test_every_panel_has_data(tmp_path):

@@ -37,7 +37,7 @@ def test_datagrams_full_of_the_smallest_pdus_are_taken_whole():
 
 def test_a_flood_costs_only_its_own_simulator_and_not_its_shots():
     bench = Bench(inner={"flood_limit": 100})
-    bench.send(*(tank(number) for number in range(500)), fire(1), tank((1, 2, 1)))
+    bench.send(*(tank(number) for number in range(900)), fire(1), tank((1, 2, 1)))
     bench.run(0.3)
     assert bench.inner.snapshot().intake[Intake.FLOOD] == 400
     assert (fire(1) in bench.payloads(), len(pdus.states(bench.heard, (1, 2, 1)))) == (True, 1)

@@ -13,7 +13,7 @@ from gateway.link.layout import FAR_SPAN, NEAR_SPAN, Ack, Malformed
 from gateway.link.ranges import Ranges
 from gateway.link.streams import NEAR_BYTES, WINDOW_BYTES, Inflow, Outflow
 
-HELLO = "80 0101 01 00000000 1122334455667788 0000000000000000 00000000 00000000075bcd15 0000dac0 0002 6869"
+HELLO = "80 0202 01 1122334455667788 0000000000000000 00000000 00000000075bcd15 0000dac0 0002 6869"
 BARE = "10 0102 5bcd15 0207 03 0c"
 DATA = "50 0103 5bcd20 0209 8201 05 01 08 c0 05 0000 616263 02 ffee"
 WIDE = "48 0000000000000001 00000000075bcd15"
@@ -30,14 +30,10 @@ def test_the_golden_hello():
     assert read_hello(bytes.fromhex(HELLO)) == hello
 
 
-def test_a_hello_from_a_later_release_is_read_as_far_as_we_know_it():
-    later = b"\x80\x01\x07" + bytes.fromhex(HELLO)[3:] + b"new fields"
-    assert read_hello(later).greeting == b"hi"
-
-
-def test_a_hello_with_no_version_in_common_need_have_nothing_else_in_common():
-    with pytest.raises(NoCommonVersion, match=r"versions 2 to 3.*version 1. Upgrade Longhaul at this site"):
-        read_hello(b"\x80\x02\x03")
+@pytest.mark.parametrize(("version", "behind"), [(1, "the peer"), (3, "this site")])
+def test_a_hello_of_another_version_need_have_nothing_else_in_common(version, behind):
+    with pytest.raises(NoCommonVersion, match=f"version {version}.*version 2. Upgrade Longhaul at {behind}"):
+        read_hello(bytes([0x80, version, version]))
 
 
 def test_the_golden_bare_packet():

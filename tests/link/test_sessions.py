@@ -210,17 +210,17 @@ def test_a_version_mismatch_is_explained_at_both_ends(monkeypatch):
     turn = Station.turn
 
     def speak_own_version(station: Station) -> None:
-        monkeypatch.setattr(hello, "VERSIONS", (2, 3) if station is bench.far else (1, 1))
+        monkeypatch.setattr(hello, "VERSION", 3 if station is bench.far else 2)
         turn(station)
 
-    def hear_in_own_version(station: Station, versions: tuple[int, int]) -> None:
+    def hear_in_own_version(station: Station, version: int) -> None:
         receive = station.board.receive
-        station.board.receive = lambda *args: (monkeypatch.setattr(hello, "VERSIONS", versions), receive(*args))
+        station.board.receive = lambda *args: (monkeypatch.setattr(hello, "VERSION", version), receive(*args))
 
     monkeypatch.setattr(Station, "turn", speak_own_version)
     bench.start()
-    hear_in_own_version(bench.near, (1, 1))
-    hear_in_own_version(bench.far, (2, 3))
+    hear_in_own_version(bench.near, 2)
+    hear_in_own_version(bench.far, 3)
     bench.run(8)
     assert bench.near.said("Upgrade Longhaul at this site") == bench.far.said("Upgrade Longhaul at the peer") == 1
     assert not bench.near.link.up and not bench.far.link.up and not bench.near.port.greetings

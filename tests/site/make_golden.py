@@ -6,7 +6,7 @@ It writes golden/NAME-standard.txt and golden/NAME-exact.txt. Each line is a tim
     state     an Entity State that the far site put on its LAN on getting a packet
     message   any other datagram that the far site put on its LAN
 
-When the protocol grows, add to the story here and record it under a new name. Never replace a released file.
+NAME is the link version. When that changes, add to the story here, record it, and delete the older files.
 """
 
 import math

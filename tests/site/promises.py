@@ -80,7 +80,7 @@ class Direction:
         kinds = (STATE, SHOT, EVENT, STATUS, VOICE, BULK) if self.source.is_exact else (SHOT, EVENT, VOICE, BULK)
         sent, heard = self.of_kind(*kinds)
         missing = Counter(sent) - Counter(heard)
-        is_logged = self.source.place.said("shots that waited") or self.sink.place.said("dropped a shot")
+        is_logged = self.source.place.said("shots that waited") or self.sink.place.said("dropped shots")
         for time_ns, payload in self.sent:
             if payload in missing and not (self.restarts_s and time_ns < self.schedule.last_words_s * SECOND - 1):
                 assert not self.source.is_exact
@@ -96,7 +96,7 @@ class Direction:
         lost = self.source.place.node.unheard
         for life in self.sink.lives:
             lost += life.lans[0].waiting + sum(
-                life.peers[0].refused.get(each, 0) for each in ("expired_shot", "late_voice")
+                life.peers[0].refused.get(each, 0) for each in ("expired_shot", "expired_event", "late_voice")
             )
         voices_s = [time_ns / SECOND for time_ns, payload in self.sent if kind_of(payload) == VOICE]
         return lost + sum(any(0 <= died_s - time_s < 1 for died_s in self.restarts_s) for time_s in voices_s)

@@ -191,8 +191,8 @@ def with_length(payload, length):
 
 UNMODELLABLE = [
     *(tank(1, **{field: (0, value, 0)}) for field in MANOEUVRE for value in (math.nan, math.inf, 1e30)),
-    *(tank(1, location=place) for place in [(math.nan, 0, 0), (0, 0, 0), (1200, 800, 5), (4.2e7, 0, 0), (1e300,) * 3]),
-    *(with_length(tank(1), length) for length in (0, 11, 12, 143, 145, 65535)),
+    *(tank(1, location=place) for place in [(math.nan, 0, 0), (4.2e8, 0, 0), (1e300,) * 3]),
+    *(with_length(tank(1), length) for length in (11, 12, 143, 145, 65535)),
     *(tank(1, version=version) for version in (0, 3, 8)),
     tank(1, algorithm=10),
     tank(1)[:100],

@@ -121,13 +121,15 @@ def test_a_simulator_that_floods_events_is_named_and_does_not_hold_up_the_others
     assert fates(exercise.near)[Fate.QUEUE_FULL] > 0
 
 
-def test_a_volley_far_larger_than_the_line_keeps_its_order_among_all_simulators():
+def test_a_volley_far_larger_than_the_line_keeps_each_simulators_order():
     exercise = two_sites(rate="56kbit")
     sent = every(0.001, 0.6, lambda number: chat((7, 1 + number % 7 // 5, 1), number, 100)) + shots(6)
     sent.sort(key=lambda datagram: datagram[0])
     exercise.near.play(sent)
     exercise.settle()
-    assert exercise.far.payloads() == payloads(sent)
+    assert sorted(exercise.far.payloads(), key=lambda pdu: pdu[12:16]) == sorted(
+        payloads(sent), key=lambda pdu: pdu[12:16]
+    )
 
 
 def test_a_simulator_that_floods_events_does_not_silence_the_radios():

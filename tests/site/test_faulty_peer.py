@@ -143,7 +143,7 @@ def test_wild_motion_with_a_true_checksum_reaches_the_lan_in_well_formed_pdus():
 
 
 def test_wild_motion_from_a_clock_that_leaps_to_either_limit_stops_nothing():
-    dice, ghost, packets = random.Random(1), Ghost(), lines(GOLDEN / "1-standard.txt", "packet")[:70]
+    dice, ghost, packets = random.Random(1), Ghost(), lines(GOLDEN / "2-standard.txt", "packet")[:70]
     for time_ns, packet in packets:
         ghost.run(SECOND + time_ns)
         ghost.say(packet)

@@ -6,6 +6,7 @@ import pytest
 
 from gateway.base.outcomes import Fate
 from tests import pdus
+from tests.exercise import KNOWN
 from tests.networks import Network, concerns
 from tests.pdus import DEACTIVATED, fire, read_state, states, tank
 from tests.tracks import endings, errors, every, longest_silence_s
@@ -92,8 +93,9 @@ def test_an_ending_crosses_a_hub_after_the_shot_that_caused_it():
 
 
 def test_a_lost_spokes_entities_stand_and_then_end_and_its_radio_is_unkeyed_at_the_other_spokes():
-    network = Network("hub>a hub>b", hub=NO_LAN)
+    network = Network("hub>a hub>b", hub=NO_LAN, a={"lan": [KNOWN]})
     network["a"].play([(0, tank(1, 0, 10)), (0, pdus.transmitter(1, keyed=True))])
+    network["a"].send(tank(1, 0.5, 10), after_s=0.5)
     network.after(1, network["a"].kill)
     network.run(70)
     shown = states(network["b"].heard)
@@ -113,7 +115,7 @@ def test_a_spokes_entities_move_again_when_it_is_back():
 
 
 def test_through_a_hubs_restart_the_living_stay_and_events_wait_for_a_spoke_that_is_slow_to_return():
-    network = Network("hub>a hub>b", hub=NO_LAN)
+    network = Network("hub>a hub>b", hub=NO_LAN, a={"lan": [KNOWN]})
     network["a"].play(every(5, 40, lambda time_s: tank(1, time_s)))
     network.after(2, lambda: (network["hub"].restart(after_s=1), network.cut("hub", "b", 10)))
     network["a"].play([(0, pdus.comment(1, b"hello")), (0, fire(1))], after_s=9)

@@ -6,7 +6,7 @@ import zstandard
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.outcomes import Fate, Intake
 from gateway.base.varint import MalformedError
-from gateway.interest import census, radios, tidings
+from gateway.interest import census, lore, tidings
 from gateway.interest.aggregation import aggregator, order_of_battle, tree
 from gateway.lan import heartbeats, simulators
 from gateway.replica import inbound
@@ -167,7 +167,7 @@ def test_a_crowd_joins_its_aggregates_a_few_in_each_pass(monkeypatch):
     assert (max(sizes), aggregated.roll_call(exercise)) == (2, [("Friendly land", 9)])
 
 
-@pytest.mark.parametrize(("limit", "most"), [("MAX_BEAM_SETS", 2), ("MAX_CONTENT_BYTES", 150)])
+@pytest.mark.parametrize(("limit", "most"), [("MAX_SIBLINGS", 2), ("MAX_CONTENT_BYTES", 150)])
 def test_a_lans_heartbeats_beyond_a_limit_are_forwarded(monkeypatch, limit, most):
     monkeypatch.setattr(heartbeats, limit, most)
     bench = Bench()
@@ -203,7 +203,7 @@ def test_more_simulators_than_a_lan_remembers_are_all_heard():
 
 def test_tables_that_forget_stay_small_and_lose_nothing(monkeypatch):
     for module, name in (
-        (radios, "MAX_RADIOS"),
+        (lore, "MAX_RADIOS"),
         (queues, "MAX_RADIOS"),
         (events, "MAX_SIMULATORS"),
         (tidings, "MAX_SHOTS"),

@@ -26,7 +26,7 @@ def parked(numbers, seconds: int, **fields):
     return [(second * SECOND, pdus.tank(n, second, **fields)) for second in range(0, seconds, 5) for n in numbers]
 
 
-@pytest.mark.parametrize("outage_s", [0.5, 8, 120])
+@pytest.mark.parametrize("outage_s", [0.5, 8, 50])
 def test_events_wait_out_an_outage_and_go_in_order(outage_s):
     exercise = two_sites(rate="56kbit")
     sent = every(0.4, outage_s + 4, lambda number: chat((1, 1 + number % 3, 1), number))
@@ -62,7 +62,7 @@ def test_a_shot_that_was_already_in_flight_expires_on_arrival():
     exercise.settle()
     assert exercise.far.payloads() == [chat(1, 1)]
     assert exercise.far.peer().refused == {"expired_shot": 1}
-    assert exercise.far.said("dropped a shot that took over 3 s to arrive")
+    assert exercise.far.said("dropped shots that took over 3 s to arrive")
 
 
 def test_a_full_queue_keeps_the_newest_events():

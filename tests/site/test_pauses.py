@@ -1,6 +1,5 @@
 """Stop/Freeze and Start/Resume."""
 
-
 import pytest
 
 from tests import pdus

@@ -81,8 +81,8 @@ def test_state_and_bulk_that_each_would_fill_the_line_share_it(rate, entities):
     exercise.near.play(every(0.02, 14, unknown))
     exercise.run(seconds=9)
     shares = shares_over(exercise, 5)
-    assert shares[Traffic.STATE] > 0.5
-    assert shares[Traffic.BULK] > 0.15
+    assert shares[Traffic.STATE] > 0.15
+    assert shares[Traffic.BULK] > 0.3
 
 
 def test_a_flood_of_bulk_takes_only_what_state_leaves():

@@ -116,7 +116,7 @@ def test_a_burst_is_judged_by_its_place_where_the_sender_knows_no_entity_at_all(
     assert heard(exercise.far, DETONATION) == [1]
 
 
-@pytest.mark.parametrize(("interest", "seen"), [({"emitters": "100km"}, {1}), ({}, set())])
+@pytest.mark.parametrize(("interest", "seen"), [({"emitters": "100km"}, {1}), ({"emitters": "50km"}, set())])
 def test_a_radar_comes_from_within_the_emitters_range(interest, seen):
     exercise = with_distant(1, 2, location=at(80), **interest)
     exercise.near.play(parked(3, at(120)))
@@ -138,7 +138,7 @@ def test_a_radar_stays_while_it_is_on_though_its_heartbeats_are_suppressed_and_t
 
 
 def test_suppressed_emission_and_iff_heartbeats_start_and_stop_with_their_entity():
-    exercise = watching()
+    exercise = watching(emitters="20km")
     exercise.near.play(every(2, 99, lambda time_s: pdus.entity_state(1, time_s, at(10 if 40 <= time_s < 50 else 50))))
     for build in pdus.emission, pdus.iff:
         exercise.near.play(repeated(build, 1), after_s=0.1)

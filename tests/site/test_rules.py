@@ -173,7 +173,7 @@ def test_where_an_entity_ends_in_a_denied_area_is_not_told():
 def test_what_cannot_be_evaluated_is_dropped_and_counted():
     exercise, _ = ruled(deny(marking="spy"))
     exercise.near.send(pdus.tank(1))
-    unclear = pdus.fire(9), pdus.pdu(2, 2, pdus.packed_id(1)), pdus.pdu(200, 0, bytes(20)), pdus.attribute(1)
+    unclear = pdus.fire(9), pdus.pdu(2, 2, pdus.packed_id(1)), pdus.pdu(200, 0, bytes(20)), pdus.attribute(9)
     for pdu in (*unclear, pdus.start()):
         exercise.near.send(pdu, after_s=0.1)
     exercise.run(seconds=1)
@@ -199,7 +199,7 @@ def test_in_exact_fidelity_a_denied_pdu_takes_its_datagram_and_counts_once(direc
         exercise.near.send(datagram)
     exercise.run(seconds=1)
     assert exercise.far.payloads() == [clean]
-    assert keeper.peer().rule_matches == {"mine": 3, "(cannot be evaluated)": 1}
+    assert keeper.peer().rule_matches == {"mine": 4}
 
 
 def test_a_rule_that_a_reload_adds_takes_its_entities_away():

@@ -318,9 +318,8 @@ def _counter_turn(follows: int, turn: Triple) -> int:
 def _code_joint(coder: Coder, state: Row, wanted: Row, joint: int, steps: _Steps, turn: Triple) -> None:
     age, step = steps.age, steps.angle
     old, truth, follows = wide(state["joints"][joint]), wide(wanted["joints"][joint]), wide(state["follows"][joint])
-    if old and code_flag(
-        coder, residuals.JOINT_RESTS + min(joint, residuals.LAST_RESTING), truth == 0
-    ):  # a rate that ends must end exactly
+    rests = residuals.JOINT_RESTS + min(joint, residuals.LAST_RESTING)
+    if old and code_flag(coder, rests, truth == 0):  # a rate that ends must end exactly
         state["joints"][joint] = state["follows"][joint] = 0
         return
     expected, hint = old + _counter_turn(follows, turn), 3 if follows else min(2, hint_of(largest(turn), 2 * step))

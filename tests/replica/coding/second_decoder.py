@@ -85,25 +85,26 @@ class State:
     velocity: tuple = ZERO
     acceleration: tuple = ZERO
     spin: tuple = ZERO
-    joints: list = field(default_factory=lambda: [0] * 8)
+    joints: list = field(default_factory=lambda: [0] * 32)
     clock: int = 0
     appearance: int = 0
     form: int = 0
     grade: int = 0
-    last: list = field(default_factory=lambda: [0] * 23)
-    follows: list = field(default_factory=lambda: [0] * 8)
+    last: list = field(default_factory=lambda: [0] * 47)
+    follows: list = field(default_factory=lambda: [0] * 32)
 
     algorithm = property(lambda self: self.form & 15)
+    used = property(lambda self: min(32, self.form >> 4 & 63))
     accelerates = property(lambda self: self.algorithm in (4, 5) or self.algorithm >= 8)
     turns = property(lambda self: self.algorithm in (3, 4, 7, 8))
     in_body_axes = property(lambda self: self.algorithm >= 6)
-    reckoned = property(lambda self: 2 <= self.algorithm <= 9 and not (self.form & 0x300 or self.appearance >> 21 & 1))
+    reckoned = property(lambda self: 2 <= self.algorithm <= 9 and not (self.form & 0xC00 or self.appearance >> 21 & 1))
 
     def world_velocity(self):
         return clamp(to_world(self.attitude, self.velocity), 2**28) if self.in_body_axes else self.velocity
 
     def timestamp(self):
-        return 2 * ((self.clock + self.tick % 36_000_000 * 2**31 // 36_000_000) % 2**31) + (self.form >> 10 & 1)
+        return 2 * ((self.clock + self.tick % 36_000_000 * 2**31 // 36_000_000) % 2**31) + (self.form >> 14 & 1)
 
 
 class Reader:
@@ -172,18 +173,18 @@ class Update:
         self.new.tick, elapsed = frame.tick, max(0, frame.tick - old.tick)
         self.age = 7 if whole else min(6, (elapsed // 800).bit_length())
         self.t = min(elapsed, 3600 * S) if old.reckoned and not whole else 0
-        self.curve, self.moving = min(self.t, 20 * S), not whole and old.form >> 11 & 1
+        self.curve, self.moving = min(self.t, 20 * S), not whole and old.form >> 15 & 1
         self.gain = clamp(scale(old.acceleration, self.curve, S), 2**26) if old.accelerates else ZERO
         self.looks()
         self.step = step_of(max(0, min(63, frame.scale + self.new.grade)))
         self.angle = step_of(max(0, min(46, frame.angle_scale + self.new.grade)))
         self.hold = max(S, min(64 * S, elapsed if self.moving else 0)) * (8 if frame.fine else 1) * (2 if whole else 1)
         turn = self.attitude()
-        self.new.velocity = self.velocity() if self.new.form >> 11 & 1 else ZERO
+        self.new.velocity = self.velocity() if self.new.form >> 15 & 1 else ZERO
         self.new.location = clamp(add(old.location, self.move()), 2**39)
-        self.new.acceleration = self.acceleration() if self.new.form >> 12 & 1 else ZERO
-        self.new.spin = self.spin() if self.new.form >> 13 & 1 else ZERO
-        self.new.joints = [self.joint(j, turn) if j < self.new.form >> 4 & 15 else 0 for j in range(8)]
+        self.new.acceleration = self.acceleration() if self.new.form >> 16 & 1 else ZERO
+        self.new.spin = self.spin() if self.new.form >> 17 & 1 else ZERO
+        self.new.joints = [self.joint(j, turn) if j < self.new.used else 0 for j in range(32)]
         self.clock()
 
     def residual(self, f, hint, step, limit):
@@ -206,7 +207,7 @@ class Update:
         coder, new = self.coder, self.new
         if coder.bit(2 + self.age):
             if coder.bit(10 + self.whole):
-                new.form = coder.flips(32, 14, new.form)
+                new.form = coder.flips(32, 18, new.form)
             if coder.bit(12 + self.whole):
                 new.appearance = coder.flips(160, 32, new.appearance)
             new.grade = clamp(new.grade + coder.number(at(20, 0, self.whole, 0)), 64)
@@ -251,7 +252,7 @@ class Update:
 
     def joint(self, j, turn):
         was, follows, counter = self.old.joints[j], self.new.follows, (0, -turn[1], -turn[2])
-        if was != 0 and self.coder.bit(14 + j):
+        if was != 0 and self.coder.bit(14 + min(j, 15)):
             follows[j] = 0
             return 0
         hint = 3 if follows[j] else min(2, rough(largest(turn), 2 * self.angle))
@@ -265,7 +266,7 @@ class Update:
 
     def clock(self):
         new = self.new
-        s = 59 if new.form >> 8 & 1 else max(59, min(11930, self.step * 596523 // (largest(new.velocity) + 1)))
+        s = 59 if new.form >> 10 & 1 else max(59, min(11930, self.step * 596523 // (largest(new.velocity) + 1)))
         new.clock = (new.clock + s * self.coder.number(at(19, min(5, (s // 236).bit_length()), self.whole, 0))) % 2**31
 
 
@@ -290,14 +291,21 @@ class Frame:
         for place in range(self.count):
             gap = coder.size(at(18, 0, min(6, (usual >> 3).bit_length()) if place else 7, whole))
             slot, usual = slot + gap, usual + min(gap, 256) - (usual >> 2)
-            if slot >= 2**18 or len(coder.decisions) >= 260_096:
+            if slot >= 2**18 or len(coder.decisions) >= 258_048:
                 raise Mismatch
             whole = 1 if slot not in baselines else coder.bit(0)
             kept = ("tick", "location", "attitude", "clock", "appearance", "form", "grade")
             old = State(**{name: getattr(before, name) for name in kept}) if whole else baselines[slot]
             self.states[slot] = before = new = Update(coder, self, old, whole).new
             self.wholes |= {slot} if whole else set()
-            motion = (*new.location, *new.attitude, *new.velocity, *new.acceleration, *new.spin, *new.joints)
+            motion = (
+                *new.location,
+                *new.attitude,
+                *new.velocity,
+                *new.acceleration,
+                *new.spin,
+                *new.joints[: new.used],
+            )
             for value in (slot, new.form, new.appearance, new.clock, *motion):
                 total = (total * 69069 + value) % 2**32
         self.decisions = coder.decisions

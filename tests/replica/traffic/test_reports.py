@@ -22,6 +22,7 @@ def new_queue() -> tuple[Reports, Ledger]:
 
 
 def report(subject: bytes, data: bytes, time_s: float = 0, repeat_ns: int = 0) -> Message:
+    subject = subject.ljust(8, b"\0") if subject else subject
     return Message(0, 0, Kind.STATUS if data else Kind.SILENCE, round(time_s * SECOND), data, subject, repeat_ns)
 
 
