@@ -92,7 +92,7 @@ class Mouth:
         # Neither messages nor states can take the whole allowance from the other, even when it is one datagram.
         self._rounds_up ^= allowance > 0
         most = (allowance + self._rounds_up) // 2 if has_states else allowance
-        payloads = self._take_messages(now_ns, most, has_states)
+        payloads, times_ns = self._take_messages(now_ns, most, has_states)
         named = port.count
         if has_states:
             showing.show_queued(entities, self._showing, now_ns, allowance - len(payloads), not self._events_queued)
@@ -100,7 +100,7 @@ class Mouth:
         data, spans = self._showing.data, self._showing.spans[: port.count]
         batches = [Batch(data, spans[:named])] if named else []
         if payloads:
-            batches.append(Batch.of(payloads, now_ns))
+            batches.append(Batch.of(payloads, times_ns))
         if len(spans) > named:
             batches.append(Batch(data, spans[named:]))
         self.datagrams += len(spans) + len(payloads)
@@ -108,8 +108,10 @@ class Mouth:
         self._is_behind = bool(self._messages or port.head < port.tail or now_ns >= self._repeater.due_ns)
         return batches
 
-    def _take_messages(self, now_ns: int, most: int, has_states: bool) -> list[bytes]:
+    def _take_messages(self, now_ns: int, most: int, has_states: bool) -> tuple[list[bytes], list[int]]:
+        """With the time at which each was heard at its source."""
         payloads: list[bytes] = []
+        times_ns = []
         while self._messages and len(payloads) < most:
             message = self._messages.popleft()
             self._queue_bytes -= len(message.data) + ENTRY_BYTES
@@ -121,4 +123,6 @@ class Mouth:
             age_ns = now_ns - message.time_ns
             is_old_heartbeat = 0 < message.repeat_ns < age_ns
             payloads.append(dis.stamped_later(message.data, age_ns) if is_old_heartbeat else message.data)
-        return payloads + list(self._repeater.due(now_ns, most - len(payloads)))
+            times_ns.append(message.time_ns)
+        repeats = list(self._repeater.due(now_ns, most - len(payloads)))
+        return payloads + repeats, times_ns + [now_ns] * len(repeats)

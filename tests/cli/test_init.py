@@ -125,14 +125,17 @@ def host(*names: str) -> dict[str, Interface]:
     }
 
 
-@pytest.mark.parametrize(("names", "picked"), [(["eth0"], "eth0"), (["eth0", "eth1", "docker0"], "eth1")])
-def test_the_lan_is_the_network_that_does_not_lead_out(names, picked):
-    assert pick_lan(host(*names), default_routes={1}).name == picked
+@pytest.mark.parametrize(
+    ("names", "tunnel", "picked"),
+    [(["eth0"], (), "eth0"), (["eth0"], {1}, "eth0"), (["eth0", "eth1", "docker0"], {1}, "eth1")],
+)
+def test_the_lan_is_the_only_network_or_the_one_without_the_tunnel(names, tunnel, picked):
+    assert pick_lan(host(*names), tunnel).name == picked
 
 
 def test_several_likely_networks_are_listed_and_none_is_picked():
     with pytest.raises(UserError, match=r"eth1 \(10.2.0.1\), eth2 \(10.3.0.1\).*--interface"):
-        pick_lan(host("eth0", "eth1", "eth2"), default_routes={1})
+        pick_lan(host("eth0", "eth1", "eth2"), {1})
 
 
 def test_a_host_with_no_network_gets_a_lan_on_loopback(monkeypatch):

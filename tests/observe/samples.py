@@ -24,6 +24,7 @@ def snapshot(peer: str = "rucker", up: bool = True) -> Snapshot:
         level_s=dict.fromkeys(Level, 1.5),
         saved_bytes={"coding": 9000},
         rule_matches={"no comments": 4},
+        dropped_by_peer={"late_voice": 2},
     )
     lan = LanSnapshot(
         *("eth1", 50, 7200, 50, dict.fromkeys(Intake, 10), 40, 91, FATES, 0),

@@ -93,7 +93,7 @@ def test_an_ending_crosses_a_hub_after_the_shot_that_caused_it():
 
 
 def test_a_lost_spokes_entities_stand_and_then_end_and_its_radio_is_unkeyed_at_the_other_spokes():
-    network = Network("hub>a hub>b", hub=NO_LAN, a={"lan": [KNOWN]})
+    network = Network("hub>a hub>b", hub=NO_LAN, a={"lans": [KNOWN]})
     network["a"].play([(0, tank(1, 0, 10)), (0, pdus.transmitter(1, keyed=True))])
     network["a"].send(tank(1, 0.5, 10), after_s=0.5)
     network.after(1, network["a"].kill)
@@ -115,7 +115,7 @@ def test_a_spokes_entities_move_again_when_it_is_back():
 
 
 def test_through_a_hubs_restart_the_living_stay_and_events_wait_for_a_spoke_that_is_slow_to_return():
-    network = Network("hub>a hub>b", hub=NO_LAN, a={"lan": [KNOWN]})
+    network = Network("hub>a hub>b", hub=NO_LAN, a={"lans": [KNOWN]})
     network["a"].play(every(5, 40, lambda time_s: tank(1, time_s)))
     network.after(2, lambda: (network["hub"].restart(after_s=1), network.cut("hub", "b", 10)))
     network["a"].play([(0, pdus.comment(1, b"hello")), (0, fire(1))], after_s=9)
@@ -204,3 +204,11 @@ def test_a_refused_shape_joins_as_soon_as_either_end_mends_it(site):
     network.run(1)
     assert network["b"].payloads() == [fire(1)]
     assert not concerns(network["a"], "topology") + concerns(network["b"], "topology")
+
+
+@pytest.mark.parametrize(
+    ("shape", "hub", "kinds"),
+    [("hub-a hub-b", NO_LAN, ["idle_hub"]), ("hub-a hub-b", {}, ["unrelayed"]), ("hub-a hub-b a-b", {}, [])],
+)
+def test_a_hub_says_so_if_its_peers_cannot_see_each_other(shape, hub, kinds):
+    assert [each.kind for each in Network(shape, hub=hub)["hub"].snapshot().concerns] == kinds

@@ -1,0 +1,45 @@
+"""A gateway and a TCP transfer behind one token bucket, in network namespaces."""
+
+import contextlib
+import socket
+import time
+
+from tests import pdus
+from tests.gateways import start, wait_until_linked
+from tests.site.loads import unknown
+from tests.sockets import waiting
+from tests.system.topology import TwoSites
+
+LINE_BPS, SECONDS = 1_000_000, 12
+
+
+def test_neither_starves_and_no_shot_is_lost(stack, tmp_path):
+    net = TwoSites(stack, tmp_path, LINE_BPS)
+    start(*net.gateways)
+    wait_until_linked(*net.gateways)
+    with net.rucker.host.inside():
+        server = stack.enter_context(socket.create_server(("10.0.2.1", 5001)))
+    with net.knox.host.inside():
+        sender = stack.enter_context(socket.create_connection(("10.0.2.1", 5001)))
+    receiver = stack.enter_context(server.accept()[0])
+    for each in sender, receiver:
+        each.setblocking(False)
+    shots, heard, transferred, began_s = [], [], 0, time.monotonic()
+    while time.monotonic() < began_s + SECONDS:
+        number = len(shots) + 1
+        shots.append(pdus.fire(1, number=number))
+        for pdu in shots[-1], *(unknown(10 * number + each, 1000) for each in range(5)):
+            net.knox.broadcast(pdu)
+        with contextlib.suppress(BlockingIOError):
+            sender.send(bytes(50_000))
+        with contextlib.suppress(BlockingIOError):
+            transferred += len(receiver.recv(1 << 20))
+        time.sleep(0.04)
+        heard += waiting(net.rucker.ear, 0.001)
+    carried = sum(map(len, heard))
+    sender.close()
+    while heard.count(shots[-1]) == 0 and time.monotonic() < began_s + SECONDS + 20:
+        heard += waiting(net.rucker.ear, 0.001)
+    assert [pdu for pdu in heard if pdu[2] == 2] == shots
+    shares = [8 * size / SECONDS / LINE_BPS for size in (transferred, carried)]
+    assert min(shares) > 0.15 and sum(shares) > 0.7, shares
