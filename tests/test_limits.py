@@ -143,9 +143,13 @@ ROWS = {
         code("replica.traffic.queues", "MAX_RADIOS"),
         "site/test_limits tables_that_forget",
     ),
-    "Simulators' rates of events, for each peer": (
-        code("replica.traffic.events", "MAX_SIMULATORS"),
+    "Minefields, objects and denied entities that rules remember; munitions' shooters": (
+        code("interest.lore", "MAX_THINGS", "MAX_LAUNCHES"),
         "site/test_limits tables_that_forget",
+    ),
+    "Stops that wait for their time": (
+        code("lan.orders", "MAX_WAITING"),
+        "site/test_pauses a_stop_for_later",
     ),
     "Fires that crossed, for each peer": (code("interest.tidings", "MAX_SHOTS"), "site/test_limits tables_that_forget"),
     "SIMNET event ids": (code("bridge.event_links", "MAX_LINKS"), "bridge/test_exchange old_event_links"),

@@ -52,8 +52,8 @@ class _Rhythm:
         return self.due_ns + _slack_ns(self.repeat_ns) + MILLISECOND if self.repeat_ns else self.heard_ns + LONGEST_NS
 
     def owes_a_repeat(self, now_ns: int) -> bool:
-        """Whether a report stayed at home, and other LANs have yet to hear what stands for it."""
-        return self.beats > 0 and now_ns < self.due_ns - self.repeat_ns + _slack_ns(self.repeat_ns) + WARNING_NS
+        """Whether a report stayed at home, and other LANs may have yet to hear what stands for it."""
+        return self.beats > 0 and now_ns < self.due_ns - self.repeat_ns + _slack_ns(self.repeat_ns) + 2 * WARNING_NS
 
     def is_on_time(self, now_ns: int) -> bool:
         is_fresh = self.repeat_ns and now_ns - self.posted_ns < LONGEST_RUN_NS

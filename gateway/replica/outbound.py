@@ -8,6 +8,7 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.outcomes import Fate, Traffic
 from gateway.link.contract import Packet
 from gateway.link.link import Link
+from gateway.link.mtu import BASE_BYTES
 from gateway.replica.lens import Lens
 from gateway.replica.picture.painter import Painter
 from gateway.replica.settings import PeerSettings
@@ -110,6 +111,7 @@ class Outbound:
         owed = min(room, self._floor.owed_bytes) if painter.has_backlog else 0
         if queues.events.common:
             self._event_ns = min(self._event_ns, queues.events.common.head.time_ns)
+        voice_bytes = self._ledger.sent_bytes[Traffic.VOICE]
         is_crowded = self._fill_urgent(now_ns, packet, owed)
         urgent_bytes, left, frame_bytes = room - packet.room, packet.room, 0
         has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
@@ -125,7 +127,9 @@ class Outbound:
         if not (is_crowded or self._urgent.waiting):
             self._event_ns = NEVER
         if has_lesser:
-            self._fill_lesser(now_ns, packet)
+            # Voice is not sent again, so bulk must not make its packet one that a path with a small MTU would swallow.
+            has_voice = self._ledger.sent_bytes[Traffic.VOICE] > voice_bytes
+            self._fill_lesser(now_ns, packet, max(0, room + self._link.overhead_bytes - BASE_BYTES) * has_voice)
         lesser_bytes = min(left - state_bytes - packet.room, kept_bytes)  # any more, state could have had
         if frame_bytes:
             line_s = 8 * (room - packet.room + self._link.overhead_bytes) / self._link.rate_bps
@@ -142,13 +146,15 @@ class Outbound:
         spare_bytes = round(most_bytes - waited_bytes - urgent_bytes)
         return max(self.painter.escort_bytes, spare_bytes, LEAST_BYTES if spare_bytes > 0 else 0)
 
-    def _fill_lesser(self, now_ns: int, packet: Packet) -> None:
+    def _fill_lesser(self, now_ns: int, packet: Packet, spared_bytes: int) -> None:
         queues, bulk = self._queues, self._bulk
-        room = packet.room // 2 if queues.bulk or bulk.waiting else packet.room
+        if packet.room <= spared_bytes:
+            return
+        room = (packet.room - spared_bytes) // (2 if queues.bulk or bulk.waiting else 1)
         if queues.radios:
             self._stream(packet, self._urgent, Traffic.BULK, partial(queues.radios.take, now_ns), room)
         take = queues.datagrams.take if queues.datagrams else partial(queues.bulk.take, now_ns)
-        self._stream(packet, bulk, Traffic.BULK, take, packet.room)
+        self._stream(packet, bulk, Traffic.BULK, take, max(0, packet.room - spared_bytes))
 
     def _fill_urgent(self, now_ns: int, packet: Packet, kept_bytes: int) -> bool:
         """Returns whether any urgent traffic is left waiting."""

@@ -162,7 +162,7 @@ def test_each_delay_of_indirect_fire_counts_from_the_detonation_before(rig):
         ({"result": 6, "location": (0, 0, 0)}, "impact", 1),
         ({"result": 1, "location": (0, 0, 0)}, "impact", 3),
         ({"result": 1, "target": (0, 0, 0)}, "impact", 2),
-        ({"result": 5}, "indirect_fire", None),
+        ({"result": 5, "target": (0, 0, 0)}, "indirect_fire", None),
         ({"result": 3, "munition": DIS_M107}, "indirect_fire", None),
     ],
 )
@@ -253,8 +253,8 @@ def test_a_simnet_request_to_deactivate_a_dis_entity_is_a_remove_entity(rig):
     assert rig.simnet_bytes[-1] == response(pdu(4, ident(RED), bytes(2)), (1, 3), (2, 1), 9)
 
 
-def test_a_status_query_to_a_dis_simulator_is_declined_rather_than_left_to_time_out(rig):
-    rig.from_simnet(request(pdu(4, bytes([3]) + bytes(31)), (1, 3), (2, 1), 9, protocol=2))
+def test_a_status_query_that_dis_cannot_answer_is_declined_rather_than_left_to_time_out(rig):
+    rig.from_simnet(request(pdu(4, bytes([1]) + bytes(31)), (1, 3), (2, 1), 9, protocol=2))
     assert rig.simnet_bytes[-1] == response(pdu(5, b"\2"), (1, 3), (2, 1), 9, protocol=2)
 
 

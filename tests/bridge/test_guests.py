@@ -46,7 +46,7 @@ def test_an_entity_that_drives_straight_and_keeps_its_heartbeat_gets_no_updates_
 
 def test_a_quiet_entity_is_kept_alive_until_its_timeout():
     rig = Rig(timeout_ns=20 * 10**9)
-    rig.from_dis(entity_state())
+    rig.from_dis(entity_state(velocity=(0, 0, 1)))
     rig.wait(60)
     assert [(each["name"], each["time_s"]) for each in rig.simnet] == [
         *((APPEARS, each) for each in (0, 5.5, 10.5, 15.5)),

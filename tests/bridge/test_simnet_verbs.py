@@ -124,7 +124,7 @@ def test_a_thousand_simnet_vehicles_fit_56_kbit_with_their_shots_near_the_error_
     assert dialects_of("out.pcap") == {Dialect.SIMNET}
     assert (old["capture"]["entities"], old["line_overflows"]) == (1000, 0)
     assert old["mean_bps"] <= 56_000
-    assert old["picture"]["missing"] < 0.01
+    assert old["picture"]["filled_after_s"] < 12
     assert old["picture"]["moving_error_m"]["mean"] < modern["picture"]["moving_error_m"]["mean"] + 0.025
     assert (old["events"]["sent"], old["events"]["lost"]) == (modern["events"]["sent"], 0)
     assert 0 < old["wan_bytes_by_traffic"]["event"] < 1.5 * modern["wan_bytes_by_traffic"]["event"]

@@ -55,7 +55,7 @@ def entities() -> Iterator[tuple[float, bytes]]:
     yield 2.5, pdus.detonation(21, 20, time_s=2.5)
     yield 3, pdus.tank(21, 3, speed_mps=5, appearance=pdus.DEACTIVATED)
     yield 5, pdus.tank(22, 5)  # takes the slot that was left
-    yield 5.5, pdus.tank(22, 5.5, location=(0, 0, 0))  # cannot be modelled, so it is released
+    yield 5.5, pdus.tank(22, 5.5, location=(1e9, 0, 0))  # cannot be modelled, so it is released
     yield 6, pdus.stop(20, time_s=6)
 
 
@@ -83,6 +83,7 @@ def tell_standard(exercise: TwoSites) -> None:
     encode = Encoder.encode
     with patch.object(Encoder, "encode", lambda *arguments: spoilt(encode(*arguments))):  # for a repair, each way
         exercise.run(seconds=0.1)
+    exercise.near.node.site.peers[0].port._inbound.refused["late_voice"] += 1  # for it to report
     exercise.run(seconds=2)
     exercise.change_line(jitter_s=0)
     exercise.run(seconds=SECONDS - 6.1)
@@ -127,7 +128,7 @@ def record(fidelity: str) -> list[tuple[int, str, bytes]]:
 
 
 def is_modelled(payload: bytes) -> bool:
-    return len(payload) >= 144 and payload[2] == 1 and any(payload[48:72])
+    return len(payload) >= 144 and payload[2] == 1 and abs(pdus.read_state(payload).location[0]) < 1e9
 
 
 if __name__ == "__main__":

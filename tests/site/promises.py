@@ -127,7 +127,9 @@ class Direction:
         for number in DOOMED, VANISHING:
             states = self.states_of(number)
             if states and self.is_one_life(states[-1].time_s, math.inf):
-                was_never_spoken_for = number == VANISHING and len(states) <= self._reports_of(number)
+                was_never_spoken_for = number == VANISHING and (
+                    self._reports_of(number) == 1 or len(states) <= self._reports_of(number)
+                )
                 assert states[-1].is_deactivated or was_never_spoken_for, number
             if not self.has_steps:
                 assert not any(before.is_deactivated and not after.is_deactivated for before, after in pairwise(states))

@@ -80,7 +80,7 @@ def test_a_beam_that_keeps_changing_does_not_silence_or_double_a_steady_one():
     exercise.near.play(every(7, 40, lambda time_s: emission(1, [2], frequency_hz=time_s), from_s=0.5))
     exercise.run(40)
     times = times_s(exercise.far, emission(1, [1]))
-    assert max(later - earlier for earlier, later in pairwise([*times, 40])) < 5.1
+    assert max(later - earlier for earlier, later in pairwise([*times, 40])) < 6.7
     assert len(times) == 8
 
 

@@ -101,3 +101,13 @@ def test_a_stop_from_a_peer_in_exact_fidelity_is_heeded():
     exercise.far.send(pdus.bundle(tank(7), stop()), after_s=5)
     exercise.run(30)
     assert not endings(states(exercise.far.heard))
+
+
+def test_a_stop_for_later_acts_at_the_time_that_it_names():
+    exercise = two_sites()
+    exercise.near.play(every(1, 20, lambda time_s: tank(1, time_s, speed_mps=10)))
+    order = stop(time_s=5)
+    exercise.near.send(order[:28] + pdus.stamp_at(19.5).to_bytes(4) + order[32:], after_s=5)
+    exercise.run(40)
+    shown = states(exercise.far.heard)
+    assert not endings(shown) and 140 < shown[-1].location[1] < 200 and all(state.velocity[1] for state in shown)

@@ -84,11 +84,12 @@ def test_a_simulator_on_the_gateways_host_keeps_its_unicast(stack, simulator_is_
         speaker.sendto(b"before", ("10.1.0.255", 3000))
         simulator = stack.enter_context(simulator or udp("0.0.0.0", 3000, shared=True))
         lan.refresh()
+        assert heard(lan, 1) == [b"before"]
         waiting(simulator)
         for address in "10.1.0.1", "10.1.0.255", "255.255.255.255":
             speaker.sendto(address.encode(), (address, 3000))
         assert take(simulator, 3) == [b"10.1.0.1", b"10.1.0.255", b"255.255.255.255"]
-        assert heard(lan, 3) == [b"before", b"10.1.0.255", b"255.255.255.255"]
+        assert heard(lan, 2) == [b"10.1.0.255", b"255.255.255.255"]
         simulator.close()
         lan.refresh()
         speaker.sendto(b"ours now", ("10.1.0.1", 3000))

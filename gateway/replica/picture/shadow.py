@@ -328,7 +328,7 @@ def want_current(entities: Entities, shadow: Shadow, body: Body, baselines: Tabl
         _want(shadow.motion, _truth(entities, shadow, wide(slot["row"]), tick * TICK_NS), wanted, tick)
         wanted["appearance"] = _next_looks(entities, slot)[1]
         if slot["has_news"] or baselines[number]["number"] < slot["news_sent"]:
-            wanted["form"] &= ~(NO_NEWS << FLAGS_SHIFT)
+            wanted["form"] = wide(wanted["form"]) & ~(NO_NEWS << FLAGS_SHIFT)
         wanted["grade"] = _grade(shadow, slot, tick * TICK_NS)
         wanted["number"] = 1 if baselines[number]["number"] >= slot["since"] else 0
 

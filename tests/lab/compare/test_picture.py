@@ -48,7 +48,7 @@ def test_a_picture_that_lacks_a_quarter_of_the_vehicles_never_fills():
 def test_the_time_to_fill_is_reported_apart_from_what_is_missing_afterwards():
     sent = drive(range(10), 40)
     seen = compared(sent, later(each for each in sent if each[0] >= 12 * SECOND)).result().picture
-    assert (seen.filled_after_s, seen.missing) == (12, 0)
+    assert (seen.filled_after_s, seen.missing_later, seen.missing) == (12, 0, pytest.approx(11 / 40, abs=0.02))
 
 
 def test_a_vehicle_that_times_out_at_the_far_site_is_missing():

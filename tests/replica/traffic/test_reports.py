@@ -46,7 +46,7 @@ def test_once_the_line_is_long_a_report_takes_its_predecessors_place():
 def test_a_report_on_which_something_depends_is_not_replaced():
     queue, _ = new_queue()
     queue.offer(0, report(b"a", b"1"))
-    queue.pin(0, b"a")
+    queue.pin(0, report(b"a", b"1").subject)
     assert drained(queue, report(b"a", b"2", 2), at_s=2) == [b"1", b"2"]
 
 
