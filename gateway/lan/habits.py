@@ -28,7 +28,8 @@ from gateway.world.rotation import ZERO, chord_between, distance, length, quater
 USUAL_HEARTBEAT_MS, SLOW_HEARTBEAT_MS, SLOWEST_HEARTBEAT_MS = 5_000, 7_500, 75_000
 HEARTBEATS_TO_TIMEOUT = 2.4  # as in IEEE 1278.1
 LEAST_REPEATING_MS = 4_000  # a shorter run of like reports may be a burst, and no heartbeat
-EVEN = 0.2  # the share by which two gaps may differ
+EVEN, EXACT = 0.2, 0.02  # the shares by which two gaps may differ
+SURE_REPEATS = 3  # even gaps in a row that are no chance; two will do if they are exact, or are the usual heartbeat
 
 # A report holds no news within half of the usual thresholds, 1 m and 3 degrees. It strays beyond three times them.
 # Each distance grows by how far the entity goes in a few milliseconds, since reports do not arrive exactly on time.
@@ -115,25 +116,40 @@ def watch_heartbeat(simulator: Row, report: Row, kind: int, stands: bool, gap_ms
     """It takes even gaps in a row, since one may be a hiccup or a whim. One of 5 s will do for a moving entity."""
     mode, earlier_ms = wide(stands), wide(report["repeat_gap_ms"])
     if SLOW_HEARTBEAT_MS < gap_ms <= SLOWEST_HEARTBEAT_MS:
-        report["long_gap_ms"][mode] = gap_ms
+        report["long_gap_ms"][mode] = max(gap_ms, wide(report["long_gap_ms"][mode]))
     if not repeats or gap_ms > SLOWEST_HEARTBEAT_MS:
         report["repeat_gap_ms"] = report["repeating_ms"] = 0
         return
     is_even = abs(gap_ms - earlier_ms) <= EVEN * gap_ms
+    run = min(SURE_REPEATS, wide(report["repeats"]) + 1) if is_even else 1
     repeating_ms = min(LEAST_REPEATING_MS, gap_ms + (wide(report["repeating_ms"]) if is_even else 0))
-    report["repeat_gap_ms"], report["repeating_ms"] = gap_ms, repeating_ms
-    is_usual = not stands and abs(gap_ms - USUAL_HEARTBEAT_MS) <= EVEN * USUAL_HEARTBEAT_MS / 2
-    if not (is_usual or (is_even and repeating_ms == LEAST_REPEATING_MS)):
+    report["repeat_gap_ms"], report["repeating_ms"], report["repeats"] = gap_ms, repeating_ms, run
+    is_usual = _is_usual(gap_ms) and (not stands or _is_usual(earlier_ms))
+    is_exact = gap_ms > SLOW_HEARTBEAT_MS and abs(gap_ms - earlier_ms) <= EXACT * gap_ms
+    is_sure = run == SURE_REPEATS and repeating_ms == LEAST_REPEATING_MS
+    if not (is_usual or is_exact or is_sure):
         return
-    heartbeat_ms = gap_ms
-    report["heartbeat_ms"][mode] = max(heartbeat_ms, wide(report["heartbeat_ms"][mode]))
+    report["heartbeat_ms"][mode] = max(gap_ms, wide(report["heartbeat_ms"][mode]))
     if not stands:
-        simulator["heartbeat_ms"][kind] = max(heartbeat_ms, wide(simulator["heartbeat_ms"][kind]))
-    if heartbeat_ms <= SLOW_HEARTBEAT_MS:
+        simulator["heartbeat_ms"][kind] = max(gap_ms, wide(simulator["heartbeat_ms"][kind]))
+    if gap_ms <= SLOW_HEARTBEAT_MS and is_sure:
         report["long_gap_ms"][mode] = 0
-    elif heartbeat_ms > max(SLOW_HEARTBEAT_MS, 1.2 * simulator["slowest_heartbeat_ms"]):
-        simulator["slowest_heartbeat_ms"] = heartbeat_ms
+    elif gap_ms > max(SLOW_HEARTBEAT_MS, 1.2 * simulator["slowest_heartbeat_ms"]):
+        simulator["slowest_heartbeat_ms"] = gap_ms
         simulator["news"] |= SLOW_HEARTBEAT
+
+
+@helper
+def _is_usual(gap_ms: int) -> bool:
+    return abs(gap_ms - USUAL_HEARTBEAT_MS) <= EVEN * USUAL_HEARTBEAT_MS / 2
+
+
+@helper
+def is_overdue(report: Row, motion: Row, now_ns: int) -> bool:
+    """Whether it has missed a heartbeat that it is known to have."""
+    mode = wide(is_stationary(motion))
+    heartbeat_ms = max(wide(report["heartbeat_ms"][mode]), wide(report["long_gap_ms"][mode]))
+    return bool(report["heartbeat_ms"][mode] and now_ns - report["heard_ns"] > (1 + EVEN) * heartbeat_ms * MILLISECOND)
 
 
 @helper

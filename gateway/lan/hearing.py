@@ -22,6 +22,7 @@ REPORT = layout(  # beside each row of the world that this LAN owns
     ("long_gap_ms", "i4", 2),  # a silence that may have been a slow heartbeat, or only a hiccup
     ("repeat_gap_ms", "i4"),  # before its last report, if that held no news
     ("repeating_ms", "i4"),  # since its last news
+    ("repeats", "u1"),  # even gaps in that time
     ("is_stopped", "?"),
     ("has_strayed", "?"),  # from its dead reckoning, and has not kept to it since
     ("timed_out", "?"),

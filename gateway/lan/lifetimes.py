@@ -79,7 +79,7 @@ def command(entities: Entities, hearing: Hearing, addressee: int, order: int, no
 
 @helper
 def _command_one(entities: Entities, hearing: Hearing, index: int, order: int, now_ns: int, within_ns: int) -> None:
-    row, report = entities.rows[index], hearing.reports[index]
+    row, report, motion = entities.rows[index], hearing.reports[index], entities.motion[index]
     if row["life"] != LIVE or (order == RESUME and not report["is_stopped"]):
         return
     if order == SPEND:  # some simulators put the shooter's id there
@@ -88,7 +88,7 @@ def _command_one(entities: Entities, hearing: Hearing, index: int, order: int, n
             table.end(entities, index, now_ns, table.RELEASED)
     elif table.is_outranked(entities, row, now_ns):  # it has changed hands, and news of it would claim it back
         table.end(entities, index, now_ns, table.RELEASED)
-    else:
+    elif motion["flags"] & NO_HEARTBEAT or not habits.is_overdue(report, motion, now_ns):  # or it has quit already
         if report["is_stopped"] and order != PAUSE:
             row["heard_ns"] = now_ns  # its timeout runs from here
         if order != RESUME:
@@ -99,7 +99,8 @@ def _command_one(entities: Entities, hearing: Hearing, index: int, order: int, n
 @helper
 def _withdraw(entities: Entities, index: int, now_ns: int) -> None:
     motion = entities.motion[index]
-    if motion["flags"] & PAUSED:
+    has_nothing_to_withdraw = motion["flags"] & UNTIMED and motion["flags"] & NO_HEARTBEAT and not is_at_rest(motion)
+    if motion["flags"] & PAUSED or has_nothing_to_withdraw:
         return
     at_ns = max(now_ns, wide(motion["time_ns"]))
     if motion["flags"] & UNTIMED == 0:

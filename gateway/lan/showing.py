@@ -19,6 +19,7 @@ from gateway.wire.fields import copy
 from gateway.wire.stamps import HOUR_TICKS, SECOND_TICKS, ticks_apart, to_ticks
 from gateway.world import table
 from gateway.world.reckoning import JOINTS, MOTION, NO_HEARTBEAT, NO_NEWS, PAUSED, UNTIMED, advance, halt, is_at_rest
+from gateway.world.rotation import ZERO, vector
 from gateway.world.table import LIVE, MAX_ENTITIES, Entities
 
 HEARTBEAT_NS = 4_800 * MILLISECOND  # with room for the scan and the queue, within the 5 s that receivers expect
@@ -36,6 +37,7 @@ SHOWN = layout(
     ("visible", "?"),
     ("halted", "?"),
     ("beats", "?"),
+    ("was_moving", "?"),
     ("queued", "?"),
     ("admitted", "?"),  # by the LAN's cap, where it has one
     ("wanted", "?"),  # false once it has gone ahead of its turn
@@ -248,7 +250,7 @@ def _show(entities: Entities, showing: Showing, index: int, now_ns: int) -> None
     motion = entities.motion[index]
     halted = _is_halted(showing, row, motion, now_ns)
     shown["looks"], appearance = table.next_looks(
-        entities, index, wide(shown["looks"] if shown["visible"] else row["looks"])
+        entities, index, wide(shown["looks"]) if shown["visible"] else table.unseen_looks(row)
     )
     is_settled = shown["visible"] and shown["beats"] and shown["halted"] == halted
     is_withheld = row["barred"] or (showing.port[0]["is_capped"] and not shown["admitted"])
@@ -296,11 +298,12 @@ def _bring_up_to_date(motion: Row, row: Row, shown: Row, now_ns: int, lead_ns: i
     if motion["flags"] & UNTIMED == 0:
         ticks += to_ticks(now_ns + lead_ns - wide(motion["time_ns"]))
     wanted, ticks = ticks, _next_ticks(shown, ticks, now_ns)
-    if not is_halted:  # a report that came late may have had its stamp raised past that of a heartbeat
+    if shown["was_moving"] and not is_halted:  # a late report may have had its stamp raised past a heartbeat's
         lead_ns += ticks_apart(ticks, wanted + wide(shown["shift"])) * SECOND // SECOND_TICKS
     advance(motion, min(now_ns, wide(row["hold_ns"])) + lead_ns)
     if is_halted:
         halt(motion)
+    shown["was_moving"] = vector(motion["velocity"]) != ZERO
     motion["stamp"] = ticks << 1 | (stamp & 1 if shown["shift"] == 0 else 0)
     for joint in range(wide(motion["joint_count"])):
         if motion["joints"][joint] != shown["joints"][joint]:

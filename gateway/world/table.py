@@ -25,6 +25,7 @@ MAX_PORTS = 4096
 NONE = -1
 OVERLAP_NS = SECOND  # for which an entity's old owner may go on reporting, after its new one has begun
 HANDOVER_NS = 13 * SECOND  # by when the old owner's row has timed out
+NEWBORN_NS = 100_000_000
 KEPT_LOOKS = 8  # of each entity's latest appearances, so that a port can pass on one that lasted only a frame
 RAPID_GAP_NS, RAPID_REPORTS = 45 * MILLISECOND, 4  # so many in a row, this close, come from a source at frame rate
 
@@ -44,6 +45,7 @@ ENTITY = layout(
     ("appearance", "u4"),  # as of its last report
     ("origin", "i2"),
     ("looks", "u1"),  # counts its changes of appearance
+    ("born_looks", "u1"),
     ("rapid_reports", "u1"),
     ("life", "u1"),
     ("changes", "u1"),
@@ -208,9 +210,17 @@ def refresh(entities: Entities, index: int, now_ns: int) -> None:
     row["heard_ns"], row["hold_ns"] = now_ns, NEVER
     mark(entities, index, MOVED)
     if row["life"] != LIVE:
-        row["life"], row["born_ns"] = LIVE, now_ns
+        row["life"], row["born_ns"], row["born_looks"] = LIVE, now_ns, row["looks"]
+        entities.past_looks[index, wide(row["looks"]) % KEPT_LOOKS] = appearance
         entities.ledger[0]["live"] += 1
         mark(entities, index, BORN)
+
+
+@helper
+def unseen_looks(row: Row) -> int:
+    """The count from which a port starts that has yet to show an entity. Only a newborn's changes are still news."""
+    is_newborn = row["heard_ns"] - row["born_ns"] < NEWBORN_NS
+    return (wide(row["born_looks"]) - 1) & 0xFF if is_newborn else wide(row["looks"])
 
 
 @helper

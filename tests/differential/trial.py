@@ -51,7 +51,9 @@ def _picture(simulator, relayed, ours):
             elif drawn and all(wanted):
                 metres = min(abs(drawn[0] - place) for place, _ in wanted)
                 radians = min(abs(math.remainder(drawn[1] - turret, math.tau)) for _, turret in wanted)
-                if _is_current(relayed, entity, time_s) and (metres > 0.3 + speed * LATE_S or radians > 0.03):
+                if _is_current(relayed, entity, time_s) and (
+                    metres > 0.3 + speed * simulator.overstatement * LATE_S or radians > 0.03
+                ):
                     yield f"{entity} is {metres:.1f} m and {radians:.2f} rad out at {time_s:.1f} s"
 
 

@@ -217,5 +217,5 @@ def test_tables_that_forget_stay_small_and_lose_nothing(monkeypatch):
     exercise.run(seconds=1)
     held = items_held(exercise.near.node.site)
     tables = [count for name, count in held.items() if name.endswith(FORGETFUL)]
-    assert len(tables) >= len(FORGETFUL) and 0 < min(tables) <= max(tables) <= 2
+    assert sum(0 < count <= 2 for count in tables) == len(FORGETFUL) and max(tables) <= 2
     assert set(sent) <= set(exercise.far.payloads())

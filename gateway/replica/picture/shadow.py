@@ -20,7 +20,7 @@ from gateway.replica.picture.ranks import grade_of
 from gateway.replica.picture.tolerance import METRES, NEVER_THINNED, RADIANS, stands_still, wrongness
 from gateway.wire.stamps import stamp_after
 from gateway.world.reckoning import MOTION, NO_HEARTBEAT, NO_NEWS, PAUSED, advance
-from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_ENTITIES, Entities, next_looks
+from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_ENTITIES, Entities, next_looks, unseen_looks
 
 OVERDUE, FIRST_SIGHT, URGENT = 100.0, 1e3, 1e6
 # An entity that gets no heartbeats must be heard all the same. A report goes, news or not, if it comes this long after
@@ -306,9 +306,9 @@ def _want(room: Table, truth: Row, wanted: Row, tick: int) -> None:
 
 @helper
 def _next_looks(entities: Entities, slot: Row) -> tuple[int, int]:
-    """Each change of appearance has a frame of its own. A first sight has the latest."""
+    """Each change of appearance has a frame of its own."""
     index = wide(slot["row"])
-    return next_looks(entities, index, wide(slot["looks"] if slot["sent"] else entities.rows[index]["looks"]))
+    return next_looks(entities, index, wide(slot["looks"]) if slot["sent"] else unseen_looks(entities.rows[index]))
 
 
 @kernel
