@@ -57,6 +57,9 @@ class Packet(Protocol):
     def limit(self) -> int:
         """The largest payload of a frame that still fits the MTU, for one that cannot be cut to `room`."""
 
+    def shrink(self, by_bytes: int) -> None:
+        """Give up that much of `room`."""
+
     def add_stream(self, stream: int, most: int) -> int:
         """Add up to `most` bytes of what the stream has waiting, lost chunks first. Returns the bytes added."""
 

@@ -35,6 +35,9 @@ class Draft:
     def limit(self) -> int:
         return max(0, self._most - self._used - FRAME_BYTES)
 
+    def shrink(self, by_bytes: int) -> None:
+        self._suited -= by_bytes
+
     def add_stream(self, stream: int, most: int) -> int:
         outflow, added = self._outflows[stream], 0
         while (wanted := min(most - added, self._suited - self._used - FAR_CHUNK_BYTES)) > 0:

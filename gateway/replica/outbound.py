@@ -53,6 +53,7 @@ class Outbound:
         self._filled_ns = now_ns - SECOND
         self._is_behind = False
         self._event_ns = NEVER  # when the oldest event that has not wholly left was heard
+        self._small_room = 0
 
     @property
     def unacknowledged(self) -> int:
@@ -107,11 +108,11 @@ class Outbound:
         return 0 if self._is_behind else self._filled_ns + max(RAPID_BUNDLE_NS if is_rapid else BUNDLE_NS, headers_ns)
 
     def fill(self, now_ns: int, packet: Packet) -> None:
+        self._small_room = self._keep_small(packet)
         queues, painter, room = self._queues, self.painter, packet.room
         owed = min(room, self._floor.owed_bytes) if painter.has_backlog else 0
         if queues.events.common:
             self._event_ns = min(self._event_ns, queues.events.common.head.time_ns)
-        voice_bytes = self._ledger.sent_bytes[Traffic.VOICE]
         is_crowded = self._fill_urgent(now_ns, packet, owed)
         urgent_bytes, left, frame_bytes = room - packet.room, packet.room, 0
         has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
@@ -127,9 +128,7 @@ class Outbound:
         if not (is_crowded or self._urgent.waiting):
             self._event_ns = NEVER
         if has_lesser:
-            # Voice is not sent again, so bulk must not make its packet one that a path with a small MTU would swallow.
-            has_voice = self._ledger.sent_bytes[Traffic.VOICE] > voice_bytes
-            self._fill_lesser(now_ns, packet, max(0, room + self._link.overhead_bytes - BASE_BYTES) * has_voice)
+            self._fill_lesser(now_ns, packet)
         lesser_bytes = min(left - state_bytes - packet.room, kept_bytes)  # any more, state could have had
         if frame_bytes:
             line_s = 8 * (room - packet.room + self._link.overhead_bytes) / self._link.rate_bps
@@ -146,15 +145,24 @@ class Outbound:
         spare_bytes = round(most_bytes - waited_bytes - urgent_bytes)
         return max(self.painter.escort_bytes, spare_bytes, LEAST_BYTES if spare_bytes > 0 else 0)
 
-    def _fill_lesser(self, now_ns: int, packet: Packet, spared_bytes: int) -> None:
+    def _fill_lesser(self, now_ns: int, packet: Packet) -> None:
         queues, bulk = self._queues, self._bulk
-        if packet.room <= spared_bytes:
-            return
-        room = (packet.room - spared_bytes) // (2 if queues.bulk or bulk.waiting else 1)
+        room = packet.room // 2 if queues.bulk or bulk.waiting else packet.room
         if queues.radios:
             self._stream(packet, self._urgent, Traffic.BULK, partial(queues.radios.take, now_ns), room)
         take = queues.datagrams.take if queues.datagrams else partial(queues.bulk.take, now_ns)
-        self._stream(packet, bulk, Traffic.BULK, take, max(0, packet.room - spared_bytes))
+        self._stream(packet, bulk, Traffic.BULK, take, packet.room)
+
+    def _keep_small(self, packet: Packet) -> int:
+        """Voice is not sent again, so with room to spare it keeps out of packets that a path might swallow.
+
+        Returns the room of a packet that is kept small, or else 0.
+        """
+        excess_bytes = packet.room + self._link.overhead_bytes - BASE_BYTES
+        if not self._queues.voice or self.painter.pressure.level or excess_bytes <= 0:
+            return 0
+        packet.shrink(excess_bytes)
+        return packet.room
 
     def _fill_urgent(self, now_ns: int, packet: Packet, kept_bytes: int) -> bool:
         """Returns whether any urgent traffic is left waiting."""
@@ -195,6 +203,7 @@ class Outbound:
             voice.announce(now_ns, outlet)
             outlet.flush(Traffic.VOICE)
             outlet.send(packet, packet.room - kept_bytes)
+            may_overrun &= packet.room >= self._small_room
             if not voice or outlet.waiting or not voice.send(now_ns, packet, packet.room - kept_bytes, may_overrun):
                 return
             may_overrun = False

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numba
 import pytest
 
@@ -23,3 +27,15 @@ def test_a_result_that_cannot_be_kept_is_not_said_to_be(monkeypatch):
     with explaining_compilation(said.append):
         numba.njit(lambda: 1)()
     assert "cannot be kept" in said[0]
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_kernel_whose_cached_file_is_empty_is_compiled_again(tmp_path, suffix):
+    command = [sys.executable, "-c", "from gateway.host.mmsg import Reader; Reader()"]
+    environment = {"PATH": os.environ["PATH"], "LONGHAUL_CACHE": str(tmp_path)}
+    subprocess.run(command, env=environment, check=True)
+    (cached,) = tmp_path.rglob(f"*.{suffix}")
+    cached.write_bytes(b"")
+    subprocess.run(command, env=environment, check=True)
+    assert cached.stat().st_size

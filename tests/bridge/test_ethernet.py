@@ -138,3 +138,16 @@ def test_without_the_capability_the_message_says_how_to_grant_it(wire, tmp_path)
     ran = subprocess.run([*dropped, *record, "--interface", "lan", "--seconds", "1"], capture_output=True, text=True)
     assert (ran.returncode, ran.stderr.count("\n")) == (2, 1)
     assert "AmbientCapabilities=CAP_NET_RAW" in ran.stderr
+
+
+@pytest.mark.parametrize(("keys", "is_snap"), [({}, True), ({"framing": "ethernet"}, False)])
+def test_it_answers_in_the_framing_that_it_hears_unless_told_otherwise(wire, keys, is_snap):
+    lan = wire.open(**keys)
+    wire.tank.framing = frames.snap
+    wire.tank.send(SHORT)
+    assert lan.wait(5) and len(lan.receive()) == 1
+    lan.send(Batch.of([REPORT]))
+    wire.tank.socket.settimeout(5)
+    while not wire.tank.unwrap(wire.tank.socket.recv(2000)):
+        pass
+    assert (wire.tank.frames[-1][12:14] != (21000).to_bytes(2)) == is_snap

@@ -6,6 +6,7 @@ from gateway.base.errors import UserError
 from gateway.bridge import type_file
 from gateway.bridge.type_table import TypeTable
 from gateway.config import dialects, filters, model, network, order_of_battle
+from gateway.config.errors import ConfigError
 from tests.config.samples import loaded, refusal
 
 SITE = '[site]\nname = "knox"\nkey = "knox.pem"\n'
@@ -58,3 +59,10 @@ def test_a_type_table_that_is_too_large_is_refused(tmp_path):
     (tmp_path / "types.csv").write_text("simnet,dis\n".ljust(type_file.MAX_FILE_BYTES + 1))
     with pytest.raises(UserError, match="at most 4 MB"):
         TypeTable(tmp_path / "types.csv")
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "a = {{ {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a", ' "a" '])
+def test_a_key_of_thousands_of_dotted_parts_is_refused_at_once(tmp_path, form, part):
+    with pytest.raises(ConfigError, match="far too many dotted parts"):
+        loaded(tmp_path, form.format(".".join([part] * 20_000)))

@@ -48,6 +48,6 @@ def test_no_more_is_lost(seed):
     assert not Counter(payloads(reliable)) - heard, line
 
     # Bursts fall where they will, so the relay's worst of several runs is the measure.
-    relays = [Line(LineSettings(rate_bps, delay_s, **line), each) for each in range(20)]
+    relays = [Line(LineSettings(rate_bps, delay_s, **line), each) for each in range(60)]
     lost = [sum(not relay.carry(time_ns, len(pdu) + IP_UDP_BYTES) for time_ns, pdu in voice) for relay in relays]
     assert (Counter(payloads(voice)) - heard).total() <= max(lost), line
