@@ -10,7 +10,7 @@ Delay and loss are ours only if they answer to what we send, so a sign of either
 |---|---|---|
 | STEADY | VERIFYING | A sign appears, and there is room to probe |
 | STEADY | DRAINING, EASING | A queue or heavy loss appears, and there is no room or no doubt |
-| STEADY | SEARCHING | The rate is lowered, and the traffic is too light to test it |
+| STEADY | SEARCHING | The rate is lowered, and the traffic is too light to test it, or it has fallen far |
 | VERIFYING | STEADY, DRAINING | The line delivers more, or twice does not |
 | SEARCHING | STEADY | The probe is over. The rate rises to what it delivered |
 | DRAINING, EASING | STEADY | The cut has helped and stands, or has not and is undone |
@@ -40,6 +40,7 @@ LEAST_CUT, TELLING_CUT, MAX_CUT = 0.08, 0.25, 0.6
 FAST_GROWTH = 0.15  # seconds of queue a second
 VANISHING_NS = 50 * MILLISECOND
 
+RETEST_BELOW = 0.7  # a capacity that falls so far may only be what a flow such as TCP has left us
 CRUISE = 0.97  # of the capacity that was measured
 CRUISE_NS = 1500 * MILLISECOND
 FIRST_CLIMB, MAX_CLIMB = 0.012, 0.6  # per second
@@ -61,6 +62,7 @@ class RateEstimate:
         self.state = State.STEADY
         self._rounds, self._queue, self._loss = rounds, QueueSigns(rounds), LossSigns()
         self._before = ceiling_bps, ceiling_bps  # the rate and capacity to go back to, if a cut does no good
+        self._tested_bps = ceiling_bps  # the capacity at which a search last found no more
         self._suspects: list[Round] = []  # the rounds that started the experiment
         self._since: list[Round] = []  # those sent since its latest step
         self._step_ns = self._calm_ns = self._search_ns = self._refusals = 0
@@ -148,7 +150,8 @@ class RateEstimate:
         return is_climbing and is_busy and loss_share(block) > 0.08 and self._loss.is_unusual(block, 3.5)
 
     def _climb(self, now_ns: int, latest: Round) -> None:
-        if sending_bps([latest]) > LIGHT * self.rate_bps:
+        is_untested = self._capacity_bps < RETEST_BELOW * self._tested_bps and now_ns >= self._search_ns
+        if sending_bps([latest]) > LIGHT * self.rate_bps and not is_untested:
             sending_ns = min(latest.sending_ns, SECOND)
             self._calm_ns = min(self._calm_ns + sending_ns, 60 * SECOND)
             if self._calm_ns > CRUISE_NS:
@@ -198,8 +201,10 @@ class RateEstimate:
     def _judge_search(self, now_ns: int, found_bps: float, probe_bps: float) -> None:
         if found_bps > 0.85 * probe_bps:
             self.rate_bps = self._capacity_bps = probe_bps
+            self._tested_bps = self._ceiling_bps
             self._search_ns, self._search_gap_ns = now_ns, FIRST_SEARCH_NS
         else:
+            self._tested_bps = self._capacity_bps
             self._search_gap_ns = min(2 * self._search_gap_ns, LONGEST_SEARCH_NS)
             self._cruise(now_ns, found_bps if found_bps > 1.15 * self._capacity_bps else self._capacity_bps)
 

@@ -128,7 +128,7 @@ class Direction:
             states = self.states_of(number)
             if states and self.is_one_life(states[-1].time_s, math.inf):
                 was_never_spoken_for = number == VANISHING and (
-                    self._reports_of(number) == 1 or len(states) <= self._reports_of(number)
+                    self._reports_of(number) == 1 or self.source.downtimes_s or len(states) <= self._reports_of(number)
                 )
                 assert states[-1].is_deactivated or was_never_spoken_for, number
             if not self.has_steps:

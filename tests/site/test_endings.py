@@ -89,9 +89,9 @@ def test_an_entity_that_was_crossing_unchanged_is_still_deactivated():
 
 def test_each_simulator_may_have_a_timeout_of_its_own():
     exercise = two_sites(near_lan={"timeout": "20s", "timeouts": {"1:2": "3s", "1:3": "40s"}})
-    exercise.near.play(every(2, 5, lambda _: [tank((1, application, 1)) for application in (1, 2, 3)]))
+    exercise.near.play(every(2, 7, lambda _: [tank((1, application, 1)) for application in (1, 2, 3)]))
     exercise.run(50)
-    assert {state.id[1]: int(state.time_s) for state in endings(states(exercise.far.heard))} == {1: 24, 2: 7, 3: 44}
+    assert {state.id[1]: int(state.time_s) for state in endings(states(exercise.far.heard))} == {1: 26, 2: 9, 3: 46}
 
 
 def test_a_simulator_with_a_heartbeat_of_a_minute_never_flickers():

@@ -3,6 +3,9 @@
 import contextlib
 import socket
 import time
+from pathlib import Path
+
+import pytest
 
 from tests import pdus
 from tests.gateways import start, wait_until_linked
@@ -11,9 +14,11 @@ from tests.sockets import waiting
 from tests.system.topology import TwoSites
 
 LINE_BPS, SECONDS = 1_000_000, 12
+OFFERED = Path("/proc/sys/net/ipv4/tcp_available_congestion_control").read_text().split()
 
 
-def test_neither_starves_and_no_shot_is_lost(stack, tmp_path):
+@pytest.mark.parametrize("rival", [each for each in ("cubic", "bbr") if each in OFFERED])
+def test_neither_starves_and_no_shot_is_lost(stack, tmp_path, rival):
     net = TwoSites(stack, tmp_path, LINE_BPS)
     start(*net.gateways)
     wait_until_linked(*net.gateways)
@@ -21,6 +26,7 @@ def test_neither_starves_and_no_shot_is_lost(stack, tmp_path):
         server = stack.enter_context(socket.create_server(("10.0.2.1", 5001)))
     with net.knox.host.inside():
         sender = stack.enter_context(socket.create_connection(("10.0.2.1", 5001)))
+    sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, rival.encode())
     receiver = stack.enter_context(server.accept()[0])
     for each in sender, receiver:
         each.setblocking(False)
