@@ -1,8 +1,9 @@
 """Whether other LANs may be given heartbeats for an entity, which takes knowing what it does between its reports.
 
 Each report is held against the one before, reckoned forward. Two things are learnt: how long the entity stays silent
-when it has no news, and whether its simulator keeps to the dead reckoning that it states. Until both are known, other
-LANs hear the entity's reports and nothing else, as they would behind a relay.
+when it has no news, and whether its simulator keeps to the dead reckoning that it states. Without the second, other
+LANs hear the entity's reports and nothing else, as they would behind a relay. Without the first, they get heartbeats
+only until a silence is longer than a usual one, and never an ending.
 """
 
 import math
@@ -35,7 +36,7 @@ SURE_REPEATS = 3  # even gaps in a row that are no chance; two will do if they a
 # Each distance grows by how far the entity goes in a few milliseconds, since reports do not arrive exactly on time.
 SAME_M, SAME_S, SAME_MPS, SAME_RAD = 0.5, 0.01, 0.3, math.radians(1.5)
 STRAY_M, STRAY_S, STRAY_RAD = 3.0, 0.03, math.radians(10)
-SHORTEST_TRIAL_MS = 150
+SHORTEST_TRIAL_MS, SUMMED_TRIAL_MS = 150, 500
 MOST_CREDIT, STRAY_COST = 16, 4  # so a simulator is trusted while under a fifth of its reports stray
 PLATFORM, FIRST_DOMAIN = 1, 10
 
@@ -62,7 +63,7 @@ def is_stationary(motion: Row) -> bool:
 
 @helper
 def forget(report: Row) -> None:
-    report["repeat_gap_ms"] = report["repeating_ms"] = 0
+    report["repeat_gap_ms"] = report["repeating_ms"] = report["drift_ms"] = 0
     report["is_stopped"] = report["has_strayed"] = False
     for mode in range(2):
         report["heartbeat_ms"][mode] = report["long_gap_ms"][mode] = 0
@@ -89,9 +90,23 @@ def keeps_track(expected: Row, motion: Row, gap_ms: int) -> bool:
 
 
 @helper
+def _keeps_track_in_sum(report: Row, expected: Row, motion: Row, gap_ms: int) -> bool:
+    """Between close reports, the jitter of their arrival hides all else. Over many of them it cancels out."""
+    if gap_ms >= SHORTEST_TRIAL_MS:
+        return False
+    for axis in range(3):
+        earlier_m = report["drift_m"][axis] if report["drift_ms"] else 0.0
+        report["drift_m"][axis] = earlier_m + (motion["location"][axis] - expected["location"][axis])
+    summed_ms = wide(report["drift_ms"]) + gap_ms
+    report["drift_ms"] = summed_ms if summed_ms < SUMMED_TRIAL_MS else 0
+    slack_m = (STRAY_M + STRAY_S * length(vector(motion["velocity"]))) * summed_ms / USUAL_HEARTBEAT_MS
+    return summed_ms >= SUMMED_TRIAL_MS and length(vector(report["drift_m"])) <= slack_m
+
+
+@helper
 def watch_track(simulator: Row, report: Row, expected: Row, motion: Row, gap_ms: int) -> None:
     credit, kind = simulator["credit"], _motion_kind(expected)
-    if keeps_track(expected, motion, gap_ms):
+    if keeps_track(expected, motion, gap_ms) or _keeps_track_in_sum(report, expected, motion, gap_ms):
         report["has_strayed"], credit[kind] = False, min(MOST_CREDIT, wide(credit[kind]) + 1)
     elif _stray_of(expected, motion) > 1:
         report["has_strayed"], credit[kind] = True, max(-STRAY_COST, wide(credit[kind]) - STRAY_COST)
@@ -172,7 +187,9 @@ def timeout_of(port: Row, simulator: Row, report: Row, kind: int, stands: bool) 
 
 @helper
 def may_regenerate(port: Row, simulator: Row, report: Row, kind: int, motion: Row) -> bool:
-    if report["is_stopped"] or not timeout_of(port, simulator, report, kind, is_stationary(motion)):
+    stands = is_stationary(motion)
+    may_be_slow = report["long_gap_ms"][wide(stands)] and not timeout_of(port, simulator, report, kind, stands)
+    if report["is_stopped"] or may_be_slow:
         return False
     is_trusted = simulator["credit"][_motion_kind(motion)] > 0 and not report["has_strayed"]
     return bool(is_at_rest(motion) or (is_trusted and motion["flags"] & UNTIMED == 0))

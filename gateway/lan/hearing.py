@@ -22,6 +22,9 @@ REPORT = layout(  # beside each row of the world that this LAN owns
     ("long_gap_ms", "i4", 2),  # a silence that may have been a slow heartbeat, or only a hiccup
     ("repeat_gap_ms", "i4"),  # before its last report, if that held no news
     ("repeating_ms", "i4"),  # since its last news
+    ("drift_m", "f4", 3),  # from its dead reckoning, summed over reports that come too close together to judge
+    ("drift_ms", "i2"),
+    ("is_lapsed", "?"),  # it has missed a heartbeat
     ("repeats", "u1"),  # even gaps in that time
     ("is_stopped", "?"),
     ("has_strayed", "?"),  # from its dead reckoning, and has not kept to it since

@@ -161,6 +161,7 @@ def _report(
     if not habits.may_regenerate(hearing.port[0], simulator, report, kind, motion):
         motion["flags"] |= NO_HEARTBEAT
     report["heard_ns"], report["stamp"], report["timed_out"] = now_ns, stamp, False
+    report["is_lapsed"] = False
     if deactivated and row["life"] == table.RELEASED:  # no port shows it, but its reports may have crossed unchanged
         row["life"] = table.DEACTIVATED
         return STATE if is_new else MESSAGE

@@ -19,6 +19,8 @@ from gateway.world.table import LIVE, Entities
 
 # After a PAUSE an entity does not time out. After a REMOVE it does. SPEND is for a munition that has detonated.
 RESUME, PAUSE, REMOVE, SPEND = range(4)
+LAPSE_NS, DOUBT_NS = 6 * SECOND, habits.SLOW_HEARTBEAT_MS * MILLISECOND
+SURELY_DEAD = 3  # entities that miss a heartbeat while their simulator says nothing at all
 REACTION_NS = 4_500 * MILLISECOND  # how long a simulator may take to obey
 LONGEST_PAUSE_NS = 3600 * SECOND  # for which peers keep a silent entity's description, so as not to need it again
 
@@ -29,14 +31,26 @@ def time_out(entities: Entities, hearing: Hearing, now_ns: int) -> None:
     for index in range(entities.ledger[0]["used"]):
         row = entities.rows[index]
         silence_ns = now_ns - max(row["heard_ns"], port["listening_ns"])
-        if silence_ns < port["shortest_timeout_ns"] or row["life"] != LIVE or row["origin"] != port["origin"]:
+        if (
+            silence_ns < min(LAPSE_NS, port["shortest_timeout_ns"])
+            or row["life"] != LIVE
+            or row["origin"] != port["origin"]
+        ):
             continue
         report, motion = hearing.reports[index], entities.motion[index]
         simulator = simulator_at(hearing.simulators, hearing.timeouts, row["key"] >> 16 & 0xFFFFFFFF, now_ns)
         kind, stands = habits.kind_of(entities.arena, wide(row["start"])), habits.is_stationary(motion)
         known_ns = habits.timeout_of(port, simulator, report, kind, stands)
         guess_ns = max(wide(port["timeout_ns"]), habits.SLOWEST_HEARTBEAT_MS * MILLISECOND if stands else 0)
-        if silence_ns >= (LONGEST_PAUSE_NS if report["is_stopped"] else known_ns or guess_ns):
+        if not (report["is_lapsed"] or report["is_stopped"]) and habits.is_overdue(report, motion, now_ns):
+            report["is_lapsed"], simulator["lapsed"] = True, min(SURELY_DEAD, wide(simulator["lapsed"]) + 1)
+        if not known_ns and simulator["lapsed"] == SURELY_DEAD:
+            known_ns = wide(port["timeout_ns"])
+        is_in_doubt = not known_ns and silence_ns >= min(DOUBT_NS, guess_ns)  # it has ended, or has a slow heartbeat
+        if is_in_doubt and motion["flags"] & NO_HEARTBEAT == 0:
+            motion["flags"] |= NO_HEARTBEAT | NO_NEWS
+            table.mark(entities, index, table.MOVED)
+        elif silence_ns >= (LONGEST_PAUSE_NS if report["is_stopped"] else known_ns or guess_ns):
             # Only heartbeats of ours need undoing. Without them, receivers time it out as they would behind a relay.
             report["timed_out"] = True
             table.end(entities, index, now_ns, table.RELEASED if motion["flags"] & NO_HEARTBEAT else table.DEACTIVATED)

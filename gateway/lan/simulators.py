@@ -29,6 +29,7 @@ SIMULATOR = layout(
     ("stamps", "u1", 2),  # the settled verdict, and the last window's
     ("motion", "u1", 2),
     ("news", "u1"),
+    ("lapsed", "u1"),  # entities that have missed a known heartbeat since anything was heard from it
     ("credit", "i1", MOTION_KINDS),  # above 0 if its entities keep to their dead reckoning
     ("heartbeat_ms", "i4", ENTITY_KINDS),  # of its moving entities, or 0 until it has been seen
 )
@@ -67,7 +68,7 @@ def simulator_at(simulators: Table, timeouts: Table, address: int, now_ns: int) 
 def admit(simulator: Row, now_ns: int, limit: float, is_event: bool) -> bool:
     """Events have an allowance of their own, so that a flood of state does not cost a simulator its shots."""
     allowance, earned = simulator["allowance"], max(0, now_ns - wide(simulator["heard_ns"])) * 1e-9 * limit
-    simulator["heard_ns"] = max(now_ns, wide(simulator["heard_ns"]))
+    simulator["heard_ns"], simulator["lapsed"] = max(now_ns, wide(simulator["heard_ns"])), 0
     for each in range(2):
         allowance[each] = min(BURST_S * limit, allowance[each] + earned)
     which = 0 if is_event else 1
