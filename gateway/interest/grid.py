@@ -19,7 +19,9 @@ MAX_ZONES = 4096  # for each domain
 MAX_CHURN = 16.0  # zones that a domain replaces in a second, which a thin line can carry
 SMALLEST_CELL_M, LARGEST_CELL_M = 256, 2**24
 CELLS_TO_NEAR = 8
+GROUND_HORIZON_M = 23_000  # from a mast, since the height of the land around is not known
 _AXIS_BITS, _LIFE_FORM_KIND, _DOMAINS = 17, 3, LIFE_FORM + 1
+_ON_THE_GROUND = 1, LIFE_FORM  # domains
 
 
 @kernel
@@ -46,6 +48,7 @@ class Grid:
         self, world: World, ranges: Mapping[int, Ranges], most_churn: float = MAX_CHURN, most_zones: int = MAX_ZONES
     ) -> None:
         self._world, self._ranges, self._most_churn, self._most_zones = world, ranges, most_churn, most_zones
+        self.is_grounded = True  # whether the latest viewers were all land vehicles or life forms
         nears_m = [ranges[domain].near_m if ranges else 0 for domain in range(_DOMAINS)]
         self._finest_m = self._cells_m = np.array([max(SMALLEST_CELL_M, round(m / CELLS_TO_NEAR)) for m in nears_m])
 
@@ -60,6 +63,7 @@ class Grid:
             cells, loads = self._taken(rows, self._cells_m, now_ns)
             must_grow = (loads > 1) & (self._cells_m < LARGEST_CELL_M)
             if not must_grow.any():
+                self.is_grounded = bool(np.isin(cells >> 3 * _AXIS_BITS + 3, _ON_THE_GROUND).all())
                 return [self._zone(cell) for cell in cells.tolist()]
             self._cells_m = np.where(must_grow, 2 * self._cells_m, self._cells_m)
 
@@ -79,6 +83,7 @@ class Grid:
         indices = ((cell >> axis * _AXIS_BITS) % (1 << _AXIS_BITS) - (1 << _AXIS_BITS - 1) for axis in (2, 1, 0))
         x, y, z = (index * cell_m + cell_m // 2 for index in indices)
         near_m, far_m, emitters_m = self._ranges[domain]
-        ranges_m = near_m, far_m, emitters_m or radio_horizon_m((x, y, z))
+        horizon_m = GROUND_HORIZON_M if domain in _ON_THE_GROUND else radio_horizon_m((x, y, z))
+        ranges_m = near_m, far_m, emitters_m or horizon_m
         reaches_m = (round(each + cell_m * math.sqrt(3) / 2) if each else 0 for each in ranges_m)
         return ZONE.pack(x, y, z, *reaches_m, 16 << 2 * speed_class)

@@ -43,6 +43,8 @@ class Outlook:
         if not (self._seen_ns or wish.areas or wish.entity_types or wish.forces or wish.entities):
             is_waiting = now_ns - self._had_viewers_ns < PATIENCE_NS
             wish = replace(wish, is_waiting=is_waiting, is_blind=not is_waiting)
+        if self._grid.is_grounded:  # or a tank company would be sent every airborne radar in the theatre
+            wish = replace(wish, hears_to_horizon=False)
         addresses = np.unique(self._world.entities.rows["key"][own_rows] >> 16)[:MAX_MEMBERS].tolist()
         bystanders = np.setdiff1d(own_rows, viewers, assume_unique=True)
         zones = [*self._seen_ns, *(self._bystander_grid.zones(bystanders, now_ns) if len(bystanders) else ())]

@@ -64,7 +64,7 @@ def is_stationary(motion: Row) -> bool:
 @helper
 def forget(report: Row) -> None:
     report["repeat_gap_ms"] = report["repeating_ms"] = report["drift_ms"] = 0
-    report["is_stopped"] = report["has_strayed"] = False
+    report["is_stopped"] = report["has_strayed"] = report["is_proven"] = False
     for mode in range(2):
         report["heartbeat_ms"][mode] = report["long_gap_ms"][mode] = 0
 
@@ -108,8 +108,12 @@ def watch_track(simulator: Row, report: Row, expected: Row, motion: Row, gap_ms:
     credit, kind = simulator["credit"], _motion_kind(expected)
     if keeps_track(expected, motion, gap_ms) or _keeps_track_in_sum(report, expected, motion, gap_ms):
         report["has_strayed"], credit[kind] = False, min(MOST_CREDIT, wide(credit[kind]) + 1)
+        velocity = vector(motion["velocity"])
+        report["is_proven"] = distance(vector(expected["velocity"]), velocity) < SAME_MPS + EVEN * length(velocity)
     elif _stray_of(expected, motion) > 1:
         report["has_strayed"], credit[kind] = True, max(-STRAY_COST, wide(credit[kind]) - STRAY_COST)
+    elif gap_ms >= SHORTEST_TRIAL_MS:
+        report["is_proven"] = False
 
 
 @helper
@@ -188,8 +192,9 @@ def timeout_of(port: Row, simulator: Row, report: Row, kind: int, stands: bool) 
 @helper
 def may_regenerate(port: Row, simulator: Row, report: Row, kind: int, motion: Row) -> bool:
     stands = is_stationary(motion)
-    may_be_slow = report["long_gap_ms"][wide(stands)] and not timeout_of(port, simulator, report, kind, stands)
-    if report["is_stopped"] or may_be_slow:
+    is_known = timeout_of(port, simulator, report, kind, stands) > 0
+    if report["is_stopped"] or (report["long_gap_ms"][wide(stands)] and not is_known):
         return False
     is_trusted = simulator["credit"][_motion_kind(motion)] > 0 and not report["has_strayed"]
+    is_trusted = is_trusted and (is_known or report["is_proven"])
     return bool(is_at_rest(motion) or (is_trusted and motion["flags"] & UNTIMED == 0))

@@ -24,6 +24,7 @@ REPORT = layout(  # beside each row of the world that this LAN owns
     ("repeating_ms", "i4"),  # since its last news
     ("drift_m", "f4", 3),  # from its dead reckoning, summed over reports that come too close together to judge
     ("drift_ms", "i2"),
+    ("is_proven", "?"),  # its own last report kept to its dead reckoning, and to its velocity
     ("is_lapsed", "?"),  # it has missed a heartbeat
     ("repeats", "u1"),  # even gaps in that time
     ("is_stopped", "?"),

@@ -195,7 +195,9 @@ def _watch(simulator: Row, report: Row, kind: int, before: Row, motion: Row, gap
     advance(before, wide(motion["time_ns"]))
     if is_running:
         gap_ms = max(1, gap_ns // MILLISECOND)
-        if not rests:
+        if rests:
+            report["is_proven"] = False
+        else:
             habits.watch_track(simulator, report, before, motion, gap_ms)
         repeats = not is_redescribed and habits.is_repeat(before, motion)
         habits.watch_heartbeat(simulator, report, kind, stands, gap_ms, repeats)

@@ -11,6 +11,7 @@ from tests.exercise import two_sites
 
 SIMULATORS, SECONDS, DELAY_S = 50, 100, 0.05
 LATE_S = 0.04  # by which the gateways may trail the relay
+DOUBT_S = 7.8  # for which a silence is bridged while the heartbeat is unknown
 HEARTBEAT_S = 5.1  # by which the last that is heard of an entity may differ
 
 
@@ -64,7 +65,7 @@ def _stays(relayed, entity, time_s):
 def _was_shown(simulator, relayed, entity, time_s):
     """Only a timeout may come later than the relay's, and by one of the simulator's heartbeats at most."""
     heard_s, state = ([(-1e9, None)] + [each for each in relayed.states[entity] if each[0] < time_s])[-1]
-    slack_s = max(HEARTBEAT_S, simulator.still_beat_s + 0.3)
+    slack_s = max(DOUBT_S, simulator.still_beat_s + 0.3)
     return state and not state.is_deactivated and time_s - heard_s < simulator.timeout_s(state) + slack_s
 
 

@@ -65,7 +65,7 @@ def test_every_algorithm_is_shown_on_the_track_of_its_report():
     exercise = crossed(bundle(*sent), seconds=11)
     for algorithm, report in enumerate(map(read_state, sent)):
         shown = states(exercise.far.heard, algorithm)
-        assert len(shown) == 1  # one report says nothing of its simulator's habits
+        assert (len(shown) == 1) == (algorithm > 1)  # one report does not show that a mover keeps to its track
         for state in shown:
             metres, degrees = errors(report, state)
             assert (state.algorithm, metres < 0.03, degrees < 0.12) == (algorithm, True, True)

@@ -97,7 +97,7 @@ def test_two_gateways_name_each_other_though_no_event_is_sent(speed_mps, shape):
     assert f'{A} is a second gateway, of site "a"' in concerns(network["twin"], "loop")[0]
     shown = states(sorted(here.sent_by(A) + here.sent_by(SECOND_GATEWAY)), THEIRS)
     assert longest_silence_s(shown, 20) <= 5.05 and not endings(shown)
-    assert not states(there.sent_by(B, from_s=1))
+    assert not states(there.sent_by(B, from_s=6))  # once two sources have persisted
     network.run(20)
     assert [place.snapshot().entities for place in network.places.values()] == [0, 0, 0]
 

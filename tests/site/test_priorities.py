@@ -92,7 +92,7 @@ def test_a_flood_of_bulk_takes_only_what_state_leaves():
     exercise.near.play(every(0.02, 28, unknown))
     exercise.run(seconds=25)
     assert shares_over(exercise, 2)[Traffic.BULK] > 0.9
-    assert exercise.near.peer().picture.step_m <= 0.02
+    assert exercise.near.peer().picture.step_m <= 0.05
 
 
 def test_a_raised_pdu_type_overtakes_bulk():

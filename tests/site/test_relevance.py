@@ -175,7 +175,7 @@ def test_an_approaching_entity_sharpens_by_steps_and_is_never_made_anew():
     ]
     assert not tracks.endings(states)
     assert max(jumps_m[-10:]) < 0.15 < 1 < max(jumps_m) < 4
-    assert all(jump_m > max(jumps_m[index:]) / 2.5 for index, jump_m in enumerate(jumps_m[:5]) if jump_m > 0.05)
+    assert max(jumps_m[:5]) == max(jumps_m) and any(0.2 < jump_m < 0.8 for jump_m in jumps_m[5:])
 
 
 def test_a_new_interest_takes_effect_on_reload():
