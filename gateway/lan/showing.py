@@ -145,7 +145,7 @@ def queue_heartbeats(entities: Entities, showing: Showing, now_ns: int) -> int:
     """Returns when the next is due."""
     next_ns = NEVER
     for index in range(entities.ledger[0]["used"]):
-        due_ns = wide(showing.heartbeat_ns[index])
+        due_ns = showing.heartbeat_ns[index]
         if due_ns > now_ns:
             next_ns = min(next_ns, due_ns)
         elif due_ns:

@@ -82,7 +82,7 @@ class Mouth:
         if self._world.has_changes:
             showing.queue_changes(entities, self._showing)
         if now_ns >= self._scan_ns:
-            self._scan_ns = max(now_ns + SCAN_NS, showing.queue_heartbeats(entities, self._showing, now_ns))
+            self._scan_ns = max(now_ns + SCAN_NS, int(showing.queue_heartbeats(entities, self._showing, now_ns)))
         has_states = port.head < port.tail
         if not (has_states or self._messages or now_ns >= self._repeater.due_ns):
             self._is_behind = False
