@@ -36,7 +36,7 @@ SURE_REPEATS = 3  # even gaps in a row that are no chance; two will do if they a
 # Each distance grows by how far the entity goes in a few milliseconds, since reports do not arrive exactly on time.
 SAME_M, SAME_S, SAME_MPS, SAME_RAD = 0.5, 0.01, 0.3, math.radians(1.5)
 STRAY_M, STRAY_S, STRAY_RAD = 3.0, 0.03, math.radians(10)
-SHORTEST_TRIAL_MS, SUMMED_TRIAL_MS = 150, 500
+SHORTEST_TRIAL_MS, SUMMED_TRIAL_MS, LONG_TRIAL_MS = 150, 500, 2_000
 MOST_CREDIT, STRAY_COST = 16, 4  # so a simulator is trusted while under a fifth of its reports stray
 PLATFORM, FIRST_DOMAIN = 1, 10
 
@@ -104,12 +104,20 @@ def _keeps_track_in_sum(report: Row, expected: Row, motion: Row, gap_ms: int) ->
 
 
 @helper
+def _is_proof(expected: Row, motion: Row, gap_ms: int) -> bool:
+    """Of the motion that follows a report that has kept its track. In a turn, error grows with the cube of time."""
+    velocity, share = vector(motion["velocity"]), gap_ms / USUAL_HEARTBEAT_MS
+    if is_curved(expected) and gap_ms >= LONG_TRIAL_MS and _stray_of(expected, motion) > share**3:
+        return False
+    return distance(vector(expected["velocity"]), velocity) < SAME_MPS + EVEN * length(velocity)
+
+
+@helper
 def watch_track(simulator: Row, report: Row, expected: Row, motion: Row, gap_ms: int) -> None:
     credit, kind = simulator["credit"], _motion_kind(expected)
     if keeps_track(expected, motion, gap_ms) or _keeps_track_in_sum(report, expected, motion, gap_ms):
         report["has_strayed"], credit[kind] = False, min(MOST_CREDIT, wide(credit[kind]) + 1)
-        velocity = vector(motion["velocity"])
-        report["is_proven"] = distance(vector(expected["velocity"]), velocity) < SAME_MPS + EVEN * length(velocity)
+        report["is_proven"] = _is_proof(expected, motion, gap_ms)
     elif _stray_of(expected, motion) > 1:
         report["has_strayed"], credit[kind] = True, max(-STRAY_COST, wide(credit[kind]) - STRAY_COST)
     elif gap_ms >= SHORTEST_TRIAL_MS:
