@@ -85,9 +85,19 @@ class Guests:
     def _learn_heartbeats(self, made: Array, runs: Runs, gaps_ns: Array) -> None:
         table = self._scene.guests.table
         stood = np.asarray(~runs.previous(made["velocity"], table["state"]["velocity"]).any(axis=1))
-        is_beat = (gaps_ns >= 0.8 * HEARTBEAT_NS) & (gaps_ns <= 1.25 * SLOW_HEARTBEAT_NS)
-        is_beat &= stood != made["velocity"].any(axis=1)
-        table["heartbeat_ns"][runs.rows[is_beat], stood[is_beat].astype(int)] = gaps_ns[is_beat]
+        is_steady = (stood != made["velocity"].any(axis=1)) & (gaps_ns > 0)
+        is_slow = is_steady & (gaps_ns > 1.5 * HEARTBEAT_NS) & (gaps_ns <= 1.25 * SLOW_HEARTBEAT_NS)
+        has_news = made["appearance"] != runs.previous(made["appearance"], table["state"]["appearance"])
+        has_news |= (
+            made["part"]["value"] != runs.previous(made["part"]["value"], table["state"]["part"]["value"])
+        ).any(axis=1)
+        is_brisk = is_steady & (gaps_ns <= 1.5 * HEARTBEAT_NS) & ~(stood & has_news)
+        table["brisk_ns"][runs.rows] = brisk_ns = is_brisk * (table["brisk_ns"][runs.rows] + gaps_ns)
+        is_usual = brisk_ns >= np.where(stood, 1.8 * HEARTBEAT_NS, SLOW_HEARTBEAT_NS)
+        is_learnt = is_slow | is_usual
+        known_ns = table["heartbeat_ns"][runs.rows, stood.astype(int)]
+        heartbeats_ns = np.where(is_slow, np.maximum(gaps_ns, known_ns), HEARTBEAT_NS)
+        table["heartbeat_ns"][runs.rows[is_learnt], stood[is_learnt].astype(int)] = heartbeats_ns[is_learnt]
 
     def _timeouts_ns(self, rows: Array) -> Array:
         """An entity that stands still may have the slow heartbeat, until it has shown that it has the usual one."""

@@ -23,7 +23,8 @@ ROW = np.dtype([
     ("clock_ms", "i8"),  # the same moment, on a clock that does not wrap
     ("sent_ms", "i8"),  # on that clock, the newest stamp that we have sent
     ("due_ns", "i8"),
-    ("heartbeat_ns", "i8", 2),  # the last long gap between its reports while it moved, and while it stood
+    ("heartbeat_ns", "i8", 2),  # while it moves, and while it stands; or 0 if that is not known
+    ("brisk_ns", "i8"),  # for which it has reported often, and without news if it stands
     ("known", "?"), ("active", "?"),
     ("relayed", "?"),  # it is a SIMNET vehicle from elsewhere, whose own simulator answers its transactions
     ("series", "u1", sum(APPEARANCE[name].itemsize for name in SERIES)),

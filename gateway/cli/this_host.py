@@ -11,10 +11,10 @@ from gateway.config.model import Config
 from gateway.host.interfaces import (
     Interface,
     default_route_indexes,
-    index_towards,
     listed,
     own_addresses,
     read_interfaces,
+    route_towards,
 )
 
 MADE_BY_SOFTWARE = (
@@ -34,6 +34,9 @@ MADE_BY_SOFTWARE = (
     "erspan",
     "ip6",
     "ip_vti",
+    "ifb",
+    "dummy",
+    "teql",
 )
 
 
@@ -46,8 +49,10 @@ def pick_lan(interfaces: Mapping[str, Interface], tunnel_indexes: Collection[int
     cards = _cards(interfaces)
     in_use = [each for each in cards if each.address or each.awaits_carrier]
     likely = [each for each in in_use if each.index not in tunnel_indexes]
-    if not likely and in_use:
-        likely = cards
+    if len(in_use) == 1:  # a card that is down may be the LAN's, and not yet set up
+        likely = [each for each in cards if each in in_use or not each.up]
+    elif not likely:
+        likely = in_use
     if len(likely) > 1:
         example = next(each for each in likely if each.index not in tunnel_indexes or each is likely[-1])
         raise UserError(
@@ -62,9 +67,9 @@ def wan_warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterato
     roles = {own_addresses().get(config.site.listen.host): "holds the tunnel's address"}
     for peer in config.peers:
         if peer.address and (address := numeric(peer.address.host)) and address.version == 4:
-            roles.setdefault(index_towards(peer.address.host), f'leads to peer "{peer.name}"')
+            roles.setdefault(route_towards(peer.address.host)[0], f'leads to peer "{peer.name}"')
     cards = _cards(interfaces)
-    others = [each for each in cards if each.index not in roles and (each.address or each.awaits_carrier)]
+    others = [each for each in cards if each.index not in roles and (each.address or not each.up)]
     for lan in config.lans if others else ():
         for card in cards:
             if card.name == lan.interface and card.index in roles:

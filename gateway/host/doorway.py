@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.host.interfaces import index_towards, own_addresses, read_interfaces
+from gateway.host.interfaces import own_addresses, read_interfaces, route_towards
 from gateway.host.mmsg import source_number
 
 LOOPBACK_INDEX = 1
@@ -18,11 +18,22 @@ class Doorway:
     def __init__(self, refuse: Callable[[int, str], None]) -> None:
         self._refuse = refuse
         self._indexes = {LOOPBACK_INDEX}
+        self._neighbours: set[str] = set()  # the destinations that have been reached without a router
+        self.trouble: str | None = None
         self._own_hosts: list[int] = []
         self._names: dict[int, str] = {}
 
     def follow_routes(self, destinations: Iterable[str]) -> None:
-        self._indexes = {LOOPBACK_INDEX, *filter(None, map(index_towards, destinations))}
+        routes = {host: route_towards(host) for host in destinations}
+        self._neighbours = {
+            host for host, (index, is_far) in routes.items() if (index and not is_far) or host in self._neighbours
+        }
+        strayed = sorted(host for host in self._neighbours if routes[host][1])
+        self.trouble = f"{strayed[0]} has left its own network, and its route may now be the WAN's" if strayed else None
+        self._indexes = {
+            LOOPBACK_INDEX,
+            *(index for host, (index, _) in routes.items() if index and host not in strayed),
+        }
         self._own_hosts = [source_number(host, 0) >> 16 for host in own_addresses()]
         self._names = {each.index: name for name, each in read_interfaces().items()}
 

@@ -15,7 +15,7 @@ _IFF_UP, _IFF_RUNNING = 0x1, 0x40
 _RTMGRP_LINK, _RTMGRP_IPV4_IFADDR = 0x1, 0x10
 _IFLA_IFNAME, _IFLA_MTU = 3, 4
 _IFA_ADDRESS, _IFA_LOCAL, _IFA_BROADCAST = 1, 2, 4
-_RTA_OIF, _RT_TABLE_MAIN = 4, 254
+_RTA_OIF, _RTA_GATEWAY, _RT_TABLE_MAIN = 4, 5, 254
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,18 +27,20 @@ class Interface:
     address: str | None  # the first IPv4 one
     broadcast: str
     awaits_carrier: bool = False
+    other_broadcasts: tuple[str, ...] = ()  # of its further subnets
 
 
 def read_interfaces() -> dict[str, Interface]:
-    addresses: dict[int, tuple[str, str]] = {}
+    addresses: dict[int, list[tuple[str, str]]] = {}
     for (prefix_bits, index), attributes in netlink.dump(netlink.ADDRESSES):
-        addresses.setdefault(index, _address(prefix_bits, attributes))
+        addresses.setdefault(index, []).append(_address(prefix_bits, attributes))
     interfaces = {}
     for (index, flags), attributes in netlink.dump(netlink.LINKS):
         name, mtu = os.fsdecode(attributes[_IFLA_IFNAME].rstrip(b"\0")), _number(attributes[_IFLA_MTU])
         up = flags & (_IFF_UP | _IFF_RUNNING) == _IFF_UP | _IFF_RUNNING
-        address, broadcast = addresses.get(index, (None, EVERYONE))
-        interfaces[name] = Interface(name, index, up, mtu, address, broadcast, bool(flags & _IFF_UP) and not up)
+        address, broadcast = addresses[index][0] if index in addresses else (None, EVERYONE)
+        others = tuple(each for _, each in addresses.get(index, [])[1:])
+        interfaces[name] = Interface(name, index, up, mtu, address, broadcast, bool(flags & _IFF_UP) and not up, others)
     return interfaces
 
 
@@ -68,11 +70,10 @@ def own_addresses() -> dict[str, int]:
     return {_address(bits, attributes)[0]: index for (bits, index), attributes in netlink.dump(netlink.ADDRESSES)}
 
 
-def index_towards(host: str) -> int | None:
-    """The interface by which a numeric IPv4 address is reached, if it has a route. Nothing is sent."""
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial:
-        trial.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
-        return None if trial.connect_ex((host, 9)) else own_addresses().get(trial.getsockname()[0])
+def route_towards(host: str) -> tuple[int | None, bool]:
+    """The interface by which a numeric IPv4 address is reached, if any; and whether that is by way of a router."""
+    route = netlink.route_to(host)
+    return _number(route[_RTA_OIF]) if _RTA_OIF in route else None, _RTA_GATEWAY in route
 
 
 def listed(interfaces: Iterable[Interface]) -> str:

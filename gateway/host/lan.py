@@ -194,7 +194,7 @@ class LanSocket(LanEnd):
 
     def _open_senders(self, afresh: bool) -> str | None:
         """Returns what is wrong, if anything."""
-        trouble = _trouble_with(self._interface)
+        trouble = _trouble_with(self._interface) or (self._doorway.trouble if self._doorway else None)
         if trouble is not None:
             for sender in self._senders:
                 sender.shut()

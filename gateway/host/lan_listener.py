@@ -41,7 +41,12 @@ class LanListener:
         self._is_on_broadcast = interface is not None and not is_group(local[0])
         # A socket on every address would take the unicast of a simulator on this host, and others cannot.
         self._yields = self._is_on_broadcast and sharers.competes(*local, only_everywhere=True)
-        hosts = _broadcasts(interface) if interface and self._yields else [local[0]]
+        hosts = [local[0]]
+        if interface and self._yields:
+            hosts = list(dict.fromkeys([*_broadcasts(interface), *interface.other_broadcasts]))
+            journal.info(
+                time.monotonic_ns(), f"{what}: another program listens on port {local[1]}, and keeps its unicast."
+            )
         self._main, is_first = open_receiver(what, (hosts[0], local[1]), interface, is_unicast, journal)
         self._others = [open_receiver(what, (each, local[1]), interface, False, journal)[0] for each in hosts[1:]]
         self.local: Address = local[0], self._main.getsockname()[1]
@@ -78,6 +83,7 @@ class LanListener:
         known = self._interface
         has_moved = interface.up and interface.broadcast not in (EVERYONE, known.up and known.broadcast)
         must_yield = self._is_on_broadcast and sharers.competes(*self.local, only_everywhere=True)
+        has_moved |= self._yields and interface.other_broadcasts != known.other_broadcasts
         return must_yield == self._yields and not (self._follows_broadcast and has_moved)
 
     @property

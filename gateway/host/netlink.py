@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _HEADER, _ATTRIBUTE = struct.Struct("IHH8x"), struct.Struct("HH")  # each begins with its size and its type
-_DUMP_REQUEST, _ERROR, _DONE = 0x301, 2, 3
+_REQUEST, _DUMP_REQUEST, _ERROR, _DONE = 1, 0x301, 2, 3
 _MOST_BYTES = 65_536
 
 
@@ -20,6 +20,17 @@ class Table(NamedTuple):
 LINKS = Table(18, socket.AF_UNSPEC, struct.Struct("4xiI4x"))  # index, flags
 ADDRESSES = Table(22, socket.AF_INET, struct.Struct("xB2xi"))  # prefix length, index
 ROUTES = Table(26, socket.AF_INET, struct.Struct("xB2xB7x"))  # prefix length, routing table
+
+
+def route_to(host: str) -> dict[int, bytes]:
+    """The attributes of the route that a numeric IPv4 address would take, or none if there is no route."""
+    request = (
+        bytes([socket.AF_INET, 32]).ljust(ROUTES.fields.size, b"\0") + _ATTRIBUTE.pack(8, 1) + socket.inet_aton(host)
+    )
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as sock:
+        sock.send(_HEADER.pack(_HEADER.size + len(request), ROUTES.request, _REQUEST) + request)
+        kind, body = next(_parts(sock.recv(_MOST_BYTES), _HEADER))
+    return {} if kind == _ERROR else dict(_parts(body[ROUTES.fields.size :], _ATTRIBUTE))
 
 
 def dump(table: Table) -> Iterator[tuple[tuple[int, ...], dict[int, bytes]]]:

@@ -107,7 +107,8 @@ def _keeps_track_in_sum(report: Row, expected: Row, motion: Row, gap_ms: int) ->
 def _is_proof(expected: Row, motion: Row, gap_ms: int) -> bool:
     """Of the motion that follows a report that has kept its track. In a turn, error grows with the cube of time."""
     velocity, share = vector(motion["velocity"]), gap_ms / USUAL_HEARTBEAT_MS
-    if is_curved(expected) and gap_ms >= LONG_TRIAL_MS and _stray_of(expected, motion) > share**3:
+    error_m = distance(vector(expected["location"]), vector(motion["location"]))
+    if is_curved(expected) and gap_ms >= LONG_TRIAL_MS and error_m > 3 * STRAY_M * share**3:
         return False
     return distance(vector(expected["velocity"]), velocity) < SAME_MPS + EVEN * length(velocity)
 

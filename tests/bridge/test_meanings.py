@@ -176,3 +176,19 @@ def test_the_drafts_deactivate_ends_its_entity():
     last = modern(draft_pdus.state(), ending)[1]
     assert last["appearance"] & dis.DEACTIVATED and dis1991.decode(draft.to_draft(last))["kind"] == 16
     assert dis1991.decode(draft_pdus.draft(18, bytes(40)))["kind"] == 18
+
+
+def test_news_between_slow_heartbeats_does_not_pass_for_a_fast_one(rig):
+    for wait_s, bits in (60, 0), (60, 0), (5, 1 << 12), (5, 0), (60, 0):
+        rig.wait(wait_s)
+        rig.from_dis(entity_state(RED, bits=bits))
+    assert set(names(rig.simnet)) == {"vehicle_appearance"}
+
+
+@pytest.mark.parametrize("velocity", [(0, 0, 0), (0, 0, 1)])
+def test_one_outage_does_not_make_a_brisk_entity_linger(rig, velocity):
+    for wait_s in [1, 60] + [1] * 70:
+        rig.wait(wait_s)
+        rig.from_dis(entity_state(RED, velocity=velocity))
+    rig.wait(13)
+    assert names(rig.simnet)[-1] == "deactivate_request"

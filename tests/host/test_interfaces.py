@@ -1,5 +1,6 @@
 import socket
 from contextlib import ExitStack
+from unittest.mock import ANY
 
 from gateway.host.interfaces import Interface, default_route_indexes, read_interfaces
 from tests.namespaces import Host, eventually
@@ -24,6 +25,6 @@ def test_addresses_and_default_routes_are_read_as_they_were_set():
             netlink.route("add", dst="0.0.0.0/0", gateway="10.1.0.2")
             netlink.route("add", dst="0.0.0.0/0", gateway="10.0.1.2", table=7)
             eventually(lambda: read_interfaces()["lan"].up)
-            assert read_interfaces()["lan"] == Interface("lan", lan, True, 1400, "10.0.1.1", "10.0.1.255")
+            assert read_interfaces()["lan"] == Interface("lan", lan, True, 1400, "10.0.1.1", "10.0.1.255", False, ANY)
             assert read_interfaces()["wan"].broadcast == "10.1.0.255"
             assert default_route_indexes() == {wan}

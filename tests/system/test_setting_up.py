@@ -79,6 +79,8 @@ def test_a_simulator_on_the_gateways_host_keeps_its_unicast(stack, simulator_is_
     with other.inside():
         speaker = stack.enter_context(udp("10.1.0.2"))
     with host.inside():
+        host.address("eth1", "10.7.0.1/24")
+        other.address("eth0", "10.7.0.2/24")
         simulator = udp("0.0.0.0", 3000, shared=True) if simulator_is_first else None
         lan = open_lan(stack, interface="eth1")
         speaker.sendto(b"before", ("10.1.0.255", 3000))
@@ -86,10 +88,10 @@ def test_a_simulator_on_the_gateways_host_keeps_its_unicast(stack, simulator_is_
         lan.refresh()
         assert heard(lan, 1) == [b"before"]
         waiting(simulator)
-        for address in "10.1.0.1", "10.1.0.255", "255.255.255.255":
+        for address in "10.1.0.1", "10.1.0.255", "10.7.0.255", "255.255.255.255":
             speaker.sendto(address.encode(), (address, 3000))
-        assert take(simulator, 3) == [b"10.1.0.1", b"10.1.0.255", b"255.255.255.255"]
-        assert heard(lan, 2) == [b"10.1.0.255", b"255.255.255.255"]
+        assert take(simulator, 4) == [b"10.1.0.1", b"10.1.0.255", b"10.7.0.255", b"255.255.255.255"]
+        assert heard(lan, 3) == [b"10.1.0.255", b"10.7.0.255", b"255.255.255.255"]
         simulator.close()
         lan.refresh()
         speaker.sendto(b"ours now", ("10.1.0.1", 3000))
@@ -119,3 +121,25 @@ def test_a_key_that_the_peer_refuses_is_a_fault_though_the_link_lasts(net, tmp_p
     status, said = longhaul(host, tmp_path, "doctor", "--seconds", "0.1", gateway.config)
     assert status and "refuses this site's new key" in said and "Each accepts" not in said
     assert gateway.metric("peer_up") == 1
+
+
+def test_init_stops_while_the_lan_card_is_not_set_up(net, tmp_path):
+    net.knox.host.address("lan0", "10.1.0.1/24", "del")
+    net.knox.host.set("lan0", state="down")
+    status, said = longhaul(net.knox.host, tmp_path, "init", "new")
+    assert status and "lan0 (no IPv4 address)" in said
+
+
+@pytest.mark.parametrize("trap", ["the LAN goes down", "the WAN borrows its address"])
+def test_a_wildcard_listener_does_not_follow_its_simulators_onto_the_wan(stack, net, trap):
+    host = net.knox.host
+    with host.netlink() as netlink:
+        netlink.route("add", dst="0.0.0.0/0", gateway="10.0.1.254")
+    with net.router.inside():
+        stranger = stack.enter_context(udp("0.0.0.0"))
+    with host.inside():
+        lan = open_lan(stack, listen="0.0.0.0:3000", send_to="10.1.0.2:3000")
+        host.set("lan0", state="down") if trap == "the LAN goes down" else host.address("wan0", "10.1.0.1/32")
+        lan.refresh()
+        stranger.sendto(b"from the WAN", ("10.0.1.1", 3000))
+        assert (heard(lan), lan.counters.foreign, lan.counters.up) == ([], 1, trap != "the LAN goes down")
