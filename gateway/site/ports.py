@@ -39,6 +39,7 @@ LIVE_KEYS = {
     *RESET_KEYS.values(),
 }
 _ROLLS = (Kind.STATUS, Kind.SILENCE, Kind.BULK)  # the kinds that may tell of the order of battle
+_UNSTUDIED = Kind.VOICE, Kind.DATAGRAM  # rules hear exact datagrams for themselves, and only where there are rules
 
 
 def _differs(old: model.Table, new: model.Table, ignored: set[str]) -> bool:
@@ -132,7 +133,7 @@ class Ports:
     def study(self, now_ns: int) -> None:
         """Learn what the interest layer needs from this pass, before any peer reads it."""
         for message in self._world.messages:
-            if message.kind is not Kind.VOICE:
+            if message.kind not in _UNSTUDIED:
                 self._commons.lore.hear(now_ns, message.channel, message.data)
             if message.kind in _ROLLS and any(message.origin == lan.origin for lan in self.lans):
                 self._commons.units.hear(message)

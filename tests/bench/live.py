@@ -48,7 +48,7 @@ class Run:
         picture = self.comparison.picture
         if self.comparison.events.lost or not picture or not picture.moving_error_m:
             return False
-        return picture.missing <= MAX_MISSING and picture.moving_error_m.mean <= MAX_ERROR_M
+        return picture.missing_later <= MAX_MISSING and picture.moving_error_m.mean <= MAX_ERROR_M
 
     @property
     def quality(self) -> Row:
@@ -60,7 +60,7 @@ class Run:
             else "none arrived",
             "Events lost": f"{events.lost:,} of {events.sent:,}",
             "Mean error": words.distance(error_m.mean) if error_m else "no picture",
-            "Missing": f"{picture.missing:.1%}" if picture else "all",
+            "Missing": f"{picture.missing_later:.1%}" if picture else "all",
         }
 
 

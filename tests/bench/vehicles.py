@@ -54,7 +54,7 @@ def _try(vehicles: int, seconds: int, rate_bps: float) -> tuple[bool, float, Row
     )
     picture, events = plan["picture"], plan["events"]
     error_m, filled_s = picture["moving_error_m"], picture["filled_after_s"]
-    is_whole = filled_s is not None and not events["lost"] and picture["missing"] <= MAX_MISSING
+    is_whole = filled_s is not None and not events["lost"] and picture["missing_later"] <= MAX_MISSING
     is_carried = is_whole and error_m["mean"] <= MAX_ERROR_M
     row = {
         "Line": words.line_rate(rate_bps),

@@ -80,6 +80,7 @@ def _picture(picture: Fidelity) -> Json:
     return {
         "filled_after_s": picture.filled_after_s,
         "missing": _rounded(picture.missing),
+        "missing_later": _rounded(picture.missing_later),
         "moving_error_m": _spread(picture.moving_error_m),
         "moving_error_deg": _spread(picture.angle_error_deg),
         "far_error_m": _spread(picture.far_error_m),
