@@ -14,7 +14,7 @@ Spans = Sequence[tuple[int, int]]  # from and to, in nanoseconds
 
 FULL = 0.99  # the share of entities that a full picture shows
 LEAST_TREND_BINS, GROWTH, LEAST_GROWTH_S = 9, 1.25, 0.5
-START_S = 15  # the most of a run that is put down to its start
+START_S = 20  # the most of a run that is put down to its start
 STAYS_FULL_S = 5  # one heartbeat, by which every entity has been heard at home
 
 
