@@ -14,7 +14,7 @@ EVERYTHING = ENGINE | {"observe", "host", "lab", "config", "cli"}
 MAY_IMPORT = {
     "base": set(),
     "wire": {"base"},
-    "world": {"base"},
+    "world": {"base", "wire"},
     "bridge": {"base", "wire", "world"},
     "lan": {"base", "wire", "world", "bridge"},
     "interest": {"base", "wire", "world"},

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from gateway.config.filters import DOMAINS, FAMILIES, Area, IdPattern, Interest, Rule
+from gateway.base.selector import Selector, pattern_text
+from gateway.config.filters import DOMAINS, FAMILIES, Area, Interest, Rule
 from gateway.config.model import Config, Priority
 from gateway.config.units import format_distance
 
@@ -16,8 +17,7 @@ def interest(config: Config) -> Iterator[str]:
     for area in config.areas:
         if area.name in wants.areas:
             yield f'Asks for full detail in area "{area.name}", {_shape(area)}.'
-    listed = {"type": map(_type, wants.entity_types), "force": wants.forces, "id": map(_id, wants.entities)}
-    if lists := _terms(listed):
+    if lists := _terms(_lists(wants.selector, "type")):
         yield f"Asks for full detail, from any range, of entities with {', or '.join(lists)}."
     if wants.is_choosy:
         rest = "aggregates of all other entities" if wants.beyond == "aggregate" else "no other entity"
@@ -49,12 +49,10 @@ def rules(config: Config) -> Iterator[str]:
 def priority(block: Priority) -> str:
     if block.pdu_types:
         return f"PDUs of type {', '.join(map(str, block.pdu_types))} rank {block.rank}."
-    words = ["Entities"]
-    if block.entity_type is not None:
-        words.append(f"of type {_type(block.entity_type)}")
-    if block.force is not None:
-        words.append(f"in force {block.force}")
-    return f"{' '.join(words)} rank {block.rank}."
+    lists = _lists(block.selector, "type")
+    words = _terms({"of type": lists.pop("type"), "in force": lists.pop("force")})
+    words += [f"with {each}" for each in _terms(lists)]
+    return f"Entities {' '.join(words)} rank {block.rank}."
 
 
 def warnings(config: Config) -> Iterator[str]:
@@ -65,8 +63,9 @@ def warnings(config: Config) -> Iterator[str]:
     for area in config.areas:
         if area.name not in used:
             yield f'Area "{area.name}" has no effect. Name it in [interest] or in a rule, as area = "{area.name}".'
-    for marking in (*wants.viewers, *(each for rule in config.rules for each in rule.markings)):
-        if isinstance(marking, str) and max(marking, default="") > "\xff":
+    selectors = [wants.viewers, wants.selector, *(block.selector for block in (*config.rules, *config.priorities))]
+    for marking in (each for selector in selectors for each in selector.markings):
+        if max(marking, default="") > "\xff":
             yield f'The marking "{marking}" matches nothing, since DIS cannot spell it. Write it in ASCII.'
     for rule in config.rules:
         if rule.bands and (
@@ -79,7 +78,8 @@ def warnings(config: Config) -> Iterator[str]:
 def _ranges(wants: Interest) -> Iterator[str]:
     if not (wants.near_m and wants.far_m):
         return
-    named = _either(f'"{each}"' if isinstance(each, str) else _id(each) for each in wants.viewers)
+    lists = _lists(wants.viewers, "type")
+    named = _either([*lists.pop("id"), *lists.pop("marking"), *_terms(lists)])
     yield f"Its viewers are its own entities that match {named}." if named else "All its own entities are viewers."
     yield f"Asks for {_reach(wants.near_m, wants.far_m, wants.emitters_m)}."
     for domain, (near_m, far_m, emitters_m) in wants.domains.items():
@@ -98,10 +98,7 @@ def _what(rule: Rule) -> str:
             "exercise": rule.exercises,
             "PDU type": rule.pdu_types,
             "family": (_FAMILY_NAMES.get(each, each) for each in rule.families),
-            "simulator": map(_id, rule.simulators),
-            "entity type": map(_type, rule.entity_types),
-            "force": rule.forces,
-            "marking": (f'"{each}"' for each in rule.markings),
+            **_lists(rule.selector, "entity type"),
             "area": (f'"{each}"' for each in rule.areas),
             "frequency": map(_band, rule.bands),
         }
@@ -123,12 +120,14 @@ def _shape(area: Area) -> str:
     return f"a polygon of {len(area.polygon)} corners"
 
 
-def _id(pattern: IdPattern) -> str:
-    return ":".join("*" if field is None else str(field) for field in pattern)
-
-
-def _type(pattern: IdPattern) -> str:
-    return _id(pattern).replace(":", ".")
+def _lists(selector: Selector, type_name: str) -> dict[str, Iterable[object]]:
+    return {
+        "simulator": map(pattern_text, selector.simulators),
+        type_name: (pattern_text(each, ".") for each in selector.entity_types),
+        "force": selector.forces,
+        "id": map(pattern_text, selector.entities),
+        "marking": (f'"{each}"' for each in selector.markings),
+    }
 
 
 def _band(band: tuple[int, int]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Set
 from typing import Literal, TypeVar
 
-from gateway.config import values
+from gateway.config import selectors, values
 from gateway.config.errors import Conflict, shown
 
 Key = TypeVar("Key", bound=Hashable)
@@ -46,10 +46,10 @@ def read_extent(value: object) -> Extent:
 
 
 def _entity_type(value: object) -> EntityType:
-    fields = values.entity_pattern(value)
-    if "*" in values.typed(value):
+    fields = selectors.entity_type(value)
+    if {"*", "-"} & set(values.typed(value)):
         raise ValueError(f"{shown(value)} is a pattern. Write one exact type.")
-    return tuple(field or 0 for field in fields)
+    return tuple(field if isinstance(field, int) else 0 for field in fields)
 
 
 def _mapping(parse: Callable[[object], Key], example: str, is_one_to_one: bool) -> Callable[[object], dict[Key, Key]]:

@@ -5,11 +5,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from gateway.config.errors import Conflict, Location, shown
+from gateway.config.errors import Location, shown
 from gateway.config.filters import Area, Interest, Rule
 from gateway.config.model import Lan, Metrics, Peer, Priority, Site
 from gateway.config.syntax import LISTS
-from gateway.config.table import Table
+from gateway.config.table import Table, first_complaint
 from gateway.config.values import nearest, unknown_key
 
 TABLES: dict[str, type[Table]] = {
@@ -45,7 +45,7 @@ SYNONYMS = {
 
 
 def keys_of(table: str) -> list[str]:
-    return [field.alias or name for name, field in TABLES[table].model_fields.items()]
+    return TABLES[table].written_keys()
 
 
 def header(table: str) -> str:
@@ -53,14 +53,7 @@ def header(table: str) -> str:
 
 
 def explain(error: ValidationError) -> tuple[Location, str]:
-    """A misspelt key also leaves the right one missing, so unknown keys come first and missing ones last."""
-    problem = min(error.errors(), key=lambda each: {"extra_forbidden": 0, "missing": 2}.get(each["type"], 1))
-    where, cause = problem["loc"], problem.get("ctx", {}).get("error")
-    if isinstance(cause, Conflict):
-        return (*where, *cause.where), str(cause)
-    if cause is not None:
-        return where, f"{where[-1]} = {cause}"
-    return where, _lost_header(error, problem) or _misshapen(problem)
+    return first_complaint(error, lambda error, problem: _lost_header(error, problem) or _misshapen(problem))
 
 
 def _lost_header(error: ValidationError, problem: ErrorDetails) -> str | None:

@@ -1,23 +1,22 @@
 """The tables that say who is sent what: [interest], [[area]] and [[rule]]."""
 
 import math
-import re
 from itertools import combinations
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 from pydantic import PlainValidator as Read
 
-from gateway.base.text import as_typed
+from gateway.base.selector import Selector
 from gateway.config import units, values
 from gateway.config.errors import Conflict, shown
+from gateway.config.selectors import MAX_ITEMS, Selecting, id_or_marking
 from gateway.config.table import Bytes, Name, Switch, Table
-from gateway.config.values import one_of, one_or_more, typed, within
+from gateway.config.values import one_of, one_or_more, typed, unknown_key, within
 
 MAX_AREAS = 32
 MAX_CORNERS = 64
 MAX_RULES = 60
-MAX_ITEMS = 128  # in one list
 DOMAINS = ("other", "land", "air", "surface", "subsurface", "space", "life_form")
 FAMILIES = {
     "entity": 1, "warfare": 2, "logistics": 3, "radio": 4, "management": 5, "emission": 6, "entity_management": 7,
@@ -25,7 +24,6 @@ FAMILIES = {
 }  # fmt: skip
 
 Point = tuple[float, float]
-IdPattern = tuple[int | None, ...]
 read_range = within(units.parse_distance_m, "10m", "20000km")
 
 
@@ -60,33 +58,20 @@ def _cosine(a: Point, b: Point) -> float:
     return math.sin(north_a) * math.sin(north_b) + math.cos(north_a) * math.cos(north_b) * math.cos(east)
 
 
-def _id_pattern(value: object, fields: int = 3) -> IdPattern:
-    parts = re.split(r"\s*[:.]\s*", typed(value))
-    if len(parts) != fields or not all(
-        re.fullmatch(r"\*|[0-9]{1,5}", part) and (part == "*" or int(part) < 65536) for part in parts
-    ):
-        what, example = ("an entity id", "1:3:*") if fields == 3 else ("a simulator", "1:*")
-        raise ValueError(f'{shown(value)} is not {what}. Write {fields} numbers or stars, such as "{example}".')
-    return tuple(None if part == "*" else int(part) for part in parts)
-
-
-def _marking(value: object) -> str:
-    """Latin-1 stays as it is, since a marking's bytes are read as that."""
-    text = re.sub(r"[^\0-\x9f\xa1-\xff]+", lambda odd: as_typed(odd[0]), value) if isinstance(value, str) else None
-    if text is None or not text.isprintable() or len(text) > 64:
-        raise ValueError(f'{shown(value)} is not a marking. Write it in quotes, with * for any text, such as "A1*".')
-    return text.strip()
-
-
-def _viewer(value: object) -> IdPattern | str:
-    """Text with plain colons must be a sound id. Other text that makes no id is a marking."""
-    if re.fullmatch(r"[\d*\s]*:[\d*\s:]*", typed(value)):
+def _viewers(value: object) -> Selector:
+    """A table with a selector's keys, or a list of ids and markings."""
+    if isinstance(value, dict):
         try:
-            return _id_pattern(value)
-        except ValueError:
-            if ":" in str(value):
-                raise
-    return _marking(value)
+            return Selecting.model_validate(value).selector
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key, cause = str(problem["loc"][0]), problem.get("ctx", {}).get("error")
+            raise Conflict(
+                f"viewers: {f'{key} = {cause}' if cause else unknown_key(key, Selecting.written_keys())}"
+            ) from None
+    items = one_or_more(id_or_marking, MAX_ITEMS)(value)
+    ids = tuple(item for item in items if not isinstance(item, str))
+    return Selector(entities=ids, markings=tuple(item for item in items if isinstance(item, str)))
 
 
 def _band(value: object) -> tuple[int, int]:
@@ -117,8 +102,6 @@ def _domains(value: object) -> dict[int, Ranges]:
 
 Range = Annotated[float | None, Read(read_range)]
 Names = Annotated[tuple[str, ...], Read(one_or_more(values.name, MAX_ITEMS))]
-Types = Annotated[tuple[values.EntityPattern, ...], Read(one_or_more(values.entity_pattern, MAX_ITEMS))]
-Forces = Annotated[tuple[int, ...], Read(one_or_more(values.force, MAX_ITEMS))]
 Families = Annotated[tuple[int, ...], Read(one_or_more(values.number_or_name("a family", 255, FAMILIES), 256))]
 Bands = Annotated[tuple[tuple[int, int], ...], Read(one_or_more(_band, MAX_ITEMS))]
 
@@ -136,24 +119,21 @@ class Area(Table):
         return self
 
 
-class Interest(Table):
+class Interest(Selecting):
     near_m: Range = Field(None, alias="near")
     far_m: Range = Field(None, alias="far")
     emitters_m: Range = Field(None, alias="emitters")
     beyond: Annotated[Literal["aggregate", "drop"], Read(one_of("aggregate", "drop"))] = "aggregate"
     domains: Annotated[dict[int, Ranges], Read(_domains)] = Field({})
-    viewers: Annotated[tuple[IdPattern | str, ...], Read(one_or_more(_viewer, MAX_ITEMS))] = ()
+    viewers: Annotated[Selector, Read(_viewers)] = Selector()
     areas: Names = Field((), alias="area")
-    entity_types: Types = Field((), alias="entity_type")
-    forces: Forces = Field((), alias="force")
-    entities: Annotated[tuple[IdPattern, ...], Read(one_or_more(_id_pattern, MAX_ITEMS))] = Field((), alias="entity")
     bands: Bands = Field((), alias="frequency")
     intercom: Switch = True
 
     @property
     def is_choosy(self) -> bool:
         """Whether it asks for only some entities."""
-        return bool(self.near_m or self.areas or self.entity_types or self.forces or self.entities)
+        return bool(self.near_m or self.areas or self.selector)
 
     @model_validator(mode="after")
     def _ranges_agree(self) -> Self:
@@ -171,7 +151,7 @@ class Interest(Table):
         return self
 
 
-class Rule(Table):
+class Rule(Selecting):
     name: Name = ""  # Config names a rule that has none
     action: Annotated[Literal["allow", "deny"], Read(one_of("allow", "deny"))]
     direction: Annotated[Literal["out", "in", "both"], Read(one_of("out", "in", "both"))] = "out"
@@ -179,12 +159,6 @@ class Rule(Table):
     exercises: Bytes = Field((), alias="exercise")
     pdu_types: Bytes = Field((), alias="pdu_type")
     families: Families = Field((), alias="family")
-    simulators: Annotated[tuple[IdPattern, ...], Read(one_or_more(lambda value: _id_pattern(value, 2), MAX_ITEMS))] = (
-        Field((), alias="simulator")
-    )
-    entity_types: Types = Field((), alias="entity_type")
-    forces: Forces = Field((), alias="force")
-    markings: Annotated[tuple[str, ...], Read(one_or_more(_marking, MAX_ITEMS))] = Field((), alias="marking")
     areas: Names = Field((), alias="area")
     bands: Bands = Field((), alias="frequency")
 

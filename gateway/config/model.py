@@ -13,6 +13,7 @@ from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Interest, Rule
 from gateway.config.order_of_battle import UnitEntry, load_order_of_battle
 from gateway.config.references import refuse_repeats, refuse_unknown
+from gateway.config.selectors import Selecting
 from gateway.config.table import Bytes, Name, Switch, Table
 from gateway.config.values import one_of, one_or_more, whole, within
 
@@ -168,19 +169,19 @@ class Peer(Table):
         return self
 
 
-class Priority(Table):
+class Priority(Selecting):
     rank: Annotated[Literal["high", "normal", "low"], Read(one_of("high", "normal", "low"))]
     pdu_types: Bytes = Field((), alias="pdu_type")
-    entity_type: Annotated[values.EntityPattern | None, Read(values.entity_pattern)] = None
-    force: Annotated[int | None, Read(values.force)] = None
 
     @model_validator(mode="after")
     def _ranks_one_kind_of_thing(self) -> Self:
-        ranks_entities = self.entity_type is not None or self.force is not None
+        ranks_entities = bool(self.selector)
         if self.pdu_types and ranks_entities:
-            raise Conflict("pdu_type cannot go with entity_type or force. Give it its own [[priority]].", "pdu_type")
+            raise Conflict(
+                "pdu_type cannot go with keys that choose entities. Give it its own [[priority]].", "pdu_type"
+            )
         if not self.pdu_types and not ranks_entities:
-            raise Conflict("nothing says what to rank. Add pdu_type, entity_type or force.")
+            raise Conflict("nothing says what to rank. Add pdu_type, or a key such as entity_type or force.")
         return self
 
 

@@ -11,11 +11,8 @@ from gateway.base.text import as_typed
 from gateway.config.errors import shown
 
 Value = TypeVar("Value")
-EntityPattern = tuple[int | None, ...]  # kind, domain, country, category, subcategory, specific, extra; None is any
 
 MAX_NAME_BYTES = 32
-ENTITY_TYPE_LIMITS = (255, 255, 65535, 255, 255, 255, 255)
-FORCES = {"other": 0, "friendly": 1, "opposing": 2, "neutral": 3}
 DSCP_NAMES = (
     {"be": 0, "df": 0, "le": 1, "va": 44, "ef": 46}
     | {f"cs{rank}": 8 * rank for rank in range(8)}
@@ -133,20 +130,6 @@ def number_or_name(what: str, most: int, names: Mapping[str, int], examples: str
 
 
 dscp = number_or_name("a DSCP", 63, DSCP_NAMES, 'a name such as "AF41", "CS4" or "EF"')
-force = number_or_name("a force", 255, FORCES)
-
-
-def entity_pattern(value: object) -> EntityPattern:
-    fields = re.split(r"\s*[.:]\s*", typed(value))
-    if not 1 <= len(fields) <= 7 or not all(re.fullmatch(r"\*|[0-9]{1,9}", field) for field in fields):
-        raise ValueError(
-            f'{shown(value)} is not an entity type. Write one to seven numbers or stars in quotes, such as "1.2.*".'
-        )
-    pattern = [None if field == "*" else int(field) for field in fields] + [None] * (7 - len(fields))
-    for place, (number, most) in enumerate(zip(pattern, ENTITY_TYPE_LIMITS, strict=True), 1):
-        if number is not None and number > most:
-            raise ValueError(f"{shown(value)} is out of range. Write at most {most} in field {place}.")
-    return tuple(pattern)
 
 
 def simulation_address(value: object) -> tuple[int, int]:

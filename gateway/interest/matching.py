@@ -1,21 +1,13 @@
 """Whether a rule matches a PDU or an entity. None means that it cannot be told."""
 
+from gateway.base.selector import Traits, all_of, any_of
 from gateway.interest.areas import Areas, tags_at
 from gateway.interest.lore import Lore
-from gateway.interest.parties import NO_MARKING, NO_TYPE, NOWHERE, Cast, Party, party_of
-from gateway.interest.patterns import fits, fits_marking, id_of, is_in_band
-from gateway.interest.settings import Rule
+from gateway.interest.parties import NOWHERE, Cast, party_of
+from gateway.interest.settings import Rule, is_in_band
 from gateway.wire import dis, mentions
 from gateway.wire.mentions import Place
 from gateway.world.geodesy import is_near_earth
-
-
-def all_of(verdicts: list[bool | None]) -> bool | None:
-    return False if False in verdicts else None if None in verdicts else True
-
-
-def any_of(verdicts: list[bool | None]) -> bool | None:
-    return True if True in verdicts else None if None in verdicts else False
 
 
 class Matcher:
@@ -29,7 +21,7 @@ class Matcher:
         return sum(
             1 << bit
             for bit, rule in enumerate(self._rules)
-            if self._fits_entity(rule, party)
+            if rule.selector.matches_all(party)
             and any(self._fits_header(rule, 0, pdu) for pdu in (pdus if rule.denies else pdus[:1]))
         )
 
@@ -43,7 +35,7 @@ class Matcher:
         parties = cast.sender + cast.others if rule.denies else cast.sender
         return all_of([header, any_of([self._fits_party(rule, tag, party) for party in parties])])
 
-    def denies_any(self, exercise: int, parties: list[Party]) -> int:
+    def denies_any(self, exercise: int, parties: list[Traits]) -> int:
         """The deny rules that may hide the state of one of these."""
         return sum(
             1 << bit
@@ -53,8 +45,8 @@ class Matcher:
             if any(self._fits_party(rule, 1 << bit, party) is not False for party in parties)
         )
 
-    def _fits_party(self, rule: Rule, tag: int, party: Party) -> bool | None:
-        return all_of([self._fits_entity(rule, party), self._fits_place(party.place, tag) if rule.areas else True])
+    def _fits_party(self, rule: Rule, tag: int, party: Traits) -> bool | None:
+        return all_of([rule.selector.matches_all(party), self._fits_place(party.place, tag) if rule.areas else True])
 
     def _fits_header(self, rule: Rule, channel: int, pdu: bytes) -> bool | None:
         fields = pdu[dis.EXERCISE_AT], pdu[dis.TYPE_AT], mentions.family_of(pdu)
@@ -67,22 +59,6 @@ class Matcher:
             return False
         frequency_hz = self._lore.frequency_hz(channel, pdu)
         return None if frequency_hz is None else is_in_band(frequency_hz, rule.bands)
-
-    @staticmethod
-    def _fits_entity(rule: Rule, party: Party) -> bool | None:
-        key, force, entity_type, marking, _ = party
-        verdicts: list[bool | None] = []
-        if rule.simulators:
-            verdicts.append(None if key is None else fits(id_of(key), rule.simulators))
-        if rule.forces:
-            verdicts.append(None if force is None else force in rule.forces)
-        if rule.entity_types:
-            verdicts.append(
-                None if entity_type is None else entity_type != NO_TYPE and fits(entity_type, rule.entity_types)
-            )
-        if rule.markings:
-            verdicts.append(None if marking is None else marking != NO_MARKING and fits_marking(marking, rule.markings))
-        return all_of(verdicts)
 
     def _fits_place(self, place: Place | None, tag: int) -> bool | None:
         if place == NOWHERE:

@@ -40,7 +40,7 @@ class Outlook:
             self._seen_ns |= dict.fromkeys(self._grid.zones(viewers, now_ns), now_ns)
         elif now_ns - self._had_viewers_ns >= PATIENCE_NS:
             self._seen_ns = {}
-        if not (self._seen_ns or wish.areas or wish.entity_types or wish.forces or wish.entities):
+        if not (self._seen_ns or wish.areas or wish.listed):
             is_waiting = now_ns - self._had_viewers_ns < PATIENCE_NS
             wish = replace(wish, is_waiting=is_waiting, is_blind=not is_waiting)
         if self._grid.is_grounded:  # or a tank company would be sent every airborne radar in the theatre

@@ -4,46 +4,35 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gateway.base.clock import NEVER
+from gateway.base.selector import NO_FORCE, NO_MARKING, NO_TYPE, Traits
 from gateway.interest.aggregation.labels import FIRST_SITE
 from gateway.interest.lore import Lore
-from gateway.interest.settings import Pattern
 from gateway.wire import aggregate, dis, dis_places, mentions
-from gateway.wire.mentions import Place
 from gateway.wire.records import Role
 from gateway.world.geodesy import is_near_earth
+from gateway.world.query import traits_of
 from gateway.world.table import LIVE, NONE, location_now
 from gateway.world.world import World
 
-# What has no force, type, marking or place has these, which no rule can match.
-NO_FORCE, NO_TYPE, NO_MARKING, NOWHERE = -1, (), "\0", (0.0, 0.0, 0.0)
-
-
-class Party(NamedTuple):
-    """What is None is not known."""
-
-    key: int | None
-    force: int | None = None
-    entity_type: Pattern | None = None
-    marking: str | None = None
-    place: Place | None = None
+NOWHERE = (0.0, 0.0, 0.0)  # the place of a thing that has none, which no rule can match
 
 
 class Cast(NamedTuple):
-    sender: list[Party]  # where it is, and again at each place that the PDU names
-    others: list[Party]
+    sender: list[Traits]  # where it is, and again at each place that the PDU names
+    others: list[Traits]
 
 
-def party_of(pdu: bytes) -> Party:
+def party_of(pdu: bytes) -> Traits:
     """What an Entity State, or a PDU about some other thing, says of its subject."""
     pdu_type, force, entity_type, marking = pdu[dis.TYPE_AT], mentions.force_of(pdu), NO_TYPE, NO_MARKING
     if pdu_type == dis.ENTITY_STATE_TYPE:
-        return Party(dis.key_at(pdu), force, mentions.type_of(pdu), mentions.marking_of(pdu), mentions.location_of(pdu))
+        return traits_of(pdu)._replace(place=mentions.location_of(pdu))
     if pdu_type == dis.AGGREGATE_TYPE:
         marking = aggregate.marking_of(pdu).decode("latin-1").strip()
     place = next(
         filter(is_near_earth, mentions.locations_of(pdu)), None if pdu_type in dis_places.LOCATIONS else NOWHERE
     )
-    return Party(dis.key_at(pdu), NO_FORCE if force is None else force, entity_type, marking, place)
+    return Traits(dis.key_at(pdu), NO_FORCE if force is None else force, entity_type, marking, place)
 
 
 class Parties:
@@ -63,7 +52,7 @@ class Parties:
         if pdu_type in mentions.THING_TYPES:
             sender = self._thing(channel, pdu)
         elif named.issuer is None:
-            sender = Party(dis.key_at(pdu), NO_FORCE, NO_TYPE, NO_MARKING, NOWHERE)
+            sender = Traits(dis.key_at(pdu), NO_FORCE, NO_TYPE, NO_MARKING, NOWHERE)
         else:
             sender = self._entity(now_ns, channel, named.issuer, is_management)
         others = list(self._others(now_ns, channel, named.targets, is_management))
@@ -73,22 +62,22 @@ class Parties:
         places = filter(is_near_earth, mentions.locations_of(pdu))
         return Cast([sender, *(sender._replace(place=place) for place in places)], others)
 
-    def relatives(self, now_ns: int, channel: int, state: bytes) -> list[Party]:
+    def relatives(self, now_ns: int, channel: int, state: bytes) -> list[Traits]:
         """Whoever fired an entity, and those that its state names, such as what carries it."""
         named = mentions.mentions(state).targets if state[dis.PARTS_AT] else []
         return [*self._others(now_ns, channel, named, False), *self._shooter(now_ns, channel, dis.key_at(state))]
 
-    def _shooter(self, now_ns: int, channel: int, munition: int | None) -> Iterator[Party]:
+    def _shooter(self, now_ns: int, channel: int, munition: int | None) -> Iterator[Traits]:
         shooter = None if munition is None else self._lore.shooter_of(now_ns, (channel, munition))
         return self._others(now_ns, channel, [shooter] if shooter and mentions.is_entity(shooter) else [], False)
 
-    def _others(self, now_ns: int, channel: int, keys: list[int], may_be_no_entity: bool) -> Iterator[Party]:
+    def _others(self, now_ns: int, channel: int, keys: list[int], may_be_no_entity: bool) -> Iterator[Traits]:
         for key in keys:
             index = self._world.find_anywhere(channel, key)
             if index == NONE or not self._is_addressee(int(self._world.entities.rows[index]["origin"])):
                 yield self._entity(now_ns, channel, key, may_be_no_entity)
 
-    def _entity(self, now_ns: int, channel: int, key: int, may_be_no_entity: bool) -> Party:
+    def _entity(self, now_ns: int, channel: int, key: int, may_be_no_entity: bool) -> Traits:
         world, name = self._world, (channel, key)
         if (index := world.find_anywhere(channel, key)) != NONE:
             is_live = world.entities.rows[index]["life"] == LIVE
@@ -99,9 +88,9 @@ class Parties:
         is_no_entity, thing = may_be_no_entity or now_ns >= self.settled_ns, self._lore.things.get(name)
         if thing and (is_no_entity or thing[dis.TYPE_AT] != dis.TRANSMITTER_TYPE):
             return party_of(thing)
-        return Party(key, NO_FORCE, NO_TYPE, NO_MARKING, NOWHERE) if is_no_entity else Party(key)
+        return Traits(key, NO_FORCE, NO_TYPE, NO_MARKING, NOWHERE) if is_no_entity else Traits(key)
 
-    def _thing(self, channel: int, pdu: bytes) -> Party:
+    def _thing(self, channel: int, pdu: bytes) -> Traits:
         """A minefield's other PDUs go by its state. Its mines are not given away before that has been heard."""
         if not mentions.MINEFIELD_STATE_TYPE < pdu[dis.TYPE_AT] < dis.ENVIRONMENTAL_PROCESS_TYPE:
             return party_of(pdu)
@@ -111,11 +100,11 @@ class Parties:
         return party_of(pdu)._replace(force=None, place=None) if is_data else party_of(pdu)
 
 
-def _listed(pdu: bytes, thing: Party) -> list[Party]:
+def _listed(pdu: bytes, thing: Traits) -> list[Traits]:
     """The members or the mines that a thing gives only by type. Those of a gateway's aggregate might be anyone."""
     if pdu[dis.TYPE_AT] not in (dis.AGGREGATE_TYPE, mentions.MINEFIELD_STATE_TYPE, mentions.MINEFIELD_DATA_TYPE):
         return []
     is_ours = pdu[dis.TYPE_AT] == dis.AGGREGATE_TYPE and int.from_bytes(pdu[dis.ID_AT : dis.ID_AT + 2]) >= FIRST_SITE
-    member = Party(None, thing.force) if is_ours else thing._replace(marking=NO_MARKING)
+    member = Traits(None, thing.force) if is_ours else thing._replace(marking=NO_MARKING)
     types = [at for at, role in dis_places.places(pdu) if role is Role.TYPE][pdu[dis.TYPE_AT] == dis.AGGREGATE_TYPE :]
     return [member._replace(entity_type=mentions.type_of(pdu, at)) for at in types]

@@ -6,12 +6,11 @@ from gateway.base.arrays import Ints, Table
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.interest import detail, zones
 from gateway.interest.areas import new_areas, tags_at
-from gateway.interest.patterns import fits, id_of
 from gateway.interest.rules import Rules
 from gateway.interest.settings import Wish
 from gateway.interest.statement import Hearer
-from gateway.wire import dis
-from gateway.wire.mentions import Place, type_of
+from gateway.wire.mentions import Place
+from gateway.world import query
 from gateway.world.table import BORN, DESCRIBED
 from gateway.world.world import World
 
@@ -69,7 +68,7 @@ class Relevance:
             self._adopt(self.heard.wish)
         if len(heirs := self.rules.notice(now_ns)):
             self._judge(now_ns, heirs, False)
-        if world.has_changes and self._has_lists:
+        if world.has_changes and self.wish.listed:
             self._list(world.changed_by(BORN | DESCRIBED))
         is_review = now_ns >= self._round_ns
         if is_review or self._is_stale or (self.has_new_zones and not world.live):  # shots need the zones too
@@ -119,10 +118,6 @@ class Relevance:
         """Whether a burst there is close to an entity of the peer's that is no viewer."""
         return bool(zones.gap_at(self._bystanders, *place, zones.NEAR) <= 0)
 
-    @property
-    def _has_lists(self) -> bool:
-        return bool(self.wish.entity_types or self.wish.forces or self.wish.entities)
-
     def _extend(self, now_ns: int, index: int, field: str, duration_ns: int) -> None:
         need = self.needs.needs[index]
         is_news, need[field] = need[field] <= now_ns, now_ns + duration_ns
@@ -140,14 +135,8 @@ class Relevance:
         self._list(self._world.live_rows())
 
     def _list(self, rows: Ints) -> None:
-        wish = self.wish
-        for index in rows.tolist() if self._has_lists else ():
-            state = self._world.descriptor(index)
-            self.needs.needs[index]["is_listed"] = bool(state) and (
-                state[dis.FORCE_AT] in wish.forces
-                or fits(type_of(state), wish.entity_types)
-                or fits(id_of(dis.key_at(state)), wish.entities)
-            )
+        if self.wish.listed:
+            self.needs.needs["is_listed"][rows] = query.fitting_any(self._world, rows, self.wish.listed)
 
     def _judge(self, now_ns: int, rows: Ints, are_reports: bool) -> None:
         detail.judge(self._world.entities, self.needs, self.rules.ruling, rows, are_reports, now_ns)

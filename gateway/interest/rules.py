@@ -10,9 +10,10 @@ from collections.abc import Callable
 import numpy as np
 
 from gateway.base.arrays import Ints
+from gateway.base.selector import any_of
 from gateway.interest.heirs import Heirs
 from gateway.interest.lore import Lore
-from gateway.interest.matching import Matcher, any_of
+from gateway.interest.matching import Matcher
 from gateway.interest.parties import Parties
 from gateway.interest.ruling import new_ruling, sift
 from gateway.interest.settings import Rule

@@ -1,12 +1,12 @@
-"""What the interest layer is told. In a pattern, None matches anything."""
+"""What the interest layer is told."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gateway.base.selector import NO_LISTS, Selector
 from gateway.wire.mentions import FAMILY_OF
 
-Pattern = tuple[int | None, ...]
 Band = tuple[int, int]  # hertz, both ends included
 
 LIFE_FORM = 6  # a seventh domain after the six of DIS, since a soldier and a tank share one
@@ -35,15 +35,12 @@ class Rule:
     pdu_types: tuple[int, ...] = ()
     families: tuple[int, ...] = ()
     bands: tuple[Band, ...] = ()
-    simulators: tuple[Pattern, ...] = ()
-    entity_types: tuple[Pattern, ...] = ()
-    forces: tuple[int, ...] = ()
-    markings: tuple[str, ...] = ()
+    selector: Selector = NO_LISTS
     areas: tuple[Area, ...] = ()
 
     @property
     def is_about_entities(self) -> bool:
-        return bool(self.simulators or self.entity_types or self.forces or self.markings or self.areas)
+        return bool(self.selector or self.areas)
 
     def reaches(self, pdu_type: int) -> bool:
         """For a type that is no radio's."""
@@ -61,9 +58,7 @@ class Wish:
     is_blind: bool = False  # has no way to choose, and wants everything else at far detail
     aggregates: bool = False
     areas: tuple[Area, ...] = ()
-    entity_types: tuple[Pattern, ...] = ()
-    forces: tuple[int, ...] = ()
-    entities: tuple[Pattern, ...] = ()
+    listed: Selector = NO_LISTS  # wanted in full from any range, if they fit any of its lists
     bands: tuple[Band, ...] | None = None
     intercom: bool = True
     hears_to_horizon: bool = False  # an emitter's own horizon adds to each zone's range for emitters
@@ -74,5 +69,8 @@ class Wish:
 class InterestSettings:
     wish: Wish
     ranges: Mapping[int, Ranges]  # for a viewer of each domain; empty if the site does not filter by range
-    viewer_ids: tuple[Pattern, ...] = ()  # with no ids and no markings, every entity of the site is a viewer
-    viewer_markings: tuple[str, ...] = ()
+    viewers: Selector = NO_LISTS  # if it is empty, every entity of the site is a viewer
+
+
+def is_in_band(frequency_hz: int, bands: tuple[Band, ...]) -> bool:
+    return any(low_hz <= frequency_hz <= high_hz for low_hz, high_hz in bands)

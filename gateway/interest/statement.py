@@ -3,12 +3,14 @@
 import json
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from enum import IntEnum
 from itertools import chain, islice
+from operator import attrgetter
 from typing import Any
 
-from gateway.interest.settings import Area, Pattern, Wish
+from gateway.base.selector import Field, Pattern, Selector
+from gateway.interest.settings import Area, Wish
 from gateway.interest.zones import ZONE
 
 SIMULATOR_BYTES = 5  # exercise, site and application
@@ -58,7 +60,7 @@ def _union(statements: list[Statement]) -> Statement:
     wishes = [statement.wish for statement in statements]
 
     def joined(name: str) -> Any:
-        lists = [getattr(wish, name) for wish in wishes]
+        lists = list(map(attrgetter(name), wishes))
         return None if None in lists else tuple(dict.fromkeys(chain.from_iterable(lists)))
 
     common = {
@@ -75,7 +77,8 @@ def _union(statements: list[Statement]) -> Statement:
         is_blind=any(wish.is_blind for wish in wishes),
         hears_to_horizon=any(wish.hears_to_horizon for wish in wishes),
         aggregates=any(wish.aggregates for wish in wishes),
-        **{name: joined(name) for name in ("areas", "entity_types", "forces", "entities")},
+        areas=joined("areas"),
+        listed=Selector(*(joined(f"listed.{field.name}") for field in fields(Selector))),
         **common,
     )
     zones = frozenset(chain.from_iterable(each.zones for each in statements))
@@ -84,7 +87,12 @@ def _union(statements: list[Statement]) -> Statement:
 
 
 def _packed(wish: Wish) -> bytes:
-    return json.dumps(asdict(wish), separators=(",", ":")).encode()
+    """The selector's lists stand among the other fields, and the two rare ones only if they hold anything."""
+    flat: dict[str, Any] = {}
+    for name, value in asdict(wish).items():
+        flat |= value if name == "listed" else {name: value}
+    kept = {name: value for name, value in flat.items() if value or name not in ("simulators", "markings")}
+    return json.dumps(kept, separators=(",", ":")).encode()
 
 
 class Teller:
@@ -158,17 +166,21 @@ class Hearer:
 
 def _read_wish(body: bytes) -> Wish:
     try:
-        fields = json.loads(body)
-        channels, bands, pdu_types = fields["channels"], fields["bands"], fields["pdu_types"]
+        stated = json.loads(body)
+        channels, bands, pdu_types = stated["channels"], stated["bands"], stated["pdu_types"]
         return Wish(
             channels=None if channels is None else tuple(int(channel) & 0xFFFFFFFF for channel in channels),
-            areas=tuple(_read_area(*area) for area in fields["areas"]),
-            entity_types=_read_patterns(fields["entity_types"]),
-            forces=tuple(map(int, fields["forces"])),
-            entities=_read_patterns(fields["entities"]),
+            areas=tuple(_read_area(*area) for area in stated["areas"]),
+            listed=Selector(
+                entity_types=_read_patterns(stated["entity_types"]),
+                forces=tuple(map(int, stated["forces"])),
+                entities=_read_patterns(stated["entities"]),
+                simulators=_read_patterns(stated.get("simulators", ())),
+                markings=tuple(map(str, stated.get("markings", ()))),
+            ),
             bands=None if bands is None else tuple((int(low), int(high)) for low, high in bands),
             pdu_types=None if pdu_types is None else tuple(map(int, pdu_types)),
-            **{name: bool(fields[name]) for name in _SWITCHES},
+            **{name: bool(stated[name]) for name in _SWITCHES},
         )
     except (KeyError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError("a wish does not have the right fields") from error
@@ -182,4 +194,11 @@ def _read_area(points: list[Any], radius_m: float) -> Area:
 
 
 def _read_patterns(patterns: list[Any]) -> tuple[Pattern, ...]:
-    return tuple(tuple(None if field is None else int(field) for field in pattern) for pattern in patterns)
+    return tuple(tuple(map(_read_field, pattern)) for pattern in patterns)
+
+
+def _read_field(field: Any) -> Field:
+    if isinstance(field, list):
+        low, high = map(int, field)
+        return low, high
+    return None if field is None else int(field)

@@ -5,8 +5,8 @@ from gateway.base.recent import Recent
 from gateway.interest import zones
 from gateway.interest.detail import FAR
 from gateway.interest.lore import Lore
-from gateway.interest.patterns import is_in_band
 from gateway.interest.relevance import Relevance
+from gateway.interest.settings import is_in_band
 from gateway.interest.statement import simulator_of
 from gateway.wire import dis, emissions, mentions
 from gateway.wire.mentions import Place

@@ -3,9 +3,8 @@
 import numpy as np
 
 from gateway.base.arrays import Ints, Table
-from gateway.interest.patterns import fits, fits_marking, id_of
 from gateway.interest.settings import InterestSettings
-from gateway.wire.mentions import marking_of
+from gateway.world import query
 from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES
 from gateway.world.world import World
 
@@ -14,7 +13,7 @@ class Viewers:
     def __init__(self, world: World, settings: InterestSettings) -> None:
         self._world, self.settings = world, settings
         self._is_named: Table | None = None
-        if settings.viewer_ids or settings.viewer_markings:
+        if settings.viewers:
             self._is_named = np.zeros(MAX_ENTITIES, bool)
             self._name(world.live_rows())
 
@@ -27,6 +26,4 @@ class Viewers:
 
     def _name(self, rows: Ints) -> None:
         assert self._is_named is not None
-        for index, key in zip(rows.tolist(), self._world.entities.rows["key"][rows].tolist(), strict=True):
-            is_marked = fits_marking(marking_of(self._world.descriptor(index)), self.settings.viewer_markings)
-            self._is_named[index] = is_marked or fits(id_of(key), self.settings.viewer_ids)
+        self._is_named[rows] = query.fitting_any(self._world, rows, self.settings.viewers)

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gateway.base.selector import Selector
+
 HIGH, NORMAL, LOW = 1, 0, -1
 
 
 @dataclass(frozen=True, slots=True)
 class EntityRank:
     rank: int
-    force: int | None
-    entity_type: tuple[int | None, ...]  # seven fields; None matches any
+    selector: Selector
 
 
 @dataclass(frozen=True, slots=True)

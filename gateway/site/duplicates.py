@@ -2,8 +2,8 @@
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
+from gateway.base.selector import id_text
 from gateway.base.snapshot import Concern
-from gateway.interest.patterns import id_text
 from gateway.site import twins
 from gateway.world.table import Entities
 from gateway.world.world import World

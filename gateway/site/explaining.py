@@ -7,9 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from gateway.base.clock import SECOND
+from gateway.base.selector import id_text
 from gateway.base.snapshot import Explanation, PeerView
 from gateway.interest import detail
-from gateway.interest.patterns import id_text
 from gateway.site.peer import Peer
 from gateway.wire.mentions import MARKING, marking_of
 from gateway.world.geodesy import to_geodetic

@@ -10,10 +10,10 @@ from gateway.base.arrays import Table
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.outcomes import Fate
+from gateway.base.selector import id_text
 from gateway.base.snapshot import Concern, PeerSnapshot
 from gateway.config import model
 from gateway.interest import detail
-from gateway.interest.patterns import id_text
 from gateway.interest.rules import Rules
 from gateway.interest.settings import Wish
 from gateway.interest.statement import Note, Teller

@@ -137,6 +137,7 @@ class Ports:
                 self._commons.lore.hear(now_ns, message.channel, message.data)
             if message.kind in _ROLLS and any(message.origin == lan.origin for lan in self.lans):
                 self._commons.units.hear(message)
+        self._commons.units.notice()
         self.routing.update(now_ns)
 
     def _arrange(

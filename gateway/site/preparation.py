@@ -12,7 +12,7 @@ from gateway.lan import copies, intake, lifetimes, showing
 from gateway.lan.hearing import new_hearing
 from gateway.lan.settings import LanSettings
 from gateway.replica.coding.frames import Codec, Header, Scales
-from gateway.replica.picture import audit, mirror, ranks, shadow
+from gateway.replica.picture import audit, mirror, shadow
 from gateway.site import duplicates
 from gateway.wire import dis
 from gateway.world import table
@@ -63,7 +63,6 @@ def _prepare_replica(entities: table.Entities) -> None:
     frame = codec.last_frame()
     codec.commit(frame)
     codec.revert(frame)
-    ranks.rank_rows(entities, ranks.rank_table(()), none, none)
     shadow.notice(entities, ours, none, True, 0)
     shadow.take_unseen(entities, ours, none, 0)
     shadow.occupy(entities, ours, none, none, none, 0, 0)

@@ -12,6 +12,7 @@ from gateway.interest.viewers import Viewers
 from gateway.site.commons import Commons
 from gateway.site.peer import Peer
 from gateway.wire import dis
+from gateway.world import query
 
 STATEMENT_NS = SECOND
 WAITING_NS = SECOND // 4  # between statements, while the site has yet to hear a viewer
@@ -108,8 +109,7 @@ class Routing:
     def _own_rows(self) -> Ints:
         if not self.viewers.settings.wish.is_choosy:
             return np.zeros(0, np.int64)
-        rows = self._world.live_rows()
-        return rows[np.isin(self._world.entities.rows["origin"][rows], self._lans)]
+        return query.live_rows_from(self._world, self._lans)
 
     def _own_statement(self, now_ns: int, peer: Peer, own: Statement, own_rows: Ints) -> Statement:
         """An entity that is denied to a peer is not announced to it as a viewer."""

@@ -36,11 +36,7 @@ def peer_settings(peer: Peer, config: Config) -> PeerSettings:
         shot_expiry_s=peer.shot_expiry_s,
         voice_deadline_s=peer.voice_deadline_s,
         pdu_ranks={pdu_type: _RANKS[rule.rank] for rule in reversed(rules) for pdu_type in rule.pdu_types},
-        entity_ranks=tuple(
-            EntityRank(_RANKS[rule.rank], rule.force, rule.entity_type or (None,) * 7)
-            for rule in rules
-            if not rule.pdu_types
-        ),
+        entity_ranks=tuple(EntityRank(_RANKS[rule.rank], rule.selector) for rule in rules if rule.selector),
     )
 
 
@@ -66,20 +62,17 @@ def interest_settings(config: Config) -> InterestSettings:
         is_choosy=interest.is_choosy,
         aggregates=interest.is_choosy and interest.beyond == "aggregate",
         areas=_areas(config, interest.areas),
-        entity_types=interest.entity_types,
-        forces=interest.forces,
-        entities=interest.entities,
+        listed=interest.selector,
         bands=interest.bands or None,
         intercom=interest.intercom,
         pdu_types=tuple(map(int, USED_TYPES)) if {lan.protocol for lan in config.lans} == {"simnet"} else None,
         hears_to_horizon=any(not each.emitters_m for each in ranges.values()),
     )
-    ids = tuple(viewer for viewer in interest.viewers if not isinstance(viewer, str))
-    return InterestSettings(wish, ranges, ids, tuple(viewer for viewer in interest.viewers if isinstance(viewer, str)))
+    return InterestSettings(wish, ranges, interest.viewers)
 
 
 def rules(config: Config, peer: str, direction: str) -> tuple[Rule, ...]:
-    lists = "exercises", "pdu_types", "families", "bands", "simulators", "entity_types", "forces", "markings"
+    lists = "exercises", "pdu_types", "families", "bands", "selector"
     return tuple(
         Rule(
             rule.name,
@@ -93,7 +86,7 @@ def rules(config: Config, peer: str, direction: str) -> tuple[Rule, ...]:
 
 
 def units(config: Config) -> list[Unit]:
-    return [Unit(*unit) for unit in config.site.units]
+    return [Unit(unit.name, unit.parent, unit.selector) for unit in config.site.units]
 
 
 def _channels(config: Config) -> tuple[int, ...]:

@@ -48,7 +48,7 @@ class Site:
     def __init__(self, config: Config, cipher: Cipher, journal: Journal, now_ns: int, seed: int) -> None:
         self._world, self._cipher, self._now_ns = World(), cipher, now_ns
         self._board = Switchboard(cipher, journal, seed, config.site.uplink_bps)
-        self._units = OrderOfBattle(settings.units(config))
+        self._units = OrderOfBattle(self._world, settings.units(config))
         commons = Commons(self._world, journal, self._board, Lore(), self._units)
         self._ports = Ports(commons, config, now_ns)
         self._is_closing, self._flush_until_ns, self._talking_until_ns = False, NEVER, now_ns

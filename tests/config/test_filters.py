@@ -26,7 +26,7 @@ FORD = AREA + 'centre = [37.9, -85.95]\nradius = "3km"\n'
         (RANGES + 'domains = {sky = {near = "9km", far = "9km"}}', 16, "air"),
         (RANGES + '[interest.domains.air]\nnear = "9km"\nfar = "1km"', 16, "Raise far"),
         (RANGES + 'viewers = "1:2"', 16, '"1:3:*"'),
-        (RANGES + 'entity = "1:2:70000"', 16, '"1:3:*"'),
+        (RANGES + 'entity = "1:2:70000"', 16, "at most 65535"),
         (RANGES + 'frequency = "88MHz-30MHz"', 16, "lower end first"),
         (RANGES + "frequency = 243", 16, "MHz"),
         (RANGES + 'area = "fort"\n' + FORD, 16, "ford"),

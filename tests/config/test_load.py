@@ -33,7 +33,11 @@ def test_names_and_patterns_become_numbers(tmp_path):
     config = loaded(tmp_path, text + '[[priority]]\nrank = "low"\npdu_type = 20')
     entities, pdus = config.priorities
     assert (config.lans[0].timeouts_s, config.peers[0].dscp, pdus.pdu_types) == ({(1, 3): 150}, 34, (20,))
-    assert (entities.rank, entities.entity_type, entities.force) == ("high", (1, None, 225, None, None, None, None), 2)
+    assert (entities.rank, *entities.entity_types, *entities.forces) == (
+        "high",
+        (1, None, 225, None, None, None, None),
+        2,
+    )
 
 
 SAVED = {

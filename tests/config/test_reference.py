@@ -11,6 +11,7 @@ from gateway.config import model, units
 from gateway.config.addresses import parse_endpoint
 from gateway.config.explain import TABLES, header, keys_of
 from gateway.config.load import load
+from gateway.config.selectors import Selecting
 from tests.config.samples import FINGERPRINT, loaded
 
 ROOT = Path(__file__).parents[2]
@@ -28,7 +29,8 @@ LEAST = {
 
 
 def rows(table: str) -> dict[str, tuple[str, str]]:
-    section = PAGE.partition(f"## `{header(table)}`")[2].partition("\n## ")[0]
+    titles = ["Choosing entities"] * issubclass(TABLES[table], Selecting) + [f"`{header(table)}`"]
+    section = "".join(PAGE.partition(f"## {title}")[2].partition("\n## ")[0] for title in titles)
     return {
         key: (default, limits) for key, default, limits in re.findall(r"(?m)^\| `(\w+)` \| (.*?) \| (.*?) \|", section)
     }

@@ -3,6 +3,7 @@
 import random
 import struct
 
+from gateway.base.selector import Selector
 from gateway.interest.lore import Lore
 from gateway.interest.relevance import Relevance
 from gateway.interest.rules import Rules
@@ -42,9 +43,10 @@ def damaged(seed):
 
 def test_no_damaged_pdu_raises_and_none_is_allowed_by_a_rule_that_nothing_fits():
     world, lore, area = World(), Lore(), Area(((0, 0),), 5000)
-    keys = {"forces": (9,)}, {"areas": (area,)}, {"bands": ((1, 2),)}, {"simulators": ((9, 9),)}, {"markings": ("x",)}
+    selectors = Selector(forces=(9,)), Selector(simulators=((9, 9),)), Selector(markings=("x",))
+    keys = {"areas": (area,)}, {"bands": ((1, 2),)}, *({"selector": each} for each in selectors)
     denies = Rules(world, lore, tuple(Rule(str(each), True, **each) for each in keys))
-    allows = Rules(world, lore, (Rule("none", False, simulators=((12_345, 54_321),)),))
+    allows = Rules(world, lore, (Rule("none", False, selector=Selector(simulators=((12_345, 54_321),))),))
     relevance = Relevance(world, world.entities.offstage, denies, Wish(is_choosy=True, areas=(area,), bands=((1, 2),)))
     relevance.update(0, 0)
     tidings, verdicts = Tidings(world, relevance, lore), set()

@@ -1,19 +1,22 @@
 """Which unit each entity belongs to, from the site's file and from what its simulators say."""
 
-import heapq
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gateway.base.arrays import Ints, Table, as_array
+from gateway.base.arrays import Ints
 from gateway.base.clock import NEVER, SECOND
+from gateway.base.selector import Selector, id_text
 from gateway.interest.aggregation import units as tables
+from gateway.interest.aggregation.unit_index import UnitIndex
 from gateway.interest.aggregation.units import MAX_ECHELONS, MAX_UNITS
-from gateway.interest.patterns import id_text
 from gateway.wire import aggregate, dis
+from gateway.world import query
 from gateway.world.messages import Kind, Message
+from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES
+from gateway.world.world import World
 
 LIFETIME_NS = 75 * SECOND  # two and a half of the slowest standard heartbeats
 FORGET_INTERVAL_NS = 30 * SECOND
@@ -25,13 +28,13 @@ _Designation = str | tuple[int, int, int]  # a name in the file; or a channel, a
 class Unit(NamedTuple):
     name: str
     parent: str | None = None
-    ids: tuple[tuple[int, int], ...] = ()  # first and last, each as site, application and number in 48 bits
-    markings: tuple[str, ...] = ()  # where * is any text, and ? any one character
+    members: Selector = Selector()
 
 
 class OrderOfBattle:
-    def __init__(self, units: Sequence[Unit] = ()) -> None:
-        self._units, self._postings = np.zeros(MAX_UNITS, tables.UNIT), tables.new_postings()
+    def __init__(self, world: World, units: Sequence[Unit] = ()) -> None:
+        self._world, self._units = world, np.zeros(MAX_UNITS, tables.UNIT)
+        self.tables = tables.Units(self._units, tables.new_postings(), np.zeros(MAX_ENTITIES, np.int64))
         self.refused = 0  # units and members that were heard of when the tables were full
         self._names = [b""]
         self._numbers: dict[_Designation, int] = {}
@@ -52,7 +55,17 @@ class OrderOfBattle:
             self._units[number]["until_ns"] = NEVER
             if unit.parent in self._numbers:
                 self._subordinate(number, self._numbers[unit.parent])
-        self.tables = tables.Units(self._units, self._postings, *_id_ranges(filed), *_patterns(filed))
+        self._index = UnitIndex([(number, unit.members) for number, unit in filed])
+        self._file(np.arange(self._world.used))
+
+    def notice(self) -> None:
+        """Look up in the file each entity that is new or has changed its descriptor."""
+        if self._filed and self._world.has_changes:
+            self._file(self._world.changed_by(BORN | DESCRIBED))
+
+    def _file(self, rows: Ints) -> None:
+        states = self._world.descriptors(rows)
+        self.tables.filed[rows] = [self._index.unit_of(query.traits_of(state)) for state in states]
 
     def name(self, unit: int) -> bytes:
         return self._names[unit]
@@ -143,35 +156,3 @@ class OrderOfBattle:
         for name in [name for name, unit in self._numbers.items() if is_old[unit]]:
             self._sources.pop(self._numbers[name], None)
             self._free.append(self._numbers.pop(name))
-
-
-def _id_ranges(units: list[tuple[int, Unit]]) -> tuple[Ints, Ints]:
-    """Ranges that do not overlap. Where the given ones do, the narrowest wins."""
-    waiting = sorted(((*ids, number) for number, unit in units for ids in unit.ids), reverse=True)
-    starts = sorted({0, *(first for first, _, _ in waiting), *(last + 1 for _, last, _ in waiting)})
-    begun: list[tuple[int, int, int]] = []
-    owners = []
-    for start in starts:
-        while waiting and waiting[-1][0] <= start:
-            first, last, number = waiting.pop()
-            heapq.heappush(begun, (last - first, number, last))
-        while begun and begun[0][2] < start:
-            heapq.heappop(begun)
-        owners.append(begun[0][1] if begun else 0)
-    return np.array(starts, np.int64), np.array(owners, np.int64)
-
-
-def _patterns(units: list[tuple[int, Unit]]) -> tuple[Ints, Table]:
-    """Of patterns that begin alike, the one that spells out most is tried first."""
-    entries = []
-    for number, unit in units:
-        for marking in unit.markings:
-            text = re.sub(r"\*+", "*", marking).encode("ascii")
-            pieces = re.split(rb"[*?]", text)
-            prefix = int(tables.prefix_hash(as_array(text), 0, len(pieces[0])))
-            entries.append((prefix, -sum(map(len, pieces)), text.count(b"*"), number, text))
-    entries.sort()
-    patterns = np.zeros(len(entries), tables.PATTERN)
-    for pattern, (*_, number, text) in zip(patterns, entries, strict=True):
-        pattern["text"][: len(text)], pattern["size"], pattern["unit"] = as_array(text), len(text), number
-    return np.array([prefix for prefix, *_ in entries], np.int64), patterns

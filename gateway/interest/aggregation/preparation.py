@@ -6,10 +6,11 @@ from gateway.interest.aggregation import members, survey, units, upkeep
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.aggregation.tree import new_tree
 from gateway.world.table import Entities
+from gateway.world.world import World
 
 
 def prepare(entities: Entities) -> None:
-    tree, tables = new_tree(), OrderOfBattle().tables
+    tree, tables = new_tree(), OrderOfBattle(World()).tables
     none, distances = np.zeros(0, np.int64), np.zeros(0, np.float32)
     units.post(tables, 0, 0, none, 0, 0)
     members.join(entities, tree, tables, distances, none, 0)

@@ -17,7 +17,6 @@ from gateway.replica.lens import Lens
 from gateway.replica.picture import shadow as shadows
 from gateway.replica.picture.audit import Audit
 from gateway.replica.picture.pressure import Pressure
-from gateway.replica.picture.ranks import rank_table
 from gateway.replica.picture.roster import Roster
 from gateway.replica.picture.sizes import Sizes
 from gateway.replica.picture.tolerance import METRES
@@ -122,7 +121,7 @@ class Painter:
         return now_ns >= self.completion_ns
 
     def rank(self, ranks: tuple[EntityRank, ...]) -> None:
-        self._roster.rank(rank_table(ranks))
+        self._roster.rank(ranks)
 
     def sent_ns(self, index: int) -> int | None:
         """When a row's state last went, if the peer is shown it."""

@@ -16,7 +16,7 @@ from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.frames import Codec, Header, Scales
 from gateway.replica.lens import Lens, Notes
 from gateway.replica.picture import shadow as shadows
-from gateway.replica.picture.ranks import rank_rows, rank_table
+from gateway.replica.picture.ranks import ranks_of
 from gateway.replica.picture.shadow import Shadow
 from gateway.replica.settings import EntityRank
 from gateway.replica.traffic.records import Outlet, Record
@@ -43,7 +43,7 @@ class Roster:
         self._introduced: list[int] = []
         self._world, self._shadow, self._outlet = world, shadow, outlet
         self._port = fields_of(shadow.port)
-        self._rules = rank_table(ranks)
+        self._priorities = ranks
         self._alone = Codec(slots=0)
         self._vouched_ns: dict[int, int] = {}  # by slot: the time of the last state that went in the stream
         self._endings: deque[_Ending] = deque()
@@ -63,9 +63,9 @@ class Roster:
     def has_news(self) -> bool:
         return bool(self._redescribed or (self._port.unseen and self.entities < MAX_SLOTS))
 
-    def rank(self, rules: Table) -> None:
-        if not np.array_equal(rules, self._rules):
-            self._rules, slots = rules, self._shadow.slots[: self._port.slots]
+    def rank(self, priorities: tuple[EntityRank, ...]) -> None:
+        if priorities != self._priorities:
+            self._priorities, slots = priorities, self._shadow.slots[: self._port.slots]
             slots["rank"] = self._ranks(slots["row"].copy())
 
     def notice(self, now_ns: int, rows: Ints, are_reports: bool) -> None:
@@ -161,9 +161,7 @@ class Roster:
             self._sorted, self._sorted_ns = count, now_ns
 
     def _ranks(self, rows: Ints) -> Ints:
-        ranks = np.empty_like(rows)
-        rank_rows(self._world.entities, self._rules, rows, ranks)
-        return ranks
+        return ranks_of(self._world, rows, self._priorities)
 
     def _introduce_next(self, now_ns: int, packet: Packet, most: int) -> list[int]:
         """Returns the sizes of the descriptors written, as the next three methods do."""

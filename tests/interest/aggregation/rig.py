@@ -35,7 +35,7 @@ class Rig:
 
     def __init__(self, units: Sequence[Unit] = (), viewer: Sequence[float] = at(0)) -> None:
         self.world, self.far_world = World(), World()
-        self.order_of_battle = OrderOfBattle(units)
+        self.order_of_battle = OrderOfBattle(self.world, units)
         self.aggregator = Aggregator(self.world, self.order_of_battle, 0)
         self.gallery = Gallery(self.far_world, PEER, "far")
         self.viewer, self.coarseness, self.bytes_a_tick = viewer, 0, 10_000
@@ -113,6 +113,7 @@ class Rig:
     def _end_pass(self) -> None:
         for message in self.world.messages:
             self.order_of_battle.hear(message)
+        self.order_of_battle.notice()
         self._distances[: self.world.used] = np.linalg.norm(self.positions() - self.viewer, axis=1)
         changed = self.world.changed
         self.aggregator.join(self.now_ns, changed[self.world.entities.rows["changes"][changed] & BORN != 0])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from gateway.base.selector import Selector
 from gateway.config.errors import ConfigError
 from gateway.config.order_of_battle import load_order_of_battle
 from gateway.interest.aggregation import order_of_battle
@@ -19,7 +20,9 @@ MANUAL = Path(__file__).parents[3] / "docs" / "aggregation.md"
 def units_of(tmp_path):
     def load(text: str) -> list[Unit]:
         (tmp_path / "units.toml").write_text(text)
-        return [Unit(*entry) for entry in load_order_of_battle(tmp_path / "units.toml")]
+        return [
+            Unit(entry.name, entry.parent, entry.selector) for entry in load_order_of_battle(tmp_path / "units.toml")
+        ]
 
     return load
 
@@ -58,12 +61,14 @@ def test_the_manuals_units_go_up_in_echelon_with_distance(units_of, east_km, exp
         (b"AxxHQ", "A*HQ"),
         (b"BHQHQ", "*HQ"),
         (b"ELEVENCHARS", "ELEVENCHARS"),
-        (b"a1", "Friendly land"),
+        (b"a1", "A1"),
         (b"", "Friendly land"),
     ],
 )
 def test_the_most_particular_marking_pattern_wins(marking, unit):
-    rig = Rig([Unit(text, markings=(text,)) for text in ("A*", "*HQ", "A*HQ", "A1?", "A1", "ELEVENCHARS")])
+    rig = Rig(
+        [Unit(text, members=Selector(markings=(text,))) for text in ("A*", "*HQ", "A*HQ", "A1?", "A1", "ELEVENCHARS")]
+    )
     rig.put(1, at(17), marking=marking)
     rig.run(0.2)
     assert rig.roll_call() == [(unit, 1)]
@@ -81,7 +86,7 @@ def test_a_simulators_aggregates_are_units_with_echelons():
 
 
 def test_a_new_roll_replaces_the_old_and_the_file_outranks_both():
-    rig = tanks(4, [Unit("Filed", ids=((0x1_0001_0001, 0x1_0001_0001),))])
+    rig = tanks(4, [Unit("Filed", members=Selector(entities=((1, 1, 1),)))])
     for members in [1, 2, 3], [1, 4]:
         rig.hear([unit_report(101, b"Heard", members)])
         rig.run(3)
@@ -90,7 +95,7 @@ def test_a_new_roll_replaces_the_old_and_the_file_outranks_both():
 
 def test_a_new_file_regroups_only_the_units_that_it_changes():
     def filed(name: str, number: int) -> Unit:
-        return Unit(name, ids=((0x1_0001_0000 + number,) * 2,))
+        return Unit(name, members=Selector(entities=((1, 1, number),)))
 
     rig = tanks(3, [filed("Old", 1), filed("Kept", 2)])
     rig.hear([unit_report(101, b"Heard", [3])])
@@ -159,11 +164,11 @@ A = '[[unit]]\nname = "A"\n'
         (A + 'marking = "A*"', 3, "Did you mean markings?"),
         (A + 'markings = "TWELVE CHARS"', 3, "can match no marking"),
         (A + 'ids = "1:3"', 3, "not an entity id"),
-        (A + 'ids = "1:*:3"', 3, "not an entity id"),
-        (A + 'ids = ["*"]', 3, "not an entity id"),
+        (A + 'ids = "1:x:3"', 3, "not an entity id"),
+        (A + 'ids = ["7"]', 3, "not an entity id"),
         (A + "ids = 7", 3, "not an entity id"),
         (A + 'ids = "1:3:9-2"', 3, "low to high"),
-        (A + 'ids = "1:70000:*"', 3, "up to 65535"),
+        (A + 'ids = "1:70000:*"', 3, "at most 65535"),
         (A + 'ids = "1:*"\nparent = "a"', 4, 'Did you mean "A"?'),
         (A + 'ids = "1:*"\nparent = "A"', 4, "ring"),
         (A + 'ids = "1:*"\n' + A, 5, "earlier unit"),

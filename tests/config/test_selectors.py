@@ -1,0 +1,52 @@
+import pytest
+
+from gateway.base.selector import Selector, Traits
+from gateway.config.filters import Interest, Rule
+from gateway.config.model import Priority
+from gateway.config.order_of_battle import UnitEntry
+from gateway.interest.aggregation.unit_index import UnitIndex
+from gateway.interest.settings import Wish
+from gateway.interest.statement import Hearer, Statement, Teller
+
+TANK = Traits(1 << 48 | 1 << 32 | 3 << 16 | 7, 1, (1, 1, 225, 1, 1, 3, 0), "Tiger1")
+OTHER = Traits(1 << 48 | 2 << 32 | 4 << 16 | 9, 2, (1, 2, 222, 20, 1, 0, 0), "Hind")
+CHOICES = [
+    *({"entity": each} for each in ("1:3:7", "1:3:1-8", "*:3:7", "1:*", "1.3.*", "1:2-3:*", ["9:9:9", "1:*:7"])),
+    *({"simulator": each} for each in ("1:3", "1:*", "*:3", "0-1:1-3")),
+    *({"entity_type": each} for each in ("1.1", "1:1:225:*", "1.*.223-225", ["3", "1.1"])),
+    *({"force": each} for each in (1, "friendly", ["neutral", 1])),
+    *({"marking": each} for each in ("TIGER?", "*ger*", ["x", "Tiger1"])),
+]
+
+
+@pytest.mark.parametrize("keys", CHOICES, ids=str)
+def test_every_table_reads_a_selector_alike(keys):
+    selectors = {
+        Rule(action="deny", **keys).selector,
+        Priority(rank="high", **keys).selector,
+        Interest(**keys).selector,
+        Interest(near="1km", far="2km", viewers=keys).viewers,
+        UnitEntry(name="A", **keys).selector,
+    }
+    (selector,) = selectors
+    assert [selector.matches_all(each) for each in (TANK, OTHER)] == [True, False]
+    assert [UnitIndex([(5, selector)]).unit_of(each) for each in (TANK, OTHER)] == [5, 0]
+
+
+@pytest.mark.parametrize("keys", CHOICES, ids=str)
+def test_a_peer_is_told_of_the_same_selector(keys):
+    teller, hearer, wish = Teller(), Hearer(Wish()), Wish(is_choosy=True, listed=Interest(**keys).selector)
+    teller.state(Statement(wish))
+    note = teller.next_note()
+    hearer.take(note[0], note[1:])
+    assert hearer.wish == wish
+
+
+def test_a_viewer_that_makes_no_id_is_a_marking():
+    viewers = Interest(near="1km", far="2km", viewers=["1:3:1-4", "1-66:2", "A1*"]).viewers
+    assert viewers == Selector(entities=((1, 3, (1, 4)),), markings=("1-66:2", "A1*"))
+
+
+def test_what_is_not_known_neither_fits_nor_fails():
+    selector, unheard = Selector(forces=(1,), simulators=((1, 3),)), Traits(TANK.key)
+    assert (selector.matches_all(unheard), selector.matches_any(unheard)) == (None, True)
