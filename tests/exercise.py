@@ -60,6 +60,11 @@ class Place:
         node.on_lan = self._hear
         node.on_note = lambda note: self.notes.append(replace(note, time_ns=exercise.now_ns))
 
+    @property
+    def replicator(self):
+        """That of the first peer, for tests that must reach inside."""
+        return next(iter(self.node.site._ports.peers.values())).replicator
+
     def send(self, payload: bytes, after_s: float = 0, lan: int = 0) -> None:
         self.play([(0, payload)], lan, after_s)
 

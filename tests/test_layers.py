@@ -9,7 +9,7 @@ import pytest
 
 GATEWAY = Path(__file__).parents[1] / "gateway"
 
-ENGINE = {"base", "wire", "world", "bridge", "lan", "interest", "link", "replica", "site"}
+ENGINE = {"base", "wire", "world", "bridge", "translation", "lan", "interest", "link", "replica", "site"}
 EVERYTHING = ENGINE | {"observe", "host", "lab", "config", "cli"}
 MAY_IMPORT = {
     "base": set(),
@@ -17,14 +17,15 @@ MAY_IMPORT = {
     "world": {"base", "wire"},
     "bridge": {"base", "wire", "world"},
     "lan": {"base", "wire", "world", "bridge"},
+    "translation": {"base", "wire", "world", "bridge", "lan", "config.model"},
     "interest": {"base", "wire", "world"},
     "link": {"base"},
-    "replica": {"base", "wire", "world", "link"},
+    "replica": {"base", "wire", "world", "interest", "link"},
     "site": ENGINE | {"config"},
     "observe": {"base"},
-    "host": {"base", "site", "observe", "config", "link.cipher"},
+    "host": {"base", "wire", "site", "observe", "config", "link.cipher"},
     "lab": EVERYTHING - {"cli"},
-    "config": {"base"},
+    "config": {"base", "translation.dialect", "translation.registry"},
     "cli": EVERYTHING,
 }
 SOCKETS_AND_CLOCKS = {"socket", "select", "selectors", "ssl", "asyncio", "trio", "time", "threading", "pyroute2"}

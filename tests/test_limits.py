@@ -89,7 +89,7 @@ ROWS = {
         "replica/coding/test_ends a_peer_that_never_moves_its_horizon",
     ),
     "Channels read in a peer's `exact` datagrams": (
-        code("site.arrivals", "MAX_CHANNELS"),
+        code("site.exact_port", "MAX_CHANNELS"),
         "site/test_limits exact_datagrams_on_too_many_channels",
     ),
     "Events": ([Peer.model_fields["queue_bytes"].default], "site/test_outages a_full_queue shots_expire"),

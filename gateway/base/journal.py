@@ -15,6 +15,7 @@ class Note:
     time_ns: int
     level: int  # as in `logging`
     text: str
+    kind: str = ""  # the same for notes that tell of one thing, whatever their figures
 
 
 def printable(text: str) -> str:
@@ -36,10 +37,15 @@ class Journal:
     def info(self, now_ns: int, text: str, topic: str | None = None) -> None:
         self._note(now_ns, logging.INFO, text, topic)
 
-    def warn(self, now_ns: int, text: str, topic: str | None = None) -> None:
-        self._note(now_ns, logging.WARNING, text, topic)
+    def warn(self, now_ns: int, text: str, topic: str | None = None, kind: str = "") -> None:
+        """`kind` is for a note with no topic, which must never be held back."""
+        self._note(now_ns, logging.WARNING, text, topic, kind)
 
-    def _note(self, now_ns: int, level: int, text: str, topic: str | None) -> None:
+    def warn_of_peer(self, now_ns: int, peer: str, text: str, topic: str) -> None:
+        self.warn(now_ns, f'peer "{peer}": {text}', f"{peer} {topic}")
+
+    def _note(self, now_ns: int, level: int, text: str, topic: str | None, kind: str = "") -> None:
+        kind = kind or topic or text
         if topic is not None:
             if topic not in self._topics and len(self._topics) >= MAX_TOPICS:
                 self._topics = {name: entry for name, entry in self._topics.items() if now_ns < entry[0]}
@@ -50,4 +56,4 @@ class Journal:
                 return
             self._topics[topic] = now_ns + QUIET_NS, 0
             text += f" (and {held} more like it)" if held else ""
-        self._sink(Note(now_ns, level, printable(text)))
+        self._sink(Note(now_ns, level, printable(text), kind))

@@ -101,7 +101,7 @@ def _origin(text: str) -> tuple[float, float]:
 def _middle_of(lan: "Lan") -> tuple[float, float]:
     import numpy as np
 
-    from gateway.site.lans import terrain_of
+    from gateway.translation.simnet.port import terrain_of
     from gateway.world.geodesy import to_geodetic
 
     west, south, east, north = lan.extent or (0, 0, 0, 0)
@@ -114,7 +114,7 @@ def _in_simnet(traffic: Iterator[tuple[int, bytes]], lan: "Lan") -> Iterator[tup
     from gateway.base.compiling import explaining_compilation
     from gateway.bridge.type_table import TypeTable
     from gateway.lab.traffic import simnet
-    from gateway.site.lans import terrain_of
+    from gateway.translation.simnet.port import terrain_of
 
     with explaining_compilation(say):
         simnet.prepare()

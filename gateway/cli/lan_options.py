@@ -8,6 +8,8 @@ import typer
 
 from gateway.base.errors import UserError
 from gateway.cli.flags import read_flag
+from gateway.config import dialects
+from gateway.translation.registry import DIALECTS
 
 if TYPE_CHECKING:
     from gateway.config.model import Lan
@@ -43,13 +45,10 @@ def refuse_existing(file: Path, overwrite: bool) -> None:
 
 def read_dialect(protocol: str | None, framing: str | None) -> dict[str, Any]:
     """As the keys of a [[lan]]."""
-    from gateway.config import dialects, values
 
-    keys = {
-        "protocol": read_flag("--protocol", values.one_of("dis", "simnet"), "dis" if protocol is None else protocol)
-    }
+    keys = {"protocol": read_flag("--protocol", dialects.read_protocol, "dis" if protocol is None else protocol)}
     if framing is not None:
-        if keys["protocol"] != "simnet":
+        if not DIALECTS[keys["protocol"]].has_ethernet_framing:
             raise UserError("--framing applies only to SIMNET. Add --protocol simnet, or leave --framing out.")
         keys["framing"] = read_flag("--framing", dialects.read_framing, framing)
     return keys

@@ -47,7 +47,7 @@ def _site(config: Config) -> Iterator[str]:
 
 
 def _lan(lan: Lan, interfaces: Mapping[str, Interface]) -> Iterator[str]:
-    speech = lan.protocol.upper()
+    speech = lan.dialect.title
     if lan.is_raw:
         kind = "802.3 SNAP" if lan.framing == "snap" else "Ethernet II"
         yield f"Hears raw SIMNET on {lan.interface}, and sends it in {kind} frames. That needs CAP_NET_RAW."

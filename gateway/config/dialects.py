@@ -5,6 +5,8 @@ from typing import Literal, TypeVar
 
 from gateway.config import selectors, values
 from gateway.config.errors import Conflict, shown
+from gateway.translation.dialect import Dialect
+from gateway.translation.registry import DIALECTS
 
 Key = TypeVar("Key", bound=Hashable)
 Framing = Literal["ethernet", "snap", "udp"]
@@ -16,8 +18,8 @@ EntityType = tuple[int, ...]
 MAX_MAPPINGS = 1024
 MOST_HEIGHT_M = 20_000
 MAP_KEYS = ("map_exercise", "map_site", "map_type")
-_ONLY_FOR = {"simnet": ("framing", "origin", "projection", "extent", "types"), "dis": ("dis_version", "ending")}
 
+read_protocol = values.one_of(*DIALECTS)
 read_framing = values.one_of("ethernet", "snap", "udp")
 read_projection = values.one_of("utm", "tangent")
 
@@ -74,24 +76,36 @@ read_types = _mapping(_entity_type, '{"1.1.225.1.1.2" = "1.1.225.1.1.1"}', is_on
 
 def is_raw(protocol: str, interface: str | None, framing: Framing) -> bool:
     """Whether a LAN is of Ethernet frames, and has no UDP port."""
-    return protocol == "simnet" and interface is not None and framing != "udp"
+    return DIALECTS[protocol].has_ethernet_framing and interface is not None and framing != "udp"
 
 
 def refuse_misfits(
     protocol: str, given: Set[str], framing: Framing, origin: Origin | None, projection: Projection
 ) -> None:
-    for other, keys in _ONLY_FOR.items():
-        for key in sorted(given & set(keys)) if other != protocol else ():
-            raise Conflict(f'{key} applies only to protocol = "{other}". Leave it out, or change the protocol.', key)
-    if protocol != "simnet":
-        return
+    dialect = DIALECTS[protocol]
+    for other in DIALECTS.values():
+        for key in sorted(given & set(other.keys) - set(dialect.keys)):
+            raise Conflict(
+                f'{key} applies only to protocol = "{other.name}". Leave it out, or change the protocol.', key
+            )
+    if dialect.has_flat_terrain:
+        _refuse_unplaced(dialect, origin, projection)
+    if dialect.has_ethernet_framing:
+        _refuse_misframed(given, framing)
+
+
+def _refuse_unplaced(dialect: Dialect, origin: Origin | None, projection: Projection) -> None:
     if origin is None:
         raise Conflict(
-            'SIMNET\'s flat terrain needs a place on the earth. Say where its 0,0,0 is: origin = "37.9,-85.95,200".',
+            f"{dialect.title}'s flat terrain needs a place on the earth. "
+            'Say where its 0,0,0 is: origin = "37.9,-85.95,200".',
             "protocol",
         )
     if projection == "utm" and not -80 <= origin[0] <= 84:
         raise Conflict(f'UTM does not reach latitude {origin[0]:g}. Add projection = "tangent".', "origin")
+
+
+def _refuse_misframed(given: Set[str], framing: Framing) -> None:
     if "interface" not in given and "framing" in given and framing != "udp":
         raise Conflict(
             f'framing = "{framing}" needs an interface. Add one, and leave out listen and send_to.', "framing"
@@ -104,8 +118,9 @@ def refuse_inexact(lans: Iterable[tuple[str, str, Set[str]]], fidelities: Iterab
     """Each LAN is its name, its protocol and its keys."""
     exact = [index for index, fidelity in enumerate(fidelities) if fidelity == "exact"]
     for name, protocol, given in lans if exact else ():
+        dialect = DIALECTS[protocol]
         changes = (
-            ["is translated from SIMNET"] if protocol == "simnet" else [f"has {k}" for k in MAP_KEYS if k in given]
+            [f"has {k}" for k in MAP_KEYS if k in given] if dialect.is_dis else [f"is translated from {dialect.title}"]
         )
         if changes:
             raise Conflict(

@@ -16,6 +16,8 @@ from gateway.config.references import refuse_repeats, refuse_unknown
 from gateway.config.selectors import Selecting
 from gateway.config.table import Bytes, Name, Switch, Table
 from gateway.config.values import one_of, one_or_more, whole, within
+from gateway.translation.dialect import Dialect
+from gateway.translation.registry import DIALECTS
 
 __all__ = ["Config", "Endpoint", "Lan", "Metrics", "Peer", "Priority", "Site", "Table"]
 
@@ -70,7 +72,7 @@ class Site(Table):
 
 class Lan(Table):
     name: Name = ""  # Config names a LAN that has none
-    protocol: Annotated[Literal["dis", "simnet"], Read(one_of("dis", "simnet"))] = "dis"
+    protocol: Annotated[str, Read(dialects.read_protocol)] = "dis"
     channel: Name = "main"
     interface: Annotated[str | None, Read(network.interface)] = None
     port: Annotated[int, Read(whole(1, 65535))] = network.DIS_PORT
@@ -99,6 +101,10 @@ class Lan(Table):
     map_exercise: Annotated[dict[int, int], Read(dialects.read_exercises)] = Field({})
     map_site: Annotated[dict[int, int], Read(dialects.read_sites)] = Field({})
     map_type: Annotated[dict[dialects.EntityType, dialects.EntityType], Read(dialects.read_types)] = Field({})
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.protocol]
 
     @property
     def is_raw(self) -> bool:

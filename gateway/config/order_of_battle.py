@@ -59,10 +59,12 @@ class UnitEntry(Selecting):
 
 
 class _File(Table):
-    unit: tuple[UnitEntry, ...] = Field(min_length=1, max_length=MAX_UNITS)
+    unit: tuple[UnitEntry, ...] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _is_one_tree(self) -> Self:
+        if len(self.unit) > MAX_UNITS:
+            raise Conflict(f"there are too many [[unit]] blocks. Keep to {MAX_UNITS}.", "unit")
         _refuse_repeats(self.unit)
         _check_parents(self.unit)
         return self
@@ -83,8 +85,6 @@ def _misshapen(error: ValidationError, problem: ErrorDetails) -> str:
         return f"{shown(key)} has no place here. Write only [[unit]] blocks, each above its keys."
     if problem["type"] == "extra_forbidden":
         return f"{key} is given under two spellings. Keep one." if key in _KEYS else unknown_key(key, _KEYS)
-    if problem["type"] == "too_long":
-        return f"there are too many [[unit]] blocks. Keep to {MAX_UNITS}."
     if is_in_block:
         return 'name is missing. Add one, such as name = "A/1-66".'
     return "an order of battle lists units. Write [[unit]], in double brackets, above each."

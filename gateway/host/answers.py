@@ -61,7 +61,7 @@ class Answers:
         query, site = request.get("entity"), self._gateway.site
         if not isinstance(query, str) or not 0 < len(query.strip()) <= MAX_QUERY_CHARACTERS:
             raise UserError("That names no entity. Give an id such as 1:3:42, or a marking.")
-        return {"entities": [asdict(each) for each in site.explain(time.monotonic_ns(), query)]}
+        return {"entities": [asdict(each) for each in site.query.explain(time.monotonic_ns(), query)]}
 
     async def _reload(self, request: Message) -> Message:
         return {"changes": await self._gateway.reload()}

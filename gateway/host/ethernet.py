@@ -25,7 +25,7 @@ from gateway.host.lan_receiver import BUFFER_BYTES
 from gateway.host.lan_sender import MAX_BACKLOG_BYTES, MAX_BACKLOG_NS
 from gateway.host.stamps import ArrivalClock, DropCounter, prepare_receiver, tell_if_capped
 from gateway.observe.counters import Unsent
-from gateway.site.lans import ethernet
+from gateway.wire.simnet import ethernet
 
 MAX_FRAMES = 1024  # in one `receive`
 MAX_FRAME_BYTES = 9216

@@ -12,4 +12,4 @@ def open_lan_socket(
     """Raises UserError. Twins pick out DIS events, so SIMNET has none."""
     if lan.is_raw:
         return EthernetSocket(lan, journal, hear)
-    return LanSocket(lan, journal, hear, speak, twins and lan.protocol == "dis")
+    return LanSocket(lan, journal, hear, speak, twins and lan.dialect.is_dis)

@@ -17,6 +17,7 @@ from gateway.host.vigil import Vigil
 from gateway.host.wan import MAX_READS, WanSocket
 from gateway.link.cipher import Address
 from gateway.observe.counters import Lag
+from gateway.site.read_policy import READ_INTERVAL_NS, socket_delay_ns
 
 if TYPE_CHECKING:
     from gateway.site.site import Site
@@ -24,9 +25,7 @@ if TYPE_CHECKING:
 MAX_BATCHES = 4  # from one LAN in one turn
 MAX_LAST_BATCHES = 128  # on closing: more than a full receive buffer holds
 FULL_BYTES, WAN_ROUNDS = 1000, 4  # while such a datagram is taken in, the rest of its bundle has probably come
-REFRESH_NS = SECOND
-BUSY_DATAGRAMS = 5000  # between two refreshes: with fewer, waking costs too little to be worth any delay
-CROWDED_DATAGRAMS, MAX_STRETCH = 10_000, 2  # with more, the site's patience is stretched in proportion
+REFRESH_NS = SECOND  # so the datagrams between two refreshes are a rate
 _RETRY_NS = to_ns(RETRY_S)
 
 Recorders = Sequence[Recorder | None]  # in the order of the LANs
@@ -97,7 +96,7 @@ class Pump:
         for _ in range(WAN_ROUNDS):
             before = count
             for arrived_ns, datagram, address in wan.receive():
-                self.site.receive(arrived_ns, datagram, address)
+                self.site.receive_wan(arrived_ns, datagram, address)
                 count += 1
             if count == before or count >= MAX_READS or len(datagram) < FULL_BYTES:
                 break
@@ -105,34 +104,30 @@ class Pump:
 
     def _serve(self, now_ns: int, index: int) -> bool:
         lan, vigil = self._lans[index], self._vigil
-        echoes, rest_until_ns = lan.counters.echoes, now_ns + self.site.intake_interval_ns
+        echoes, rest_until_ns = lan.counters.echoes, now_ns + READ_INTERVAL_NS
         count = self._hear(index, MAX_BATCHES)
         datagrams = count + lan.counters.echoes - echoes
         self._datagrams[index] += datagrams
         if lan.more:
             vigil.rest(index, now_ns)
-        elif patience_ns := self._patience_ns(index):
-            vigil.doze(index, rest_until_ns, now_ns + patience_ns, lan.event_descriptors)
+        elif coalescing_ns := self._coalescing_ns(index):
+            vigil.doze(index, rest_until_ns, now_ns + coalescing_ns, lan.event_descriptors)
         elif datagrams:
             vigil.rest(index, rest_until_ns)
         else:
             vigil.watch(index, lan.fileno())
         return count > 0
 
-    def _patience_ns(self, index: int) -> int:
-        """How long a LAN may doze. Not at all if the kernel has capped its buffer so that it might overflow."""
-        lan, datagrams = self._lans[index], max(self._datagrams[index], self._datagrams_before[index])
-        if datagrams < BUSY_DATAGRAMS or not lan.event_descriptors:
-            return 0
-        patience_ns, lasting_ns = self.site.patience_ns, lan.room * REFRESH_NS // datagrams
-        stretch = min(max(datagrams / CROWDED_DATAGRAMS, 1), MAX_STRETCH)
-        return min(round(stretch * patience_ns), lasting_ns) if patience_ns <= lasting_ns else 0
+    def _coalescing_ns(self, index: int) -> int:
+        """A LAN whose events have no socket of their own could not be woken by one, so it never waits."""
+        lan, rate = self._lans[index], max(self._datagrams[index], self._datagrams_before[index])
+        return socket_delay_ns(self.site.coalescing_ns, rate, lan.room) if lan.event_descriptors else 0
 
     def _hear(self, index: int, most_batches: int) -> int:
         lan, count = self._lans[index], 0
         for _ in range(most_batches):
             if len(batch := lan.receive()):
-                self.site.hear(time.monotonic_ns(), index, batch)
+                self.site.receive_lan(time.monotonic_ns(), index, batch)
                 count += len(batch)
                 if index in self._recorders:
                     self._recorders[index].add(batch, lan.destination)

@@ -15,6 +15,7 @@ from gateway.world.rotation import Vector, length, vector
 from gateway.world.table import BORN, DEACTIVATED, LIVE, MAX_ENTITIES, MOVED, Entities, location_now, mark
 
 ABSENT, DENIED, DROPPED, AGGREGATED, FAR, NEAR = range(6)  # an absent row is none of this peer's business
+DETAILS = {"near": NEAR, "far": FAR, "aggregated": AGGREGATED, "dropped": DROPPED, "denied": DENIED}
 WITHHELD, FORBIDDEN = -1, -2  # grades; the second is for an entity that ends in a state that a rule denies
 
 # A grade is how many scales coarser than the finest an entity goes, at four to the octave. Outside `near`, the

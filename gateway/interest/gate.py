@@ -17,9 +17,7 @@ class Gate:
         """`origins` is true for each port that speaks for the peer."""
         self._world, self._origins, self.rules = world, origins, rules
         self._heartbeats: dict[Key, Message] = {}
-        self._watch = Watch(
-            self._heartbeats, lambda now_ns, report: self.rules.permit(report.channel, report.data, False, now_ns)
-        )
+        self._watch = Watch(self._heartbeats)
         self._review_ns, self._is_stale = 0, False
         self.denied = 0
 
@@ -57,6 +55,9 @@ class Gate:
             detail.bar(world.entities, self.rules.ruling, self._origins, world.changed.copy(), True, now_ns)
         if self._is_stale or (self.rules and now_ns >= self._review_ns):
             detail.bar(world.entities, self.rules.ruling, self._origins, np.arange(world.used), False, now_ns)
-            for message in self._watch.review(now_ns, self._is_stale):
+            for message in self._watch.review(now_ns, self._is_stale, self._permits):
                 world.publish(message)
             self._review_ns, self._is_stale = now_ns + REVIEW_NS * (1 + world.used // 20_000), False
+
+    def _permits(self, now_ns: int, report: Message) -> bool:
+        return self.rules.permit(report.channel, report.data, False, now_ns)

@@ -1,8 +1,9 @@
 """The entities, things and places that a PDU speaks of, as rules see them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from gateway.base.arrays import Table
 from gateway.base.clock import NEVER
 from gateway.base.selector import NO_FORCE, NO_MARKING, NO_TYPE, Traits
 from gateway.interest.aggregation.labels import FIRST_SITE
@@ -36,7 +37,7 @@ def party_of(pdu: bytes) -> Traits:
 
 
 class Parties:
-    def __init__(self, world: World, lore: Lore, is_addressee: Callable[[int], bool]) -> None:
+    def __init__(self, world: World, lore: Lore, is_addressee: Table) -> None:
         """`is_addressee` is true of the ports on the side to which traffic goes, whose entities are no news there."""
         self._world, self._lore, self._is_addressee = world, lore, is_addressee
         self.settled_ns = NEVER  # from when every entity has been heard, so that an unheard id is no entity's
@@ -74,7 +75,7 @@ class Parties:
     def _others(self, now_ns: int, channel: int, keys: list[int], may_be_no_entity: bool) -> Iterator[Traits]:
         for key in keys:
             index = self._world.find_anywhere(channel, key)
-            if index == NONE or not self._is_addressee(int(self._world.entities.rows[index]["origin"])):
+            if index == NONE or not self._is_addressee[self._world.entities.rows[index]["origin"]]:
                 yield self._entity(now_ns, channel, key, may_be_no_entity)
 
     def _entity(self, now_ns: int, channel: int, key: int, may_be_no_entity: bool) -> Traits:

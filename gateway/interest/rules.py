@@ -5,11 +5,10 @@ unable to say whether it matches, as for an entity that has yet to be heard; for
 """
 
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 
-from gateway.base.arrays import Ints
+from gateway.base.arrays import Ints, Table
 from gateway.base.selector import any_of
 from gateway.interest.heirs import Heirs
 from gateway.interest.lore import Lore
@@ -19,12 +18,12 @@ from gateway.interest.ruling import new_ruling, sift
 from gateway.interest.settings import Rule
 from gateway.wire import dis
 from gateway.wire.mentions import Place, leads_attributes
-from gateway.world.table import BORN, DESCRIBED
+from gateway.world.table import BORN, DESCRIBED, MAX_PORTS
 from gateway.world.world import World
 
 UNKNOWN = "(cannot be evaluated)"
 NOT_ALLOWED = "(not allowed)"
-_NO_ROWS = np.zeros(0, np.int64)
+_NO_ROWS, _NO_PORTS = np.zeros(0, np.int64), np.zeros(MAX_PORTS, bool)
 
 
 class Rules:
@@ -34,15 +33,14 @@ class Rules:
         lore: Lore,
         rules: tuple[Rule, ...],
         now_ns: int = 0,
-        is_addressee: Callable[[int], bool] = lambda origin: False,
+        is_addressee: Table = _NO_PORTS,
     ) -> None:
         """`is_addressee` is as for `Parties`."""
         self._world, self._lore, self.rules = world, lore, rules
         self._parties = Parties(world, lore, is_addressee)
-        self._needs_parties = any(rule.is_about_entities for rule in rules)
+        self.is_about_entities = any(rule.is_about_entities for rule in rules)
         self._denies_entities = any(rule.denies and rule.is_about_entities for rule in rules)
-        self.on_denied: Callable[[bytes], None] | None = None
-        self.on_unheard: Callable[[int, int], None] | None = None  # given the time, and the id that a PDU is held for
+        self.awaited_key: int | None = None  # an id for which a PDU was held back, until the operator is told
         self.ruling = new_ruling(rules)
         self._matcher = Matcher(rules, lore, self.ruling.areas)
         self._matches: Counter[str] = Counter()
@@ -122,13 +120,11 @@ class Rules:
             names, may_cross = self._judge(channel, pdu, lead, now_ns)
             self._matches.update(names if is_counted else ())
             is_permitted &= may_cross
-        if is_counted and not is_permitted and self.on_denied:
-            self.on_denied(payload)
         return is_permitted
 
     def _judge(self, channel: int, pdu: bytes, lead: bytes, now_ns: int) -> tuple[list[str], bool]:
         """A coupled Attribute PDU speaks of whatever the PDU that leads it does, and is allowed with it."""
-        cast = self._parties.of(now_ns, channel, lead) if lead and self._needs_parties else None
+        cast = self._parties.of(now_ns, channel, lead) if lead and self.is_about_entities else None
         verdicts = [
             (rule, self._matcher.match(rule, 1 << bit, channel, pdu, cast) if lead else None)
             for bit, rule in enumerate(self.rules)
@@ -136,9 +132,9 @@ class Rules:
         names = [rule.name for rule, verdict in verdicts if verdict]
         denial = any_of([verdict for rule, verdict in verdicts if rule.denies])
         allowances = [verdict for rule, verdict in verdicts if not rule.denies]
-        if denial is None and cast and self.on_unheard and now_ns < self._parties.settled_ns:
+        if denial is None and cast and now_ns < self._parties.settled_ns:
             for key in [each.key for each in cast.sender + cast.others if each.key and each.force is None][:1]:
-                self.on_unheard(now_ns, key)
+                self.awaited_key = key
         if denial is not False:
             return names if denial else [*names, UNKNOWN], False
         if allowances and True not in allowances and (pdu is lead or not lead):

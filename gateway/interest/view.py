@@ -1,7 +1,5 @@
 """One peer process's view of this site: the entities, messages and aggregates that its interest and our rules allow."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gateway.base.arrays import Ints, Table
@@ -26,22 +24,15 @@ class View:
     ) -> None:
         """`feeds` is true for each port whose traffic may go to this peer, and `wish` holds until it states one."""
         self._world, self._feeds = world, feeds
-        self.on_irrelevant: Callable[[bytes], None] | None = None
         self.relevance = Relevance(world, feeds, rules, wish)
         self.census = Census(world, self.relevance, units, now_ns)
         self._tidings = Tidings(world, self.relevance, lore)
-        self._watch = Watch(
-            world.heartbeats, lambda now_ns, report: self._is_fed(report) and not self._bar(now_ns, report, False)
-        )
+        self._watch = Watch(world.heartbeats)
         self._review_ns, self._is_stale = now_ns, True
 
     @property
     def deadline_ns(self) -> int:
         return min(self.relevance.deadline_ns, self.census.deadline_ns, self._watch_ns)
-
-    @property
-    def world(self) -> World:
-        return self._world
 
     def reconsider(self) -> None:
         """The rules or the feeds have changed."""
@@ -57,8 +48,8 @@ class View:
         self.relevance.update(now_ns, round_trip_ns)
         self._tidings.notice(now_ns)
 
-    def messages(self, now_ns: int, withhold: Callable[[Message, Fate], None]) -> list[Message]:
-        """Those of this pass that cross, and the heartbeats that start or stop. Datagrams are not among them."""
+    def messages(self, now_ns: int, withheld: list[tuple[Message, Fate]]) -> list[Message]:
+        """Those of this pass that cross, and the heartbeats that start or stop. The rest are appended to `withheld`."""
         passed = []
         for message in self._world.messages:
             # A port that has just been closed feeds nobody, and its heartbeats must still be stopped.
@@ -66,15 +57,13 @@ class View:
                 continue
             fate = None if message.kind is Kind.SILENCE else self._bar(now_ns, message, True)
             if fate is not None:
-                withhold(message, fate)
-            if fate is Fate.IRRELEVANT and self.on_irrelevant:
-                self.on_irrelevant(message.data)
+                withheld.append((message, fate))
             if message.subject:
                 passed.append(self._watch.see(now_ns, message, fate is None))
             elif fate is None:
                 passed.append(message)
         if self._is_stale or now_ns >= self._watch_ns:
-            passed += self._watch.review(now_ns, self._is_stale)
+            passed += self._watch.review(now_ns, self._is_stale, self._passes)
             self._review_ns, self._is_stale = now_ns + REVIEW_NS, False
         return [message for message in passed if message is not None]
 
@@ -92,6 +81,9 @@ class View:
         wish = self.relevance.wish
         is_filtering = wish.is_choosy or wish.bands is not None or not wish.intercom or bool(self.relevance.rules)
         return self._review_ns if is_filtering and self._world.heartbeats else NEVER
+
+    def _passes(self, now_ns: int, report: Message) -> bool:
+        return self._is_fed(report) and not self._bar(now_ns, report, False)
 
     def _is_fed(self, message: Message) -> bool:
         return bool(self._feeds[message.origin])

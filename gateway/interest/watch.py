@@ -15,8 +15,8 @@ def key_of(message: Message) -> Key:
 
 
 class Watch:
-    def __init__(self, heartbeats: Mapping[Key, Message], passes: Callable[[int, Message], bool]) -> None:
-        self._heartbeats, self._passes = heartbeats, passes
+    def __init__(self, heartbeats: Mapping[Key, Message]) -> None:
+        self._heartbeats = heartbeats
         self._passed: set[Key] = set()
         self._round: list[Key] = []
 
@@ -29,7 +29,7 @@ class Watch:
             return report
         return replace(report, kind=Kind.SILENCE, time_ns=now_ns, data=b"", repeat_ns=0) if was_repeating else None
 
-    def review(self, now_ns: int, everything: bool) -> list[Message]:
+    def review(self, now_ns: int, everything: bool, judge: Callable[[int, Message], bool]) -> list[Message]:
         """Judge the next few heartbeats again. Returns those that now start, and silences for those that stop."""
         if everything or not self._round:
             self._round = list(self._heartbeats)
@@ -37,6 +37,6 @@ class Watch:
         keys, self._round, changes = self._round[:count], self._round[count:], []
         for key in keys:
             report = self._heartbeats.get(key)
-            if report is not None and (passes := self._passes(now_ns, report)) != (key in self._passed):
+            if report is not None and (passes := judge(now_ns, report)) != (key in self._passed):
                 changes.append(self.see(now_ns, report, passes))
         return [change for change in changes if change is not None]

@@ -19,6 +19,7 @@ from gateway.lab.clock import Clock
 from gateway.lab.inlet import Datagram, Inlet
 from gateway.link.cipher import Address
 from gateway.link.switchboard import Outgoing
+from gateway.site.read_policy import READ_INTERVAL_NS
 from gateway.site.site import Site
 
 LEAST_SLEEP_NS = 20 * MICROSECOND  # no real loop turns faster
@@ -79,7 +80,7 @@ class Node:
             local_ns = self.clock.local_ns(self._now_ns())
             batch = Batch.of([payload], local_ns)
             batch.spans["source"] = source
-            self.site.hear(local_ns, lan, batch)
+            self.site.receive_lan(local_ns, lan, batch)
             self._wake_now()
 
     def reload(self, config: Config, fingerprint: str | None = None) -> None:
@@ -131,7 +132,7 @@ class Node:
             _, _, datagram, source = heapq.heappop(self._arrivals)
             busy = True
             if site is not None:
-                site.receive(local_ns, datagram, source)
+                site.receive_wan(local_ns, datagram, source)
         for lan, inlet in enumerate(self._inlets):
             is_ready = inlet.next_ns <= now_ns and inlet.read_ns + self._interval_ns <= now_ns
             if is_ready and (self._deadline_ns <= now_ns or self.doze(inlet.read_ns) <= now_ns):
@@ -149,7 +150,7 @@ class Node:
             if self.site is None or self._closing:
                 self.unheard += len(batch)
             else:
-                self.site.hear(clock.local_ns(now_ns), lan, batch)
+                self.site.receive_lan(clock.local_ns(now_ns), lan, batch)
 
     def _advance(self, site: Site, now_ns: int, local_ns: int, busy: bool) -> list[Outgoing]:
         out = site.advance(local_ns)
@@ -160,9 +161,10 @@ class Node:
             deadline_ns = now_ns
         self._idle_turns = 0 if busy or out.wan or out.lan or deadline_ns > now_ns else self._idle_turns + 1
         if self._idle_turns > MAX_IDLE_TURNS:
-            raise RuntimeError(f"{self.config.site.name} keeps asking to be woken at once, and then does nothing")
+            timer = site.timers.earliest.name
+            raise RuntimeError(f"{self.config.site.name} keeps asking to be woken for {timer}, and then does nothing")
         self._deadline_ns = max(deadline_ns, now_ns + LEAST_SLEEP_NS)
-        self._interval_ns = site.intake_interval_ns
+        self._interval_ns = READ_INTERVAL_NS
         if self._closing and site.closed:
             self.kill()
         for lan, batch in out.lan:

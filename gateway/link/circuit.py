@@ -5,6 +5,7 @@ from typing import NamedTuple
 from gateway.base.clock import NEVER, SECOND
 from gateway.link.cipher import Address
 from gateway.link.connection import Connection
+from gateway.link.draft import Filling
 from gateway.link.hello import GOODBYE
 from gateway.link.path import Path
 from gateway.link.tunnel import Tunnel
@@ -62,7 +63,7 @@ class Circuit:
             due_ns = min(due_ns, connection.handshakes.due_ns(connection.is_flowing()))
         return due_ns if connection.carrier() is None else min(due_ns, connection.exchange.sender.due_ns())
 
-    def send(self, now_ns: int) -> Outgoing | None:
+    def send(self, now_ns: int) -> Filling[Outgoing | None]:
         """Call when something is due and the line is free. If it gives nothing, that thing is no longer due."""
         connection = self.connection
         if self.goodbyes is not None:
@@ -76,7 +77,7 @@ class Circuit:
             is_probing = not is_flowing and carrier is not None and now_ns >= sender.due_ns()
             if not is_probing and now_ns >= connection.handshakes.due_ns(is_flowing):
                 return self._handshake(now_ns, is_flowing)
-        if carrier is None or (plaintext := sender.packet(now_ns)) is None:
+        if carrier is None or (plaintext := (yield from sender.packet(now_ns))) is None:
             return None
         return self._seal(now_ns, plaintext, carrier)
 

@@ -1,15 +1,16 @@
 """The life of the link to one peer: hellos, restarts, redialling, and the goodbye.
 
-Streams belong to a pair of processes and a generation, never to a session. The port is told `restarted` when that
+Streams belong to a pair of processes and a generation, never to a session. The user gets `PeerRestarted` when that
 triple changes, and data is sent only on a session whose hellos have shown that both ends agree on it.
 """
 
 from collections import deque
+from collections.abc import Iterator
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.link.cipher import Address, Cipher
-from gateway.link.contract import TICK_NS, Port
+from gateway.link.contract import TICK_NS, LinkEvent, PeerRestarted
 from gateway.link.dialler import Dialler
 from gateway.link.exchange import Exchange
 from gateway.link.handshakes import HandshakeQueue
@@ -30,20 +31,23 @@ FIRST_REPLACE_GAP_NS, LONGEST_REPLACE_GAP_NS = 5 * SECOND, 60 * SECOND  # a peer
 
 
 class Connection:
-    def __init__(self, now_ns: int, link_id: int, cipher: Cipher, journal: Journal, path: Path, port: Port) -> None:
+    def __init__(self, now_ns: int, link_id: int, cipher: Cipher, journal: Journal, path: Path) -> None:
         self.up = False
         self.heard_ns = 0
         self.sessions = 0
         self.chores_ns = now_ns  # when `tend` next has work
         self.clock = PeerClock(path.wrapping_bytes, 0)
-        self.exchange = Exchange(now_ns, 0, path, port, self.clock)
-        self.exchange.is_over = True  # it only holds what the port writes before there is a peer
+        self.exchange = Exchange(now_ns, 0, path, self.clock)
+        self.exchange.is_over = True  # it only holds what is written before there is a peer
         self.tunnels = Tunnels(path)
         self.dialler = Dialler(cipher, journal, path)
         self.handshakes = HandshakeQueue(path)
         self.last_address: Address | None = None
         self.hello_ns = NEVER
-        self._journal, self._path, self._port = journal, path, port
+        self.greeting = b""
+        self.received: deque[tuple[int, Tunnel, bytes, Address]] = deque()  # one datagram's packets, until `events`
+        self._restarted: PeerRestarted | None = None
+        self._journal, self._path = journal, path
         self._name = f'peer "{path.settings.name}"'
         self._id, self._peer_id, self._generation = link_id, 0, 0
         self._former_ids: deque[int] = deque(maxlen=MAX_FORMER_IDS)
@@ -95,7 +99,16 @@ class Connection:
             self.tunnels.drop(tunnel)
         self.chores_ns = now_ns
 
-    def take(self, now_ns: int, tunnel: Tunnel, plaintext: bytes, address: Address) -> None:
+    def events(self) -> Iterator[LinkEvent]:
+        while self.received or self.exchange.sender.flight.settled:
+            if settled := self.exchange.sender.flight.settled:
+                yield settled.popleft()
+            else:
+                yield from self._take(*self.received.popleft())
+
+    def _take(self, now_ns: int, tunnel: Tunnel, plaintext: bytes, address: Address) -> Iterator[LinkEvent]:
+        if tunnel.is_closed:
+            return
         self.heard_ns = tunnel.heard_ns = now_ns
         tunnel.packets += 1
         try:
@@ -103,10 +116,13 @@ class Connection:
                 raise Malformed("it is empty")
             if plaintext[0] & CONTROL:
                 self._take_control(now_ns, tunnel, plaintext)
+                if restarted := self._restarted:
+                    self._restarted = None
+                    yield restarted
             elif self._is_of_exchange(tunnel, plaintext[0]):
                 if not tunnel.is_confirmed:
                     self._confirm(now_ns, tunnel)
-                if self.exchange.take(now_ns, plaintext):
+                if (yield from self.exchange.take(now_ns, plaintext)):
                     self._note_newest(now_ns, tunnel, address)
         except Malformed as error:
             self._path.malformed += 1
@@ -134,7 +150,7 @@ class Connection:
                 wants_reply=not due.is_confirmed,
                 tick=now_ns // TICK_NS,
                 rate_bps=int(self._path.settings.rate_bps),
-                greeting=self._port.greeting(),
+                greeting=self.greeting,
             )
             plaintext = hello.encode()
             gap_ns = max(HELLO_GAP_NS, 6 * self._path.time_ns(len(plaintext) + self._path.wrapping_bytes))
@@ -283,9 +299,9 @@ class Connection:
 
     def _restart(self, now_ns: int, hello: Hello) -> None:
         self._path.interrupt(now_ns)
-        self.exchange = Exchange(now_ns, self._generation, self._path, self._port, self.clock)
+        self.exchange = Exchange(now_ns, self._generation, self._path, self.clock)
         self._unconfirm(now_ns)
-        self._port.restarted(now_ns, hello.greeting)
+        self._restarted = PeerRestarted(hello.greeting)
 
     def _unconfirm(self, now_ns: int) -> None:
         for tunnel in self.tunnels.all:

@@ -1,11 +1,12 @@
-"""What a link and the port above it promise each other.
+"""What a link and its user promise each other. The user makes every call, and the link keeps no reference to it.
 
-The link pulls: when the line has room and the port says that it has something, the port fills one packet. A packet
-carries chunks of reliable, ordered byte streams, and unreliable frames whose fate is reported.
+The link sets the pace. Its user says when it next wants a packet, and is handed one to fill when the line has room. A
+packet carries chunks of reliable, ordered byte streams, and unreliable frames whose fate is reported. Whatever the link
+has to tell is an event, which the user polls for.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 STREAMS = 4  # stream 0 is for urgent data: on a lossy or long path, its small chunks are sent twice
 FRAME_KINDS = 8
@@ -39,11 +40,18 @@ class Arrival:
 
 
 class Packet(Protocol):
-    """One datagram being filled. Contents reach the other port in the order that they were added."""
+    """One datagram being filled. Contents reach the other end in the order that they were added.
+
+    Streams move only through `add_stream`, so the link's user decides all priorities.
+    """
+
+    @property
+    def peer(self) -> str:
+        """The name of the link that it is for."""
 
     @property
     def number(self) -> int:
-        """Rises by one for each packet, from 1, until `Port.restarted`."""
+        """Rises by one for each packet, from 1, until `PeerRestarted`."""
 
     @property
     def tick(self) -> int:
@@ -66,29 +74,38 @@ class Packet(Protocol):
     def add_frame(self, kind: int, payload: bytes) -> None: ...
 
 
-class Port(Protocol):
-    """The user of a link."""
+class PeerRestarted(NamedTuple):
+    """A peer process that we had not met has said hello. Streams and packet numbers begin afresh.
 
-    def greeting(self) -> bytes:
-        """At most 256 bytes for the hello."""
+    Packets that were in flight to its predecessor are not settled.
+    """
 
-    def restarted(self, now_ns: int, greeting: bytes) -> None:
-        """A peer process that we had not met has said hello. Streams and packet numbers begin afresh.
+    greeting: bytes
 
-        Packets that were in flight to its predecessor are not settled.
-        """
 
-    def due_ns(self) -> int:
-        """When the port next wants a packet to fill, for its frames or for data not yet written to a stream."""
+class StreamReceived(NamedTuple):
+    """The next bytes of a stream, once each and in order."""
 
-    def fill(self, now_ns: int, packet: Packet) -> None:
-        """Fill a packet. Streams move only through `add_stream`, so the port decides all priorities."""
+    arrival: Arrival
+    stream: int
+    data: bytes
 
-    def take_stream(self, arrival: Arrival, stream: int, data: bytes) -> None:
-        """The next bytes of a stream, once each and in order."""
 
-    def take_frame(self, arrival: Arrival, kind: int, payload: bytes) -> bool:
-        """A frame, at most once. False refuses it, and the packet then goes unacknowledged."""
+@dataclass(slots=True)
+class FrameReceived:
+    """A frame, at most once. To leave its packet unacknowledged, set `is_refused` before taking the next event."""
 
-    def settled(self, now_ns: int, number: int, acknowledged: bool) -> None:
-        """The fate of a packet that held frames, exactly once. One reported lost may have arrived all the same."""
+    arrival: Arrival
+    kind: int
+    payload: bytes
+    is_refused: bool = False
+
+
+class PacketSettled(NamedTuple):
+    """The fate of a packet that held frames, exactly once. One reported lost may have arrived all the same."""
+
+    number: int
+    is_acknowledged: bool
+
+
+LinkEvent = PeerRestarted | StreamReceived | FrameReceived | PacketSettled

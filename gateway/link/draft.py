@@ -1,5 +1,8 @@
 """A packet while it is being filled: the `Packet` of the contract."""
 
+from collections.abc import Generator
+from typing import TypeVar
+
 from gateway.base import varint
 from gateway.link import layout
 from gateway.link.contract import FRAME_KINDS
@@ -9,17 +12,22 @@ from gateway.link.streams import Outflow
 Chunk = tuple[int, int, int]  # a stream, and a start and an end in it
 
 
+Result = TypeVar("Result")
+
+
 class Draft:
     """The last item stays open, because it needs a length only if another follows it."""
 
     __slots__ = (
         *("_body", "_closed", "_first", "_most", "_outflows", "_suited", "_used"),
-        *("chunks", "has_frames", "number", "tick"),
+        *("chunks", "has_frames", "number", "peer", "tick"),
     )
 
-    def __init__(self, number: int, tick: int, outflows: list[Outflow], suited_bytes: int, most_bytes: int) -> None:
+    def __init__(
+        self, peer: str, number: int, tick: int, outflows: list[Outflow], suited_bytes: int, most_bytes: int
+    ) -> None:
         """The two sizes are what is left for items, in a packet that suits the rate and in one that fills the MTU."""
-        self.number, self.tick = number, tick
+        self.peer, self.number, self.tick = peer, number, tick
         self.chunks: list[Chunk] = []
         self.has_frames = False
         self._outflows, self._suited, self._most = outflows, suited_bytes, most_bytes
@@ -77,3 +85,7 @@ class Draft:
     def _close(self) -> None:
         if self._first >= 0:
             self._closed += b"%c%b%b" % (self._first | HAS_LENGTH, varint.pack(len(self._body)), self._body)
+
+
+# Work that may stop to hand out a packet. It goes on once the link's user has filled that, and ends with a result.
+Filling = Generator[Draft, None, Result]

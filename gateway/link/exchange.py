@@ -1,8 +1,10 @@
 """All that two processes share: packet numbers, streams and acknowledgements. It outlives their sessions."""
 
+from collections.abc import Generator
+
 from gateway.link import layout
 from gateway.link.acks import Receipts
-from gateway.link.contract import STREAMS, TICK_NS, Arrival, Port
+from gateway.link.contract import STREAMS, TICK_NS, Arrival, FrameReceived, LinkEvent, StreamReceived
 from gateway.link.layout import Item
 from gateway.link.path import Path
 from gateway.link.peer_clock import PeerClock
@@ -11,14 +13,14 @@ from gateway.link.streams import Inflow
 
 
 class Exchange:
-    def __init__(self, now_ns: int, generation: int, path: Path, port: Port, clock: PeerClock) -> None:
+    def __init__(self, now_ns: int, generation: int, path: Path, clock: PeerClock) -> None:
         self.receipts = Receipts()
-        self.sender = Sender(now_ns, generation, path, port, self.receipts)
+        self.sender = Sender(now_ns, generation, path, self.receipts)
         self.inflows = [Inflow() for _ in range(STREAMS)]
-        self.is_over = False  # the port has reset the link, perhaps in the middle of a packet
-        self._port, self._clock = port, clock
+        self.is_over = False  # the link's user has reset the link, perhaps in the middle of a packet
+        self._clock = clock
 
-    def take(self, now_ns: int, plaintext: bytes) -> bool:
+    def take(self, now_ns: int, plaintext: bytes) -> Generator[LinkEvent, None, bool]:
         """Returns whether the packet is the newest so far. One that raises `Malformed` has changed nothing."""
         receipts, flags = self.receipts, plaintext[0]
         number, tick, at = layout.read_header(plaintext, receipts.newest, receipts.newest_tick)
@@ -31,7 +33,9 @@ class Exchange:
         offset_ns = self._clock.observe(now_ns, tick * TICK_NS, len(plaintext))
         if ack is not None:
             self.sender.take_ack(now_ns, ack, tick, bool(flags & layout.REFUSING))
-        accepted = not items or self._deliver(Arrival(now_ns, number, tick, offset_ns), items)
+            while self.sender.flight.settled:
+                yield self.sender.flight.settled.popleft()
+        accepted = not items or (yield from self._deliver(Arrival(now_ns, number, tick, offset_ns), items))
         if flags & layout.WANTS_ACK:
             is_in_turn = accepted and number == receipts.newest + 1
             receipts.ask(now_ns, len(plaintext), is_in_turn and bool(items) and not _has_chunks(items or []))
@@ -44,17 +48,19 @@ class Exchange:
             for index, span, low_bits, data in items
         ]
 
-    def _deliver(self, arrival: Arrival, items: list[Item]) -> bool:
+    def _deliver(self, arrival: Arrival, items: list[Item]) -> Generator[LinkEvent, None, bool]:
         accepted = True
         for index, is_chunk, offset, data in items:
             if self.is_over:
                 break
             if not is_chunk:
-                accepted &= self._port.take_frame(arrival, index, data)
+                frame = FrameReceived(arrival, index, data)
+                yield frame
+                accepted &= not frame.is_refused
             elif (in_order := self.inflows[index].take(offset, data)) is None:
                 accepted = False
             elif in_order:
-                self._port.take_stream(arrival, index, in_order)
+                yield StreamReceived(arrival, index, in_order)
         return accepted
 
 

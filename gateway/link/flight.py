@@ -6,11 +6,10 @@ to cover any reordering that is seen. Each packet is settled exactly once.
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from gateway.base.clock import MILLISECOND, NEVER
-from gateway.link.contract import TICK_NS
+from gateway.link.contract import TICK_NS, PacketSettled
 from gateway.link.draft import Chunk
 from gateway.link.layout import Ack
 from gateway.link.path import Path
@@ -37,13 +36,14 @@ class Sent:
 
 
 class Flight:
-    def __init__(self, path: Path, outflows: list[Outflow], settled: Callable[[int, int, bool], None]) -> None:
+    def __init__(self, path: Path, outflows: list[Outflow]) -> None:
         self.newest_answered = 0
         self.newest_answered_ns = 0  # when that packet was sent
         self.loss_ns = NEVER  # when `find_losses` next has work
         self.awaited = 0  # packets that asked for an acknowledgement, and that the peer has not reached
         self.ahead: deque[Sent] = deque()  # those that the peer has not reached
-        self._path, self._outflows, self._settled = path, outflows, settled
+        self.settled: deque[PacketSettled] = deque()  # until the link's user is told
+        self._path, self._outflows = path, outflows
         self._overtaken: list[Sent] = []
         self._lost: deque[Sent] = deque(maxlen=MAX_REMEMBERED)
         self._reorder_ns = 0
@@ -169,10 +169,10 @@ class Flight:
         if packet.is_mtu_probe:
             self._path.note_mtu_probe(now_ns, packet.size_bytes, has_arrived=True)
         if packet.has_frames:
-            self._settled(now_ns, packet.number, True)
+            self.settled.append(PacketSettled(packet.number, True))
 
     def _lose(self, now_ns: int, packet: Sent) -> None:
         for stream, start, end in packet.chunks:
             self._outflows[stream].lose(start, end)
         if packet.has_frames:
-            self._settled(now_ns, packet.number, False)
+            self.settled.append(PacketSettled(packet.number, False))

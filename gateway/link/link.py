@@ -1,9 +1,11 @@
-"""The link to one peer, as its port sees it."""
+"""The link to one peer, as its user sees it."""
+
+from collections.abc import Iterator
 
 from gateway.base.clock import SECOND
 from gateway.base.snapshot import LinkSnapshot
 from gateway.link.connection import Connection
-from gateway.link.contract import LinkSettings
+from gateway.link.contract import LinkEvent, LinkSettings
 from gateway.link.layout import FAR_CHUNK_BYTES, SHORT_HEADER
 from gateway.link.path import Path
 
@@ -63,8 +65,24 @@ class Link:
         """The recent share of our packets that the path lost. Outages and refusals are not in it."""
         return self._path.loss
 
+    @property
+    def has_events(self) -> bool:
+        return bool(self._connection.exchange.sender.flight.settled or self._connection.received)
+
+    def events(self) -> Iterator[LinkEvent]:
+        """Take them all, after each datagram that the endpoint says is for this link, and after its timers have run."""
+        return self._connection.events()
+
+    def set_greeting(self, greeting: bytes) -> None:
+        """At most 256 bytes for the hello."""
+        self._connection.greeting = greeting
+
+    def ask_for_packet(self, at_ns: int) -> None:
+        """When the user next wants one, for its frames or for data not yet written to a stream. Say so after each."""
+        self._connection.exchange.sender.wanted_ns = at_ns
+
     def write(self, stream: int, data: bytes) -> None:
-        """Bytes are kept until they are acknowledged, so the port limits how far it writes ahead."""
+        """Bytes are kept until they are acknowledged, so the user limits how far it writes ahead."""
         sender = self._connection.exchange.sender
         sender.outflows[stream].write(data)
         sender.streams_stirred = True
@@ -77,14 +95,14 @@ class Link:
         return self._connection.exchange.sender.outflows[stream].written
 
     def acknowledged(self, stream: int) -> int:
-        """The offset up to which the peer's port has every byte."""
+        """The offset up to which the peer's user has every byte."""
         return self._connection.exchange.sender.outflows[stream].acknowledged
 
     def has_window(self, stream: int) -> bool:
         return self._connection.exchange.sender.outflows[stream].has_window()
 
     def reset(self, now_ns: int, reason: str) -> None:
-        """Start afresh. The port is given and asked nothing more until it is told `restarted`, as the peer's is."""
+        """Start afresh. There are no more packets or data until `PeerRestarted`, which the peer's user gets too."""
         self._connection.reset(now_ns, reason)
 
     def snapshot(self) -> LinkSnapshot:

@@ -17,6 +17,7 @@ STRAGGLERS_NS = 10 * SECOND  # how long after a session has ended its datagrams 
 class Reception:
     def __init__(self, lobby: Lobby, circuits: list[Circuit]) -> None:
         self._lobby, self._circuits = lobby, circuits
+        self.reached: str | None = None  # the peer whose packets the latest datagram held
         self._last_heard: dict[Address, tuple[Circuit | None, Tunnel]] = {}
         self._search_second = self._searches = 0
 
@@ -27,6 +28,7 @@ class Reception:
                 self._last_heard[address] = None, tunnel
 
     def receive(self, now_ns: int, datagram: bytes, address: Address) -> None:
+        self.reached = None
         circuit, tried = self._last_heard.get(address, (None, None))
         if circuit is not None and tried is not None and self._offer(now_ns, circuit, tried, datagram, address):
             return
@@ -63,9 +65,8 @@ class Reception:
         if len(self._last_heard) >= MAX_REMEMBERED_ADDRESSES:
             self._last_heard.clear()
         self._last_heard[address] = circuit, tunnel
-        for plaintext in packets:
-            if not tunnel.is_closed:
-                circuit.connection.take(now_ns, tunnel, plaintext, address)
+        circuit.connection.received.extend((now_ns, tunnel, plaintext, address) for plaintext in packets)
+        self.reached = circuit.path.settings.name
 
     def _search(self, now_ns: int, datagram: bytes, address: Address) -> bool:
         """Find a peer whose NAT has given it a new address."""

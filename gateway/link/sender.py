@@ -1,14 +1,14 @@
 """Decides when a packet is due and what goes in it.
 
 A packet is filled only when the pacer is free, so nothing queues here. An acknowledgement goes before anything that
-the port adds, so no traffic can starve it. Bare packets, which carry nothing of the port's, have a share of their own.
+the user adds, so no traffic can starve it. Bare packets, which carry nothing of the user's, have a share of their own.
 """
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.link import layout
 from gateway.link.acks import Receipts
-from gateway.link.contract import STREAMS, TICK_NS, Port
-from gateway.link.draft import Chunk, Draft
+from gateway.link.contract import STREAMS, TICK_NS
+from gateway.link.draft import Chunk, Draft, Filling
 from gateway.link.flight import MAX_IN_FLIGHT, Flight, Sent
 from gateway.link.layout import NUMBER_SPAN, SHORT_HEADER, TICK_SPAN, WIDE_HEADER, Ack
 from gateway.link.path import Path
@@ -32,14 +32,15 @@ REPEAT_OVER_ROUND_TRIP_NS = 200 * MILLISECOND
 
 
 class Sender:
-    def __init__(self, now_ns: int, generation: int, path: Path, port: Port, receipts: Receipts) -> None:
+    def __init__(self, now_ns: int, generation: int, path: Path, receipts: Receipts) -> None:
         self.outflows = [Outflow() for _ in range(STREAMS)]
-        self.flight = Flight(path, self.outflows, port.settled)
+        self.flight = Flight(path, self.outflows)
         self.watchdog = Watchdog(now_ns, path.round_trip)
         self.last_number = 0
         self.streams_stirred = False  # false only if no stream has anything that could go
         self._flags = generation & layout.GENERATION_MASK
-        self._path, self._port, self._receipts = path, port, receipts
+        self.wanted_ns = NEVER  # when the link's user next wants a packet to fill
+        self._path, self._receipts = path, receipts
         self._soundings = Soundings(now_ns, path)
         self._repeats: list[Chunk] = []
         self._repeat_ns = NEVER
@@ -93,15 +94,15 @@ class Sender:
             bare_ns = wanted_ns
         return min(data_ns, max(bare_ns, self._bare_free_ns), self._padding_ns())
 
-    def packet(self, now_ns: int) -> bytes | None:
-        """The plaintext that is due. There is none if the port found nothing to send after all."""
+    def packet(self, now_ns: int) -> Filling[bytes | None]:
+        """The plaintext that is due. There is none if the user found nothing to send after all."""
         has_data = now_ns >= self._data_ns()
         if now_ns >= self._padding_ns() and (not has_data or now_ns >= self._path.mtu.probe_ns):
             return self._padded_packet(now_ns)
         may_be_bare = now_ns >= self._bare_free_ns
         is_sounding = may_be_bare and now_ns >= self._soundings.due_ns
         if has_data and not is_sounding:
-            return self._data_packet(now_ns)
+            return (yield from self._data_packet(now_ns))
         if not is_sounding:
             return self.bare_packet(now_ns) if may_be_bare else None
         padding = bytes([layout.PADDING]).ljust(PADDING_BYTES, b"\0") if self._soundings.wants_padding else b""
@@ -143,17 +144,17 @@ class Sender:
     def _data_ns(self) -> int:
         if self.watchdog.is_stalled or len(self.flight.ahead) >= MAX_IN_FLIGHT:
             return NEVER
-        return min(self._repeat_ns, max(self._port_ns(), self._rest_ns))
+        return min(self._repeat_ns, max(self._user_ns(), self._rest_ns))
 
-    def _port_ns(self) -> int:
+    def _user_ns(self) -> int:
         if self.streams_stirred:
             for outflow in self.outflows:
                 if outflow.acknowledged < outflow.written and outflow.is_ready():
                     return 0
             self.streams_stirred = False
-        return self._port.due_ns()
+        return self.wanted_ns
 
-    def _data_packet(self, now_ns: int) -> bytes | None:
+    def _data_packet(self, now_ns: int) -> Filling[bytes | None]:
         receipts, path = self._receipts, self._path
         is_asked = receipts.wanted_ns != NEVER or self._echoes
         has_ack = is_asked or (receipts.has_news and now_ns >= self._acked_ns + UNASKED_ACK_NS)
@@ -161,14 +162,14 @@ class Sender:
         flags |= self._header_flags(now_ns) | layout.WANTS_ACK
         used = len(ack) + (WIDE_HEADER.size if flags & layout.WIDE else SHORT_HEADER.size)
         number, tick = self.last_number + 1, now_ns // TICK_NS
-        draft = Draft(number, tick, self.outflows, path.suited_bytes - used, path.most_bytes - used)
+        draft = Draft(path.settings.name, number, tick, self.outflows, path.suited_bytes - used, path.most_bytes - used)
         has_repeats = bool(self._repeats)
         repeated_to = self._add_repeats(draft) if has_repeats else 0
-        if not has_repeats or now_ns >= self._port_ns():
-            self._port.fill(now_ns, draft)
+        if not has_repeats or now_ns >= self._user_ns():
+            yield draft
         items = draft.items()
         if not items:
-            if now_ns >= self._port_ns():
+            if now_ns >= self._user_ns():
                 self._rest_ns = now_ns + EMPTY_FILL_REST_NS + self._ride_ns
             return self.bare_packet(now_ns) if max(receipts.wanted_ns, self._bare_free_ns) <= now_ns else None
         if draft.chunks and self._is_risky():

@@ -1,6 +1,7 @@
 """All the links of one site, behind one UDP socket: it keeps them as configured, and gathers what is due to be sent."""
 
 import hashlib
+from collections.abc import Iterator
 from math import inf
 
 from gateway.base.clock import MILLISECOND, NEVER
@@ -8,7 +9,7 @@ from gateway.base.journal import Journal
 from gateway.link.cipher import Address, Cipher
 from gateway.link.circuit import Circuit, Outgoing
 from gateway.link.connection import Connection
-from gateway.link.contract import LinkSettings, Port
+from gateway.link.contract import LinkSettings, Packet
 from gateway.link.dialler import Lookup
 from gateway.link.link import Link
 from gateway.link.lobby import Lobby
@@ -44,7 +45,10 @@ class Switchboard:
 
     @property
     def deadline_ns(self) -> int:
-        """When to call `advance`. It is never earlier than the last call. Lateness counts from the first answer."""
+        """When to call `run_timers` and `transmit`, and never before the last call.
+
+        Lateness counts from the first answer.
+        """
         deadline_ns = self._lobby.deadline_ns() if self._lobby.guests else NEVER
         shared_ns = 0 if self._uplink is None else self._uplink.pacer.free_ns
         for circuit in self._leaving + self._circuits:
@@ -56,8 +60,7 @@ class Switchboard:
         self._lateness.note_deadline(deadline_ns)
         return deadline_ns
 
-    def add(self, now_ns: int, settings: LinkSettings, port: Port) -> Link:
-        """The port is not called until the next `advance` or `deadline_ns`."""
+    def add(self, now_ns: int, settings: LinkSettings) -> Link:
         unique = f"{self._seed + self._removals} {now_ns} {self._cipher.fingerprint} {settings.name}"
         digest = hashlib.sha256(unique.encode()).digest()
         path = Path(settings, self._cipher.overhead_bytes)
@@ -65,14 +68,14 @@ class Switchboard:
             if former.path.settings.name == settings.name:
                 path.pacer = former.path.pacer  # its goodbyes use the same line
                 path.resize()
-        connection = Connection(now_ns, int.from_bytes(digest[:8], "big") or 1, self._cipher, self._journal, path, port)
+        connection = Connection(now_ns, int.from_bytes(digest[:8], "big") or 1, self._cipher, self._journal, path)
         self._circuits.append(Circuit(path, connection))
         if self._uplink is not None:
             self._uplink.add(now_ns, self._circuits[-1])
         return Link(path, connection)
 
     def remove(self, now_ns: int, name: str) -> None:
-        """Say goodbye. The port is never called again, and the name may be added again at once."""
+        """Say goodbye. The name may be added again at once."""
         circuit = self._named(name)
         self._circuits.remove(circuit)
         self._lobby.forget(circuit)
@@ -112,27 +115,29 @@ class Switchboard:
             else:
                 self._uplink.add(now_ns, circuit)
 
-    def advance(self, now_ns: int) -> list[Outgoing]:
+    def run_timers(self, now_ns: int) -> None:
+        """Find losses, dial, and give up on what is silent. The links may have events afterwards."""
         self._now_ns, grace_ns = now_ns, self._lateness.note_wake(now_ns)
-        outgoing: list[Outgoing] = []
         if self._lobby.guests:
             self._lobby.tend(now_ns)
         for circuit in self._leaving + self._circuits:
             circuit.run_timers(now_ns)
-            pacer = circuit.path.pacer
-            pacer.grace_ns = grace_ns
-            if self._uplink is None:
-                while now_ns >= pacer.free_ns and now_ns >= circuit.due_ns():
-                    if (datagram := circuit.send(now_ns)) is not None:
-                        outgoing.append(datagram)
+            circuit.path.pacer.grace_ns = grace_ns
         if self._uplink is not None:
             self._uplink.pacer.grace_ns = grace_ns
-            self._uplink.send(now_ns, outgoing)
+
+    def transmit(self, now_ns: int, outgoing: list[Outgoing]) -> Iterator[Packet]:
+        """Append to `outgoing` all that the lines have room for. Fill each packet before taking the next."""
+        if self._uplink is not None:
+            yield from self._uplink.send(now_ns, outgoing)
+        for circuit in self._leaving + self._circuits if self._uplink is None else ():
+            while now_ns >= circuit.path.pacer.free_ns and now_ns >= circuit.due_ns():
+                if (datagram := (yield from circuit.send(now_ns))) is not None:
+                    outgoing.append(datagram)
         if outgoing:
             self._sent_ns = now_ns
         if self._leaving:
             self._let_go()
-        return outgoing
 
     def take_lookups(self) -> list[Lookup]:
         lookups = []
@@ -155,9 +160,12 @@ class Switchboard:
         for circuit in self._circuits:
             circuit.close()
 
-    def receive(self, now_ns: int, datagram: bytes, address: Address) -> None:
-        if not self._is_closing:
-            self._reception.receive(now_ns, datagram, address)
+    def receive(self, now_ns: int, datagram: bytes, address: Address) -> str | None:
+        """Returns the name of the link that now has events, if any has."""
+        if self._is_closing:
+            return None
+        self._reception.receive(now_ns, datagram, address)
+        return self._reception.reached
 
     def _named(self, name: str) -> Circuit:
         return {each.path.settings.name: each for each in self._circuits}[name]

@@ -2,6 +2,7 @@
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.link.circuit import Circuit, Outgoing
+from gateway.link.draft import Filling
 from gateway.link.pacer import Pacer
 
 REVIEW_NS = 250 * MILLISECOND
@@ -34,7 +35,7 @@ class Uplink:
     def remove(self, circuit: Circuit) -> None:
         del self._use[circuit]
 
-    def send(self, now_ns: int, outgoing: list[Outgoing]) -> None:
+    def send(self, now_ns: int, outgoing: list[Outgoing]) -> Filling[None]:
         """The peer that has had least goes next. Time spent idle earns it nothing."""
         if now_ns >= self._reviewed_ns + REVIEW_NS:
             self._review(now_ns)
@@ -44,7 +45,7 @@ class Uplink:
                 return
             circuit = min(ready, key=lambda each: each.turn_bytes)
             before_bytes = circuit.path.sent_bytes
-            if (datagram := circuit.send(now_ns)) is not None:
+            if (datagram := (yield from circuit.send(now_ns))) is not None:
                 size_bytes = circuit.path.sent_bytes - before_bytes
                 self._turn_bytes = max(self._turn_bytes, circuit.turn_bytes)
                 circuit.turn_bytes = self._turn_bytes + size_bytes

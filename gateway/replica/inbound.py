@@ -1,7 +1,7 @@
 """What a peer sends becomes rows and messages of the world, and winds down in good order when the peer is lost."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 
 from gateway.base import varint
 from gateway.base.batch import MAX_DATAGRAM_BYTES
@@ -10,8 +10,8 @@ from gateway.base.histogram import Histogram
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Traffic
 from gateway.base.varint import MalformedError
+from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import TICK_NS, Arrival
-from gateway.replica.lens import Lens
 from gateway.replica.picture.viewer import COAST_NS, REVIVAL_NS, Viewer
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.events import expiry_s, is_shot
@@ -33,8 +33,10 @@ _KINDS: dict[int, Kind] = {Record.EVENT: Kind.EVENT, Record.BULK: Kind.BULK, Rec
 
 
 class Inbound:
-    def __init__(self, world: World, origin: int, settings: PeerSettings, journal: Journal, lens: Lens) -> None:
-        self._lens = lens
+    def __init__(
+        self, world: World, origin: int, settings: PeerSettings, journal: Journal, interest: PeerInterest
+    ) -> None:
+        self._interest = interest
         self.latencies = {Traffic.EVENT: Histogram(), Traffic.BULK: Histogram()}
         self._world, self._origin, self.settings, self._journal = world, origin, settings, journal
         self.refused: Counter[str] = Counter()
@@ -89,10 +91,8 @@ class Inbound:
         self._playout.take_frame(arrival.now_ns, payload, 5 * MILLISECOND + 4 * jitter_ns, spare_ns)
         self._play(arrival.now_ns)  # now, or a Transmitter later in this packet would overtake it
 
-    def take_stream(
-        self, arrival: Arrival, stream: int, data: bytes, control: Callable[[int, int, bytes], None]
-    ) -> None:
-        """`control` is given the time, kind and payload of each record that is for the sending half."""
+    def take_stream(self, arrival: Arrival, stream: int, data: bytes) -> Iterator[tuple[int, bytes]]:
+        """Yields the kind and payload of each record that is for the sending half."""
         if stream not in self._inlets:
             self._inlets[stream] = Inlet()
         inlet, now_ns = self._inlets[stream], arrival.now_ns
@@ -130,7 +130,7 @@ class Inbound:
             elif record == Record.NOTE:
                 self._take_note(now_ns, time_ns + arrival.offset_ns, inlet.channel, payload)
             elif record in (Record.REPAIR, Record.DROPPED):
-                control(now_ns, record, payload)
+                yield record, payload
             elif record != Record.CHANNEL:
                 self.refused["unknown_record"] += 1
         if descriptors:
@@ -138,7 +138,7 @@ class Inbound:
 
     def _take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:
         try:
-            self._lens.take_note(now_ns, time_ns, channel, note)
+            self._interest.take_note(now_ns, time_ns, channel, note)
         except ValueError as error:
             raise MalformedError(str(error)) from error
 

@@ -44,7 +44,10 @@ class Ladder:
         is_rising = level > self.level
         change = f"{level.name.lower()}, from {self.level.name.lower()}"
         text = f'peer "{self._peer}": overload level is now {change}: {self._cause}'
-        (self._journal.warn if is_rising and level > Level.COARSE else self._journal.info)(now_ns, text)
+        if is_rising and level > Level.COARSE:
+            self._journal.warn(now_ns, text, kind=f"{self._peer} {change}")
+        else:
+            self._journal.info(now_ns, text)
         if not is_rising:
             self._left_ns[self.level] = now_ns
         elif now_ns - self._left_ns[level] < RELAPSE_NS:

@@ -6,10 +6,10 @@ from functools import partial
 from gateway.base import varint
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.outcomes import Fate, Traffic
+from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import Packet
 from gateway.link.link import Link
 from gateway.link.mtu import BASE_BYTES
-from gateway.replica.lens import Lens
 from gateway.replica.picture.painter import Painter
 from gateway.replica.settings import PeerSettings
 from gateway.replica.shares import LEAST_BYTES, Floor
@@ -41,13 +41,13 @@ class Outbound:
         settings: PeerSettings,
         queues: Queues,
         ledger: Ledger,
-        lens: Lens,
+        interest: PeerInterest,
         now_ns: int,
         complete_ns: int,
     ) -> None:
-        self._world, self._link, self._queues, self._ledger, self._lens = world, link, queues, ledger, lens
+        self._world, self._link, self._queues, self._ledger, self._interest = world, link, queues, ledger, interest
         self._urgent, self._bulk = Outlet(link, URGENT_STREAM, ledger), Outlet(link, BULK_STREAM, ledger)
-        self.painter = Painter(world, self._urgent, settings, lens, ledger, now_ns, complete_ns)
+        self.painter = Painter(world, self._urgent, settings, interest, ledger, now_ns, complete_ns)
         self._floor = Floor()
         self._control: dict[Record, bytes] = {}  # the latest of each kind, until it is written
         self._filled_ns = now_ns - SECOND
@@ -232,7 +232,7 @@ class Outbound:
         is_pdu, repeated = message.kind is not Kind.SILENCE, self._queues.repeated
         if message.subject:
             (repeated.add if message.repeat_ns else repeated.discard)((message.channel, message.subject))
-        if not self._lens.wants_channel(message.channel):
+        if not self._interest.wants_channel(message.channel):
             self._ledger.fates[Fate.NO_CHANNEL] += is_pdu
         elif not is_pdu:
             outlet.add(Record.SILENCE, message.time_ns, message.subject, message.channel)

@@ -9,8 +9,8 @@ from gateway.interest.outlook import Outlook
 from gateway.interest.settings import InterestSettings, Wish
 from gateway.interest.statement import Statement, united
 from gateway.interest.viewers import Viewers
-from gateway.site.commons import Commons
-from gateway.site.peer import Peer
+from gateway.site.peer import PeerPort
+from gateway.site.port import SiteContext
 from gateway.wire import dis
 from gateway.world import query
 
@@ -23,7 +23,7 @@ SETTLING_NS = 5 * SECOND  # for a peer that has just said hello to tell of its e
 ALL_DENIED = 'rules deny every viewer to peer "{}", so all its entities come at far detail. Add an area'
 
 
-def relays(source: Peer, target: Peer) -> bool:
+def relays(source: PeerPort, target: PeerPort) -> bool:
     return source is not target and (source.config.spoke or target.config.spoke)
 
 
@@ -31,14 +31,20 @@ class Routing:
     """It lasts for as long as one config does."""
 
     def __init__(
-        self, commons: Commons, name: str, interest: InterestSettings, lans: list[int], peers: list[Peer], now_ns: int
+        self,
+        context: SiteContext,
+        name: str,
+        interest: InterestSettings,
+        lans: list[int],
+        peers: list[PeerPort],
+        now_ns: int,
     ) -> None:
-        self._commons, self._world, self._name, self._lans, self._peers = commons, commons.world, name, lans, peers
+        self._context, self._world, self._name, self._lans, self._peers = context, context.world, name, lans, peers
         self.viewers = Viewers(self._world, interest)
         self._outlooks = {
             name: Outlook(self._world, self.viewers, now_ns) for name in (None, *(peer.name for peer in peers))
         }
-        self._is_watchful = interest.wish.is_choosy or any(peer.config.spoke or peer.is_exact for peer in peers)
+        self._is_watchful = interest.wish.is_choosy or any(peer.config.spoke or peer.exact.is_sending for peer in peers)
         self._is_blind = False
         self._blinded: set[str] = set()  # the peers to which every viewer is denied
         self.deadline_ns = now_ns
@@ -55,13 +61,25 @@ class Routing:
 
     def concerns(self) -> list[Concern]:
         texts = [NO_VIEWERS] if self._is_blind else [ALL_DENIED.format(name) for name in sorted(self._blinded)]
-        return [Concern("no_viewers", text) for text in texts]
+        return [Concern("no_viewers", text) for text in texts] + self._unrelayed()
+
+    def _unrelayed(self) -> list[Concern]:
+        """Sites that have no peer but this one see each other only through it."""
+        leaves = [
+            each for each in self._peers if each.has_met and not (each.theirs.has_other_peers or each.config.spoke)
+        ]
+        if len(leaves) < 2:
+            return []
+        names = " and ".join(f'"{each.name}"' for each in leaves[:2])
+        text = f"peers {names} do not see each other. To relay between them, give each [[peer]] block spoke = true"
+        is_idle = not self._lans and not any(each.config.spoke for each in self._peers)
+        return [Concern("idle_hub" if is_idle else "unrelayed", text)]
 
     def update(self, now_ns: int) -> None:
         self.viewers.notice()
         for peer in self._peers:
-            if peer.has_news or peer.arrivals.has_new_origins:
-                peer.has_news = peer.arrivals.has_new_origins = False
+            if peer.interest.has_news or peer.exact.has_new_origins:
+                peer.interest.has_news = peer.exact.has_new_origins = False
                 for target in (each for each in self._peers if relays(peer, each)):
                     target.listen_afresh(peer.met_ns)
                 self.deadline_ns = now_ns
@@ -71,20 +89,20 @@ class Routing:
 
     def _connect(self) -> None:
         for target in self._peers:
-            sources = [peer.arrivals for peer in self._peers if relays(peer, target)]
-            origins = [source.origin for source in sources]
-            heard = [*self._lans, *(origin for source in sources for origin in source.interpreted_origins)]
-            target.exact_sources[:] = False
-            target.exact_sources[origins + heard] = target.is_exact
-            origins += [] if target.is_exact else heard
-            if target.view.relevance.wish.aggregates:
-                origins += [source.gallery_origin for source in sources]
-            if set(origins) != set(np.flatnonzero(target.feeds).tolist()):
-                target.feeds[:] = False
-                target.feeds[origins] = True
-                target.view.reconsider()
-            target.arrivals.is_relayed = bool(sources)
-            self._world.entities.offstage[target.arrivals.gallery_origin] = not self.viewers.settings.wish.aggregates
+            sources = [peer for peer in self._peers if relays(peer, target)]
+            origins = [source.interest.origin for source in sources]
+            heard = [*self._lans, *(origin for source in sources for origin in source.exact.origins)]
+            target.exact.sources[:] = False
+            target.exact.sources[origins + heard] = target.exact.is_sending
+            origins += [] if target.exact.is_sending else heard
+            if target.interest.outbound.relevance.wish.aggregates:
+                origins += [source.interest.aggregates_origin for source in sources]
+            if set(origins) != set(np.flatnonzero(target.interest.feeds).tolist()):
+                target.interest.feeds[:] = False
+                target.interest.feeds[origins] = True
+                target.interest.outbound.reconsider()
+            target.exact.is_relayed = bool(sources)
+            self._world.entities.offstage[target.interest.aggregates_origin] = not self.viewers.settings.wish.aggregates
 
     def _state(self, now_ns: int) -> None:
         own_rows = self._own_rows()
@@ -96,11 +114,11 @@ class Routing:
             if any(other.is_awaited(now_ns) for other in others):
                 # After a restart, peers return one by one. What the first ones send must be there for the last.
                 statements.append(Statement(Wish()))
-                peer.port.postpone_complete(now_ns + SETTLING_NS)
-            peer.teller.state(united(statements) if statements else Statement(Wish(channels=())))
-            peer.exactness.our_flaw = self._flaw(now_ns, peer)
+                peer.replicator.postpone_complete(now_ns + SETTLING_NS)
+            peer.interest.teller.state(united(statements) if statements else Statement(Wish(channels=())))
+            peer.interest.our_flaw = self._flaw(now_ns, peer)
         if own.wish.is_blind and not self._is_blind:
-            self._commons.journal.warn(now_ns, NO_VIEWERS, "no viewers")
+            self._context.journal.warn(now_ns, NO_VIEWERS, "no viewers")
         self._is_blind = own.wish.is_blind
         self.deadline_ns = (
             now_ns + (WAITING_NS if own.wish.is_waiting else STATEMENT_NS) if self._is_watchful else NEVER
@@ -111,19 +129,19 @@ class Routing:
             return np.zeros(0, np.int64)
         return query.live_rows_from(self._world, self._lans)
 
-    def _own_statement(self, now_ns: int, peer: Peer, own: Statement, own_rows: Ints) -> Statement:
+    def _own_statement(self, now_ns: int, peer: PeerPort, own: Statement, own_rows: Ints) -> Statement:
         """An entity that is denied to a peer is not announced to it as a viewer."""
-        if not peer.rules:
+        if not peer.interest.rules:
             return own
-        statement = self._outlooks[peer.name].statement(now_ns, peer.rules.permitted(own_rows, now_ns))
+        statement = self._outlooks[peer.name].statement(now_ns, peer.interest.rules.permitted(own_rows, now_ns))
         if statement.wish.is_blind and own.zones and peer.name not in self._blinded:
-            self._commons.journal.warn(now_ns, ALL_DENIED.format(peer.name), f"{peer.name} no viewers")
+            self._context.journal.warn(now_ns, ALL_DENIED.format(peer.name), f"{peer.name} no viewers")
         (self._blinded.add if statement.wish.is_blind and own.zones else self._blinded.discard)(peer.name)
         return statement
 
-    def _flaw(self, now_ns: int, target: Peer) -> str:
-        has_shed = target.exactness.has_shed(now_ns, target.port)
-        if not target.is_exact:
+    def _flaw(self, now_ns: int, target: PeerPort) -> str:
+        has_shed = target.exact.has_shed(now_ns)
+        if not target.exact.is_sending:
             return ""
         if has_shed:
             return f'site "{self._name}" has dropped datagrams'
@@ -131,15 +149,15 @@ class Routing:
             if relays(source, target) and source.has_met and not source.refusal:
                 if not source.theirs.is_exact:
                     return f'site "{source.name}" sends standard fidelity to site "{self._name}"'
-                if source.exactness.their_flaw:
-                    return source.exactness.their_flaw
+                if source.interest.their_flaw:
+                    return source.interest.their_flaw
         return ""
 
 
-def _passed_on(peer: Peer, target: Peer) -> Statement:
+def _passed_on(peer: PeerPort, target: PeerPort) -> Statement:
     """Interest does not apply to exact fidelity, so a peer that is sent it wants everything."""
-    statement = peer.view.relevance.heard.statement
+    statement = peer.interest.outbound.relevance.heard.statement
     # Its zones would betray denied viewers. And the target's aggregates would count denied members, or be denied whole.
-    rules = [each for side in (peer, target) for each in (side.rules, side.arrivals.gate.rules)]
+    rules = [each for side in (peer, target) for each in (side.interest.rules, side.interest.inbound.rules)]
     is_ruled = any(each.may_bar(dis.ENTITY_STATE_TYPE) or each.may_bar(dis.AGGREGATE_TYPE) for each in rules)
-    return Statement(Wish(statement.wish.channels)) if peer.is_exact or is_ruled else statement
+    return Statement(Wish(statement.wish.channels)) if peer.exact.is_sending or is_ruled else statement

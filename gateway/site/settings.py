@@ -1,15 +1,28 @@
 """Cuts the config into the small records that each port takes."""
 
-from gateway.bridge.simnet import USED_TYPES
-from gateway.config.model import Config, Peer
+from gateway.config.model import Config, Lan, Peer
 from gateway.interest.aggregation.order_of_battle import Unit
 from gateway.interest.settings import LIFE_FORM, Area, InterestSettings, Ranges, Rule, Wish
+from gateway.lan.settings import LanSettings
 from gateway.link.contract import LinkSettings
 from gateway.replica.settings import HIGH, LOW, NORMAL, EntityRank, PeerSettings
 from gateway.site.greeting import Greeting
 from gateway.world.messages import channel_id
 
 _RANKS = {"high": HIGH, "normal": NORMAL, "low": LOW}
+
+
+def lan_settings(lan: Lan) -> LanSettings:
+    return LanSettings(
+        name=lan.name,
+        channel=channel_id(lan.channel),
+        deactivates=lan.ending == "deactivate",
+        timeout_s=lan.timeout_s,
+        timeouts_s=lan.timeouts_s,
+        forward_reckoning=lan.forward_reckoning,
+        flood_limit=lan.flood_limit,
+        output_limit=lan.output_limit,
+    )
 
 
 def link_settings(peer: Peer) -> LinkSettings:
@@ -65,7 +78,7 @@ def interest_settings(config: Config) -> InterestSettings:
         listed=interest.selector,
         bands=interest.bands or None,
         intercom=interest.intercom,
-        pdu_types=tuple(map(int, USED_TYPES)) if {lan.protocol for lan in config.lans} == {"simnet"} else None,
+        pdu_types=_used_pdu_types(config),
         hears_to_horizon=any(not each.emitters_m for each in ranges.values()),
     )
     return InterestSettings(wish, ranges, interest.viewers)
@@ -87,6 +100,14 @@ def rules(config: Config, peer: str, direction: str) -> tuple[Rule, ...]:
 
 def units(config: Config) -> list[Unit]:
     return [Unit(unit.name, unit.parent, unit.selector) for unit in config.site.units]
+
+
+def _used_pdu_types(config: Config) -> tuple[int, ...] | None:
+    """None if the site may have a use for any."""
+    limits = [lan.dialect.used_pdu_types for lan in config.lans]
+    if not (limits and all(limits)):
+        return None
+    return tuple(dict.fromkeys(each for limit in limits if limit for each in limit()))
 
 
 def _channels(config: Config) -> tuple[int, ...]:

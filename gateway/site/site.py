@@ -1,37 +1,33 @@
-"""One gateway. It takes datagrams and the time, and returns datagrams and its next deadline.
-
-Input goes into the world as it comes. Each `advance` is then one pass: every port makes the changes that are due,
-every port reads what has changed, and the links take what their lines have room for. While a LAN's output is paced
-and nothing else has happened, a pass is only that output.
-"""
+"""One gateway. It takes datagrams and the time, and returns datagrams and its next deadline."""
 
 from dataclasses import dataclass
 
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.journal import Journal
-from gateway.base.snapshot import Explanation, Snapshot
+from gateway.base.snapshot import Snapshot
+from gateway.base.timers import Timer, Timers
 from gateway.config.model import Config
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.lore import Lore
 from gateway.link.cipher import Address, Cipher
 from gateway.link.switchboard import Lookup, Outgoing, Switchboard
 from gateway.site import settings
-from gateway.site.commons import Commons
-from gateway.site.explaining import explain
-from gateway.site.peer import Peer
-from gateway.site.ports import Ports
+from gateway.site.lan import LAN_TIMERS
+from gateway.site.port import SiteContext
+from gateway.site.ports import PortTable
 from gateway.site.preparation import prepare
+from gateway.site.query import SiteQuery
+from gateway.site.read_policy import ReadPolicy
 from gateway.world.messages import Kind
 from gateway.world.world import World
 
 __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
 
-INTAKE_INTERVAL_NS = 4 * MILLISECOND
-PATIENCE_NS = 40 * MILLISECOND  # twice the time for which a peer's port bundles state anyway
-CALM_NS = 20 * MILLISECOND
-TALKING_NS = 2 * SECOND
+OUTPUT_ONLY_NS = 20 * MILLISECOND  # for how long, at most, passes do nothing but send a LAN's paced output
 FLUSH_NS = 5 * SECOND
+_LISTING_UNITS = Kind.STATUS, Kind.SILENCE, Kind.BULK  # the kinds that may tell of the order of battle
+_NAMING_NOTHING_NEW = Kind.VOICE, Kind.DATAGRAM  # where there are rules, they read exact datagrams for themselves
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,122 +39,164 @@ class Output:
 
 
 class Site:
-    intake_interval_ns = INTAKE_INTERVAL_NS  # a driver drains a busy LAN no more often than this
+    """The engine, with no sockets and no clock. A driver gives it whatever has come, and then calls `advance`."""
 
     def __init__(self, config: Config, cipher: Cipher, journal: Journal, now_ns: int, seed: int) -> None:
         self._world, self._cipher, self._now_ns = World(), cipher, now_ns
-        self._board = Switchboard(cipher, journal, seed, config.site.uplink_bps)
-        self._units = OrderOfBattle(self._world, settings.units(config))
-        commons = Commons(self._world, journal, self._board, Lore(), self._units)
-        self._ports = Ports(commons, config, now_ns)
-        self._is_closing, self._flush_until_ns, self._talking_until_ns = False, NEVER, now_ns
-        self._chores_ns = self._calm_until_ns = 0  # until the second, only the LANs' output needs a pass
+        self._endpoint = Switchboard(cipher, journal, seed, config.site.uplink_bps)
+        self._lore, self._units = Lore(), OrderOfBattle(self._world, settings.units(config))
+        context = SiteContext(self._world, journal, self._endpoint, self._lore, self._units)
+        self._ports, self._read_policy = PortTable(context, config, now_ns), ReadPolicy()
+        self._is_closing, self._flush_until_ns, self._output_only_until_ns = False, NEVER, -NEVER
+        self.timers = Timers()
+        self.query = SiteQuery(self._world, self._ports)
 
-    @property
-    def idle(self) -> bool:
-        """Whether nothing is queued, unsent or unacknowledged."""
-        return self._are_lans_idle and all(peer.port.is_idle for peer in self._ports.peers)
+    def advance(self, now_ns: int) -> Output:
+        """One pass."""
+        ports, self._now_ns = self._ports, now_ns
+        if now_ns < self._output_only_until_ns and now_ns < self.timers.full_pass_ns:
+            return self._send_lan_output(now_ns)
+        # 1. Each port puts what it has received into the world.
+        for port in ports.all:
+            port.ingress(now_ns)
+        # 2. A message that came by two ways is kept once.
+        ports.drop_duplicates(now_ns)
+        # 3. Each port ends those of its entities that have timed out, or that an event has stopped.
+        for port in ports.all:
+            port.expire(now_ns)
+        # 4. Where two ports hold one id, the entity follows its new owner.
+        ports.ownership.write(now_ns)
+        # 5. The site learns what rules and aggregates need to know, and decides what to ask of each peer.
+        self._learn(now_ns)
+        ports.routing.update(now_ns)
+        # 6. Each port reads what has changed, and queues what it is to send.
+        for port in ports.all:
+            port.egress(now_ns)
+        self._world.end_pass(now_ns)
+        # 7. Each link sends what its line has room for.
+        wan = self._transmit(now_ns)
+        # 8. Everything says when it next needs a pass.
+        self._set_timers(now_ns)
+        return Output(self._lan_output, wan, self._endpoint.take_lookups(), self.timers.deadline_ns)
 
-    @property
-    def patience_ns(self) -> int:
-        """How long all but events may wait unread on a busy LAN.
-
-        Speech may not, nor state at frame rate, nor what is bound for another LAN.
-        """
-        lans = self._ports.lans
-        is_plain = len(lans) == 1 and lans[0].config.protocol == "dis" and not self._world.is_rapid(self._now_ns)
-        return PATIENCE_NS if is_plain and self._now_ns >= self._talking_until_ns else 0
-
-    @property
-    def peers(self) -> list[Peer]:
-        """For `plan`, which must know what is left out on purpose."""
-        return self._ports.peers
-
-    @property
-    def closed(self) -> bool:
-        return self._is_closing and self._flush_until_ns == NEVER and self._board.closed
-
-    def hear(self, now_ns: int, lan: int, batch: Batch) -> None:
+    def receive_lan(self, now_ns: int, index: int, batch: Batch) -> None:
         """Datagrams from a LAN, without our own echo."""
-        heard, messages = self._ports.lans[lan], self._world.messages
-        earlier, self._calm_until_ns = len(messages), 0
-        batch = heard.hear(now_ns, batch)
+        self.timers.set(Timer.INPUT, -NEVER)
+        lan, messages = self._ports.lans[index], self._world.messages
+        earlier = len(messages)
+        batch = lan.receive(now_ns, batch)
         if len(messages) > earlier and any(message.kind is Kind.VOICE for message in messages[earlier:]):
-            self._talking_until_ns = now_ns + TALKING_NS
-        for peer in self._ports.peers:
-            peer.carry(now_ns, heard.origin, heard.port.settings.channel, batch)
+            self._read_policy.note_speech(now_ns)
+        for peer in self._ports.peers.values():
+            peer.exact.carry(now_ns, lan.origin, lan.channel, batch)
 
-    def receive(self, now_ns: int, datagram: bytes, address: Address) -> None:
-        self._calm_until_ns = 0
-        self._board.receive(now_ns, datagram, address)
+    def receive_wan(self, now_ns: int, datagram: bytes, address: Address) -> None:
+        self.timers.set(Timer.INPUT, -NEVER)
+        if (name := self._endpoint.receive(now_ns, datagram, address)) is not None:
+            self._ports.peers[name].take_link_events(now_ns)
 
     def resolved(self, now_ns: int, peer: str, address: Address | None) -> None:
-        self._calm_until_ns = 0
-        self._board.resolved(now_ns, peer, address)
+        """The answer to a `Lookup`."""
+        self.timers.set(Timer.INPUT, -NEVER)
+        self._endpoint.resolved(now_ns, peer, address)
 
     def close(self, now_ns: int) -> None:
         """Flush what is queued, for a few seconds at most, and then say goodbye. Keep advancing until `closed`."""
-        self._calm_until_ns = 0
+        self.timers.set(Timer.INPUT, -NEVER)
         if not self._is_closing:
             self._is_closing, self._flush_until_ns = True, now_ns + FLUSH_NS
 
     def reconfigure(self, now_ns: int, config: Config, cipher: Cipher) -> None:
         """LANs and peers are matched by name, and only changed ones are disturbed. After a UserError, none is."""
-        self._calm_until_ns = 0
+        self.timers.set(Timer.INPUT, -NEVER)
         plan = self._ports.plan(config)
         if cipher.fingerprint != self._cipher.fingerprint:
             self._cipher = cipher
-            self._board.rekey(now_ns, cipher)
+            self._endpoint.rekey(now_ns, cipher)
         if config.site.uplink_bps != self._ports.config.site.uplink_bps:
-            self._board.set_uplink(now_ns, config.site.uplink_bps)
+            self._endpoint.set_uplink(now_ns, config.site.uplink_bps)
         self._ports.reconfigure(now_ns, config, plan)
-
-    def advance(self, now_ns: int) -> Output:
-        ports, self._now_ns = self._ports, now_ns
-        if now_ns < self._calm_until_ns:
-            spoken = self._speak(now_ns)
-            return Output(spoken, [], [], self._deadline_ns)
-        ports.write(now_ns)
-        ports.study(now_ns)
-        for peer in ports.peers:
-            peer.read(now_ns)
-        spoken = self._speak(now_ns)
-        if self._flush_until_ns != NEVER:
-            self._finish_closing(now_ns)
-        wan = self._board.advance(now_ns)
-        self._chores_ns = min(self._flush_until_ns, self._board.deadline_ns, ports.chores_ns)
-        if not (self._is_closing or self._are_lans_idle):
-            self._calm_until_ns = min(self._chores_ns, now_ns + CALM_NS)
-        return Output(spoken, wan, self._board.take_lookups(), self._deadline_ns)
 
     def snapshot(self) -> Snapshot:
         ports = self._ports
-        peers = tuple(ports.repeats.counted(peer.snapshot(self._now_ns)) for peer in ports.peers)
+        peers = tuple(ports.duplicate_filter.counted(peer.snapshot(self._now_ns)) for peer in ports.peers.values())
         lans = tuple(lan.snapshot() for lan in ports.lans)
-        strangers, concerns = dict(self._board.strangers), ports.concerns(self._now_ns)
+        strangers, concerns = dict(self._endpoint.strangers), ports.concerns(self._now_ns)
         return Snapshot(ports.config.site.name, self._world.live, strangers, peers, lans, concerns, self._units.refused)
 
-    def explain(self, now_ns: int, query: str) -> list[Explanation]:
-        """For the entities with an id, as site:application:entity, or with a marking."""
-        return explain(self._world, self._ports.names, self._ports.peers, query, now_ns)
+    @property
+    def idle(self) -> bool:
+        """Whether nothing is queued, unsent or unacknowledged."""
+        return self._are_lans_idle and all(peer.replicator.is_idle for peer in self._ports.peers.values())
+
+    @property
+    def closed(self) -> bool:
+        return self._is_closing and self._flush_until_ns == NEVER and self._endpoint.closed
+
+    @property
+    def coalescing_ns(self) -> int:
+        """How long all but events may wait unread on a busy LAN."""
+        lans, now_ns = self._ports.lans, self._now_ns
+        return self._read_policy.coalescing_ns(now_ns, len(lans) == 1 and lans[0].is_dis, self._world.is_rapid(now_ns))
+
+    @property
+    def state_due_ns(self) -> int:
+        """The soonest that more entity state could leave for any peer."""
+        return min([peer.replicator.state_due_ns() for peer in self._ports.peers.values()], default=NEVER)
 
     @property
     def _are_lans_idle(self) -> bool:
-        return all(lan.port.is_idle for lan in self._ports.lans)
+        return all(lan.interface.is_idle for lan in self._ports.lans)
 
     @property
-    def _deadline_ns(self) -> int:
-        return min([self._chores_ns, *(lan.deadline_ns for lan in self._ports.lans)])
+    def _lan_output(self) -> list[tuple[int, Batch]]:
+        return [(index, batch) for index, lan in enumerate(self._ports.lans) for batch in lan.output]
 
-    def _speak(self, now_ns: int) -> list[tuple[int, Batch]]:
-        spoken = [(index, batch) for index, lan in enumerate(self._ports.lans) for batch in lan.read(now_ns)]
+    def _learn(self, now_ns: int) -> None:
+        for message in self._world.messages:
+            if message.kind not in _NAMING_NOTHING_NEW:
+                self._lore.hear(now_ns, message.channel, message.data)
+            if message.kind in _LISTING_UNITS and any(message.origin == lan.origin for lan in self._ports.lans):
+                self._units.hear(message)
+        self._units.notice()
+
+    def _transmit(self, now_ns: int) -> list[Outgoing]:
+        peers, outgoing = self._ports.peers, list[Outgoing]()
+        if self._flush_until_ns != NEVER:
+            self._finish_closing(now_ns)
+        self._endpoint.run_timers(now_ns)
+        for peer in peers.values():
+            if peer.link.has_events:
+                peer.take_link_events(now_ns)
+            peer.replicator.ask_for_packet()
+        for packet in self._endpoint.transmit(now_ns, outgoing):
+            peers[packet.peer].replicator.fill(now_ns, packet)
+        return outgoing
+
+    def _set_timers(self, now_ns: int) -> None:
+        timers = self.timers = Timers()
+        for port in self._ports.all:
+            port.set_timers(timers)
+        timers.set(Timer.SUBSCRIPTIONS, self._ports.routing.deadline_ns)
+        timers.set(Timer.OWNERSHIP, self._ports.ownership.deadline_ns)
+        timers.set(Timer.LINK, self._endpoint.deadline_ns)
+        timers.set(Timer.FLUSH, self._flush_until_ns)
+        is_pacing = not (self._is_closing or self._are_lans_idle)
+        self._output_only_until_ns = now_ns + OUTPUT_ONLY_NS if is_pacing else -NEVER
+
+    def _send_lan_output(self, now_ns: int) -> Output:
+        """Steps 6 and 8 for the LANs alone, which is all there is to do while nothing else has come or is due."""
+        self.timers.clear(LAN_TIMERS)
+        for lan in self._ports.lans:
+            lan.egress(now_ns)
+            lan.set_timers(self.timers)
         self._world.end_pass(now_ns)
-        return spoken
+        return Output(self._lan_output, [], [], self.timers.deadline_ns)
 
     def _finish_closing(self, now_ns: int) -> None:
-        has_flushed = self._are_lans_idle and all(peer.port.has_flushed for peer in self._ports.peers)
-        if has_flushed or now_ns >= self._flush_until_ns:
+        replicators = [peer.replicator for peer in self._ports.peers.values()]
+        if now_ns >= self._flush_until_ns or (self._are_lans_idle and all(each.has_flushed for each in replicators)):
             self._flush_until_ns = NEVER
-            for peer in self._ports.peers:
-                peer.port.say_farewell(now_ns)
-            self._board.close(now_ns)
+            for replicator in replicators:
+                replicator.say_farewell(now_ns)
+            self._endpoint.close(now_ns)

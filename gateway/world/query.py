@@ -106,4 +106,5 @@ def first_fits(world: World, rows: Ints, selectors: Sequence[Selector]) -> list[
 
 
 def _descriptor_bytes(world: World, rows: Ints, offsets: Ints) -> Table:
-    return world.entities.arena.take(world.entities.rows["start"][rows, None] + offsets)
+    places: Ints = world.entities.rows["start"][rows, None] + offsets
+    return world.entities.arena[places]

@@ -1,7 +1,6 @@
 """The one place where ports meet. They write to it as input comes, and all read it in each pass."""
 
 from collections import deque
-from collections.abc import Callable
 
 import numpy as np
 
@@ -13,17 +12,17 @@ from gateway.world.rotation import Vector, vector
 
 FORGET_INTERVAL_NS = 2 * SECOND
 
-Gate = Callable[[Message], Message | None]
-
 
 class World:
+    """The entity table, the messages of the present pass, and the status reports that are being regenerated."""
+
     def __init__(self) -> None:
         self.entities = table.new_entities()
         self.messages: list[Message] = []  # of this pass
         self.heartbeats: dict[tuple[int, int, bytes], Message] = {}  # being regenerated, by origin, channel and subject
         self._ledger = fields_of(self.entities.ledger)
         self._forget_ns = self._ports = 0
-        self._gates: dict[int, Gate | None] = {}
+        self._inboxes: dict[int, list[Message]] = {}  # by origin, for the ports whose messages are filtered
         self._closed: deque[tuple[int, int]] = deque()  # when, and which port
 
     @property
@@ -57,22 +56,23 @@ class World:
     def live_rows(self) -> Ints:
         return np.flatnonzero(self.entities.rows["life"][: self.used] == table.LIVE)
 
-    def open_port(self, now_ns: int, is_offstage: bool = False, gate: Gate | None = None) -> int:
-        """A number for a new port. A gate sees each of its messages first, and returns what is to be posted."""
+    def open_port(self, now_ns: int, is_offstage: bool = False, is_filtered: bool = False) -> int:
+        """A number for a new port. What a filtered one posts waits in its inbox, until its owner publishes that."""
         is_old_enough = self._closed and now_ns - self._closed[0][0] > 2 * table.REMEMBER_NS
         if is_old_enough or self._ports == table.MAX_PORTS:
             origin = self._closed.popleft()[1]
         else:
             origin, self._ports = self._ports, self._ports + 1
         self.entities.offstage[origin] = is_offstage
-        self._gates[origin] = gate
+        if is_filtered:
+            self._inboxes[origin] = []
         return origin
 
     def close_port(self, now_ns: int, origin: int) -> None:
         """Its entities end, and its heartbeats stop."""
+        self._inboxes.pop(origin, None)
         self.silence_port(now_ns, origin)
         table.stir(self.entities, origin, table.DEACTIVATED, now_ns)
-        self._gates[origin] = None
         self._closed.append((now_ns, origin))
 
     def stir(self, now_ns: int) -> None:
@@ -80,12 +80,17 @@ class World:
         table.stir(self.entities, table.NONE, table.LIVE, now_ns)
 
     def post(self, message: Message) -> None:
-        gate = self._gates.get(message.origin)
-        if (admitted := gate(message) if gate else message) is not None:
-            self.publish(admitted)
+        if (inbox := self._inboxes.get(message.origin)) is None:
+            self.publish(message)
+        else:
+            inbox.append(message)
+
+    def inbox(self, origin: int) -> list[Message]:
+        """What a filtered port has posted. Its owner empties the list in each pass."""
+        return self._inboxes[origin]
 
     def publish(self, message: Message) -> None:
-        """Post a message that has been through its gate."""
+        """Let every port see a message in this pass."""
         self.messages.append(message)
         if message.repeat_ns:
             self.heartbeats[message.origin, message.channel, message.subject] = message
@@ -94,7 +99,7 @@ class World:
 
     def silence(self, now_ns: int, origin: int, channel: int, subject: bytes) -> None:
         """Stop the regeneration of a heartbeat, if there is any."""
-        if (origin, channel, subject) in self.heartbeats or self._gates.get(origin):
+        if (origin, channel, subject) in self.heartbeats or origin in self._inboxes:
             self.post(Message(origin, channel, Kind.SILENCE, now_ns, b"", subject))
 
     def silence_port(self, now_ns: int, origin: int) -> None:

@@ -34,7 +34,7 @@ def carrier(issuer):
 
 def test_the_gateway_writes_the_documented_form():
     exercise, place = local_bridge()
-    port, made = place.node.site._ports.lans[0].port, []
+    port, made = place.node.site._ports.lans[0].interface, []
     port._ear.hear = lambda now_ns, batch: made.extend(payload for _, payload in batch)
     vehicle = frames.appearance(guises=(frames.M1, frames.T72), bits=1 << 7, capabilities=1, engine=300)
     place.send(frames.datagram(vehicle, (7, 8)) + MINES + FIRE + (bump := frames.datagram(COLLISION)))

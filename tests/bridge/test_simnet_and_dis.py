@@ -130,7 +130,7 @@ def test_damaged_frames_are_counted_and_their_neighbours_cross(meeting):
 def test_scrambled_traffic_and_scrambled_annexes_stop_nothing():
     """The second LAN hears what a faulty peer might send: a bridge's own output, damaged."""
     exercise, place = local_bridge(SIMNET, {}, SIMNET)
-    chance, port = random.Random(6), place.node.site._ports.lans[0].port
+    chance, port = random.Random(6), place.node.site._ports.lans[0].interface
     sound = [tank(), HIT, Heard(HIT).answer(), frames.datagram(frames.markers((7, (10, 20, 0), 45)))]
     sound += [frames.datagram(pdu) for pdu in (frames.indirect_fire([0, 5]), frames.radiate([]), frames.deactivate())]
     sound += [frames.datagram(frames.fire())]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
+from gateway.base.selector import NO_LISTS
 from gateway.config import model, units
 from gateway.config.addresses import parse_endpoint
 from gateway.config.explain import TABLES, header, keys_of
@@ -60,7 +61,7 @@ def test_every_key_is_listed_with_its_default(table):
         if field.is_required():
             assert default == "required", key
         elif default == "none":
-            assert field.default in (None, "", (), {}), key
+            assert field.default in (None, "", (), {}, NO_LISTS), key
         else:
             assert read(table, key, *values_in(default)) == field.default, key
 

@@ -1,6 +1,7 @@
 """Most of a quiet gateway's turns are for heartbeats and reviews. Taking those together makes a day affordable."""
 
 from gateway.base.clock import MILLISECOND, NEVER
+from gateway.base.timers import Timer
 from gateway.lab.node import Node
 
 PROMPT_NS = 5 * MILLISECOND  # a timer this near is pacing a burst
@@ -13,7 +14,7 @@ def doze(node: Node, grid_ns: int) -> None:
     def advance_and_doze(site, now_ns, *rest):
         outgoing = advance(site, now_ns, *rest)
         if now_ns + PROMPT_NS < node._deadline_ns < NEVER:
-            link_ns = node.clock.true_ns(site._board.deadline_ns)
+            link_ns = node.clock.true_ns(site.timers.due_ns(Timer.LINK))
             node._deadline_ns = max(node._deadline_ns, min(link_ns, node._deadline_ns + -node._deadline_ns % grid_ns))
         return outgoing
 

@@ -18,7 +18,7 @@ from tests.site.loads import of_type, payloads, speech
 
 
 def connection(place):
-    return place.node.site._board._circuits[0].connection
+    return place.node.site._endpoint._circuits[0].connection
 
 
 def assert_crosses(exercise, number: int) -> None:
@@ -43,9 +43,7 @@ def test_long_stream_offsets_wrap_unnoticed():
 def test_the_links_generations_wrap_unnoticed():
     exercise = two_sites()
     for number in range(1, GENERATION_MASK + 3):
-        exercise.near.node.site._ports.peers[0].port.link.reset(
-            exercise.near.node.clock.local_ns(exercise.simulation.now_ns), "a test"
-        )
+        exercise.near.replicator.link.reset(exercise.near.node.clock.local_ns(exercise.simulation.now_ns), "a test")
         exercise.run(seconds=1)
         assert_crosses(exercise, number)
     assert connection(exercise.far)._generation > GENERATION_MASK
@@ -55,7 +53,7 @@ def test_the_state_coders_generations_wrap_unnoticed():
     exercise = two_sites()
     for number in range(1, GENERATIONS + 2):
         assert_crosses(exercise, number)
-        encoder = exercise.near.node.site._ports.peers[0].port._outbound.painter._encoder
+        encoder = exercise.near.replicator._outbound.painter._encoder
         encoder.repair(encoder._last_number)
         assert encoder._generation == number % GENERATIONS
     assert not exercise.far.peer().refused

@@ -15,20 +15,28 @@ from gateway.host.guest import run_with_trio
 from gateway.host.lan import LanSocket
 from gateway.host.pump import Pump
 from gateway.host.wan import WanSocket
+from gateway.site import read_policy
 from tests.host.lans import Notes
 from tests.sockets import free_port, need_large_buffers, udp
 
+INTERVAL_NS = 50 * MILLISECOND
+
+
+@pytest.fixture(autouse=True)
+def slow_reads(monkeypatch):
+    monkeypatch.setattr(pump_module, "READ_INTERVAL_NS", INTERVAL_NS)
+
 
 class Diary:
-    intake_interval_ns, patience_ns = 50 * MILLISECOND, 0
+    coalescing_ns = 0
 
     def __init__(self):
         self.batches, self.datagrams, self.advances, self.deadline_ns, self.heard_at_close = [], [], [], NEVER, None
 
-    def hear(self, now_ns, lan_index, batch):
+    def receive_lan(self, now_ns, lan_index, batch):
         self.batches.append([payload for _, payload in batch])
 
-    def receive(self, now_ns, datagram, address):
+    def receive_wan(self, now_ns, datagram, address):
         self.datagrams.append(datagram)
 
     def advance(self, now_ns):
@@ -65,7 +73,7 @@ def test_the_first_datagram_is_taken_at_once_and_the_next_wait_to_be_a_batch(rig
     rig.on_lan(b"third")
     rig.pump.turn()
     assert rig.site.batches[1:] == [[b"second", b"third"]]
-    assert rig.site.advances[-1] - began_ns >= Diary.intake_interval_ns
+    assert rig.site.advances[-1] - began_ns >= INTERVAL_NS
 
 
 STATE, SHOT = (bytes([7, 1, pdu_type, 1, 0, 0, 0, 0, 0, 12, 0, 0]) for pdu_type in (1, 2))
@@ -73,9 +81,9 @@ STATE, SHOT = (bytes([7, 1, pdu_type, 1, 0, 0, 0, 0, 0, 12, 0, 0]) for pdu_type 
 
 @pytest.fixture
 def dozing(rig, monkeypatch, request):
-    monkeypatch.setattr(pump_module, "BUSY_DATAGRAMS", 1)
+    monkeypatch.setattr(read_policy, "BUSY_RATE", 1)
     monkeypatch.setattr(pump_module, "REFRESH_NS", 600 * SECOND)
-    rig.site.patience_ns = request.param
+    rig.site.coalescing_ns = request.param
     rig.lan.protect({2})
     rig.pump.turn()
     rig.on_lan(STATE)
@@ -87,7 +95,7 @@ def dozing(rig, monkeypatch, request):
 
 @pytest.mark.parametrize("dozing", [600 * SECOND], indirect=True)
 def test_state_on_a_busy_lan_waits_unread_until_an_event_comes_behind_it(dozing):
-    time.sleep(2 * Diary.intake_interval_ns / SECOND)
+    time.sleep(2 * INTERVAL_NS / SECOND)
     dozing.on_wan(b"acknowledgement")
     dozing.pump.turn()
     assert dozing.site.batches == []
@@ -98,7 +106,7 @@ def test_state_on_a_busy_lan_waits_unread_until_an_event_comes_behind_it(dozing)
 
 @pytest.mark.parametrize("dozing", [SECOND // 4], indirect=True)
 def test_state_on_a_busy_lan_is_read_before_the_site_sends(dozing):
-    dozing.site.deadline_ns = time.monotonic_ns() + 3 * dozing.site.patience_ns // 4
+    dozing.site.deadline_ns = time.monotonic_ns() + 3 * dozing.site.coalescing_ns // 4
     dozing.on_wan(b"acknowledgement")
     advances = len(dozing.site.advances)
     while len(dozing.site.advances) < advances + 2:
@@ -108,7 +116,7 @@ def test_state_on_a_busy_lan_is_read_before_the_site_sends(dozing):
 
 @pytest.mark.parametrize("dozing", [SECOND // 5], indirect=True)
 def test_state_on_a_crowded_lan_waits_twice_as_long(dozing, monkeypatch):
-    monkeypatch.setattr(pump_module, "CROWDED_DATAGRAMS", 1)
+    monkeypatch.setattr(read_policy, "CROWDED_RATE", 1)
     began_ns = time.monotonic_ns()
     dozing.on_lan(SHOT)
     while not dozing.site.batches:
@@ -116,7 +124,7 @@ def test_state_on_a_crowded_lan_waits_twice_as_long(dozing, monkeypatch):
     dozing.on_lan(STATE)
     while len(dozing.site.batches) < 2:
         dozing.pump.turn()
-    assert time.monotonic_ns() - began_ns >= 2 * dozing.site.patience_ns
+    assert time.monotonic_ns() - began_ns >= 2 * dozing.site.coalescing_ns
 
 
 @pytest.mark.parametrize(("size", "taken"), [(1200, pump_module.WAN_ROUNDS), (100, 1)])
@@ -145,7 +153,7 @@ def test_a_busy_lan_is_not_left_unread_for_longer_than_its_buffer_lasts(capped_b
     while not dozing.site.batches:
         dozing.pump.turn()
     dozing.on_lan(STATE)
-    time.sleep(2 * Diary.intake_interval_ns / SECOND)
+    time.sleep(2 * INTERVAL_NS / SECOND)
     dozing.on_wan(b"acknowledgement")
     dozing.pump.turn()
     assert dozing.site.batches[1:] == [[STATE]]

@@ -4,8 +4,8 @@ from gateway.base.batch import Batch
 from gateway.base.clock import to_ns
 from gateway.base.journal import Journal
 from gateway.config.model import Lan
-from gateway.lan.port import LanPort
-from gateway.site.lans import lan_settings
+from gateway.lan.interface import LanInterface
+from gateway.site.settings import lan_settings
 from gateway.world.world import World
 
 
@@ -17,7 +17,7 @@ class Bench:
         journal = Journal(lambda note: self.notes.append(note.text))
         sockets = {"protocol": "dis", "name": "test", "listen": "127.0.0.1:3000", "send_to": "127.0.0.1:3001"}
         self.inner, self.outer = (
-            LanPort(self.world, origin, lan_settings(Lan.model_validate(sockets | (keys or {}))), journal)
+            LanInterface(self.world, origin, lan_settings(Lan.model_validate(sockets | (keys or {}))), journal)
             for origin, keys in enumerate((inner, outer))
         )
         self.keeps = True

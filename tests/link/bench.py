@@ -12,7 +12,17 @@ from gateway.base.journal import Journal, Note
 from gateway.lab.cipher import StandInCipher
 from gateway.lab.line import Line, LineSettings
 from gateway.link.cipher import Address, Cipher
-from gateway.link.contract import STREAMS, TICK_NS, Arrival, LinkSettings, Packet
+from gateway.link.contract import (
+    STREAMS,
+    TICK_NS,
+    Arrival,
+    FrameReceived,
+    LinkSettings,
+    Packet,
+    PacketSettled,
+    PeerRestarted,
+    StreamReceived,
+)
 from gateway.link.link import Link
 from gateway.link.switchboard import Switchboard
 
@@ -44,8 +54,18 @@ class Talker:
         self.ticks: dict[int, int] = {}  # of each packet that held frames
         self.fates: dict[int, bool] = {}
 
-    def greeting(self) -> bytes:
-        return self.name.encode()
+    def poll(self, now_ns: int) -> None:
+        for event in self.link.events():
+            match event:
+                case PeerRestarted(greeting):
+                    self.restarted(now_ns, greeting)
+                case StreamReceived():
+                    self.take_stream(*event)
+                case FrameReceived(arrival, kind, payload):
+                    event.is_refused = not self.take_frame(arrival, kind, payload)
+                case PacketSettled():
+                    self.settled(now_ns, *event)
+        self.link.ask_for_packet(self.due_ns())
 
     def restarted(self, now_ns: int, greeting: bytes) -> None:
         self.greetings.append(greeting)
@@ -107,7 +127,8 @@ class Station:
         self.board = Switchboard(self.make_cipher(self.fingerprint), Journal(self.notes.append), seed, self.uplink_bps)
         self.ports = {settings.name: Talker(self.name) for settings in self.peers}
         for settings in self.peers:
-            self.ports[settings.name].link = self.board.add(self.clock_ns(), settings, self.ports[settings.name])
+            self.ports[settings.name].link = self.board.add(self.clock_ns(), settings)
+            self.ports[settings.name].link.set_greeting(self.name.encode())
         self.port = self.ports[self.peers[0].name]
         self.link, self.is_running = self.port.link, True
 
@@ -117,13 +138,23 @@ class Station:
     def said(self, words: str) -> int:
         return sum(words in note.text for note in self.notes)
 
+    def poll(self) -> None:
+        for port in self.ports.values():
+            port.poll(self.clock_ns())
+
     def turn(self) -> None:
         if self.bench.now_ns < self.asleep_until_ns:
             self.wake_ns = self.asleep_until_ns
             return
         now_ns = self.clock_ns()
         self.wakes += 1
-        for payload, address, _, source in self.board.advance(now_ns):
+        self.board.run_timers(now_ns)
+        self.poll()
+        outgoing = []
+        for packet in self.board.transmit(now_ns, outgoing):
+            self.ports[packet.peer].fill(now_ns, packet)
+            self.ports[packet.peer].poll(now_ns)
+        for payload, address, _, source in outgoing:
             self.bench.carry(self, payload, address, source)
         for lookup in self.board.take_lookups():
             self.lookups += 1
@@ -242,6 +273,7 @@ class Bench:
                     self.post(station.asleep_until_ns, station, payload, source)
                     continue
                 station.board.receive(station.clock_ns(), payload, source)
+                station.poll()
             station.turn()
         self.now_ns = end_ns
 
@@ -259,6 +291,7 @@ class Bench:
         return route.sent_bps(began_ns, self.now_ns)
 
     def _wanted_ns(self, station: Station) -> int:
+        station.poll()
         return self.now_ns + station.board.deadline_ns - station.clock_ns() + station.lateness_ns()
 
 

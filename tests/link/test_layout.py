@@ -46,7 +46,7 @@ def test_the_golden_bare_packet():
 def test_the_golden_data_packet():
     outflow = Outflow()
     outflow.write(b"abc")
-    draft = Draft(259, 123_456_800, [outflow], 100, 100)
+    draft = Draft("far", 259, 123_456_800, [outflow], 100, 100)
     draft.add_stream(0, 50)
     draft.add_frame(2, b"\xff\xee")
     head = layout.header(layout.HAS_ACK | layout.WANTS_ACK, 259, draft.tick)
@@ -91,7 +91,7 @@ def test_what_is_held_beyond_a_hole_is_bounded():
 
 @given(st.lists(st.integers(0, 400), min_size=1, max_size=6))
 def test_a_draft_filled_to_its_limit_fits_exactly(sizes):
-    draft = Draft(1, 1, [], 300, 3000)
+    draft = Draft("far", 1, 1, [], 300, 3000)
     for size in sizes:
         draft.add_frame(0, bytes(size))
     draft.add_frame(7, bytes(draft.limit))

@@ -47,11 +47,11 @@ def star(uplink_bps: float | None = None) -> tuple[Bench, Station]:
     return bench.connect(), hub
 
 
-def test_a_removed_peer_is_told_and_its_port_is_never_called_again():
+def test_a_removed_peer_is_told_and_its_link_has_no_more_events():
     bench = talking()
     port = bench.far.port
     bench.far.board.remove(bench.now_ns, "near")
-    port.greeting = port.restarted = port.due_ns = port.fill = port.take_frame = port.settled = None
+    port.restarted = port.fill = port.take_frame = port.settled = None
     bench.run(0.4)
     assert not bench.near.link.up and bench.near.said("it said goodbye")
     bench.run(15)
@@ -75,8 +75,8 @@ def test_a_peer_that_is_removed_and_added_at_once_sees_a_restart(side):
     bench = talking()
     station, other = (bench.near, bench.far) if side == "near" else (bench.far, bench.near)
     station.board.remove(bench.now_ns, other.name)
-    station.port = Talker(side)
-    station.link = station.port.link = station.board.add(bench.now_ns, station.peers[0], station.port)
+    station.port = station.ports[other.name] = Talker(side)
+    station.link = station.port.link = station.board.add(bench.now_ns, station.peers[0])
     bench.run(2.5)
     assert len(other.port.greetings) == 2 and other.said("has restarted") and crosses(bench)
 

@@ -83,7 +83,7 @@ def tell_standard(exercise: TwoSites) -> None:
     encode = Encoder.encode
     with patch.object(Encoder, "encode", lambda *arguments: spoilt(encode(*arguments))):  # for a repair, each way
         exercise.run(seconds=0.1)
-    exercise.near.node.site.peers[0].port._inbound.refused["late_voice"] += 1  # for it to report
+    exercise.near.replicator._inbound.refused["late_voice"] += 1  # for it to report
     exercise.run(seconds=2)
     exercise.change_line(jitter_s=0)
     exercise.run(seconds=SECONDS - 6.1)

@@ -10,7 +10,7 @@ from tests.tracks import every
 
 def explain(network: Network, site: str, query: str) -> list[Explanation]:
     node = network[site].node
-    return node.site.explain(node.clock.local_ns(network.simulation.now_ns), query)
+    return node.site.query.explain(node.clock.local_ns(network.simulation.now_ns), query)
 
 
 def reasons(network: Network, site: str, query: str = "1:1:1") -> dict[str, tuple[bool, str]]:

@@ -16,7 +16,7 @@ from gateway.base.clock import MILLISECOND, SECOND
 from gateway.link.contract import Packet
 from gateway.link.hello import Hello
 from gateway.replica.coding.ends import Encoder
-from gateway.replica.port import PeerPort
+from gateway.replica.replicator import Replicator
 from gateway.replica.traffic.records import STATE_FRAME, Outlet, Record
 from tests import pdus
 from tests.exercise import Place, TwoSites, two_sites
@@ -33,14 +33,14 @@ Fault = Callable[[int, Packet, Outlet], None]
 @contextmanager
 def faulty(fault: Fault) -> Iterator[None]:
     """The near site does this, to its packet or its urgent stream, before it fills each packet."""
-    fill = PeerPort.fill
+    fill = Replicator.fill
 
-    def fill_wrongly(port: PeerPort, now_ns: int, packet: Packet) -> None:
+    def fill_wrongly(port: Replicator, now_ns: int, packet: Packet) -> None:
         if port._settings.name == "far" and port._outbound:
             fault(now_ns, packet, port._outbound._urgent)
         fill(port, now_ns, packet)
 
-    with patch.object(PeerPort, "fill", fill_wrongly):
+    with patch.object(Replicator, "fill", fill_wrongly):
         yield
 
 
@@ -207,13 +207,13 @@ def test_a_descriptor_with_a_tail_that_no_lan_could_give_reaches_neither_the_rul
 
 def test_a_generation_at_the_wrap_does_not_outlast_the_process_that_claimed_it():
     exercise, encode = two_sites(delay="10ms"), Hello.encode
-    near_id = exercise.near.node.site.peers[0].port.link._connection._id
+    near_id = exercise.near.replicator.link._connection._id
 
     def encode_wrongly(hello: Hello) -> bytes:
         return encode(hello._replace(generation=2**32 - 1) if hello.link_id == near_id else hello)
 
     def reset(place: Place) -> None:
-        place.node.site.peers[0].port.link.reset(place.node.clock.local_ns(exercise.simulation.now_ns), "a reload")
+        place.replicator.link.reset(place.node.clock.local_ns(exercise.simulation.now_ns), "a reload")
         place.step_clock(0)
         exercise.run(seconds=1)
 

@@ -72,7 +72,7 @@ def take_census(lans: Sequence[Lan], interfaces: Mapping[str, Interface], second
 def _listeners(lan: Lan, interfaces: Mapping[str, Interface], census: Census) -> Iterator[socket.socket]:
     """Only a socket that is bound to a broadcast address or a group is sure to get copies, and never the original."""
     interface = interfaces.get(lan.interface or "")
-    if lan.protocol != "dis":
+    if not lan.dialect.is_dis:
         return
     if lan.listen is not None:
         places = [(lan.listen.host, lan.listen.port)]

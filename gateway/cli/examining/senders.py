@@ -35,7 +35,7 @@ def judge(
             yield Finding(
                 Grade.NOTE, f'LAN "{lan.name}" could not be listened to without disturbing its port\'s holder.'
             )
-        elif not exercises[lan.name] and lan.protocol == "dis":
+        elif not exercises[lan.name] and lan.dialect.is_dis:
             text = f'LAN "{lan.name}" carried no DIS in {seconds:g} s. Is a simulator running?'
             yield Finding(Grade.WARNING, text)
         if exercises[lan.name] and lan.interface and lan.name not in has_others:

@@ -28,7 +28,7 @@ def with_dialects(question: Question, terrain: dict[str, Any]) -> Question:
         raise UserError(
             "Exact fidelity sends DIS byte for byte, so it allows no SIMNET and no remapping. Use standard."
         )
-    placed = next((lan for lan in (base, *stated) if lan.protocol == "simnet"), base)
+    placed = next((lan for lan in (base, *stated) if lan.dialect.has_flat_terrain), base)
     keys = {key: getattr(placed, key) for key in _TERRAIN_KEYS} | terrain
     if keys["origin"] is None and "simnet" in (near, far):
         if near != far or any(each and each.areas for each in (question.settings, question.far_settings)):

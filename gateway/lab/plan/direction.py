@@ -15,7 +15,6 @@ from gateway.lab.plan.result import Result
 from gateway.lab.plan.survey import Survey
 from gateway.lab.plan.tape import Reel, Tape
 from gateway.lab.simulation import Route
-from gateway.site.peer import Peer
 
 # What an outage is taken to disturb: what was on its way as it began, and the redialling and backlog after it.
 BEFORE_OUTAGE_S = 1.0
@@ -48,15 +47,10 @@ class Direction:
         ]
         self._survey = Survey(self._sender.config.lans[0], with_tracks) if site or question.filters else None
         self._receiver.on_lan = self._receive
-
-    @property
-    def _peer(self) -> Peer:
         assert self._sender.site is not None
-        return self._sender.site.peers[0]
-
-    def begin_slice(self) -> None:
+        self._query, self._peer = self._sender.site.query, self._sender.config.peers[0].name
         if self._survey:
-            self._survey.listen(self._peer)
+            self._query.take_withheld(self._peer)
 
     def end_slice(self, from_ns: int, now_ns: int, sent: list[Datagram]) -> None:
         relay_bytes = sum(len(payload) for _, payload in sent) + IP_UDP_BYTES * len(sent)
@@ -70,8 +64,8 @@ class Direction:
         self._comparer.received(self._readers[1].read(now_ns, received[-1]))
         if survey := self._survey:
             local_ns = self._sender.clock.local_ns(self._start_ns + now_ns)
-            self._comparer.withheld((now_ns, payload) for payload in survey.take_withheld())
-            self._comparer.wanted(now_ns, *survey.call_roll(self._peer, now_ns, local_ns))
+            self._comparer.withheld((now_ns, payload) for payload in self._query.take_withheld(self._peer))
+            self._comparer.wanted(now_ns, *survey.call_roll(self._query.reach(local_ns, self._peer), now_ns))
         # After the capture the picture only fades, and the last few entities would pass for a full one.
         end_ns = self._tape.played_ns + self._delay_ns if self._tape.is_over else NEVER
         self._comparer.advance(min(now_ns, end_ns))

@@ -7,8 +7,10 @@ carries anything else. Each datagram keeps its own time of arrival.
 from collections import deque
 from collections.abc import Iterable
 
+from gateway.base.clock import NEVER
 from gateway.lab.inlet import Datagram
 from gateway.lab.node import Node
+from gateway.site.read_policy import simulated_delay_ns
 from gateway.wire import dis
 
 
@@ -31,9 +33,8 @@ class Dozer:
         prompt_ns, site = self._prompt_ns, self._site
         while prompt_ns and prompt_ns[0] <= read_ns:
             prompt_ns.popleft()
-        wait_ns = min(site.patience_ns, prompt_ns[0] - read_ns) if prompt_ns else site.patience_ns
-        wait_ns += -wait_ns % site.intake_interval_ns  # until a real host would next have read
-        return min(read_ns + wait_ns, self._node.clock.true_ns(site.peers[0].port.state_due_ns()))
+        wait_ns = simulated_delay_ns(site.coalescing_ns, prompt_ns[0] - read_ns if prompt_ns else NEVER)
+        return min(read_ns + wait_ns, self._node.clock.true_ns(site.state_due_ns))
 
 
 def _is_only_state(payload: bytes) -> bool:

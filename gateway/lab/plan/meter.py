@@ -1,7 +1,6 @@
 """What the line carried and what the gateways said, read off once a second."""
 
 import logging
-import re
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -23,7 +22,7 @@ class Column(IntEnum):
 
 @dataclass(slots=True)
 class Alert:
-    """The first of a site's warnings that differ only in their numbers."""
+    """The first of a site's warnings of one kind."""
 
     time_s: float
     site: str
@@ -57,7 +56,7 @@ class Meter:
     def note(self, site: str, time_ns: int, note: Note) -> None:
         if note.level < logging.WARNING:
             return
-        kind = site, re.sub(r" \(and \d+ more like it\)$|\d[\d,.]*", "", note.text)
+        kind = site, note.kind
         if kind in self.warnings:
             self.warnings[kind].times += 1
         elif len(self.warnings) < MAX_WARNINGS:

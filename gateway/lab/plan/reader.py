@@ -3,13 +3,8 @@
 from collections.abc import Iterable
 
 from gateway.base.batch import Batch
-from gateway.base.journal import Journal
-from gateway.bridge.outcomes import Tally
-from gateway.bridge.simnet import SimnetBridge
-from gateway.bridge.type_table import TypeTable
 from gateway.config.model import Lan
 from gateway.lab.inlet import Datagram
-from gateway.site.lans import terrain_of
 from gateway.wire import dis
 
 _PARTIES_END = dis.ID_AT + 12
@@ -19,16 +14,13 @@ class Reader:
     """One LAN's datagrams as DIS. If `is_translated`, events keep only what is the same in both dialects."""
 
     def __init__(self, lan: Lan, is_translated: bool) -> None:
-        self._is_translated, self._bridge = is_translated, None
-        if lan.protocol == "simnet":
-            silent = Journal(lambda note: None)
-            self._bridge = SimnetBridge(terrain_of(lan), TypeTable(lan.types), silent, Tally(), attempts=1)
+        self._is_translated = is_translated
+        self._to_dis = lan.dialect.to_dis(lan) if lan.dialect.to_dis else None
 
     def read(self, now_ns: int, datagrams: list[Datagram]) -> list[Datagram]:
         made: Iterable[Datagram] = datagrams
-        if self._bridge:
-            self._bridge.hear_simnet(Batch.of([data for _, data in datagrams], [time_ns for time_ns, _ in datagrams]))
-            made = self._bridge.advance(now_ns).dis
+        if self._to_dis:
+            made = self._to_dis(now_ns, Batch.of([data for _, data in datagrams], [at for at, _ in datagrams]))
         return [(time_ns, _gist(pdu)) for time_ns, pdu in made] if self._is_translated else datagrams
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from gateway.base.arrays import Ints
 from gateway.config.model import Lan
 from gateway.interest import detail
-from gateway.interest.zones import ZONE
+from gateway.interest.detail import DETAILS
 from gateway.lab.compare.picture import scrambled
 from gateway.lab.compare.reports import Keys
 from gateway.lab.compare.tallies import Floats, Mask
-from gateway.site.peer import DETAILS, Peer
+from gateway.site.query import Reach
 
 MOST_MAPPED = 1000  # of each level, and of viewers
 STILL_FULL = 0.99  # of the most entities that there have been
@@ -33,43 +33,26 @@ class Survey:
 
     def __init__(self, lan: Lan, is_mapped: bool) -> None:
         self._lan, self._is_mapped = lan, is_mapped
-        self._withheld: list[bytes] = []
         self._most = 0
         self.scene: Scene | None = None
 
-    def listen(self, peer: Peer) -> None:
-        """Again for each slice, since a peer has a new view whenever its link starts anew."""
-        peer.rules.on_denied = peer.view.on_irrelevant = self._withheld.append
-
-    def take_withheld(self) -> list[bytes]:
-        withheld = self._withheld.copy()
-        self._withheld.clear()
-        return withheld
-
-    def call_roll(self, peer: Peer, time_ns: int, local_ns: int) -> tuple[Keys, Mask]:
+    def call_roll(self, reach: Reach, time_ns: int) -> tuple[Keys, Mask]:
         """The entities that are meant to cross, and which of them in full detail."""
-        world = peer.view.world
-        rows = world.live_rows()
-        rows = rows[~np.isin(world.entities.rows["origin"][rows], peer.arrivals.origins)]
-        levels = peer.view.relevance.needs.needs["detail"][rows]
-        if peer.is_exact:
-            levels = np.where(np.isin(rows, peer.rules.permitted(rows, local_ns)), detail.NEAR, detail.DENIED)
-        self._most = max(self._most, len(rows))
-        if len(rows) >= STILL_FULL * self._most:
-            self.scene = self._scene(peer, time_ns, rows, levels)
-        is_wanted = levels >= detail.FAR
-        return self._as_on_lan(world.entities.rows["key"][rows[is_wanted]]), levels[is_wanted] == detail.NEAR
+        self._most = max(self._most, len(reach.keys))
+        if len(reach.keys) >= STILL_FULL * self._most:
+            self.scene = self._scene(reach, time_ns)
+        is_wanted = reach.details >= detail.FAR
+        return self._as_on_lan(reach.keys[is_wanted]), reach.details[is_wanted] == detail.NEAR
 
-    def _scene(self, peer: Peer, time_ns: int, rows: Ints, levels: Ints) -> Scene:
-        counts, locations = np.bincount(levels, minlength=detail.NEAR + 1).tolist(), {}
-        relevance, entities = peer.view.relevance, peer.view.world.entities
+    def _scene(self, reach: Reach, time_ns: int) -> Scene:
+        counts, locations = np.bincount(reach.details, minlength=detail.NEAR + 1).tolist(), {}
         if self._is_mapped:
             for name, level in DETAILS.items():
-                locations[name] = entities.motion["location"][_sample(rows[levels == level])]
-            centres = np.array([ZONE.unpack(zone)[:3] for zone in sorted(relevance.heard.zones)], float).reshape(-1, 3)
-            locations["viewers"] = centres[_sample(np.arange(len(centres)))]
+                is_at_level = reach.details == level
+                locations[name] = _sample(reach.locations[is_at_level], reach.rows[is_at_level])
+            locations["viewers"] = _sample(reach.viewers, np.arange(len(reach.viewers)))
         by_level = {name: counts[level] for name, level in DETAILS.items()}
-        return Scene(time_ns, by_level, peer.view.census.groups, relevance.wish.is_blind, locations)
+        return Scene(time_ns, by_level, reach.aggregates, reach.is_blind, locations)
 
     def _as_on_lan(self, keys: Keys) -> Keys:
         """With the LAN's renumbering undone."""
@@ -80,5 +63,7 @@ class Survey:
         return mapped
 
 
-def _sample(rows: Ints) -> Ints:
-    return rows if len(rows) <= MOST_MAPPED else rows[np.argpartition(scrambled(rows), MOST_MAPPED)[:MOST_MAPPED]]
+def _sample(places: Floats, numbers: Ints) -> Floats:
+    return (
+        places if len(places) <= MOST_MAPPED else places[np.argpartition(scrambled(numbers), MOST_MAPPED)[:MOST_MAPPED]]
+    )

@@ -93,8 +93,6 @@ class Trial:
         tape, simulation, start_ns, from_ns = self._tape, self._simulation, self._start_ns, self._now_ns
         if tape.silence_ahead_ns > LEAST_SKIP_NS and self._is_dormant():
             tape.skip_silence()
-        for direction in self._directions:
-            direction.begin_slice()
         sent, far_sent = tape.take(from_ns + SLICE_NS)
         for dozer, datagrams in zip(self._dozers, (sent, far_sent), strict=True):
             dozer.play(datagrams, start_ns)

@@ -9,11 +9,11 @@ from gateway.base.arrays import Ints, fields_of
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
 from gateway.base.outcomes import Traffic
 from gateway.base.snapshot import PictureSnapshot, QueueSnapshot
+from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import Packet
 from gateway.replica.coding.body import MAX_UPDATES
 from gateway.replica.coding.ends import Encoder
 from gateway.replica.coding.state import PER_METRE, STEPS
-from gateway.replica.lens import Lens
 from gateway.replica.picture import shadow as shadows
 from gateway.replica.picture.audit import Audit
 from gateway.replica.picture.pressure import Pressure
@@ -44,16 +44,16 @@ class Painter:
         world: World,
         outlet: Outlet,
         settings: PeerSettings,
-        lens: Lens,
+        interest: PeerInterest,
         ledger: Ledger,
         now_ns: int,
         complete_ns: int,
     ) -> None:
         """By `complete_ns`, the site has been running for long enough to have heard every entity."""
-        self._world, self._outlet, self._lens, self._ledger = world, outlet, lens, ledger
-        self._shadow = shadows.new_shadow(lens.grades)
+        self._world, self._outlet, self._interest, self._ledger = world, outlet, interest, ledger
+        self._shadow = shadows.new_shadow(interest.grades)
         self._port = fields_of(self._shadow.port)
-        self._roster = Roster(world, self._shadow, outlet, lens, settings.entity_ranks)
+        self._roster = Roster(world, self._shadow, outlet, interest, settings.entity_ranks)
         self.audit = Audit(world.entities, self._shadow)
         self._encoder: Encoder = Encoder(lambda number: self.audit.judge(number, self._encoder.codec.baselines))
         self.pressure = Pressure(settings.tolerance_m, settings.tolerance_deg, now_ns)
@@ -93,7 +93,7 @@ class Painter:
     @property
     def is_idle(self) -> bool:
         return (
-            not (self._port.pending or self._roster.has_news or self.has_endings or self._lens.has_notes)
+            not (self._port.pending or self._roster.has_news or self.has_endings or self._interest.has_notes)
             and self._encoder.is_idle
         )
 
@@ -107,7 +107,7 @@ class Painter:
 
     @property
     def _has_notes(self) -> bool:
-        return self._lens.has_notes and self._outlet.is_open
+        return self._interest.has_notes and self._outlet.is_open
 
     @property
     def completion_ns(self) -> int:
@@ -236,7 +236,7 @@ class Painter:
         others_bytes = min(self._outlet.waiting, written - self._news_end)  # events, which the share is not for
         if self._has_notes and self._outlet.waiting - others_bytes < share_bytes:
             most_bytes = round(max(NOTES_SHARE * share_bytes, share_bytes - self.backlog_bytes))
-            self._roster.write_notes(now_ns, self._lens.notes(now_ns, most_bytes))
+            self._roster.write_notes(now_ns, self._interest.notes(now_ns, most_bytes))
             self._outlet.flush(Traffic.STATE)
         if self._roster.has_news and self._outlet.is_open:
             news = self._write_news(now_ns, packet, max(share_bytes / 2, share_bytes - pending_bytes), others_bytes)

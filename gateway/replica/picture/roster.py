@@ -11,10 +11,10 @@ from gateway.base import varint
 from gateway.base.arrays import Ints, Table, fields_of
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Traffic
+from gateway.interest.peer_interest import Notes, PeerInterest
 from gateway.link.contract import TICK_NS, Packet
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.frames import Codec, Header, Scales
-from gateway.replica.lens import Lens, Notes
 from gateway.replica.picture import shadow as shadows
 from gateway.replica.picture.ranks import ranks_of
 from gateway.replica.picture.shadow import Shadow
@@ -38,8 +38,10 @@ class _Ending(NamedTuple):
 
 
 class Roster:
-    def __init__(self, world: World, shadow: Shadow, outlet: Outlet, lens: Lens, ranks: tuple[EntityRank, ...]) -> None:
-        self._lens = lens
+    def __init__(
+        self, world: World, shadow: Shadow, outlet: Outlet, interest: PeerInterest, ranks: tuple[EntityRank, ...]
+    ) -> None:
+        self._interest = interest
         self._introduced: list[int] = []
         self._world, self._shadow, self._outlet = world, shadow, outlet
         self._port = fields_of(shadow.port)
@@ -98,7 +100,8 @@ class Roster:
             self._outlet.add(Record.END, now_ns, self._name(ending.slot) + appearance)
             ended.append(ending)
         self.write_notes(
-            now_ns, self._lens.show(now_ns, [each.row for each in ended if not self._shadow.slot_of[each.row]], False)
+            now_ns,
+            self._interest.show(now_ns, [each.row for each in ended if not self._shadow.slot_of[each.row]], False),
         )
         self._outlet.flush(Traffic.STATE)
         self.entities -= len(ended)
@@ -146,7 +149,7 @@ class Roster:
 
     def _announce(self, now_ns: int) -> None:
         if self._introduced:
-            self.write_notes(now_ns, self._lens.show(now_ns, self._introduced, True))
+            self.write_notes(now_ns, self._interest.show(now_ns, self._introduced, True))
             self._introduced = []
 
     def _sort_unseen(self, now_ns: int) -> None:

@@ -71,7 +71,7 @@ PORT = layout(
 
 class Shadow(NamedTuple):
     port: Table  # one row
-    grades: Table  # for each row of the world, as the lens has them
+    grades: Table  # for each row of the world, as the interest layer has them
     slot_of: Ints  # for each row of the world, plus one
     is_unseen: Table
     slots: Table

@@ -10,6 +10,7 @@ from gateway.base.clock import SECOND
 from gateway.base.outcomes import Fate, Traffic
 from gateway.base.recent import Recent
 from gateway.base.snapshot import QueueSnapshot
+from gateway.interest.peer_interest import PeerInterest
 from gateway.link.link import Link
 from gateway.replica.settings import HIGH, LOW, NORMAL, PeerSettings
 from gateway.replica.traffic.datagrams import Datagrams
@@ -30,9 +31,9 @@ def _pdu_type(message: Message) -> int | None:
 
 
 class Queues:
-    def __init__(self, settings: PeerSettings, ledger: Ledger, wants_channel: Callable[[int], bool]) -> None:
+    def __init__(self, settings: PeerSettings, ledger: Ledger, interest: PeerInterest) -> None:
         self._ranks, self._ledger = settings.pdu_ranks, ledger
-        self._wants_channel = wants_channel
+        self._interest = interest
         self.repeated: set[tuple[int, bytes]] = set()  # the heartbeats that the peer has been told to regenerate
         self.events = Events(settings, ledger)
         self.raised = Reports(settings, ledger, self.repeated)  # what the operator ranks high, other than events
@@ -96,7 +97,7 @@ class Queues:
     def offer(self, now_ns: int, message: Message, link: Link, voice_bps: float) -> None:
         kind = message.kind
         self._ledger.offered += kind is not Kind.SILENCE
-        if link.up and not self._wants_channel(message.channel):
+        if link.up and not self._interest.wants_channel(message.channel):
             self._ledger.fates[Fate.NO_CHANNEL] += kind is not Kind.SILENCE
             return
         if kind is Kind.DATAGRAM:

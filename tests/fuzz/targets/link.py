@@ -15,7 +15,7 @@ from gateway.link.contract import FRAME_KINDS, STREAMS
 from gateway.link.layout import CONTROL
 from gateway.replica.coding import body
 from gateway.replica.coding.state import checked
-from gateway.replica.port import PeerPort
+from gateway.replica.replicator import Replicator
 from gateway.replica.traffic.records import Outlet
 from gateway.world.world import World
 from tests import pdus
@@ -43,12 +43,12 @@ class Way(IntEnum):
 
 
 def _near_port(exercise):
-    return exercise.near.node.site.peers[0].port
+    return exercise.near.replicator
 
 
 def _overheard(pair, lan, story):
     """The records and frames of a site whose LAN hears a story."""
-    said, add, take_frame = [], Outlet.add, PeerPort.take_frame
+    said, add, take_frame = [], Outlet.add, Replicator._take_frame
 
     def note_record(outlet, record, time_ns, payload, *rest, **keys):
         add(outlet, record, time_ns, payload, *rest, **keys)
@@ -60,7 +60,7 @@ def _overheard(pair, lan, story):
             said.append(step(bytes((kind,)) + payload, Way.FRAME))
         return take_frame(port, arrival, kind, payload)
 
-    with patch.object(Outlet, "add", note_record), patch.object(PeerPort, "take_frame", note_frame):
+    with patch.object(Outlet, "add", note_record), patch.object(Replicator, "_take_frame", note_frame):
         exercise = pairs.start(pair)
         exercise.far.send(pdus.tank(VIEWER))
         exercise.near.send(pdus.tank(1), after_s=0.3)

@@ -161,7 +161,7 @@ A = '[[unit]]\nname = "A"\n'
         ('[[unit]]\nids = "1:1:1"', 1, "name is missing"),
         ('[[unit]]\nname = "Panzerjäger"', 2, "ASCII"),
         (A, 1, "no members"),
-        (A + 'marking = "A*"', 3, "Did you mean markings?"),
+        (A + 'markins = "A*"', 3, "Did you mean markings?"),
         (A + 'markings = "TWELVE CHARS"', 3, "can match no marking"),
         (A + 'ids = "1:3"', 3, "not an entity id"),
         (A + 'ids = "1:x:3"', 3, "not an entity id"),

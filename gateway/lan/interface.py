@@ -1,9 +1,10 @@
-"""One DIS LAN, as a port of the world."""
+"""The DIS side of one LAN: datagrams in and out, entities and messages to and from the world."""
 
 from gateway.base.arrays import Ints
 from gateway.base.batch import Batch
 from gateway.base.journal import Journal
 from gateway.base.snapshot import LanSnapshot
+from gateway.base.timers import Timer, Timers
 from gateway.lan.listening import Ear
 from gateway.lan.settings import LanSettings
 from gateway.lan.speaking import Mouth
@@ -12,20 +13,13 @@ from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
 
-class LanPort:
+class LanInterface:
+    """A receiver and a sender. The receiver also hears other ports' events, since they may stop its entities."""
+
     def __init__(self, world: World, origin: int, settings: LanSettings, journal: Journal) -> None:
         self._world, self._origin, self.settings = world, origin, settings
         self._ear = Ear(world, origin, settings, journal)
         self._mouth = Mouth(world, origin, settings, journal)
-
-    @property
-    def deadline_ns(self) -> int:
-        return min(self._ear.deadline_ns, self._mouth.deadline_ns)
-
-    @property
-    def chores_ns(self) -> int:
-        """When it next has anything to do but `read`."""
-        return self._ear.deadline_ns
 
     @property
     def is_idle(self) -> bool:
@@ -39,11 +33,15 @@ class LanPort:
     def hear(self, now_ns: int, batch: Batch) -> None:
         self._ear.hear(now_ns, batch)
 
-    def write(self, now_ns: int) -> None:
+    def expire(self, now_ns: int) -> None:
         """Take this pass's messages, and make the changes to the world that they and the time call for."""
         for message in self._world.messages:
             self.offer(now_ns, message)
         self._ear.expire(now_ns)
+
+    def set_timers(self, timers: Timers) -> None:
+        timers.set(Timer.LAN_TIMEOUTS, self._ear.deadline_ns)
+        timers.set(Timer.LAN_OUTPUT, self._mouth.deadline_ns)
 
     def offer(self, now_ns: int, message: Message) -> None:
         is_foreign = message.origin != self._origin and not self._world.entities.offstage[message.origin]
@@ -59,7 +57,7 @@ class LanPort:
         """For a LAN with a cap: the rows that it is no longer shown, and those that it now is."""
         self._mouth.admit(leaving, joining)
 
-    def read(self, now_ns: int) -> list[Batch]:
+    def take_output(self, now_ns: int) -> list[Batch]:
         """The datagrams to put on the LAN."""
         return self._mouth.speak(now_ns)
 

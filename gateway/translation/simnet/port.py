@@ -6,28 +6,55 @@ waits for the next turn, which comes sooner for an event. The first datagram aft
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, to_ns
 from gateway.base.journal import Journal
 from gateway.base.snapshot import LanSnapshot
+from gateway.base.timers import Timer, Timers
 from gateway.bridge.guests import TIMEOUT_NS
 from gateway.bridge.live import LiveBridge
-from gateway.bridge.outcomes import Outcome
+from gateway.bridge.outcomes import Outcome, Tally
 from gateway.bridge.remap import Remap
-from gateway.bridge.terrain import Terrain
+from gateway.bridge.simnet import USED_TYPES, SimnetBridge
+from gateway.bridge.terrain import Placement, Projection, Terrain
 from gateway.bridge.type_table import TypeTable
+from gateway.config.model import Lan
 from gateway.lan.settings import LanSettings
-from gateway.lan.simnet.dis_port import DialectPort
+from gateway.translation.dialect import ToDis
+from gateway.translation.port import DialectPort, PortMaker, remap_of
 from gateway.wire import dis
 from gateway.wire.simnet import association, pdus, simulation
 from gateway.world.world import World
+
+__all__ = ["USED_TYPES", "port_maker", "terrain_of", "to_dis"]
 
 STATE_TURN_NS, EVENT_TURN_NS = 20 * MILLISECOND, 5 * MILLISECOND
 MAX_HELD_BYTES = 2**20  # beyond which a turn comes early
 _ENTRY_BYTES = 100
 _DATAGRAM = association.VERSION << 4 | association.Service.DATAGRAM
 _APPEARANCE = bytes([pdus.VERSION, simulation.Kind.VEHICLE_APPEARANCE])
+
+
+def port_maker(lan: Lan) -> PortMaker:
+    return partial(SimnetPort, terrain=terrain_of(lan), types=TypeTable(lan.types), remap=remap_of(lan))
+
+
+def to_dis(lan: Lan) -> ToDis:
+    bridge = SimnetBridge(terrain_of(lan), TypeTable(lan.types), Journal(lambda note: None), Tally(), attempts=1)
+
+    def translate(now_ns: int, heard: Batch) -> Batch:
+        bridge.hear_simnet(heard)
+        return bridge.advance(now_ns).dis
+
+    return translate
+
+
+def terrain_of(lan: Lan) -> Terrain:
+    assert lan.origin is not None
+    placement = Placement(*lan.origin, Projection(lan.projection))
+    return Terrain(replace(placement, extent_m=lan.extent) if lan.extent else placement)
 
 
 def _is_only_appearances(datagram: bytes) -> bool:
@@ -93,9 +120,11 @@ class SimnetPort(DialectPort):
         self._heard_datagrams = self._heard_bytes = self._now_ns = 0
         types.report = lambda text: journal.warn(self._now_ns, f"{self._what}: {text}")
 
-    @property
-    def deadline_ns(self) -> int:
-        return min(super().deadline_ns, self._bridge.deadline_ns, self._heard.deadline_ns, self._unspoken.deadline_ns)
+    def set_timers(self, timers: Timers) -> None:
+        """What the DIS port puts out goes to the bridge, whose answers are for the world. So it needs a full pass."""
+        super().set_timers(timers)
+        for each in self._mouth, self._bridge, self._heard, self._unspoken:
+            timers.set(Timer.TRANSLATION, each.deadline_ns)
 
     @property
     def is_idle(self) -> bool:
@@ -117,8 +146,8 @@ class SimnetPort(DialectPort):
         if made := self._bridge.take_dis(now_ns):
             super().hear(now_ns, made)
 
-    def read(self, now_ns: int) -> list[Batch]:
-        for batch in super().read(now_ns):
+    def take_output(self, now_ns: int) -> list[Batch]:
+        for batch in super().take_output(now_ns):
             self._unspoken.add(batch)
         if unspoken := self._unspoken.take(now_ns):
             self._bridge.speak(now_ns, unspoken)

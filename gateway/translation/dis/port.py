@@ -1,42 +1,27 @@
 """A DIS LAN in a world that may hold SIMNET. It never sees an annex, and may have its own version and ids."""
 
-from collections import Counter
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from gateway.base.batch import Batch
 from gateway.base.journal import Journal
-from gateway.base.snapshot import LanSnapshot
 from gateway.bridge import annex
-from gateway.bridge.outcomes import Outcome, Tally
+from gateway.bridge.outcomes import Outcome
 from gateway.bridge.remap import Remap
 from gateway.bridge.rewriter import Rewriter
 from gateway.bridge.unfair import Fairness
-from gateway.lan.port import LanPort
+from gateway.config.model import Lan
 from gateway.lan.settings import LanSettings
+from gateway.translation.port import DialectPort, PortMaker, remap_of
 from gateway.wire.simnet import association, pdus
 from gateway.wire.spans import compacted
 from gateway.world.messages import Kind
 from gateway.world.world import World
 
 
-class DialectPort(LanPort):
-    """What the two kinds of LAN share."""
-
-    def __init__(self, world: World, origin: int, settings: LanSettings, journal: Journal) -> None:
-        super().__init__(world, origin, settings, journal)
-        self.tally = Tally()
-        self._sent_datagrams = 0
-
-    def collect(self, now_ns: int) -> None:
-        """Put into the world what has been held back. It comes first in a pass, so that every port sees it."""
-
-    def snapshot(self) -> LanSnapshot:
-        translations: Counter[str] = Counter()
-        for (_, _, outcome), count in self.tally.items():
-            translations[outcome.name.lower()] += count
-        return replace(super().snapshot(), sent_datagrams=self._sent_datagrams, translations=dict(translations))
+def port_maker(lan: Lan) -> PortMaker:
+    return partial(DisPort, version=lan.dis_version, remap=remap_of(lan))
 
 
 class DisPort(DialectPort):
@@ -53,13 +38,13 @@ class DisPort(DialectPort):
     def hear(self, now_ns: int, batch: Batch) -> None:
         super().hear(now_ns, self._inward.rewrite(compacted(batch)) if self._inward else batch)
 
-    def read(self, now_ns: int) -> list[Batch]:
+    def take_output(self, now_ns: int) -> list[Batch]:
         # Only a peer in exact fidelity sends Entity State Updates, and expanding them is slow.
         if self._lacks_updates and self._outward and any(each.kind is Kind.DATAGRAM for each in self._world.messages):
             self._lacks_updates = False
             self._outward.expand_updates()
         spoken = []
-        for batch in super().read(now_ns):
+        for batch in super().take_output(now_ns):
             if annex.may_be_in(batch):
                 batch = self._without_annexes(now_ns, batch)
             if self._outward:

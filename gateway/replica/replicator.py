@@ -1,21 +1,21 @@
-"""One peer, as a port of the world and as the user of its link."""
+"""Both halves of replication with one peer, and the user of its link."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from gateway.base import varint
-from gateway.base.arrays import Ints
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate, Level, Traffic
 from gateway.base.snapshot import PeerSnapshot, PictureSnapshot, QueueSnapshot
+from gateway.base.timers import Timer, Timers
 from gateway.base.varint import MalformedError
-from gateway.link.contract import Arrival, Packet
+from gateway.interest.peer_interest import PeerInterest
+from gateway.link.contract import Arrival, FrameReceived, Packet, PacketSettled, StreamReceived
 from gateway.link.link import Link
 from gateway.replica.coding.ends import Verdict
 from gateway.replica.inbound import Inbound
 from gateway.replica.ladder import THINNED_FROM_M, Ladder
-from gateway.replica.lens import Doorman, Lens
 from gateway.replica.outbound import Outbound
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.ledger import REPORTED_DROPS, Ledger
@@ -31,23 +31,18 @@ BACKLOG_NS, BEHIND_NS = SECOND // 2, 5 * SECOND
 LONGEST_PATH_US = 10_000_000
 
 
-class PeerPort:
+class Replicator:
+    """Its queues and counts outlast the peer's restarts. What the peer is known to believe does not."""
+
     def __init__(
-        self,
-        world: World,
-        origin: int,
-        settings: PeerSettings,
-        journal: Journal,
-        now_ns: int,
-        lens: Lens,
-        doorman: Doorman,
-        connect: Callable[["PeerPort"], Link],
+        self, world: World, settings: PeerSettings, journal: Journal, now_ns: int, interest: PeerInterest, link: Link
     ) -> None:
-        self._world, self._origin, self._settings = world, origin, settings
-        self._lens, self._doorman, self._is_refused = lens, doorman, False
+        self._world, self._origin, self._settings = world, interest.origin, settings
+        self._interest, self.link, self._is_refused = interest, link, False
+        self.withheld: list[bytes] | None = None  # set it to a list, to be given the PDUs that are left out on purpose
         self._ledger = Ledger(settings.name, journal)
-        self._queues = Queues(settings, self._ledger, lens.wants_channel)
-        self._inbound = Inbound(world, origin, settings, journal, lens)
+        self._queues = Queues(settings, self._ledger, interest)
+        self._inbound = Inbound(world, interest.origin, settings, journal, interest)
         self._outbound: Outbound | None = None  # until the peer has said hello
         self._ladder = Ladder(settings.name, journal, now_ns)
         self._complete_ns = now_ns + HEARING_NS
@@ -56,15 +51,15 @@ class PeerPort:
         self._earlier_updates = 0
         self._earlier_drops = self._told_drops = self._drops()
         self._stalled_ns = now_ns
-        self.link = connect(self)
 
-    @property
-    def deadline_ns(self) -> int:
-        painter_ns = self._outbound.painter.deadline_ns if self._outbound else NEVER
-        is_calm = self._ladder.level == Level.CLEAR and self._ledger.shed_ns < self._ladder_ns - LADDER_NS
-        ladder_ns = NEVER if is_calm else self._ladder_ns
-        lost_ns = self._inbound.lost_at_ns(self.link.heard_ns)
-        return min(self._queues_ns, self._inbound.deadline_ns, painter_ns, ladder_ns, lost_ns)
+    def set_timers(self, timers: Timers) -> None:
+        timers.set(Timer.QUEUE_EXPIRY, self._queues_ns)
+        timers.set(Timer.PEER_PLAYOUT, self._inbound.deadline_ns)
+        timers.set(Timer.PEER_LOST, self._inbound.lost_at_ns(self.link.heard_ns))
+        if self._outbound:
+            timers.set(Timer.STATE_SWEEP, self._outbound.painter.deadline_ns)
+        if self._ladder.level != Level.CLEAR or self._ledger.shed_ns >= self._ladder_ns - LADDER_NS:
+            timers.set(Timer.OVERLOAD_REVIEW, self._ladder_ns)
 
     @property
     def is_idle(self) -> bool:
@@ -86,7 +81,7 @@ class PeerPort:
     def fates(self) -> dict[Fate, int]:
         return self._ledger.fates
 
-    # As a port of the world.
+    # Towards the world.
 
     def offer(self, now_ns: int, messages: list[Message]) -> None:
         for message in messages if not self._is_refused else ():
@@ -98,6 +93,8 @@ class PeerPort:
         self._ledger.offered += 1
         self._ledger.fates[fate] += 1
         self.count_withheld(len(message.data))
+        if self.withheld is not None:
+            self.withheld.append(message.data)
 
     def count_withheld(self, size_bytes: int) -> None:
         self._ledger.saved_bytes["relevance"] += size_bytes
@@ -121,11 +118,19 @@ class PeerPort:
     def sent_ns(self, index: int) -> int | None:
         return self._outbound.painter.sent_ns(index) if self._outbound else None
 
-    def write(self, now_ns: int) -> None:
+    def ingress(self, now_ns: int) -> None:
+        if self._outbound and self._outbound.unacknowledged:
+            self._outbound.collect()
         self._inbound.write(now_ns, self.link.heard_ns)
 
-    def read(self, now_ns: int, regraded: Ints | None, messages: list[Message]) -> None:
-        """Take the world's changes, the rows whose grade has changed, and the messages that are for this peer."""
+    def egress(self, now_ns: int) -> None:
+        """Take this pass's changes and messages, as far as the peer wants them and the rules allow."""
+        outbound, withheld = self._interest.outbound, list[tuple[Message, Fate]]()
+        outbound.update(now_ns, self.link.round_trip_ns)
+        messages = outbound.messages(now_ns, withheld)
+        for message, fate in withheld:
+            self.withhold(message, fate)
+        regraded = outbound.regraded(now_ns, self.pressure)
         if self._outbound:
             self._outbound.painter.read(now_ns, regraded)
             for message in self._world.messages:
@@ -141,11 +146,6 @@ class PeerPort:
             self._ladder.observe(now_ns, *self._level(now_ns))
             self._tell_if_behind(now_ns)
             self._report_drops()
-
-    def collect(self) -> None:
-        """Note what has been acknowledged."""
-        if self._outbound and self._outbound.unacknowledged:
-            self._outbound.collect()
 
     def say_farewell(self, now_ns: int) -> None:
         if waiting := self.snapshot(now_ns).waiting:
@@ -217,10 +217,8 @@ class PeerPort:
 
     # As the user of the link.
 
-    def greeting(self) -> bytes:
-        return self._doorman.greeting()
-
-    def restarted(self, now_ns: int, greeting: bytes) -> None:
+    def restart(self, now_ns: int, is_refused: bool) -> None:
+        """A new process of the peer has said hello. If it is refused, nothing crosses either way."""
         if self._outbound:
             self._earlier_updates += self._outbound.painter.updates
             reason = "messages that were in flight when it restarted, which may not have arrived"
@@ -230,15 +228,15 @@ class PeerPort:
         self._queues.voice.restart()
         self._queues.repeated.clear()
         self._inbound.restart(now_ns)
-        self._is_refused, self._outbound = not self._doorman.meet(now_ns, greeting), None
+        self._is_refused, self._outbound = is_refused, None
         if not self._is_refused:
             world, settings, complete_ns = self._world, self._settings, self._complete_ns
             self._outbound = Outbound(
-                world, self.link, settings, self._queues, self._ledger, self._lens, now_ns, complete_ns
+                world, self.link, settings, self._queues, self._ledger, self._interest, now_ns, complete_ns
             )
 
-    def due_ns(self) -> int:
-        return self._outbound.due_ns() if self._outbound else NEVER
+    def ask_for_packet(self) -> None:
+        self.link.ask_for_packet(self._outbound.due_ns() if self._outbound else NEVER)
 
     def state_due_ns(self) -> int:
         """The soonest that more entity state could leave."""
@@ -247,18 +245,28 @@ class PeerPort:
     def fill(self, now_ns: int, packet: Packet) -> None:
         if self._outbound:
             self._outbound.fill(now_ns, packet)
+        self.ask_for_packet()
 
-    def take_stream(self, arrival: Arrival, stream: int, data: bytes) -> None:
+    def take(self, now_ns: int, event: StreamReceived | FrameReceived | PacketSettled) -> None:
+        if isinstance(event, PacketSettled):
+            self._settle(now_ns, *event)
+        elif isinstance(event, FrameReceived):
+            event.is_refused = not self._take_frame(event.arrival, event.kind, event.payload)
+        else:
+            self._take_stream(*event)
+
+    def _take_stream(self, arrival: Arrival, stream: int, data: bytes) -> None:
         if self._outbound is None:
             return
         self._note_path()
         try:
-            self._inbound.take_stream(arrival, stream, data, self._take_control)
+            for record, payload in self._inbound.take_stream(arrival, stream, data):
+                self._take_control(arrival.now_ns, record, payload)
         except MalformedError as error:
             self._inbound.refused["malformed"] += 1
             self.link.reset(arrival.now_ns, str(error))
 
-    def take_frame(self, arrival: Arrival, kind: int, payload: bytes) -> bool:
+    def _take_frame(self, arrival: Arrival, kind: int, payload: bytes) -> bool:
         if self._is_refused:
             return False
         try:
@@ -273,7 +281,7 @@ class PeerPort:
             return False
         return True
 
-    def settled(self, now_ns: int, number: int, acknowledged: bool) -> None:
+    def _settle(self, now_ns: int, number: int, acknowledged: bool) -> None:
         self._queues.voice.settle(number, acknowledged)
         if self._outbound:
             self._outbound.painter.settle(now_ns, number, acknowledged)

@@ -1,0 +1,115 @@
+"""Questions about a site's entities and where they go, for `explain` and `plan`."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway.base.arrays import Ints, Table
+from gateway.base.clock import SECOND
+from gateway.base.selector import id_text
+from gateway.base.snapshot import Explanation, PeerView
+from gateway.interest import detail
+from gateway.interest.zones import ZONE
+from gateway.site.peer import PeerPort
+from gateway.site.ports import PortTable
+from gateway.world import query
+from gateway.world.geodesy import to_geodetic
+from gateway.world.query import Entity
+from gateway.world.world import World
+
+MAX_ANSWERS = 20
+_REASONS = {
+    detail.DROPPED: "outside its interest, and it asks for nothing beyond that",
+    detail.AGGREGATED: "outside its interest, so counted in an aggregate",
+    detail.FAR: "at far detail",
+    detail.NEAR: "in full detail",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """The live entities that are not a peer's own, and in what detail that peer is meant to get each."""
+
+    rows: Ints  # numbers that stay with an entity for as long as it lives
+    keys: Ints
+    details: Ints  # as in `interest/detail.py`
+    locations: Table
+    viewers: Table  # where the peer says that its viewers are
+    aggregates: int
+    is_blind: bool  # the peer has an interest, but no viewers and no areas
+
+
+class SiteQuery:
+    def __init__(self, world: World, ports: PortTable) -> None:
+        self._world, self._ports = world, ports
+
+    def explain(self, now_ns: int, text: str) -> list[Explanation]:
+        """Answers "why can't they see my tank?", for an id as site:application:entity, or for a marking."""
+        return [self._explanation(now_ns, entity) for entity in query.find(self._world, text, MAX_ANSWERS)]
+
+    def reach(self, now_ns: int, name: str) -> Reach:
+        world, peer = self._world, self._ports.peers[name]
+        outbound, rows = peer.interest.outbound, query.live_rows_from(world, peer.interest.origins, invert=True)
+        details = outbound.relevance.needs.needs["detail"][rows]
+        if peer.exact.is_sending:
+            details = np.where(np.isin(rows, peer.interest.rules.permitted(rows, now_ns)), detail.NEAR, detail.DENIED)
+        zones = sorted(outbound.relevance.heard.zones)
+        viewers = np.array([ZONE.unpack(zone)[:3] for zone in zones], float).reshape(-1, 3)
+        keys, locations = query.keys_of(world, rows), query.locations_of(world, rows)
+        return Reach(rows, keys, details, locations, viewers, outbound.census.groups, outbound.relevance.wish.is_blind)
+
+    def take_withheld(self, name: str) -> list[bytes]:
+        """The PDUs that rules and the peer's interest have kept from it since the last call. Keep on calling."""
+        replicator = self._ports.peers[name].replicator
+        withheld, replicator.withheld = replicator.withheld or [], []
+        return withheld
+
+    def _explanation(self, now_ns: int, entity: Entity) -> Explanation:
+        latitude, longitude, height_m = to_geodetic(entity.location)
+        others = [peer for peer in self._ports.peers.values() if entity.origin not in peer.interest.origins]
+        return Explanation(
+            entity=id_text(entity.key),
+            exercise=entity.key >> 48,
+            marking=entity.marking,
+            heard_on=self._ports.names.get(entity.origin, "a port that has been removed")
+            + (", but denied by an inbound rule" if entity.is_denied else ""),
+            heard_ago_s=max(0.0, (now_ns - entity.heard_ns) / SECOND),
+            has_ended=not entity.is_live,
+            position=(math.degrees(latitude), math.degrees(longitude), height_m),
+            peers=tuple(_view(now_ns, peer, entity) for peer in others),
+        )
+
+
+def _view(now_ns: int, peer: PeerPort, entity: Entity) -> PeerView:
+    rules, relevance = peer.interest.rules, peer.interest.outbound.relevance
+    level, sent_ns = relevance.detail_of(entity.row), peer.replicator.sent_ns(entity.row)
+    is_sent = False
+    if not entity.is_live:
+        reason = "it has ended"
+    elif peer.refusal:
+        reason = f"the link is refused: {peer.refusal}"
+    elif not peer.link.up:
+        reason = "the link is down"
+    elif entity.is_denied:
+        reason = "denied by an inbound rule of this site"
+    elif not peer.interest.wants_channel(entity.channel):
+        reason = "it has no LAN on this entity's channel"
+    elif not len(rules.permitted(np.array([entity.row]), now_ns)):
+        reason = rules.reason(entity.row, entity.location)
+    elif level == detail.ABSENT:
+        is_sent = bool(peer.exact.sources[entity.origin])
+        reason = (
+            "in exact fidelity, every datagram"
+            if is_sent
+            else "this site does not relay between the two, since neither is its spoke"
+        )
+    elif level == detail.DROPPED and relevance.wish.is_waiting:
+        reason = "it has not yet said where its viewers are"
+    else:
+        is_sent, reason = sent_ns is not None, _REASONS.get(level, "denied by a rule")
+        if relevance.is_pinned(now_ns, entity.row) and level == detail.NEAR:
+            reason += ", since it engages one of that site's entities"
+        if level >= detail.FAR and not is_sent:
+            reason += ", but it waits for room on the line"
+    return PeerView(peer.name, is_sent, reason, None if sent_ns is None else max(0.0, (now_ns - sent_ns) / SECOND))
