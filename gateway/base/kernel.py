@@ -1,4 +1,4 @@
-"""The decorators that compile per-entity loops with numba.
+"""The decorators that compile per-entity loops with numba. A kernel's annotations say what it is compiled for.
 
 numba's own cache misses an edit to a helper in another module, and raises on a read-only install. So compiled code
 goes to a writable folder that is named by a hash of the kernel's module and of all that it imports.
@@ -6,6 +6,7 @@ goes to a writable folder that is named by a hash of the kernel's module and of 
 
 import atexit
 import hashlib
+import inspect
 import os
 import re
 import shutil
@@ -13,15 +14,17 @@ import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
 import numba.extending
+import numpy as np
 from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: list[Any] = []
+_EXAMPLES: dict[type, Callable[[], object]] = {}
 
 # Kernels allocate nothing, so they do without numba's reference counting, which costs more than their work.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -84,7 +87,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. Give it the same argument types every time."""
+    """Register a function that Python calls, for `compile_all`.
+
+    Each argument is an `int`, `float` or `bool`; an `NDArray` of numbers; an `Annotated[Table, dtype]`, with a 2 after
+    the dtype for two dimensions; or a named tuple of tables that has an `example`.
+    """
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
     compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
     compiled._cache = _Cache(function)
@@ -98,3 +105,33 @@ def helper(function: Function) -> Function:
     It is inlined, because a call would copy seven words for every array in every tuple of tables.
     """
     return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def example(tables: type, make: Callable[[], object]) -> None:
+    """Say how to make a named tuple that kernels take, so that they can be compiled for its tables."""
+    _EXAMPLES[tables] = make
+
+
+def compile_all() -> None:
+    """Compile each kernel that has been imported, or load it from the cache, so that no traffic waits for that."""
+    for each in KERNELS:
+        compile_now(each)
+
+
+def compile_now(compiled: Any) -> None:
+    if not numba.config.DISABLE_JIT:
+        compiled.compile(signature_of(compiled))
+
+
+def signature_of(compiled: Any) -> tuple[Any, ...]:
+    return tuple(_numba_type(each.annotation) for each in inspect.signature(compiled.py_func).parameters.values())
+
+
+@cache
+def _numba_type(annotation: Any) -> Any:
+    if get_origin(annotation) is Annotated:
+        dtype, dimensions = (*annotation.__metadata__, 1)[:2]
+        return numba.typeof(np.zeros((1,) * dimensions, dtype))
+    if arguments := get_args(annotation):  # those of an NDArray: its shape, and its dtype
+        return numba.typeof(np.zeros(1, get_args(arguments[-1])[0]))
+    return numba.typeof(_EXAMPLES.get(annotation, annotation)())

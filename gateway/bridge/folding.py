@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.bridge.terrain import REACH_M, Terrain
-from gateway.wire import dis
+from gateway.wire import dis, dis_messages
 from gateway.wire.simnet import association, simulation
 from gateway.wire.simnet.simulation import Kind
 from gateway.wire.spans import Array
@@ -64,19 +64,42 @@ class _Layout(NamedTuple):
     vectors: tuple[tuple[int, int, _Grid], ...]  # the location comes first
 
 
-_SHOT = (8, 12, 6), (14, 34, 2)  # attacker and event
+def _host(kind: int) -> dict[str, int]:
+    """Where the fields of a Fire or a Detonation are. SIMNET's event is only the last two bytes of the id."""
+    names = "attacker target munition_id event location quantity velocity end"
+    names += " range" if kind == dis.FIRE_TYPE else " impact"
+    found = dict(zip(names.split(), dis_messages.offsets(kind, names), strict=True))
+    return found | {"event": found["event"] + 4}
+
+
+_FIRE, _BURST = _host(dis.FIRE_TYPE), _host(dis.DETONATION_TYPE)
+_SHOT = (8, _FIRE["attacker"], 6), (14, _FIRE["event"], 2)
 _LAYOUTS: dict[tuple[int, int], _Layout] = {
-    # Then quantity, target, projectile id and range.
     (dis.FIRE_TYPE, Kind.FIRE): _Layout(
-        88, (*_SHOT, (24, 76, 2), (30, 18, 6), (72, 24, 6), (80, 92, 4)), ((48, 40, _LOCATION), (36, 80, _VELOCITY))
+        88,
+        (
+            *_SHOT,
+            (24, _FIRE["quantity"], 2),
+            (30, _FIRE["target"], 6),
+            (72, _FIRE["munition_id"], 6),
+            (80, _FIRE["range"], 4),
+        ),
+        ((48, _FIRE["location"], _LOCATION), (36, _FIRE["velocity"], _VELOCITY)),
     ),
-    # Then quantity, projectile id, target, and the point of impact across and along it.
+    # The last two are the point of impact, across the target and along it.
     (dis.DETONATION_TYPE, Kind.IMPACT): _Layout(
-        112, (*_SHOT, (24, 84, 2), (28, 24, 6), (80, 18, 6), (88, 92, 4), (92, 88, 4)), ((48, 48, _LOCATION),)
+        112,
+        (
+            *(*_SHOT, (24, _BURST["quantity"], 2), (28, _BURST["munition_id"], 6), (80, _BURST["target"], 6)),
+            *((88, _BURST["impact"] + 4, 4), (92, _BURST["impact"], 4)),
+        ),
+        ((48, _BURST["location"], _LOCATION),),
     ),
-    (dis.DETONATION_TYPE, Kind.INDIRECT_FIRE): _Layout(64, ((48, 12, 6), (54, 34, 2)), ((24, 48, _LOCATION),)),
+    (dis.DETONATION_TYPE, Kind.INDIRECT_FIRE): _Layout(
+        64, ((48, _BURST["attacker"], 6), (54, _BURST["event"], 2)), ((24, _BURST["location"], _LOCATION),)
+    ),
 }
-_HOST_BYTES = {dis.FIRE_TYPE: 96, dis.DETONATION_TYPE: 104}
+_HOST_BYTES = {dis.FIRE_TYPE: _FIRE["end"], dis.DETONATION_TYPE: _BURST["end"]}
 _ORIGINATOR, _RESPONDENT = (4, 12, 4), (8, 18, 4)  # in the association header
 
 

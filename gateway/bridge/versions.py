@@ -1,7 +1,7 @@
 """One DIS PDU in another version from 4 to 7. They share their layouts; later ones add types and use padding."""
 
 from gateway.bridge.outcomes import Outcome, Untranslatable
-from gateway.wire import dis
+from gateway.wire import dis, dis_messages
 from gateway.wire.dis_messages import Kind
 
 _LAST_TYPE = {4: 27, 5: 27, 6: 67, 7: 72}
@@ -12,7 +12,8 @@ _RELIABILITY = {51: slice(24, 28), 52: slice(24, 28), 53: slice(40, 44)} | dict.
 _COLLISION_BYTES = 60
 _PARAMETERS = {1: (19, 144), 3: (101, 104), 67: (19, 72)}  # by type: where they are counted, and where they begin
 _DESCRIPTOR_TAIL = {2: 72, 3: 80}  # a munition's warhead, fuze, quantity and rate
-_TRANSMITTER_COUNT_AT, _TRANSMITTER_BYTES = 30, 104
+_TRANSMITTER_COUNT_AT, _TRANSMITTER_BYTES = dis_messages.offsets(dis.TRANSMITTER_TYPE, "records end")
+(_ELASTIC_AT,) = dis_messages.offsets(Kind.COLLISION, "elastic")
 
 
 def convert(pdu: bytes, version: int) -> bytes:
@@ -38,7 +39,7 @@ def _use_older_type(pdu: bytearray) -> None:
     kind = pdu[dis.TYPE_AT]
     if kind == Kind.COLLISION_ELASTIC and len(pdu) >= _COLLISION_BYTES:
         del pdu[_COLLISION_BYTES:]
-        pdu[dis.TYPE_AT], pdu[30] = Kind.COLLISION, 1
+        pdu[dis.TYPE_AT], pdu[_ELASTIC_AT] = Kind.COLLISION, 1
     elif kind in _RELIABILITY:
         del pdu[_RELIABILITY[kind]]
         pdu[dis.TYPE_AT], pdu[dis.FAMILY_AT] = kind - 40, 5

@@ -112,12 +112,14 @@ def _middle_of(lan: "Lan") -> tuple[float, float]:
 
 def _in_simnet(traffic: Iterator[tuple[int, bytes]], lan: "Lan") -> Iterator[tuple[int, bytes]]:
     from gateway.base.compiling import explaining_compilation
+    from gateway.base.kernel import compile_now
     from gateway.bridge.type_table import TypeTable
     from gateway.lab.traffic import simnet
     from gateway.translation.simnet.port import terrain_of
+    from gateway.world.reckoning import reckon_all
 
     with explaining_compilation(say):
-        simnet.prepare()
+        compile_now(reckon_all)  # or it would stall a live battle when an aircraft first turns
     return simnet.in_simnet(traffic, terrain_of(lan), TypeTable(lan.types))
 
 

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.host.capture_records import FILE_HEADER
+from gateway.wire.pcap import FILE_HEADER
 
 
 class Ring(NamedTuple):

@@ -5,7 +5,7 @@ import time
 
 from gateway.base.compiling import explaining_compilation
 from gateway.base.journal import Journal
-from gateway.host import capture_records, mmsg, process
+from gateway.host import mmsg, process, recorder  # noqa: F401 (importing them registers their kernels)
 from gateway.site.site import prepare
 
 EXTEND_EVERY_S, EXTEND_BY_S = 5, 60
@@ -19,9 +19,6 @@ def compile_kernels(journal: Journal) -> None:
     try:
         with explaining_compilation(lambda text: journal.info(time.monotonic_ns(), text)):
             prepare()
-            mmsg.Reader()
-            mmsg.Writer("0.0.0.0", 0)
-            capture_records.prepare()
     finally:
         done.set()
         pleader.join()

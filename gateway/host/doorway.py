@@ -1,12 +1,12 @@
 """Keeps a LAN that listens on every address from taking what arrives on the host's other networks, such as the WAN."""
 
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.host.interfaces import own_addresses, read_interfaces, route_towards
+from gateway.host.interfaces import NetworkChanges, own_addresses, read_interfaces, route_towards
 from gateway.host.mmsg import source_number
 
 LOOPBACK_INDEX = 1
@@ -22,8 +22,19 @@ class Doorway:
         self.trouble: str | None = None
         self._own_hosts: list[int] = []
         self._names: dict[int, str] = {}
+        self._changes, self._destinations = NetworkChanges(), list[str]()
+        self._is_stale = True
 
-    def follow_routes(self, destinations: Iterable[str]) -> None:
+    def close(self) -> None:
+        self._changes.close()
+
+    def follow_routes(self, destinations: list[str]) -> None:
+        self._is_stale |= self._changes.take() or destinations != self._destinations
+        if self._is_stale:
+            self._read_routes(destinations)
+            self._destinations, self._is_stale = destinations, False
+
+    def _read_routes(self, destinations: list[str]) -> None:
         routes = {host: route_towards(host) for host in destinations}
         self._neighbours = {
             host for host, (index, is_far) in routes.items() if (index and not is_far) or host in self._neighbours

@@ -3,10 +3,12 @@
 The same work in numpy cost 100 us a batch, which was as much as the system calls.
 """
 
+from typing import Annotated
+
 import numpy as np
 
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout
-from gateway.base.batch import MAX_DATAGRAM_BYTES
+from gateway.base.batch import MAX_DATAGRAM_BYTES, SPAN
 from gateway.base.clock import SECOND
 from gateway.base.kernel import helper, kernel
 
@@ -46,7 +48,14 @@ def _is_among(source: int, sources: Ints) -> bool:
 
 @kernel
 def list_arrivals(
-    messages: Table, names: Table, stamps: Table, count: int, ignored: Ints, lead_ns: int, now_ns: int, spans: Table
+    messages: Annotated[Table, MESSAGE],
+    names: Annotated[Table, NAME],
+    stamps: Annotated[Table, STAMP],
+    count: int,
+    ignored: Ints,
+    lead_ns: int,
+    now_ns: int,
+    spans: Annotated[Table, SPAN],
 ) -> int:
     """Make a span of each datagram whose source is not ignored, and say how many. No time is later than `now_ns`."""
     kept = 0
@@ -73,9 +82,15 @@ def _run_length(spans: Table, first: int, end: int, segment_bytes: int) -> int:
 
 @kernel
 def list_departures(
-    data: Bytes, spans: Table, first: int, segment_bytes: int, messages: Table, vectors: Table, controls: Table,
+    data: Bytes,
+    spans: Annotated[Table, SPAN],
+    first: int,
+    segment_bytes: int,
+    messages: Annotated[Table, MESSAGE],
+    vectors: Annotated[Table, VECTOR],
+    controls: Annotated[Table, SEGMENTING],
     firsts: Ints,
-) -> int:  # fmt: skip
+) -> int:
     """Lay out messages for the spans from `first` on, and say how many. Those of up to `segment_bytes` are grouped.
 
     `firsts` gets the number of datagrams before each message, and before the end.

@@ -1,21 +1,16 @@
-"""The host's network interfaces, from netlink."""
+"""The host's network interfaces, from netlink. pyroute2 is slow to import, so that waits until it is needed."""
 
-import errno
 import ipaddress
-import os
+import select
 import socket
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from gateway.config.addresses import EVERYONE
-from gateway.host import netlink
 
 _IFF_UP, _IFF_RUNNING = 0x1, 0x40
-_RTMGRP_LINK, _RTMGRP_IPV4_IFADDR = 0x1, 0x10
-_IFLA_IFNAME, _IFLA_MTU = 3, 4
-_IFA_ADDRESS, _IFA_LOCAL, _IFA_BROADCAST = 1, 2, 4
-_RTA_OIF, _RTA_GATEWAY, _RT_TABLE_MAIN = 4, 5, 254
+_MAIN_TABLE = 254
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,50 +25,56 @@ class Interface:
     other_broadcasts: tuple[str, ...] = ()  # of its further subnets
 
 
+def _netlink() -> Any:
+    from pyroute2 import IPRoute
+
+    return IPRoute()
+
+
 def read_interfaces() -> dict[str, Interface]:
     addresses: dict[int, list[tuple[str, str]]] = {}
-    for (prefix_bits, index), attributes in netlink.dump(netlink.ADDRESSES):
-        addresses.setdefault(index, []).append(_address(prefix_bits, attributes))
-    interfaces = {}
-    for (index, flags), attributes in netlink.dump(netlink.LINKS):
-        name, mtu = os.fsdecode(attributes[_IFLA_IFNAME].rstrip(b"\0")), _number(attributes[_IFLA_MTU])
-        up = flags & (_IFF_UP | _IFF_RUNNING) == _IFF_UP | _IFF_RUNNING
-        address, broadcast = addresses[index][0] if index in addresses else (None, EVERYONE)
-        others = tuple(each for _, each in addresses.get(index, [])[1:])
-        interfaces[name] = Interface(name, index, up, mtu, address, broadcast, bool(flags & _IFF_UP) and not up, others)
-    return interfaces
+    with _netlink() as netlink:
+        for each in netlink.get_addr(family=socket.AF_INET):
+            addresses.setdefault(each["index"], []).append(_address(each))
+        return {link.get("ifname"): _interface(link, addresses.get(link["index"], [])) for link in netlink.get_links()}
 
 
-def _address(prefix_bits: int, attributes: dict[int, bytes]) -> tuple[str, str]:
+def _interface(link: Any, addresses: list[tuple[str, str]]) -> Interface:
+    up = link["flags"] & (_IFF_UP | _IFF_RUNNING) == _IFF_UP | _IFF_RUNNING
+    address, broadcast = addresses[0] if addresses else (None, EVERYONE)
+    awaits_carrier, others = bool(link["flags"] & _IFF_UP) and not up, tuple(each for _, each in addresses[1:])
+    return Interface(link.get("ifname"), link["index"], up, link.get("mtu"), address, broadcast, awaits_carrier, others)
+
+
+def _address(message: Any) -> tuple[str, str]:
     """The host's own, and the broadcast address."""
-    host = socket.inet_ntoa(attributes.get(_IFA_LOCAL) or attributes[_IFA_ADDRESS])
-    if _IFA_BROADCAST in attributes:
-        return host, socket.inet_ntoa(attributes[_IFA_BROADCAST])
+    host, prefix_bits = message.get("local") or message.get("address"), message["prefixlen"]
     network = ipaddress.IPv4Network((host, prefix_bits), strict=False)
-    return host, str(network.broadcast_address) if prefix_bits < 31 else EVERYONE
-
-
-def _number(attribute: bytes) -> int:
-    return int.from_bytes(attribute, sys.byteorder)
+    return host, message.get("broadcast") or (str(network.broadcast_address) if prefix_bits < 31 else EVERYONE)
 
 
 def default_route_indexes() -> set[int]:
-    return {
-        _number(attributes[_RTA_OIF])
-        for (prefix_bits, table), attributes in netlink.dump(netlink.ROUTES)
-        if prefix_bits == 0 and table == _RT_TABLE_MAIN and _RTA_OIF in attributes
-    }
+    with _netlink() as netlink:
+        routes = netlink.get_routes(family=socket.AF_INET, table=_MAIN_TABLE)
+        return {route.get("oif") for route in routes if route["dst_len"] == 0} - {None}
 
 
 def own_addresses() -> dict[str, int]:
     """Every IPv4 address of this host, and the index of its interface."""
-    return {_address(bits, attributes)[0]: index for (bits, index), attributes in netlink.dump(netlink.ADDRESSES)}
+    with _netlink() as netlink:
+        return {_address(each)[0]: each["index"] for each in netlink.get_addr(family=socket.AF_INET)}
 
 
 def route_towards(host: str) -> tuple[int | None, bool]:
     """The interface by which a numeric IPv4 address is reached, if any; and whether that is by way of a router."""
-    route = netlink.route_to(host)
-    return _number(route[_RTA_OIF]) if _RTA_OIF in route else None, _RTA_GATEWAY in route
+    from pyroute2 import NetlinkError
+
+    with _netlink() as netlink:
+        try:
+            route = netlink.route("get", dst=host)[0]
+        except NetlinkError:
+            return None, False
+    return route.get("oif"), route.get("gateway") is not None
 
 
 def listed(interfaces: Iterable[Interface]) -> str:
@@ -81,30 +82,46 @@ def listed(interfaces: Iterable[Interface]) -> str:
     return ", ".join(f"{each.name} ({each.address or 'no IPv4 address'})" for each in interfaces)
 
 
+class NetworkChanges:
+    """Tells when the kernel has announced a change of link, address or route. Reading them takes milliseconds."""
+
+    def __init__(self) -> None:
+        self._subscribe()
+
+    def _subscribe(self) -> None:
+        from pyroute2.netlink.rtnl import RTMGRP_IPV4_IFADDR, RTMGRP_IPV4_ROUTE, RTMGRP_LINK
+
+        self._subscription, self._poll = _netlink(), select.poll()
+        self._subscription.bind(groups=RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV4_ROUTE)
+        self._poll.register(self._subscription.fileno(), select.POLLIN)
+
+    def take(self) -> bool:
+        """Whether there has been any since the last call. What they were does not matter, so they go unread."""
+        if not self._poll.poll(0):
+            return False
+        old = self._subscription
+        self._subscribe()
+        old.close()
+        return True
+
+    def close(self) -> None:
+        self._subscription.close()
+
+
 class InterfaceWatch:
     """One interface by name. It is read again only when the kernel tells of a change."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self._news = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, socket.NETLINK_ROUTE)
-        self._news.bind((0, _RTMGRP_LINK | _RTMGRP_IPV4_IFADDR))
-        self._stale = True
+        self.name, self._changes = name, NetworkChanges()
+        self._is_stale = True
         self._interface: Interface | None = None
 
     def current(self) -> Interface | None:
-        self._take_news()
-        if self._stale:
+        self._is_stale |= self._changes.take()
+        if self._is_stale:
             self._interface = read_interfaces().get(self.name)
-            self._stale = False
+            self._is_stale = False
         return self._interface
 
-    def _take_news(self) -> None:
-        try:
-            while True:
-                self._news.recv(1)
-                self._stale = True
-        except OSError as error:
-            self._stale |= error.errno != errno.EAGAIN  # so much news that some was lost
-
     def close(self) -> None:
-        self._news.close()
+        self._changes.close()

@@ -86,7 +86,7 @@ class LanSocket(LanEnd):
 
     def _follow_routes(self) -> None:
         if self._doorway:
-            self._doorway.follow_routes(host for host, _ in self._send_to)
+            self._doorway.follow_routes([host for host, _ in self._send_to])
 
     def _refuse(self, count: int, first: str) -> None:
         self.counters.foreign += count
@@ -216,6 +216,8 @@ class LanSocket(LanEnd):
         return f"hearing {spelled(*self.local)}{device}, sending to {sent_to}"
 
     def close(self) -> None:
+        if self._doorway:
+            self._doorway.close()
         for each in (*self._senders, self._receiver, self._retiring, self._watch):
             if each is not None:
                 each.close()

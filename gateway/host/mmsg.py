@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES, SPAN, Batch
 from gateway.base.clock import SECOND
+from gateway.base.kernel import compile_now
 from gateway.host.headers import MESSAGE, NAME, SEGMENTING, SLOT_BYTES, STAMP, VECTOR, list_arrivals, list_departures
 from gateway.host.stamps import ArrivalClock
 
@@ -63,7 +64,7 @@ class Reader:
         self._messages_at = messages.ctypes.data
         self._nothing = Batch(self._data, self._spans[:0])
         self._clock = ArrivalClock()
-        list_arrivals(*self._tables, 0, np.zeros(0, np.int64), 0, 0, self._spans)  # compile now, and not mid-stream
+        compile_now(list_arrivals)  # and not in mid-stream
 
     def read(self, descriptor: int, ignored_sources: NDArray[np.int64]) -> Batch:
         self.until_ns = time.monotonic_ns()
@@ -102,7 +103,7 @@ class Writer:
         messages["control"] = _addresses(controls)
         self._messages_at, self._firsts = messages.ctypes.data, np.zeros(SLOTS + 1, np.int64)
         self._tables = messages, np.zeros(SLOTS, VECTOR), controls, self._firsts
-        list_departures(np.zeros(0, np.uint8), np.zeros(0, SPAN), 0, 0, *self._tables)  # as for the reader
+        compile_now(list_departures)
 
     def write(self, descriptor: int, batch: Batch, first: int, segment_bytes: int) -> int:
         """Send datagrams from `first` on, and say how many went. An OSError is about the very first.

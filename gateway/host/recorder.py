@@ -12,8 +12,8 @@ from gateway.base.batch import Batch
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
 from gateway.host.capture_files import CaptureFiles, Ring
-from gateway.host.capture_records import append_records
 from gateway.observe.counters import LanCounters
+from gateway.wire.pcap import append_records
 
 CHUNK_BYTES = 250_000  # more than any record, and a small part of the smallest file
 MAX_CHUNKS = 128

@@ -1,5 +1,6 @@
 """A read-only HTTP listener: one bounded request for each connection, and a bounded number of connections."""
 
+import gzip
 import socket
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import h11
 import trio
+from prometheus_client.exposition import gzip_accepted
 
 from gateway.host import accepting
 from gateway.host.binding import look_up, refusal
@@ -15,12 +17,14 @@ from gateway.link.cipher import Address
 
 MAX_REQUEST_BYTES = 8192
 MAX_SECONDS = 5
+LEAST_GZIPPED_BYTES = 1024
 
 
 class Reply(NamedTuple):
     status: HTTPStatus
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
+    encoding: str = "identity"
 
 
 Pages = Mapping[str, Callable[[], Awaitable[Reply]]]
@@ -55,10 +59,11 @@ async def _converse(stream: trio.SocketStream, pages: Pages) -> None:
     else:
         if not isinstance(request, h11.Request):
             return
-        reply, method = await _reply(request, pages), request.method
+        reply, method = await _compressed(request, await _reply(request, pages)), request.method
     headers = [
         ("Content-Type", reply.content_type),
         ("Content-Length", str(len(reply.body))),
+        *([("Content-Encoding", reply.encoding)] if reply.encoding != "identity" else []),
         ("X-Content-Type-Options", "nosniff"),
         ("Allow", "GET, HEAD"),
         ("Connection", "close"),
@@ -72,3 +77,11 @@ async def _reply(request: h11.Request, pages: Pages) -> Reply:
         return Reply(HTTPStatus.METHOD_NOT_ALLOWED, b"This listener is read-only.\n")
     page = pages.get(request.target.partition(b"?")[0].decode("latin-1"))
     return await page() if page else Reply(HTTPStatus.NOT_FOUND, f"The pages are {' and '.join(pages)}.\n".encode())
+
+
+async def _compressed(request: h11.Request, reply: Reply) -> Reply:
+    """A scrape shrinks about tenfold, which matters when it crosses the line. zlib lets the pump run meanwhile."""
+    accepted = b",".join(value for name, value in request.headers if name == b"accept-encoding").decode("latin-1")
+    if len(reply.body) < LEAST_GZIPPED_BYTES or not gzip_accepted(accepted):
+        return reply
+    return reply._replace(body=await trio.to_thread.run_sync(gzip.compress, reply.body), encoding="gzip")

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.base.arrays import Row, Table, layout, real
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.interest.settings import Area
 from gateway.world.geodesy import ECCENTRICITY_SQUARED
 from gateway.world.rotation import Vector, cross, distance, dot, length, scaled, vector
@@ -50,6 +50,9 @@ def new_areas(areas: Sequence[Area], tags: Sequence[int] = ()) -> Areas:
         )
         corners += directions.tolist()
     return Areas(table, np.array(corners, np.float64).reshape(-1, 3))
+
+
+example(Areas, lambda: new_areas(()))
 
 
 @helper

@@ -1,6 +1,7 @@
 """Keeps a LAN from being shown more entities than its simulators can hold."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from gateway.interest.grid import Grid
 from gateway.interest.relevance import PINNED_NS
 from gateway.interest.settings import LIFE_FORM, Ranges
 from gateway.interest.viewers import Viewers
+from gateway.interest.zones import NODE
 from gateway.wire import dis
 from gateway.wire.mentions import mentions
 from gateway.world.messages import Kind
@@ -26,7 +28,14 @@ _ANY_RANGES = dict.fromkeys(range(LIFE_FORM + 1), Ranges(0, 0, 0))
 
 
 @kernel
-def measure(entities: Entities, tree: Table, areas: Areas, rows: Ints, now_ns: int, distances_m: Table) -> None:
+def measure(
+    entities: Entities,
+    tree: Annotated[Table, NODE],
+    areas: Areas,
+    rows: Ints,
+    now_ns: int,
+    distances_m: Annotated[Table, np.float64],
+) -> None:
     for place in range(len(rows)):
         location = location_now(entities, rows[place], now_ns)
         distances_m[place] = min(zones.gap_m(tree, location, zones.CENTRE), outside_m(areas, location, FAR_AWAY_M))

@@ -11,7 +11,6 @@ from gateway.interest.aggregation.aggregator import Aggregator
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.detail import AGGREGATED
 from gateway.interest.relevance import REVIEW_NS, Relevance
-from gateway.interest.strain import PRESSURES, Strain
 from gateway.world.table import MAX_ENTITIES
 from gateway.world.world import World
 
@@ -25,7 +24,7 @@ class Census:
         self._joining: Ints = np.zeros(0, np.int64)
         self._aggregator: Aggregator | None = None  # until the peer needs one
         self._named: set[int] = set()  # the units whose names the peer has been told
-        self._strain, self._review_ns, self._joined_ns = Strain(now_ns), now_ns, now_ns
+        self._review_ns = self._joined_ns = now_ns
 
     @property
     def deadline_ns(self) -> int:
@@ -45,13 +44,17 @@ class Census:
     def has_summaries(self) -> bool:
         return bool(self._aggregator and self._aggregator.backlog_bytes)
 
-    def update(self, now_ns: int, changed: Ints | None, pressure: int) -> None:
+    @property
+    def review_ns(self) -> int:
+        return self._review_ns if self._aggregator else NEVER
+
+    def update(self, now_ns: int, changed: Ints | None, coarseness: int, folds_far: bool) -> None:
         if self._aggregator is None:
             if not self._relevance.wish.aggregates:
                 return
             self._aggregator = Aggregator(self._world, self._order_of_battle, now_ns, self._name_of)
         if now_ns >= self._review_ns:
-            self._review(now_ns, self._aggregator, pressure)
+            self._review(now_ns, self._aggregator, coarseness, folds_far)
         if changed is not None:
             self._aggregator.leave(changed[self._relevance.needs.needs["detail"][changed] < AGGREGATED])
             self._joining = np.concatenate((self._joining, self._countable(changed)))
@@ -78,11 +81,10 @@ class Census:
     def _countable(self, rows: Ints) -> Ints:
         return np.compress((self._relevance.needs.needs["detail"][rows] == AGGREGATED) & ~self._is_shown[rows], rows)
 
-    def _review(self, now_ns: int, aggregator: Aggregator, pressure: int) -> None:
+    def _review(self, now_ns: int, aggregator: Aggregator, coarseness: int, folds_far: bool) -> None:
         self._review_ns = now_ns + REVIEW_NS
-        self._strain.observe(now_ns, pressure)
-        self._relevance.fold(self._strain.level == len(PRESSURES))
-        aggregator.review(now_ns, self._relevance.needs.distances_m, min(self._strain.level, len(PRESSURES) - 1))
+        self._relevance.fold(folds_far)
+        aggregator.review(now_ns, self._relevance.needs.distances_m, coarseness)
 
     def summaries(self, now_ns: int, most_bytes: int) -> list[tuple[int, bytes]]:
         return self._aggregator.take(now_ns, most_bytes) if self._aggregator else []

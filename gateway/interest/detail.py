@@ -1,15 +1,16 @@
 """The level of detail at which one peer needs each entity."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from gateway.base.arrays import Ints, Row, Table, layout, wide
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.base.prefetch import AHEAD, prefetch
 from gateway.interest import zones
-from gateway.interest.areas import Areas, outside_m
+from gateway.interest.areas import Areas, new_areas, outside_m
 from gateway.interest.ruling import Ruling, permits
+from gateway.interest.zones import NODE
 from gateway.world.geodesy import radio_horizon_m
 from gateway.world.rotation import Vector, length, vector
 from gateway.world.table import BORN, DEACTIVATED, LIVE, MAX_ENTITIES, MOVED, Entities, location_now, mark
@@ -59,6 +60,9 @@ def new_needs(feeds: Table, tree: Table, areas: Areas) -> Needs:
     return Needs(
         stance, np.zeros(MAX_ENTITIES, NEED), grades, distances_m, changed, feeds, changed[:0].copy(), tree, areas
     )
+
+
+example(Needs, lambda: new_needs(np.zeros(1, bool), np.zeros(1, NODE), new_areas(())))
 
 
 @helper
@@ -135,7 +139,9 @@ def judge(entities: Entities, needs: Needs, ruling: Ruling, rows: Ints, are_repo
 
 
 @kernel
-def bar(entities: Entities, ruling: Ruling, origins: Table, rows: Ints, are_reports: bool, now_ns: int) -> None:
+def bar(
+    entities: Entities, ruling: Ruling, origins: Annotated[Table, np.bool_], rows: Ints, are_reports: bool, now_ns: int
+) -> None:
     """Apply inbound rules to the rows of some ports. The other ports take a barred row as absent."""
     for place in range(len(rows)):
         index = rows[place]

@@ -1,12 +1,12 @@
 """The rules as they bear on entities, in tables for kernels."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from gateway.base.arrays import Ints, Table, layout, wide
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.interest.areas import Areas, new_areas, tags_of
 from gateway.interest.settings import Rule
 from gateway.world.geodesy import is_near_earth
@@ -36,6 +36,9 @@ def new_ruling(rules: Sequence[Rule]) -> Ruling:
     return Ruling(masks, fitted, inherited, areas, np.zeros(len(rules), np.int64))
 
 
+example(Ruling, lambda: new_ruling(()))
+
+
 @helper
 def permits(ruling: Ruling, index: int, location: Vector, is_counted: bool) -> bool:
     masks = ruling.masks[0]
@@ -56,6 +59,6 @@ def permits(ruling: Ruling, index: int, location: Vector, is_counted: bool) -> b
 
 
 @kernel
-def sift(entities: Entities, ruling: Ruling, rows: Ints, now_ns: int, verdicts: Table) -> None:
+def sift(entities: Entities, ruling: Ruling, rows: Ints, now_ns: int, verdicts: Annotated[Table, np.bool_]) -> None:
     for place in range(len(rows)):
         verdicts[place] = permits(ruling, rows[place], location_now(entities, rows[place], now_ns), False)

@@ -67,10 +67,10 @@ class View:
             self._review_ns, self._is_stale = now_ns + REVIEW_NS, False
         return [message for message in passed if message is not None]
 
-    def regraded(self, now_ns: int, pressure: int) -> Ints | None:
+    def regraded(self, now_ns: int, coarseness: int, folds_far: bool) -> Ints | None:
         """The rows whose detail has changed in this pass."""
         rows = self.relevance.take_changes()
-        self.census.update(now_ns, rows, pressure)
+        self.census.update(now_ns, rows, coarseness, folds_far)
         return rows
 
     def show(self, now_ns: int, rows: list[int], is_shown: bool) -> list[tuple[int, bytes]]:

@@ -6,6 +6,7 @@ bounding spheres, so the cost of a query grows with the logarithm of their numbe
 
 import struct
 from collections.abc import Collection
+from typing import Annotated
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from gateway.world.rotation import Vector, distance, length, plus, store, vector
 ZONE = struct.Struct(">3i4I")
 NEAR, FAR, EMITTERS, CENTRE = range(4)  # what a query measures from
 
-_NODE = layout(("centre", "f8", 3), ("radius_m", "f8"), ("reach_m", "f8", 4))
+NODE = layout(("centre", "f8", 3), ("radius_m", "f8"), ("reach_m", "f8", 4))
 
 
 def is_of_bystanders(zone: bytes) -> bool:
@@ -29,7 +30,7 @@ def is_of_bystanders(zone: bytes) -> bool:
 def new_tree(zones: Collection[bytes], look_ahead_s: float) -> Table:
     """A complete binary tree, with its root at 1 and a zone in each leaf. The last zone fills the spare leaves."""
     if not zones:
-        return np.zeros(0, _NODE)
+        return np.zeros(0, NODE)
     fields = np.array([ZONE.unpack(zone) for zone in sorted(zones)], np.float64)
     leaves = 1 << (len(fields) - 1).bit_length()
     fields = fields[np.minimum(np.arange(leaves), len(fields) - 1)]
@@ -39,7 +40,7 @@ def new_tree(zones: Collection[bytes], look_ahead_s: float) -> Table:
         sides = np.ptp(parts[:, :, :3], axis=1).argmax(axis=1)
         order = parts[np.arange(groups), :, sides].argsort(axis=1, kind="stable")
         fields, groups = np.take_along_axis(parts, order[:, :, None], axis=1).reshape(leaves, -1), 2 * groups
-    tree = np.zeros(2 * leaves, _NODE)
+    tree = np.zeros(2 * leaves, NODE)
     tree["centre"][leaves:] = fields[:, :3]
     tree["reach_m"][leaves:, :CENTRE] = fields[:, 3:6] + fields[:, 6:] * look_ahead_s
     _bound(tree)
@@ -47,7 +48,7 @@ def new_tree(zones: Collection[bytes], look_ahead_s: float) -> Table:
 
 
 @kernel
-def _bound(tree: Table) -> None:
+def _bound(tree: Annotated[Table, NODE]) -> None:
     for index in range(len(tree) // 2 - 1, 0, -1):
         node, left, right = tree[index], tree[2 * index], tree[2 * index + 1]
         if left["radius_m"] < right["radius_m"]:
@@ -91,5 +92,5 @@ def gap_m(tree: Table, location: Vector, kind: int) -> float:
 
 
 @kernel
-def gap_at(tree: Table, x: float, y: float, z: float, kind: int) -> float:
+def gap_at(tree: Annotated[Table, NODE], x: float, y: float, z: float, kind: int) -> float:
     return gap_m(tree, (x, y, z), kind)

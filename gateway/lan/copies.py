@@ -13,7 +13,6 @@ from gateway.base.outcomes import Intake
 from gateway.base.snapshot import Concern, LanSnapshot
 from gateway.lan import sieve
 from gateway.lan.probe import Probe
-from gateway.world.table import Entities
 from gateway.world.world import World
 
 CONCERN_NS = 15 * SECOND  # after the last copy
@@ -21,13 +20,6 @@ REVIEW_NS = SECOND
 FIRST_PROBE_GAP_NS, LONGEST_PROBE_GAP_NS = 2 * SECOND, 30 * SECOND
 ANSWER_GAP_NS = SECOND
 REMIND_NS = 300 * SECOND
-
-
-def prepare(entities: Entities) -> None:
-    tables, nothing = sieve.new_sieve(0, 0), Batch.of([])
-    sieve.sift(entities, tables, nothing.data, nothing.spans, nothing.spans)
-    sieve.note_spoken(tables, nothing.data, nothing.spans, 0)
-    sieve.disown(entities, tables, 0)
 
 
 class Copies:

@@ -7,6 +7,7 @@ import numpy as np
 from gateway.base.arrays import Bytes, Ints, Table, layout
 from gateway.base.batch import MAX_DATAGRAM_BYTES, SPAN
 from gateway.base.clock import to_ns
+from gateway.base.kernel import example
 from gateway.base.outcomes import Intake
 from gateway.lan.settings import LanSettings
 from gateway.lan.simulators import MAX_SIMULATORS, SIMULATOR, TIMEOUT
@@ -74,3 +75,6 @@ def new_hearing(origin: int, settings: LanSettings) -> Hearing:
         np.zeros(1, MOTION),
         np.zeros(2**14, SPAN),
     )
+
+
+example(Hearing, lambda: new_hearing(0, LanSettings("", 0)))

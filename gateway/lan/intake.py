@@ -4,8 +4,10 @@ A PDU is interpreted only if it validates. Bytes that begin no other PDU stay wi
 length field is the likeliest reason for them. Only an Entity State, whose length can be checked, is parted from them.
 """
 
+from typing import Annotated
+
 from gateway.base.arrays import Bytes, Row, Table, wide
-from gateway.base.batch import MAX_DATAGRAM_BYTES
+from gateway.base.batch import MAX_DATAGRAM_BYTES, SPAN
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.kernel import helper, kernel
 from gateway.base.outcomes import Intake
@@ -37,7 +39,7 @@ MOST_PDUS = MAX_DATAGRAM_BYTES // dis.HEADER_BYTES + 1
 
 
 @kernel
-def take_in(entities: Entities, hearing: Hearing, data: Bytes, spans: Table, first: int) -> int:
+def take_in(entities: Entities, hearing: Hearing, data: Bytes, spans: Annotated[Table, SPAN], first: int) -> int:
     """Take datagrams from the first on, while `found` has room. Returns the index of the next."""
     hearing.port[0]["found"] = 0
     for index in range(first, len(spans)):

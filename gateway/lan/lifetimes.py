@@ -14,6 +14,7 @@ from gateway.wire import dis
 from gateway.wire.dis import EVERY
 from gateway.wire.stamps import stamp_after
 from gateway.world import table
+from gateway.world.ownership import is_outranked
 from gateway.world.reckoning import NO_HEARTBEAT, NO_NEWS, PAUSED, UNTIMED, advance, is_at_rest
 from gateway.world.table import LIVE, Entities
 
@@ -100,7 +101,7 @@ def _command_one(entities: Entities, hearing: Hearing, index: int, order: int, n
         kind = entities.arena[wide(row["start"]) + dis.ENTITY_TYPE_AT]
         if kind in dis.MUNITION_KINDS:
             table.end(entities, index, now_ns, table.RELEASED)
-    elif table.is_outranked(entities, row, now_ns):  # it has changed hands, and news of it would claim it back
+    elif is_outranked(entities, row, now_ns):  # it has changed hands, and news of it would claim it back
         table.end(entities, index, now_ns, table.RELEASED)
     elif motion["flags"] & NO_HEARTBEAT or not habits.is_overdue(report, motion, now_ns):  # or it has quit already
         if report["is_stopped"] and order != PAUSE:

@@ -5,13 +5,15 @@ import heapq
 from gateway.base.clock import NEVER, SECOND
 from gateway.lan.hearing import Hearing
 from gateway.lan.lifetimes import PAUSE, REMOVE, RESUME, SPEND, command
-from gateway.wire import dis
+from gateway.wire import dis, dis_messages
+from gateway.wire.mentions import MUNITION_AT
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
 from gateway.world.table import Entities
 
 RELIABLE = 40  # is added to a management PDU's type, for its reliable form
 STARTS, STOPS, REMOVES = ((each, each + RELIABLE) for each in (dis.START_TYPE, dis.STOP_TYPE, dis.REMOVE_TYPE))
-ADDRESSEE_AT, MUNITION_AT, HOUR_AT, PAST_HOUR_AT, REASON_AT = 18, 24, 24, 28, 32
+# A Start and a Remove begin as a Stop does.
+ADDRESSEE_AT, HOUR_AT, PAST_HOUR_AT, REASON_AT = dis_messages.offsets(dis.STOP_TYPE, "addressee hour past_hour reason")
 TERMINATION = 2
 MAX_WAITING = 2**16  # orders for later. Any more are applied at once
 UNKNOWN_DELAY_NS = 300 * SECOND  # how far ahead a time may be, if it cannot be read

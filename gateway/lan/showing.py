@@ -10,7 +10,7 @@ import numpy as np
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
 from gateway.base.batch import GROUPING_FROM, MAX_DATAGRAM_BYTES, SPAN
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.base.prefetch import AHEAD, prefetch
 from gateway.lan.settings import LanSettings
 from gateway.lan.states import put_motion
@@ -18,6 +18,7 @@ from gateway.wire import dis
 from gateway.wire.fields import copy
 from gateway.wire.stamps import HOUR_TICKS, SECOND_TICKS, ticks_apart, to_ticks
 from gateway.world import table
+from gateway.world.ownership import is_outranked
 from gateway.world.reckoning import JOINTS, MOTION, NO_HEARTBEAT, NO_NEWS, PAUSED, UNTIMED, advance, halt, is_at_rest
 from gateway.world.rotation import ZERO, vector
 from gateway.world.table import LIVE, MAX_ENTITIES, Entities
@@ -84,6 +85,9 @@ def new_showing(origin: int, settings: LanSettings) -> Showing:
         np.zeros(2 * MOST_DATAGRAMS, SPAN),
         np.zeros(SIZE_CLASSES, np.int64),
     )
+
+
+example(Showing, lambda: new_showing(0, LanSettings("", 0)))
 
 
 @helper
@@ -273,7 +277,7 @@ def _show(entities: Entities, showing: Showing, index: int, now_ns: int) -> None
 @helper
 def _put(entities: Entities, showing: Showing, index: int, now_ns: int, appearance: int) -> None:
     port, row, shown = showing.port[0], entities.rows[index], showing.shown[index]
-    if table.is_outranked(entities, row, now_ns):
+    if is_outranked(entities, row, now_ns):
         return
     showing.motion[0] = entities.motion[index]
     motion = showing.motion[0]

@@ -7,14 +7,14 @@ that can happen to a simulator is to lose a PDU whose exact bytes have just been
 The tables are direct-mapped, and a collision only makes them forget.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
 from gateway.base.batch import SPAN
 from gateway.base.clock import SECOND
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.base.prefetch import AHEAD, prefetch
 from gateway.lan.ahead import key_ahead
 from gateway.lan.probe import is_probe
@@ -64,8 +64,13 @@ def new_sieve(origin: int, channel: int) -> Sieve:
     return Sieve(port, states, messages, simulators, senders, probes, np.zeros(256, np.int64))
 
 
+example(Sieve, lambda: new_sieve(0, 0))
+
+
 @kernel
-def sift(entities: Entities, sieve: Sieve, data: Bytes, spans: Table, kept: Table) -> int:
+def sift(
+    entities: Entities, sieve: Sieve, data: Bytes, spans: Annotated[Table, SPAN], kept: Annotated[Table, SPAN]
+) -> int:
     """Fill `kept`, which has SPARE_SPANS more rows than `spans`, with what is no copy. Returns how many rows."""
     port, count = sieve.port[0], 0
     port["probes"] = port["dropped"] = 0
@@ -87,7 +92,7 @@ def sift(entities: Entities, sieve: Sieve, data: Bytes, spans: Table, kept: Tabl
 
 
 @kernel
-def note_spoken(sieve: Sieve, data: Bytes, spans: Table, now_ns: int) -> None:
+def note_spoken(sieve: Sieve, data: Bytes, spans: Annotated[Table, SPAN], now_ns: int) -> None:
     for index in range(len(spans)):
         prefetch(sieve.states, chain_of(key_ahead(data, spans, index + 2 * AHEAD)))
         at, end = wide(spans[index]["start"]), wide(spans[index]["start"] + spans[index]["size"])

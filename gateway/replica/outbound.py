@@ -10,9 +10,9 @@ from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import Packet
 from gateway.link.link import Link
 from gateway.link.mtu import BASE_BYTES
+from gateway.replica.overload import LEAST_BYTES, Floor
 from gateway.replica.picture.painter import Painter
 from gateway.replica.settings import PeerSettings
-from gateway.replica.shares import LEAST_BYTES, Floor
 from gateway.replica.traffic.ledger import Ledger
 from gateway.replica.traffic.queues import Queues
 from gateway.replica.traffic.records import BULK_STREAM, URGENT_STREAM, Outlet, Record

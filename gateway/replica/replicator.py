@@ -15,8 +15,8 @@ from gateway.link.contract import Arrival, FrameReceived, Packet, PacketSettled,
 from gateway.link.link import Link
 from gateway.replica.coding.ends import Verdict
 from gateway.replica.inbound import Inbound
-from gateway.replica.ladder import THINNED_FROM_M, Ladder
 from gateway.replica.outbound import Outbound
+from gateway.replica.overload import Ladder, Strain, level_of
 from gateway.replica.settings import PeerSettings
 from gateway.replica.traffic.ledger import REPORTED_DROPS, Ledger
 from gateway.replica.traffic.queues import Queues
@@ -44,7 +44,7 @@ class Replicator:
         self._queues = Queues(settings, self._ledger, interest)
         self._inbound = Inbound(world, interest.origin, settings, journal, interest)
         self._outbound: Outbound | None = None  # until the peer has said hello
-        self._ladder = Ladder(settings.name, journal, now_ns)
+        self._ladder, self._strain = Ladder(settings.name, journal, now_ns), Strain(now_ns)
         self._complete_ns = now_ns + HEARING_NS
         self._ladder_ns = self._repair_ns = now_ns
         self._queues_ns = NEVER
@@ -130,7 +130,9 @@ class Replicator:
         messages = outbound.messages(now_ns, withheld)
         for message, fate in withheld:
             self.withhold(message, fate)
-        regraded = outbound.regraded(now_ns, self.pressure)
+        if now_ns >= outbound.census.review_ns:
+            self._strain.observe(now_ns, self.pressure)
+        regraded = outbound.regraded(now_ns, self._strain.coarseness, self._strain.folds_far)
         if self._outbound:
             self._outbound.painter.read(now_ns, regraded)
             for message in self._world.messages:
@@ -202,18 +204,9 @@ class Replicator:
         if now_ns - self._ledger.shed_ns < 2 * LADDER_NS:
             return Level.SHEDDING, f"dropping {self._ledger.shed_reason}"
         painter = self._outbound.painter if self._outbound else None
-        if painter is None or painter.pressure.level == 0:
-            is_long = self.link.up and self._queues.waited_ns(now_ns) > BACKLOG_NS
-            return (Level.COARSE, "messages wait for the line") if is_long else (Level.CLEAR, "the line has room")
-        level = Level.THINNED if painter.threshold_m >= THINNED_FROM_M else Level.COARSE
-        cause = (
-            f"entity state fits {self.link.rate_bps / 1e3:,.0f} kbit/s at a tolerance of {painter.threshold_m:.2f} m"
-        )
-        return (
-            (Level.SHEDDING, "entity state does not fit at any tolerance")
-            if painter.pressure.is_at_most
-            else (level, cause)
-        )
+        pressure, threshold_m = (painter.pressure, painter.threshold_m) if painter else (None, 0.0)
+        has_backlog = self.link.up and self._queues.waited_ns(now_ns) > BACKLOG_NS
+        return level_of(pressure, threshold_m, self.link.rate_bps, has_backlog)
 
     # As the user of the link.
 
@@ -228,6 +221,7 @@ class Replicator:
         self._queues.voice.restart()
         self._queues.repeated.clear()
         self._inbound.restart(now_ns)
+        self._strain = Strain(now_ns)
         self._is_refused, self._outbound = is_refused, None
         if not self._is_refused:
             world, settings, complete_ns = self._world, self._settings, self._complete_ns

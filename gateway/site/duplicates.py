@@ -4,24 +4,17 @@ from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.selector import id_text
 from gateway.base.snapshot import Concern
-from gateway.site import twins
-from gateway.world.table import Entities
+from gateway.world import ownership
 from gateway.world.world import World
 
 REVIEW_NS = SECOND // 4
 REMIND_NS = 300 * SECOND
 
 
-def prepare(entities: Entities) -> None:
-    tables = twins.new_twins()
-    twins.notice(entities, tables, False, 0)
-    twins.review(entities, tables, 0)
-
-
 class Duplicates:
     def __init__(self, world: World, journal: Journal) -> None:
         self._world, self._journal = world, journal
-        self._twins = twins.new_twins()
+        self._twins = ownership.new_twins()
         self._names: dict[int, str] = {}
         self._told_ns: dict[tuple[str, str], int] = {}
         self._is_hub = False
@@ -31,16 +24,16 @@ class Duplicates:
     def name_ports(self, heard: dict[int, str], told: dict[int, str], is_hub: bool) -> None:
         """The ports that hear every report of their entities, and those that a peer tells only of changes."""
         self._names, self._is_hub = heard | told, is_hub
-        self._twins.roles[:] = twins.IGNORED
-        self._twins.roles[list(heard)], self._twins.roles[list(told)] = twins.HEARD, twins.TOLD
+        self._twins.roles[:] = ownership.IGNORED
+        self._twins.roles[list(heard)], self._twins.roles[list(told)] = ownership.HEARD, ownership.TOLD
 
     def write(self, now_ns: int) -> None:
         """Call when every port has written, and before any reads."""
         world = self._world
-        if world.has_changes and twins.notice(world.entities, self._twins, self._is_hub, now_ns):
+        if world.has_changes and ownership.notice(world.entities, self._twins, self._is_hub, now_ns):
             self.deadline_ns = min(self.deadline_ns, now_ns + REVIEW_NS)
         if now_ns >= self.deadline_ns:
-            self.deadline_ns = now_ns + REVIEW_NS if twins.review(world.entities, self._twins, now_ns) else NEVER
+            self.deadline_ns = now_ns + REVIEW_NS if ownership.review(world.entities, self._twins, now_ns) else NEVER
             self._tell(now_ns)
 
     def _tell(self, now_ns: int) -> None:

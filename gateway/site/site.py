@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.journal import Journal
+from gateway.base.kernel import compile_all
+from gateway.base.memory import map_tables_on_demand
 from gateway.base.snapshot import Snapshot
 from gateway.base.timers import Timer, Timers
 from gateway.config.model import Config
@@ -16,7 +18,6 @@ from gateway.site import settings
 from gateway.site.lan import LAN_TIMERS
 from gateway.site.port import SiteContext
 from gateway.site.ports import PortTable
-from gateway.site.preparation import prepare
 from gateway.site.query import SiteQuery
 from gateway.site.read_policy import ReadPolicy
 from gateway.world.messages import Kind
@@ -28,6 +29,12 @@ OUTPUT_ONLY_NS = 20 * MILLISECOND  # for how long, at most, passes do nothing bu
 FLUSH_NS = 5 * SECOND
 _LISTING_UNITS = Kind.STATUS, Kind.SILENCE, Kind.BULK  # the kinds that may tell of the order of battle
 _NAMING_NOTHING_NEW = Kind.VOICE, Kind.DATAGRAM  # where there are rules, they read exact datagrams for themselves
+
+
+def prepare() -> None:
+    """Call before the first site is made."""
+    map_tables_on_demand()
+    compile_all()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The modern DIS PDUs that have a counterpart in an older dialect, to dictionaries and back."""
+"""The layouts of the DIS PDUs that we read or write, to dictionaries and back."""
 
 from enum import IntEnum
 from typing import Any
@@ -44,9 +44,9 @@ information_operations_action information_operations_report attribute""".split()
 
 
 class Kind(IntEnum):
-    ENTITY_STATE = 1
-    FIRE = 2
-    DETONATION = 3
+    ENTITY_STATE = dis.ENTITY_STATE_TYPE
+    FIRE = dis.FIRE_TYPE
+    DETONATION = dis.DETONATION_TYPE
     COLLISION = 4
     SERVICE_REQUEST = 5
     RESUPPLY_OFFER = 6
@@ -54,13 +54,13 @@ class Kind(IntEnum):
     RESUPPLY_CANCEL = 8
     REPAIR_COMPLETE = 9
     REPAIR_RESPONSE = 10
-    REMOVE_ENTITY = 12
+    REMOVE_ENTITY = dis.REMOVE_TYPE
     ACKNOWLEDGE = 15
-    EMISSION = 23
+    EMISSION = dis.EMISSION_TYPE
     REMOVE_ENTITY_R = 52
     ACKNOWLEDGE_R = 55
     COLLISION_ELASTIC = 66
-    ENTITY_STATE_UPDATE = 67
+    ENTITY_STATE_UPDATE = dis.UPDATE_TYPE
 
 
 class Result(IntEnum):
@@ -213,7 +213,44 @@ _LAYOUTS: dict[int, tuple[int, Record]] = {
     Kind.ENTITY_STATE_UPDATE: (1, Record(_fixed(dis.UPDATE), Items("parts", _PART))),
     **{kind: (family, Record(_HEADER, body)) for kind, (family, body) in _BODIES.items()},
 }
+_RADIO = Record(("entity", IDENTIFIER), ("radio", U16))
+_CLOCK = Record(("hour", U32), ("past_hour", U32))
+# These have no counterpart in another dialect, and are never decoded whole. Only their fixed parts are given.
+_FIXED_PARTS = {
+    dis.STOP_TYPE: (5, Record(_MANAGED, _CLOCK, ("reason", U8), ("behaviour", U8), Unused(2), ("request", U32))),
+    dis.TRANSMITTER_TYPE: (
+        4,
+        Record(
+            _RADIO,
+            ("radio_type", Opaque(8)),
+            ("state", U8),
+            ("source", U8),
+            ("records", U16),
+            ("location", LOCATION),
+            ("antenna", VECTOR),
+            ("pattern", Numbers("HH")),
+            ("frequency", Numbers("Q")),
+            ("bandwidth", F32),
+            ("power_dbm", F32),
+            ("modulation", Numbers("HHHH")),
+            ("crypto", Numbers("HH")),
+            ("parameter_bytes", U8),
+            Unused(3),
+        ),
+    ),
+    dis.SIGNAL_TYPE: (
+        4,
+        Record(_RADIO, ("encoding", U16), ("data_link", U16), ("sample_rate", U32), ("bits", U16), ("samples", U16)),
+    ),
+}
+_WRITABLE = _LAYOUTS | {kind: (family, Record(_HEADER, body)) for kind, (family, body) in _FIXED_PARTS.items()}
 MAX_BEAM_TARGETS = 118  # a system's length is one byte of words
+
+
+def offsets(kind: int, names: str) -> list[int]:
+    """Of fields in a PDU's fixed part, for code that reads them in place. That part's size is at "end"."""
+    found = _WRITABLE[kind][1].offsets()
+    return [found[name] for name in names.split()]
 
 
 def name(pdu: bytes) -> str:
@@ -230,10 +267,10 @@ def decode(pdu: bytes) -> Fields:
     return _LAYOUTS.get(pdu[dis.TYPE_AT], (0, _HEADER))[1].read(Cursor(pdu))
 
 
-def encode(fields: Fields) -> bytes:
+def encode(fields: Fields, rest: bytes = b"") -> bytes:
     """The PDU of `fields["kind"]`, in version 7 unless it says otherwise. The family and length are filled in."""
-    family, layout = _LAYOUTS[fields["kind"]]
-    pdu = layout.write({"version": 7, **fields, "family": family})
+    family, layout = _WRITABLE[fields["kind"]]
+    pdu = layout.write({"version": 7, **fields, "family": family}) + rest
     return pdu[: dis.LENGTH_AT] + len(pdu).to_bytes(2) + pdu[dis.LENGTH_AT + 2 :]
 
 

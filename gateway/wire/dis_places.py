@@ -5,11 +5,19 @@ Inner lengths are often wrong in the field, so lists are walked by their counts,
 
 from collections.abc import Callable, Iterator
 
-from gateway.wire import emissions
+from gateway.wire import dis, dis_messages, emissions
 from gateway.wire.records import Role
 
 Places = Iterator[tuple[int, Role]]
 
+_FIRE_EVENT, _FIRE_LOCATION, _FIRE_MUNITION = dis_messages.offsets(dis.FIRE_TYPE, "event location munition")
+_BURST_LOCATION, _BURST_MUNITION, _BURST_PARTS, _BURST_END = dis_messages.offsets(
+    dis.DETONATION_TYPE, "location munition parts end"
+)
+(_COLLISION_EVENT,) = dis_messages.offsets(dis_messages.Kind.COLLISION, "event")
+(_ANTENNA_LOCATION,) = dis_messages.offsets(dis.TRANSMITTER_TYPE, "location")
+
+# Types that have no layout in `dis` or `dis_messages` are described here alone, by offset.
 # The ids that begin a PDU's body, one after another. Live entity PDUs (46 to 50) have 8-bit sites, and are left alone.
 _LEADING_IDS = (
     dict.fromkeys((1, 24, 25, 26, 27, 30, 31, 33, 34, 37, 41, 42, 67, 69, 71, 72), 1)
@@ -28,9 +36,9 @@ _OTHER_IDS = {
     71: (22, 28),
 }
 _TYPES = {
-    1: (20, 28),
-    2: (64,),
-    3: (72,),
+    1: tuple(dis.offsets(dis.ENTITY_STATE, "type alt_type")),
+    2: (_FIRE_MUNITION,),
+    3: (_BURST_MUNITION,),
     33: (20,),
     36: (44,),
     37: (22,),
@@ -48,16 +56,18 @@ _BEAM_PATTERN_BYTES, _DEPOSITION_BYTES = 40, 12
 _IN_INTERCOM_RECORD = {1: 4, 3: 8}  # a specific destination, and a group assignment
 # The ids that are those of events or of simulators, and no entity's.
 _NOT_ENTITIES = {
-    **dict.fromkeys((2, 3), (30,)),
-    **dict.fromkeys((4, 66), (24,)),
+    **dict.fromkeys((2, 3), (_FIRE_EVENT,)),
+    **dict.fromkeys((4, 66), (_COLLISION_EVENT,)),
     **dict.fromkeys((23, 28, 29, 68), (18,)),
     43: (76, 80),
     44: (28, 32),
     45: (40, 44),
     72: (12,),
 }
-FORCES = {1: 18, 33: 18, 37: 20, 43: 26, 44: 26, 45: 26}
-LOCATIONS = {1: 48, 2: 40, 3: 48, 24: 48, 25: 32, 33: 88, 37: 32, 43: 32, 44: 48, 45: 48, 67: 32}  # the first of each
+FORCES = {1: dis.FORCE_AT, 33: 18, 37: 20, 43: 26, 44: 26, 45: 26}
+# The first of each.
+LOCATIONS = {1: dis.LOCATION_AT, 2: _FIRE_LOCATION, 3: _BURST_LOCATION, 25: _ANTENNA_LOCATION}
+LOCATIONS |= {24: 48, 33: 88, 37: 32, 43: 32, 44: 48, 45: 48, 67: dis.offsets(dis.UPDATE, "location")[0]}
 _BYTES = {Role.SITE: 2, Role.TYPE: 8}
 
 
@@ -160,8 +170,8 @@ def _attribute(pdu: bytes) -> Places:
 
 
 _LISTS: dict[int, Callable[[bytes], Places]] = {
-    1: lambda pdu: _parameters(pdu, 144, _number(pdu, 19)),
-    3: lambda pdu: _parameters(pdu, 104, _number(pdu, 101)),
+    1: lambda pdu: _parameters(pdu, dis.STATE_BYTES, _number(pdu, dis.PARTS_AT)),
+    3: lambda pdu: _parameters(pdu, _BURST_END, _number(pdu, _BURST_PARTS)),
     5: lambda pdu: _run(pdu, 28, _number(pdu, 25), 12, Role.TYPE),
     6: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
     7: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
@@ -169,7 +179,7 @@ _LISTS: dict[int, Callable[[bytes], Places]] = {
     32: _intercom,
     33: _aggregate,
     37: lambda pdu: _run(pdu, 72 + 8 * _number(pdu, 21), _number(pdu, 30, 2), 8, Role.TYPE),
-    67: lambda pdu: _parameters(pdu, 72, _number(pdu, 19)),
+    67: lambda pdu: _parameters(pdu, dis.UPDATE_BYTES, _number(pdu, dis.PARTS_AT)),
     68: lambda pdu: _in_records(pdu, 88),
     69: lambda pdu: _in_records(pdu, 24),
     70: lambda pdu: _in_records(pdu, 56),

@@ -3,7 +3,7 @@
 import struct
 from typing import NamedTuple
 
-from gateway.wire import aggregate, dis, dis_places
+from gateway.wire import aggregate, dis, dis_messages, dis_places
 
 Place = tuple[float, float, float]
 
@@ -11,12 +11,15 @@ MANAGEMENT_TYPES = frozenset({*range(11, 23), *range(51, 66)})  # their ids are 
 GROUP_TYPES = frozenset({dis.AGGREGATE_TYPE, dis.IS_GROUP_OF_TYPE})
 RADIO_TYPES = frozenset({dis.TRANSMITTER_TYPE, dis.SIGNAL_TYPE, dis.RECEIVER_TYPE})
 INTERCOM_TYPES = frozenset({dis.INTERCOM_SIGNAL_TYPE, dis.INTERCOM_CONTROL_TYPE})
-MARKING = slice(129, 140)
+MARKING = slice(*dis.offsets(dis.ENTITY_STATE, "marking capabilities"))
 
 MINEFIELD_STATE_TYPE, MINEFIELD_DATA_TYPE, TRANSFER_TYPE = 37, 39, 35
 # Their first id is that of an aggregate, a group, a minefield, a process or an object.
 THING_TYPES = frozenset({*GROUP_TYPES, *range(37, 46)})
-MUNITION_AT = 24
+# A Detonation begins as a Fire does.
+TARGET_AT, MUNITION_AT, _EVENT_AT, _FIRE_VELOCITY_AT = dis_messages.offsets(
+    dis.FIRE_TYPE, "target munition_id event velocity"
+)
 
 _WITH_MUNITION = dis.FIRE_TYPE, dis.DETONATION_TYPE
 _LIVE_TYPES = range(46, 51)  # whose ids are of another form
@@ -37,7 +40,7 @@ _FAMILIES = {
     11: range(46, 51), 13: (70, 71),
 }  # fmt: skip
 FAMILY_OF = {pdu_type: family for family, types in _FAMILIES.items() for pdu_type in types}
-_FREQUENCY_AT, _FIRE_VELOCITY_AT = 72, 80
+(_FREQUENCY_AT,) = dis_messages.offsets(dis.TRANSMITTER_TYPE, "frequency")
 _INTERCOM_BELOW_HZ = 100_000  # radio simulators carry intercoms as Transmitters on such frequencies
 
 
@@ -83,7 +86,7 @@ def mentions(pdu: bytes) -> Mentions:
 def named_keys(event: bytes) -> list[int]:
     """An event's issuer, targets and munition. Some simulators number an entity 0, so only blanks are left out."""
     is_plain = event[dis.TYPE_AT] in _WITH_MUNITION and len(event) >= MUNITION_AT + 6
-    places = (dis.ID_AT, dis.ID_AT + 6, MUNITION_AT) if is_plain else dis_places.entity_places(event)
+    places = (dis.ID_AT, TARGET_AT, MUNITION_AT) if is_plain else dis_places.entity_places(event)
     return [dis.key_at(event, at) for at in places if any(event[at : at + 6])]
 
 
@@ -110,7 +113,7 @@ def aim_of(fire: bytes) -> tuple[Place, float] | None:
 
 def shot_id(shot: bytes) -> bytes | None:
     """What links a Fire to its Detonation, if its sender fills that in."""
-    event = shot[dis.ID_AT + 18 : dis.ID_AT + 24]
+    event = shot[_EVENT_AT : _EVENT_AT + 6]
     return shot[dis.EXERCISE_AT : dis.EXERCISE_AT + 1] + event if any(event[4:]) else None
 
 

@@ -181,13 +181,13 @@ class Count(Clause):
     """The length of the `Items` or `Characters` of the same name, which come later."""
 
     def __init__(self, name: str, number: Numbers) -> None:
-        self._name, self._number = name, number
+        self.name, self._number = name, number
 
     def read_into(self, cursor: Cursor, fields: Fields) -> None:
-        fields[self._name] = self._number.read(cursor)
+        fields[self.name] = self._number.read(cursor)
 
     def write_from(self, fields: Fields) -> bytes:
-        return self._number.write(len(fields.get(self._name, ())))
+        return self._number.write(len(fields.get(self.name, ())))
 
 
 class Items(Field):
@@ -238,6 +238,22 @@ class Record(Value, Clause):
         cursor = Cursor(data)
         self.read(cursor)
         return cursor.places
+
+    def offsets(self) -> dict[str, int]:
+        """Where each field starts while all lists are empty. For a list, that is where its count is."""
+        found, cursor, fields = dict[str, int](), Cursor(self.write(None)), dict[str, Any]()
+        for clause in self._flattened():
+            if isinstance(clause, Field | Count):
+                found[clause.name] = cursor.at
+            clause.read_into(cursor, fields)
+        return found | {"end": cursor.at}
+
+    def _flattened(self) -> list[Clause]:
+        return [
+            each
+            for clause in self.clauses
+            for each in (clause._flattened() if isinstance(clause, Record) else [clause])
+        ]
 
     def columns(self) -> list[tuple[str, Any]]:
         """The fields of a dtype, for a record of fixed size. A run of bit fields takes the name of its first."""

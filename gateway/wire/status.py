@@ -2,12 +2,11 @@
 
 import struct
 
-from gateway.wire import dis, emissions
+from gateway.wire import dis, dis_messages, emissions
 
-RADIO_END = dis.ID_AT + 8  # an entity id and a radio number
-TRANSMIT_STATE_AT = 28
+RADIO_END, SIGNAL_HEADER_BYTES = dis_messages.offsets(dis.SIGNAL_TYPE, "encoding end")  # after an id and a radio number
+(TRANSMIT_STATE_AT,) = dis_messages.offsets(dis.TRANSMITTER_TYPE, "state")
 SILENT, TRANSMITTING = 1, 2
-SIGNAL_HEADER_BYTES = 32
 _SIGNAL = struct.Struct(">HHIHH")  # encoding, data link type, sample rate, bits, samples
 _ENTITY_BYTES = 8  # of a subject
 _IFF_SYSTEM_BYTES = 5

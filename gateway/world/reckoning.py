@@ -5,7 +5,7 @@ by every receiver on the same track as the report that it came from.
 """
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -203,7 +203,12 @@ def halt(motion: Row) -> None:
 
 
 @kernel
-def _reckon_all(motions: Table, seconds: NDArray[Any], locations: NDArray[Any], attitudes: NDArray[Any]) -> None:
+def reckon_all(
+    motions: Annotated[Table, MOTION],
+    seconds: Annotated[Table, np.float64],
+    locations: Annotated[Table, np.float64, 2],
+    attitudes: Annotated[Table, np.float64, 2],
+) -> None:
     for index in range(len(motions)):
         motion = motions[index]
         store(motion["attitude"], from_euler(vector(motion["attitude"])))
@@ -219,5 +224,5 @@ def reckon_states(states: Table, elapsed_s: NDArray[Any] | float) -> tuple[NDArr
         motions[name] = states[name]
     motions["attitude"][:, :3] = states["euler"]
     locations, attitudes = np.zeros((len(states), 3)), np.zeros((len(states), 4))
-    _reckon_all(motions, np.zeros(len(states)) + elapsed_s, locations, attitudes)
+    reckon_all(motions, np.zeros(len(states)) + elapsed_s, locations, attitudes)
     return locations, attitudes

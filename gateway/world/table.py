@@ -13,7 +13,7 @@ import numpy as np
 
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.base.prefetch import LINE_BYTES, prefetch
 from gateway.world.reckoning import MOTION, reckoned
 from gateway.world.rotation import Vector
@@ -23,8 +23,6 @@ DESCRIPTOR_BYTES = 2**29
 REMEMBER_NS = 180 * SECOND
 MAX_PORTS = 4096
 NONE = -1
-OVERLAP_NS = SECOND  # for which an entity's old owner may go on reporting, after its new one has begun
-HANDOVER_NS = 13 * SECOND  # by when the old owner's row has timed out
 NEWBORN_NS = 100_000_000
 KEPT_LOOKS = 8  # of each entity's latest appearances, so that a port can pass on one that lasted only a frame
 RAPID_GAP_NS, RAPID_REPORTS = 45 * MILLISECOND, 4  # so many in a row, this close, come from a source at frame rate
@@ -91,6 +89,9 @@ def new_entities() -> Entities:
     )
 
 
+example(Entities, new_entities)
+
+
 @helper
 def chain_of(key: int) -> int:
     mixed = (key & 0xFFFF) + (key >> 16 & 0xFFFF) * 40_503 + (key >> 32) * 2_654_435_761
@@ -126,39 +127,6 @@ def expect_descriptor(entities: Entities, index: int) -> None:
     start = wide(entities.rows[index]["start"])
     for offset in range(0, _SMALLEST_BLOCK, LINE_BYTES):
         prefetch(entities.arena, start + offset)
-
-
-@helper
-def _claim_ns(row: Row) -> int:
-    return max(wide(row["heard_ns"]), wide(row["born_ns"]) + OVERLAP_NS)
-
-
-@helper
-def _took_over(new: Row, old: Row, now_ns: int) -> bool:
-    """Whether a live row is only what was left behind when its entity changed hands."""
-    return bool(_claim_ns(old) < new["born_ns"] + OVERLAP_NS and now_ns - new["born_ns"] < HANDOVER_NS)
-
-
-@helper
-def _outranks(twin: Row, row: Row, now_ns: int) -> bool:
-    if row["life"] != LIVE:
-        return bool(twin["life"] == LIVE and not _took_over(row, twin, now_ns))
-    if twin["life"] == LIVE:
-        return _claim_ns(twin) > _claim_ns(row)
-    return bool(twin["life"] == DEACTIVATED and _took_over(twin, row, now_ns))
-
-
-@helper
-def is_outranked(entities: Entities, row: Row, now_ns: int) -> bool:
-    """Whether another port speaks for this entity now, or has had the last word on it."""
-    index = wide(entities.chains[chain_of(wide(row["key"]))]) - 1
-    while index != NONE:
-        other = entities.rows[index]
-        is_twin = other["key"] == row["key"] and other["channel"] == row["channel"] and not other["barred"]
-        if is_twin and _outranks(other, row, now_ns):
-            return True
-        index = wide(other["next"]) - 1
-    return False
 
 
 @helper
@@ -334,24 +302,6 @@ def clear_changes(entities: Entities) -> None:
 @kernel
 def look_up(entities: Entities, origin: int, channel: int, key: int) -> int:
     return find(entities, origin, channel, key)
-
-
-@helper
-def _standing(row: Row) -> int:
-    return wide(row["heard_ns"]) + (NEVER // 2 if row["life"] == LIVE else 0)
-
-
-@kernel
-def look_up_anywhere(entities: Entities, channel: int, key: int) -> int:
-    """The row that speaks for an entity, whichever port has it: a live one before an ended one, then the fresher."""
-    best, index = NONE, wide(entities.chains[chain_of(key)]) - 1
-    while index != NONE:
-        row = entities.rows[index]
-        is_twin = row["key"] == key and row["channel"] == channel and row["size"] > 0
-        if is_twin and (best == NONE or _standing(row) > _standing(entities.rows[best])):
-            best = index
-        index = wide(row["next"]) - 1
-    return best
 
 
 @kernel

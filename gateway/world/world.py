@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.base.arrays import Ints, fields_of
 from gateway.base.clock import SECOND
-from gateway.world import table
+from gateway.world import ownership, table
 from gateway.world.messages import Kind, Message
 from gateway.world.rotation import Vector, vector
 
@@ -107,7 +107,7 @@ class World:
             self.silence(now_ns, *key)
 
     def find_anywhere(self, channel: int, key: int) -> int:
-        return int(table.look_up_anywhere(self.entities, channel, key))
+        return int(ownership.look_up_anywhere(self.entities, channel, key))
 
     def location(self, index: int) -> Vector:
         """Where an entity last reported."""

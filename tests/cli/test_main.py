@@ -42,7 +42,7 @@ def test_the_quick_verbs_load_nothing_heavy(tmp_path):
         from tests.cli.in_process import succeeds
         for line in ("--help", "keygen {0}/a.pem", "init {0}/a --interface lo", "check {0}/a.toml"):
             succeeds(line.format(sys.argv[1]))
-        print(sorted({"numba", "numpy", "trio", "OpenSSL", "pyroute2"} & set(sys.modules)))
+        print(sorted({"numba", "numpy", "trio", "OpenSSL"} & set(sys.modules)))
     """
     result = subprocess.run([sys.executable, "-c", script, tmp_path], cwd=ROOT, capture_output=True, text=True)
     assert result.stdout == "[]\n", result.stderr

@@ -134,7 +134,7 @@ def test_what_follows_a_full_datagram_shares_its_pass_but_cannot_put_that_off(ri
         rig.on_wan(datagram)
 
     rig.pump.turn()
-    rig.site.receive = receive
+    rig.site.receive_wan = receive
     rig.on_wan(bytes(size))
     rig.pump.turn()
     assert (len(rig.site.datagrams), len(rig.site.advances)) == (taken, 2)

@@ -1,3 +1,4 @@
+import gzip
 from http import HTTPStatus
 
 import pytest
@@ -60,3 +61,12 @@ async def test_a_caller_that_never_finishes_is_cut_off(port):
 async def test_a_busy_port_is_named(port):
     with pytest.raises(UserError, match=rf"\[metrics\]: cannot listen on TCP 127.0.0.1:{port}: another program"):
         web.open_listener(("127.0.0.1", port))
+
+
+@pytest.mark.parametrize(("accepted", "is_gzipped"), [(b"gzip", True), (b"br, GZIP;q=0.5", True), (b"br", False)])
+async def test_a_large_page_is_gzipped_for_a_caller_that_accepts_that(port, monkeypatch, accepted, is_gzipped):
+    monkeypatch.setattr(web, "LEAST_GZIPPED_BYTES", 1)
+    reply = await ask(port, b"GET /metrics HTTP/1.0\r\nAccept-Encoding: %s\r\n\r\n" % accepted)
+    head, _, body = reply.partition(b"\r\n\r\n")
+    assert (b"Content-Encoding: gzip" in head) == is_gzipped
+    assert (gzip.decompress(body) if is_gzipped else body) == b"figures\n"

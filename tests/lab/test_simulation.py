@@ -16,13 +16,13 @@ PAYLOADS = [payload for _, payload in SHOTS]
 @pytest.fixture
 def readings(monkeypatch):
     """When any site was given LAN datagrams, and their arrival times, on that site's clock."""
-    found, hear = [], Site.hear
+    found, hear = [], Site.receive_lan
 
     def listen_in(site, now_ns, lan, batch):
         found.append((now_ns, batch.spans["time_ns"].tolist()))
         hear(site, now_ns, lan, batch)
 
-    monkeypatch.setattr(Site, "hear", listen_in)
+    monkeypatch.setattr(Site, "receive_lan", listen_in)
     return found
 
 

@@ -3,6 +3,7 @@
 from gateway.base.batch import Batch
 from gateway.base.clock import to_ns
 from gateway.base.journal import Journal
+from gateway.base.timers import Timers
 from gateway.config.model import Lan
 from gateway.lan.interface import LanInterface
 from gateway.site.settings import lan_settings
@@ -29,7 +30,10 @@ class Bench:
     def run(self, seconds):
         end_ns = self.now_ns + to_ns(seconds)
         while self.now_ns < end_ns:
-            self.now_ns = min(end_ns, max(self.now_ns + 1000, min(self.inner.deadline_ns, self.outer.deadline_ns)))
+            timers = Timers()
+            self.inner.set_timers(timers)
+            self.outer.set_timers(timers)
+            self.now_ns = min(end_ns, max(self.now_ns + 1000, timers.deadline_ns))
             self._pass()
 
     def payloads(self):
@@ -37,8 +41,8 @@ class Bench:
 
     def _pass(self):
         for lan in (self.inner, self.outer):
-            lan.write(self.now_ns)
-        assert not self.inner.read(self.now_ns)
-        for batch in self.outer.read(self.now_ns):
+            lan.expire(self.now_ns)
+        assert not self.inner.take_output(self.now_ns)
+        for batch in self.outer.take_output(self.now_ns):
             self.heard += batch if self.keeps else ()
         self.world.end_pass(self.now_ns)

@@ -90,12 +90,12 @@ def test_the_health_metrics_count_what_status_would_list():
     assert {"longhaul_healthy 1.0", 'longhaul_problems{kind="overload"} 1.0'} <= set(scrape().splitlines())
 
 
-def test_the_largest_site_is_written_in_small_parts():
+def test_the_largest_site_is_written_a_family_at_a_time():
     site = snapshot()
     peers = tuple(replace(site.peers[0], name=f"peer{number}") for number in range(64))
     lan = replace(site.lans[0], pdus={(kind, outcome): 1 for kind in range(256) for outcome in Intake})
     parts = list(metrics.exposition(replace(site, peers=peers, lans=(lan,)), host()))
-    assert max(part.count(b"\n") for part in parts) == metrics.SAMPLES_PER_PART
+    assert {part.count(b"# TYPE") for part in parts} == {1}
     families = {family.name: family for family in text_string_to_metric_families(b"".join(parts).decode())}
     assert len(families["longhaul_lan_received_pdus_by_type"].samples) == len(lan.pdus)
 

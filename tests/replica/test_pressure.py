@@ -1,6 +1,6 @@
 from gateway.base.clock import SECOND
 from gateway.replica.coding.state import SCALES, THRIFTY_SCALE
-from gateway.replica.picture.pressure import Pressure
+from gateway.replica.overload import Pressure
 
 PACKET_S = 0.05
 

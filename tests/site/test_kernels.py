@@ -23,6 +23,7 @@ def reports(time_s):
 
 prepare()
 prepared = signatures()
+assert len(prepared) == len(KERNELS)
 lans = [{"timeouts": {"1:1": "3s"}}, {}]
 exercise = two_sites("56kbit", loss="20%", jitter="80ms", near_lan=lans, priority=[{"rank": "high", "force": 1}])
 exercise.near.play(every(0.5, 25, reports))

@@ -7,7 +7,7 @@ import pytest
 from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Level
-from gateway.replica.ladder import Ladder
+from gateway.replica.overload import Ladder
 from tests import pdus
 from tests.exercise import two_sites
 from tests.site.loads import crowd, speech

@@ -13,7 +13,7 @@ from gateway.replica import inbound
 from gateway.replica.picture import waiting
 from gateway.replica.traffic import lasting, queues, records, voice
 from gateway.replica.traffic.records import Record
-from gateway.site import arrivals
+from gateway.site import exact_port
 from gateway.world.table import DESCRIPTOR_BYTES, MAX_ENTITIES
 from tests import pdus
 from tests.aggregates import unit_report
@@ -128,7 +128,7 @@ def test_speakers_beyond_the_limit_are_shed_whole(monkeypatch):
 
 
 def test_exact_datagrams_on_too_many_channels_are_counted_and_still_reach_the_lans(monkeypatch):
-    monkeypatch.setattr(arrivals, "MAX_CHANNELS", 0)
+    monkeypatch.setattr(exact_port, "MAX_CHANNELS", 0)
     network = Network("hub>a hub>b", a=exact("hub"))
     network["a"].send(pdus.tank(1))
     network.run(1)

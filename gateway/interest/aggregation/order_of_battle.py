@@ -15,7 +15,7 @@ from gateway.interest.aggregation.units import MAX_ECHELONS, MAX_UNITS
 from gateway.wire import aggregate, dis
 from gateway.world import query
 from gateway.world.messages import Kind, Message
-from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES
+from gateway.world.table import BORN, DESCRIBED
 from gateway.world.world import World
 
 LIFETIME_NS = 75 * SECOND  # two and a half of the slowest standard heartbeats
@@ -33,8 +33,8 @@ class Unit(NamedTuple):
 
 class OrderOfBattle:
     def __init__(self, world: World, units: Sequence[Unit] = ()) -> None:
-        self._world, self._units = world, np.zeros(MAX_UNITS, tables.UNIT)
-        self.tables = tables.Units(self._units, tables.new_postings(), np.zeros(MAX_ENTITIES, np.int64))
+        self._world, self.tables = world, tables.new_units()
+        self._units = self.tables.units
         self.refused = 0  # units and members that were heard of when the tables were full
         self._names = [b""]
         self._numbers: dict[_Designation, int] = {}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.base.arrays import Ints, Row, Table, layout, wide
-from gateway.base.kernel import helper
+from gateway.base.kernel import example, helper
 from gateway.interest.aggregation.summary import MAX_GROUPS
 from gateway.interest.aggregation.units import Units, superior
 from gateway.world.rotation import Vector
@@ -104,6 +104,9 @@ def new_tree() -> Tree:
         np.zeros(MAX_ENTITIES, np.int64),
         np.zeros(1, FOREST),
     )
+
+
+example(Tree, new_tree)
 
 
 @helper

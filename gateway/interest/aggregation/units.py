@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.base.arrays import Ints, Row, Table, layout, wide
-from gateway.base.kernel import helper, kernel
-from gateway.world.table import Entities
+from gateway.base.kernel import example, helper, kernel
+from gateway.world.table import MAX_ENTITIES, Entities
 
 MAX_UNITS = 2**16
 MAX_ECHELONS = 8
@@ -27,8 +27,11 @@ class Units(NamedTuple):
     filed: Ints  # for each row of the world, the unit that the site's file gives it
 
 
-def new_postings() -> Table:
-    return np.zeros(_SETS * _WAYS, POSTING)
+def new_units() -> Units:
+    return Units(np.zeros(MAX_UNITS, UNIT), np.zeros(_SETS * _WAYS, POSTING), np.zeros(MAX_ENTITIES, np.int64))
+
+
+example(Units, new_units)
 
 
 @helper

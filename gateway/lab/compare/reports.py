@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from gateway.base.arrays import Bytes, Ints, Table, layout
+from gateway.base.arrays import Bytes, Ints, Table, as_array, layout
 from gateway.base.kernel import kernel
 from gateway.wire import dis, status
 from gateway.wire.dis import (
@@ -55,7 +56,7 @@ class Sorted:
 
 
 @kernel
-def _find_pdus(data: Bytes, sizes: Ints, pdus: Table) -> int:
+def find_pdus(data: Bytes, sizes: Ints, pdus: Annotated[Table, PDU]) -> int:
     """Those that frame, since a receiver discards the others. There must be a row for each header that would fit."""
     count = end = 0
     for datagram in range(len(sizes)):
@@ -80,8 +81,8 @@ def sort_out(datagrams: Sequence[tuple[int, bytes]]) -> Sorted:
     sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
     payloads.append(bytes(STATE_BYTES))
     joined = b"".join(payloads)
-    data, pdus = np.frombuffer(joined, np.uint8), np.empty(len(joined) // HEADER_BYTES, PDU)
-    pdus = pdus[: _find_pdus(data, sizes, pdus)]
+    data, pdus = as_array(joined), np.empty(len(joined) // HEADER_BYTES, PDU)
+    pdus = pdus[: find_pdus(data, sizes, pdus)]
     times_ns = np.fromiter([time_ns for time_ns, _ in datagrams], np.int64, len(datagrams))[pdus["datagram"]]
     types, is_report = pdus["pdu_type"], pdus["key"] != NO_KEY
 

@@ -10,12 +10,11 @@ from gateway.base.clock import MICROSECOND, SECOND
 from gateway.lab.compare.reports import Keys
 from gateway.lab.compare.tallies import Mask, Times
 from gateway.wire import dis
+from gateway.wire.updates import IN_STATE, IN_UPDATE
 
 TIMEOUT_NS = 12 * SECOND
 TIME_BITS = 42  # of microseconds, which is 50 days
 # Velocity, location, orientation and appearance lie together, in the same order, in both kinds of report.
-IN_UPDATE = slice(dis.UPDATE_MOTION_AT, dis.UPDATE_BYTES)
-IN_STATE = slice(dis.VELOCITY_AT, dis.ALGORITHM_AT)
 
 
 def as_states(rows: Bytes) -> NDArray[Any]:

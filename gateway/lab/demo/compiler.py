@@ -5,9 +5,8 @@ from functools import partial
 from gateway.base.compiling import explaining_compilation
 from gateway.base.journal import Journal
 from gateway.host.compiling import compile_kernels
-from gateway.lab.demo import gauges
+from gateway.lab.demo import gauges  # noqa: F401 (importing it registers the comparer's kernels)
 
 if __name__ == "__main__":
     with explaining_compilation(partial(print, flush=True)):
         compile_kernels(Journal(lambda note: None))
-        gauges.prepare()

@@ -7,7 +7,6 @@ from gateway.base.clock import SECOND
 from gateway.lab.compare.comparer import Comparer
 from gateway.lab.compare.scores import Delivery, Fidelity
 from gateway.lab.compare.viewer import TIMEOUT_NS
-from gateway.lab.traffic import battle
 from gateway.wire import dis
 
 
@@ -53,11 +52,3 @@ class Gauges:
         shown = sum(now_ns - time_ns < TIMEOUT_NS for time_ns in self._shown_ns.values())
         sizes = self._relay_bytes, line_bytes
         return Reading(now_ns / SECOND, self._pdus, *sizes, result.entities, shown, result.events, result.picture)
-
-
-def prepare() -> None:
-    """Load the comparer's kernels, which would otherwise stall the battle at its first reading."""
-    gauges, traffic = Gauges(0), list(battle(1, 2))
-    gauges.sent(0, [payload for _, payload in traffic])
-    gauges.received(traffic)
-    gauges.read(2 * SECOND, 0)

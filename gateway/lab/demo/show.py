@@ -7,12 +7,14 @@ from dataclasses import replace
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, SECOND, to_ns
 from gateway.base.collector import keep_pauses_short
-from gateway.lab.demo import gauges
+from gateway.base.kernel import compile_now
+from gateway.lab.compare.reports import find_pdus
 from gateway.lab.demo.display import Display, Programme
 from gateway.lab.demo.gauges import Gauges, Reading
 from gateway.lab.demo.rig import Rig, Stopped, set_up
 from gateway.lab.playback import Stop, stop_on_signals
 from gateway.lab.traffic import battle
+from gateway.world.reckoning import reckon_all
 
 _TURN_S = 0.002
 _MAX_BATCH = 500
@@ -26,7 +28,8 @@ def run(programme: Programme) -> bool:
     with stop_on_signals() as stop:
         try:
             with set_up(programme.line, programme.seed, stop, display.say) as rig:
-                gauges.prepare()
+                compile_now(find_pdus)
+                compile_now(reckon_all)
                 keep_pauses_short()  # a pause in the battle would show up as the gateways' error
                 stage = _Stage(programme, rig, stop)
                 with display.live() as update:

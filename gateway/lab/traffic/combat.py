@@ -14,6 +14,7 @@ from gateway.lab.traffic.motion import DESTROYED, Motion
 from gateway.lab.traffic.reports import JOINING_FRAMES
 from gateway.lab.traffic.scenario import Weapon
 from gateway.wire import dis
+from gateway.wire.records import Fields
 
 ENTITY_IMPACT, GROUND_IMPACT = 1, 3
 
@@ -64,7 +65,7 @@ class Combat:
         lands_frame = frame + 1 + to_ns(range_m / weapon.speed_mps) // FRAME_NS
         shot = _Shot(lands_frame, shooter, self._fired[application], weapon, tuple(velocity))
         heapq.heappush(self._flying, shot)
-        fields = [*self._ground.locations(muzzle), *self._munition(shot), *velocity, range_m]
+        fields = {"location": tuple(self._ground.locations(muzzle)), "range": range_m}
         return self._event(frame, shot, dis.FIRE_TYPE, fields)
 
     def _detonate(self, frame: int, shot: _Shot) -> pdus.Timed:
@@ -80,14 +81,18 @@ class Combat:
             result, on_body = GROUND_IMPACT, np.zeros(3)
             place = motion.position[target, :2] + random.normal(0, _MISS_M, (1, 2))
             point = np.append(place, self._ground.surface(place)[0])
-        fields = [*shot.velocity, *self._ground.locations(point), *self._munition(shot), *on_body, result]
+        fields = {"location": tuple(self._ground.locations(point)), "impact": tuple(on_body), "result": result}
         return self._event(frame, shot, dis.DETONATION_TYPE, fields)
 
-    def _munition(self, shot: _Shot) -> list[object]:
-        munition = pdus.packed_type(shot.weapon.munitions[self._forces.side[shot.shooter]])
-        return [munition, shot.weapon.warhead, _CONTACT_FUSE, 1, 0]
-
-    def _event(self, frame: int, shot: _Shot, pdu_type: int, fields: list[object]) -> pdus.Timed:
+    def _event(self, frame: int, shot: _Shot, pdu_type: int, fields: Fields) -> pdus.Timed:
         forces, shooter = self._forces, shot.shooter
-        ids = [*forces.ids[forces.opponent[shooter]], *forces.ids[shooter, :2], shot.number]
-        return pdus.build(forces, shooter, frame * FRAME_NS + int(forces.send_ns[shooter]), pdu_type, ids + fields)
+        common = {
+            "target": tuple(forces.ids[forces.opponent[shooter]]),
+            "event": (*forces.ids[shooter, :2], shot.number),
+            "velocity": shot.velocity,
+            "munition": tuple(map(int, shot.weapon.munitions[forces.side[shooter]].split("."))),
+            "warhead": shot.weapon.warhead,
+            "fuze": _CONTACT_FUSE,
+            "quantity": 1,
+        }
+        return pdus.build(forces, shooter, frame * FRAME_NS + int(forces.send_ns[shooter]), pdu_type, common | fields)

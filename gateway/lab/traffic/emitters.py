@@ -11,7 +11,7 @@ from gateway.lab.traffic.ground import Ground
 from gateway.lab.traffic.motion import DESTROYED, Motion
 from gateway.lab.traffic.reports import HEARTBEAT_FRAMES, JOINING_FRAMES
 from gateway.lab.traffic.rotations import Floats
-from gateway.wire import dis
+from gateway.wire import dis, dis_messages
 
 SAMPLE_HZ = 8000
 SAMPLES = 320
@@ -67,8 +67,14 @@ class Net:
         elif self._signals_left:
             self._signals_left -= 1
             self._next_ns += SIGNAL_NS if self._signals_left else MILLISECOND
-            fields = (1, _MU_LAW, SAMPLE_HZ, 8 * SAMPLES, SAMPLES, self._speech(who, time_ns))
-            return pdus.build(self._forces, who, time_ns, dis.SIGNAL_TYPE, fields)
+            fields = {
+                "radio": 1,
+                "encoding": _MU_LAW,
+                "sample_rate": SAMPLE_HZ,
+                "bits": 8 * SAMPLES,
+                "samples": SAMPLES,
+            }
+            return pdus.build(self._forces, who, time_ns, dis.SIGNAL_TYPE, fields, self._speech(who, time_ns))
         else:
             self._speaker = None
             self._next_ns += to_ns(self._random.uniform(1, 8))
@@ -86,7 +92,9 @@ class Net:
         self._heartbeat_ns[who] = time_ns + (_MOVING_HEARTBEAT_NS if motion.speed_mps[who] else _STILL_HEARTBEAT_NS)
         antenna = self._ground.locations(motion.position[who] + motion.attitude[who] @ _ANTENNA_M)
         state = SPEAKING if who == self._speaker else LISTENING
-        fields = (1, _RADIO, state, _PILOT, *antenna, *_ANTENNA_M, self._frequency_hz, 25_000, 47, *_FM)
+        fields = {"radio": 1, "radio_type": _RADIO, "state": state, "source": _PILOT, "modulation": _FM}
+        fields |= {"location": tuple(antenna), "antenna": tuple(_ANTENNA_M)}
+        fields |= {"frequency": self._frequency_hz, "bandwidth": 25_000, "power_dbm": 47}
         return pdus.build(self._forces, who, time_ns, dis.TRANSMITTER_TYPE, fields)
 
 
@@ -104,8 +112,11 @@ class Radars:
 
     def _emission(self, who: int, frame: int) -> pdus.Timed:
         forces = self._forces
-        system = (18, 1, *_SEARCH_RADAR, *_ANTENNA_M)  # its length in 32-bit words, and one beam
-        pulses = (9.2e9 + 1e7 * (who % 50), 2e6, 85, 3000, 1.5)  # Hz, Hz wide, dBm, pulses a second, microseconds
-        sweep = (0, math.pi / 3 if forces.flies[who] else math.pi, 0.1, 0.2, 0)
-        fields = (*forces.ids[who, :2], 0, 0, 1, *system, 13, 1, 0, *pulses, *sweep, _SEARCH_BEAM)
+        beam = {"frequency": 9.2e9 + 1e7 * (who % 50), "frequency_range": 2e6, "power_dbm": 85, "pulse_rate": 3000}
+        sweep = (0, math.pi / 3 if forces.flies[who] else math.pi, 0.1, 0.2)
+        name, function, number = _SEARCH_RADAR
+        system = dis_messages.emitter(
+            number, tuple(_ANTENNA_M), {**beam, "pulse_width_us": 1.5, "sweep": sweep, "function": _SEARCH_BEAM}
+        )
+        fields = {"event": (*forces.ids[who, :2], 0), "systems": [system | {"name": name, "function": function}]}
         return pdus.build(forces, who, frame * FRAME_NS + int(forces.send_ns[who]), dis.EMISSION_TYPE, fields)

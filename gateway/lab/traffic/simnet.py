@@ -2,20 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from gateway.base.journal import Journal
 from gateway.bridge.converter import Converter, Target
 from gateway.bridge.terrain import Terrain
 from gateway.bridge.type_table import TypeTable
-from gateway.wire import dis
 from gateway.wire.dialects import Dialect, Packet
-from gateway.world.reckoning import reckon_states
-
-
-def prepare() -> None:
-    """Load the translation's one kernel, which would otherwise stall a live battle when an aircraft first turns."""
-    reckon_states(np.zeros(0, dis.ENTITY_STATE), 0.0)
 
 
 def in_simnet(traffic: Iterable[tuple[int, bytes]], terrain: Terrain, types: TypeTable) -> Iterator[tuple[int, bytes]]:

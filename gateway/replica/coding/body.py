@@ -1,17 +1,17 @@
 """The coded body of a state frame: entities in rising order of slot, each against its baseline or else whole."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from gateway.base.arrays import Ints, Table, layout, wide
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.base.machine import bit_length
 from gateway.base.prefetch import AHEAD, prefetch
 from gateway.replica.coding import entropy, residuals
-from gateway.replica.coding.entropy import Cells, Coder, code_flag, code_size
+from gateway.replica.coding.entropy import Cells, Coder, code_flag, code_size, coder_layout
 from gateway.replica.coding.fixed import ONE
-from gateway.replica.coding.residuals import cells_of
+from gateway.replica.coding.residuals import MODEL_CELLS, cells_of
 from gateway.replica.coding.state import STATE, checked
 from gateway.replica.coding.update import code_update, is_within_reach, start_afresh
 from gateway.world.table import MAX_ENTITIES
@@ -34,6 +34,9 @@ FRAME = layout(
 )
 
 
+CODER = coder_layout(MODEL_CELLS)
+
+
 class Body(NamedTuple):
     frame: Table  # one row
     slots: Ints
@@ -49,8 +52,13 @@ def new_body() -> Body:
     return Body(np.zeros(1, FRAME), np.zeros(MAX_UPDATES, np.int64), wanted, states, origin)
 
 
+example(Body, new_body)
+
+
 @kernel
-def code_body(coders: Table, body: Body, baselines: Table, size: int, decoding: bool) -> bool:
+def code_body(
+    coders: Annotated[Table, CODER], body: Body, baselines: Annotated[Table, STATE], size: int, decoding: bool
+) -> bool:
     """Decode `count` updates from `size` bytes; or encode as many of them as fit, and set `count` and `size`.
 
     Returns false if what is decoded makes no sense. Baselines may be empty, and then every update is whole.
@@ -106,7 +114,14 @@ def _code_entity(coder: Coder, body: Body, place: int, baselines: Table, baselin
 
 @kernel
 def exchange(
-    model: Cells, baselines: Table, slots: Ints, states: Table, spare: Table, trace: Cells, undo: Cells, back: bool
+    model: Cells,
+    baselines: Annotated[Table, STATE],
+    slots: Ints,
+    states: Annotated[Table, STATE],
+    spare: Annotated[Table, STATE],
+    trace: Cells,
+    undo: Cells,
+    back: bool,
 ) -> None:
     """Commit a frame, or take that back. Its states change places with the baselines of their slots."""
     for place in range(len(slots)):

@@ -5,19 +5,19 @@ ends cannot disagree on the order of fields. Within a frame the model stands sti
 trace. Both ends learn from a frame's trace once they know that both have it.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.base.arrays import Row, Table, layout, real, wide
+from gateway.base.arrays import Row, layout, real, wide
 from gateway.base.kernel import helper
 from gateway.base.machine import bit_length, keep_out_of_line, unsigned
 from gateway.base.prefetch import prefetch
 
 Coder = Row
 Interval = tuple[int, int]  # its low end and its range. When decoding, how far into the range the coded value lies
-Cells = NDArray[Any]  # of int32: the chance of a one, less a half, in 22 bits; then a count in 8
+Cells: TypeAlias = NDArray[np.int32]  # of int32: the chance of a one, less a half, in 22 bits; then a count in 8
 
 CHANCE_BITS = 15
 LEAST_CHANCE, EVEN_CHANCE = 16, 1 << CHANCE_BITS - 1
@@ -34,9 +34,9 @@ DECISIONS_AHEAD = 64  # about as many as are learned while memory fetches a cell
 _ZERO, _SIGN, _EXPONENTS, _MANTISSAS, NUMBER_CELLS = 0, 1, 2, 18, 24
 
 
-def new_coder(cells: int) -> Table:
+def coder_layout(cells: int) -> np.dtype[Any]:
     """One row, so that helpers hand on one pointer."""
-    fields = layout(
+    return layout(
         ("decoding", "?"),
         ("thrifty", "?"),  # the encoder weighs a number's bits against its error
         ("low", "i8"),
@@ -48,7 +48,6 @@ def new_coder(cells: int) -> Table:
         ("trace", "i4", MAX_DECISIONS),  # a cell's index, doubled, plus the bit
         ("digits", "u2", MAX_FRAME_BYTES),  # bytes, but until encoding is finished each may hold a carry too
     )
-    return np.zeros(1, fields)
 
 
 @helper

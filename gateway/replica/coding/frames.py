@@ -14,8 +14,8 @@ from gateway.base import varint
 from gateway.base.arrays import Ints, Table, fields_of
 from gateway.base.varint import IncompleteError, MalformedError
 from gateway.replica.coding import body, entropy
+from gateway.replica.coding.body import CODER
 from gateway.replica.coding.entropy import Cells
-from gateway.replica.coding.residuals import MODEL_CELLS
 from gateway.replica.coding.state import STATE
 
 GENERATIONS = 4
@@ -85,7 +85,7 @@ class Codec:
         self.baselines = np.zeros(slots, STATE)
         self.body = body.new_body()
         self._state_bytes = self.body.states.view(np.uint8)
-        self._coder = entropy.new_coder(MODEL_CELLS)
+        self._coder = np.zeros(1, CODER)
         self.frame, self._decisions = fields_of(self.body.frame), self._coder["decisions"]
         self._model, self._trace, self._digits = (self._coder[name][0] for name in ("model", "trace", "digits"))
 

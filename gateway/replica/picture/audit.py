@@ -5,14 +5,14 @@ is known which of those arrived. So the figure counts rounding, thinning, waitin
 """
 
 from collections import deque
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from gateway.base.arrays import Table, layout, wide
 from gateway.base.clock import NEVER
 from gateway.base.kernel import kernel
-from gateway.replica.coding.state import to_motion
+from gateway.replica.coding.state import STATE, to_motion
 from gateway.replica.picture.shadow import Shadow
 from gateway.world.reckoning import reckoned
 from gateway.world.rotation import distance, length, store, vector
@@ -33,7 +33,9 @@ class _Sample(NamedTuple):
 
 
 @kernel
-def sight(entities: Entities, shadow: Shadow, first: int, sightings: Table, now_ns: int) -> tuple[int, int]:
+def sight(
+    entities: Entities, shadow: Shadow, first: int, sightings: Annotated[Table, _SIGHTING], now_ns: int
+) -> tuple[int, int]:
     """Note moving entities from a slot on. Returns how many, and the slot to go on from."""
     slots, count, number = wide(shadow.port[0]["slots"]), 0, first
     for _ in range(min(slots, MOST_SCANNED)):
@@ -49,7 +51,9 @@ def sight(entities: Entities, shadow: Shadow, first: int, sightings: Table, now_
 
 
 @kernel
-def total_error(shadow: Shadow, baselines: Table, sightings: Table, time_ns: int) -> tuple[int, float]:
+def total_error(
+    shadow: Shadow, baselines: Annotated[Table, STATE], sightings: Annotated[Table, _SIGHTING], time_ns: int
+) -> tuple[int, float]:
     """Of those that the peer was shown: how many, and the sum of their errors in metres."""
     count, total_m, seen = 0, 0.0, shadow.motion[0]
     for place in range(len(sightings)):
@@ -60,11 +64,6 @@ def total_error(shadow: Shadow, baselines: Table, sightings: Table, time_ns: int
             location = reckoned(seen, (time_ns - wide(seen["time_ns"])) * 1e-9)[0]
             count, total_m = count + 1, total_m + distance(location, vector(sighting["location"]))
     return count, total_m
-
-
-def prepare(entities: Entities, shadow: Shadow, baselines: Table) -> None:
-    sight(entities, shadow, 0, np.zeros(1, _SIGHTING), 0)
-    total_error(shadow, baselines, np.zeros(0, _SIGHTING), 0)
 
 
 class Audit:

@@ -4,16 +4,16 @@ Descriptors come in a stream and motion in frames, so either may come first; an 
 counts only if it is newer than what the slot has had, which includes the ending of the slot's last entity.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from gateway.base.arrays import Bytes, Ints, Table, layout, wide
 from gateway.base.clock import NEVER
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.base.prefetch import AHEAD, prefetch
 from gateway.replica.coding.body import MAX_SLOTS
-from gateway.replica.coding.state import to_motion
+from gateway.replica.coding.state import STATE, to_motion
 from gateway.wire import dis
 from gateway.wire.parts import pair_rates
 from gateway.world import table
@@ -37,9 +37,18 @@ def new_mirror(origin: int) -> Mirror:
     return Mirror(origin, np.zeros(MAX_SLOTS, _SLOT), np.zeros(MAX_ENTITIES, np.int64), np.zeros(MAX_SLOTS, MOTION))
 
 
+example(Mirror, lambda: new_mirror(0))
+
+
 @kernel
 def show(
-    entities: Entities, mirror: Mirror, slots: Ints, states: Table, offset_ns: int, path_us: int, now_ns: int
+    entities: Entities,
+    mirror: Mirror,
+    slots: Ints,
+    states: Annotated[Table, STATE],
+    offset_ns: int,
+    path_us: int,
+    now_ns: int,
 ) -> None:
     for place in range(len(slots)):
         prefetch(mirror.slots, slots[place])
@@ -71,7 +80,9 @@ def _vacate(entities: Entities, mirror: Mirror, number: int) -> None:
 
 
 @kernel
-def describe(entities: Entities, mirror: Mirror, run: Table, first: int, data: Bytes, now_ns: int) -> int:
+def describe(
+    entities: Entities, mirror: Mirror, run: Annotated[Table, np.int64, 2], first: int, data: Bytes, now_ns: int
+) -> int:
     """Take a run of descriptors from the first on. Returns the place of one that finds no room, or else the end.
 
     The rows of the run are the slots, the channels, and where the descriptors start and end.

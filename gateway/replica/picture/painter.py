@@ -14,9 +14,9 @@ from gateway.link.contract import Packet
 from gateway.replica.coding.body import MAX_UPDATES
 from gateway.replica.coding.ends import Encoder
 from gateway.replica.coding.state import PER_METRE, STEPS
+from gateway.replica.overload import Pressure
 from gateway.replica.picture import shadow as shadows
 from gateway.replica.picture.audit import Audit
-from gateway.replica.picture.pressure import Pressure
 from gateway.replica.picture.roster import Roster
 from gateway.replica.picture.sizes import Sizes
 from gateway.replica.picture.tolerance import METRES

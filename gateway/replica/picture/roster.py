@@ -15,8 +15,8 @@ from gateway.interest.peer_interest import Notes, PeerInterest
 from gateway.link.contract import TICK_NS, Packet
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.frames import Codec, Header, Scales
+from gateway.replica.overload import ranks_of
 from gateway.replica.picture import shadow as shadows
-from gateway.replica.picture.ranks import ranks_of
 from gateway.replica.picture.shadow import Shadow
 from gateway.replica.settings import EntityRank
 from gateway.replica.traffic.records import Outlet, Record

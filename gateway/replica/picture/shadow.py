@@ -4,19 +4,19 @@ An entity that the peer has been told of has a slot, by which frames name it. A 
 that is known to be lost. A slot whose score is one or more is pending: it is listed once, and waits for a frame.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from gateway.base.arrays import Ints, Row, Table, layout, wide
 from gateway.base.clock import NEVER, SECOND
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.base.machine import keep_out_of_line
 from gateway.base.prefetch import AHEAD, prefetch
 from gateway.link.contract import TICK_NS
 from gateway.replica.coding.body import MAX_SLOTS, Body
-from gateway.replica.coding.state import FLAGS_SHIFT, SCALES, clock_of, from_motion, is_thrifty, to_motion
-from gateway.replica.picture.ranks import grade_of
+from gateway.replica.coding.state import FLAGS_SHIFT, SCALES, STATE, clock_of, from_motion, is_thrifty, to_motion
+from gateway.replica.overload import grade_of
 from gateway.replica.picture.tolerance import METRES, NEVER_THINNED, RADIANS, stands_still, wrongness
 from gateway.wire.stamps import stamp_after
 from gateway.world.reckoning import MOTION, NO_HEARTBEAT, NO_NEWS, PAUSED, advance
@@ -101,6 +101,9 @@ def new_shadow(grades: Table) -> Shadow:
         redescribed=redescribed,
         motion=np.zeros(2, MOTION),
     )
+
+
+example(Shadow, lambda: new_shadow(np.zeros(1, np.int8)))
 
 
 @helper
@@ -317,7 +320,9 @@ def next_appearance(entities: Entities, shadow: Shadow, number: int) -> int:
 
 
 @kernel
-def want_current(entities: Entities, shadow: Shadow, body: Body, baselines: Table, count: int, tick: int) -> None:
+def want_current(
+    entities: Entities, shadow: Shadow, body: Body, baselines: Annotated[Table, STATE], count: int, tick: int
+) -> None:
     """Give the encoder the truth about the slots in its body, advanced to the frame's own time."""
     for place in range(count):
         coming = body.slots[min(place + AHEAD, count - 1)]
@@ -334,7 +339,7 @@ def want_current(entities: Entities, shadow: Shadow, body: Body, baselines: Tabl
 
 
 @kernel
-def want_alone(shadow: Shadow, motions: Table, body: Body, tick: int) -> None:
+def want_alone(shadow: Shadow, motions: Annotated[Table, MOTION], body: Body, tick: int) -> None:
     _want(shadow.motion, motions[0], body.wanted[0], tick)
 
 
@@ -359,7 +364,9 @@ def believe(entities: Entities, shadow: Shadow, body: Body, now_ns: int) -> int:
 
 
 @kernel
-def doubt(entities: Entities, shadow: Shadow, numbers: Ints, packet: int, baselines: Table, now_ns: int) -> None:
+def doubt(
+    entities: Entities, shadow: Shadow, numbers: Ints, packet: int, baselines: Annotated[Table, STATE], now_ns: int
+) -> None:
     """A frame was lost. Its entities go again, unless a later frame has them."""
     for place in range(len(numbers)):
         number = numbers[place]

@@ -1,24 +1,21 @@
-"""Classic pcap: little-endian, in microseconds, of Ethernet, IPv4 and UDP without fragmentation."""
+"""A capture file that is written a packet at a time. `wire/pcap.py` has the format."""
 
 import ipaddress
-import struct
 from functools import lru_cache
 from typing import Self
 
-from dpkt import pcap
+import numpy as np
 
 from gateway.base.batch import IP_UDP_BYTES, MAX_DATAGRAM_BYTES
 from gateway.base.clock import MICROSECOND
 from gateway.base.errors import UserError
+from gateway.wire import pcap
 from gateway.wire.capture.files import MAX_TIME_NS, AnyPath, name_of
-from gateway.wire.capture.packets import ETHERNET, IPV4, UDP
 
 SOURCE = ("192.0.2.1", 3000)  # from the range that is reserved for documentation
 DESTINATION = ("192.0.2.255", 3000)
 
-_SNAP_BYTES = 262_144
 _FLUSH_BYTES = 1 << 18
-_RECORD = struct.Struct("<IIII")
 
 
 def _ipv4(host: str) -> bytes:
@@ -29,22 +26,15 @@ def _ipv4(host: str) -> bytes:
     return bytes([239 if address.is_multicast else 10]) + address.packed[-3:]
 
 
-def _mac(address: bytes) -> bytes:
-    if 224 <= address[0] <= 239:
-        return b"\x01\x00\x5e" + bytes([address[1] & 0x7F]) + address[2:]
-    return b"\xff" * 6 if address[3] == 255 else b"\x02\x00" + address
-
-
 @lru_cache(maxsize=8192)
 def _headers(source: tuple[str, int], destination: tuple[str, int], payload_bytes: int) -> bytes:
     if payload_bytes > MAX_DATAGRAM_BYTES:
         raise ValueError(f"a UDP datagram cannot hold {payload_bytes} bytes")
-    sender, receiver = _ipv4(source[0]), _ipv4(destination[0])
-    start = struct.pack(">BxH4xBB", 0x45, IP_UDP_BYTES + payload_bytes, 64, UDP)
-    checksum = -int.from_bytes(start + sender + receiver) % 0xFFFF  # the ones' complement sum is a remainder
-    ethernet = b"".join([_mac(receiver), b"\x02\x00", sender, IPV4.to_bytes(2)])
-    udp = struct.pack(">HHH2x", source[1], destination[1], 8 + payload_bytes)
-    return b"".join([ethernet, start, checksum.to_bytes(2), sender, receiver, udp])
+    headers = np.zeros(pcap.ETHERNET_BYTES + IP_UDP_BYTES, np.uint8)
+    pcap.put_headers(
+        headers, 0, payload_bytes, *(int.from_bytes(_ipv4(host)) << 16 | port for host, port in (source, destination))
+    )
+    return headers.tobytes()
 
 
 class CaptureWriter:
@@ -52,7 +42,7 @@ class CaptureWriter:
 
     def __init__(self, path: AnyPath) -> None:
         self._name = name_of(path)
-        self._pending = bytearray(bytes(pcap.LEFileHdr(snaplen=_SNAP_BYTES, linktype=ETHERNET)))
+        self._pending = bytearray(pcap.FILE_HEADER)
         try:
             self._file = open(path, "wb")  # noqa: SIM115 (closed by `close`)
         except OSError as error:
@@ -73,7 +63,7 @@ class CaptureWriter:
         if not 0 <= time_ns < MAX_TIME_NS:
             raise UserError(f"{self._name}: pcap holds only times from 1970 to 2106. Move the input with `editcap -t`.")
         seconds, microseconds = divmod(time_ns // MICROSECOND, 1_000_000)
-        self._pending += _RECORD.pack(seconds, microseconds, len(frame), len(frame)) + frame
+        self._pending += pcap.RECORD.pack(seconds, microseconds, len(frame), len(frame)) + frame
         if len(self._pending) >= _FLUSH_BYTES:
             self.flush()
 

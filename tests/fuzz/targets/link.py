@@ -103,9 +103,9 @@ class _Liar:
     def __init__(self, exercise, patches):
         self._exercise, self._port, self._patches = exercise, _near_port(exercise), patches
         self._waiting, self._changes = [], {0: [], CONTROL: []}
-        self._fill, self._due_ns, self._seal = self._port.fill, self._port.due_ns, StandInSession.seal
+        self._fill, self._ask, self._seal = self._port.fill, self._port.ask_for_packet, StandInSession.seal
         patches.enter_context(patch.object(self._port, "fill", self._fill_wrongly))
-        patches.enter_context(patch.object(self._port, "due_ns", self._is_due))
+        patches.enter_context(patch.object(self._port, "ask_for_packet", self._ask_for_packet))
         patches.enter_context(patch.object(StandInSession, "seal", lambda *both: self._seal_wrongly(*both)))
 
     def tell(self, way, data):
@@ -125,8 +125,10 @@ class _Liar:
             self._port.link.reset(node.clock.local_ns(self._exercise.simulation.now_ns), "it is told to")
         node.step_clock(0)  # which wakes it
 
-    def _is_due(self):
-        return 0 if self._waiting and self._port._outbound else self._due_ns()
+    def _ask_for_packet(self):
+        self._ask()
+        if self._waiting and self._port._outbound:
+            self._port.link.ask_for_packet(0)
 
     def _fill_wrongly(self, now_ns, packet):
         outbound = self._port._outbound

@@ -9,7 +9,7 @@ from tests.exercise import two_sites
 def meter_that_heard(texts, level=logging.WARNING):
     meter = Meter(two_sites().near.peer())
     for second, text in enumerate(texts):
-        meter.note("near", second * SECOND, Note(0, level, text))
+        meter.note("near", second * SECOND, Note(0, level, text, kind=text.split(" ")[0]))
     return meter
 
 

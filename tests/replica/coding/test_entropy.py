@@ -11,7 +11,7 @@ LEANS = [-(2**21), -(2**20), 0, 2**20, 2**21 - 1]
 
 
 def encoded(decisions: list[tuple[int, int]]) -> bytes:
-    coder = entropy.new_coder(len(LEANS))[0]
+    coder = np.zeros(1, entropy.coder_layout(len(LEANS)))[0]
     coder["model"][:] = np.array(LEANS) << 8
     entropy.start_encoding(coder)
     for cell, bit in decisions:

@@ -1,17 +1,20 @@
-"""Datagrams as the records of a classic pcap file, made by a kernel so that recording costs forwarding little."""
+"""The classic pcap that Longhaul writes: little-endian, in microseconds, of Ethernet, IPv4 and UDP.
+
+A gateway's recorder makes whole batches of records with the kernel, so that recording costs forwarding little.
+"""
 
 import struct
-
-import numpy as np
+from typing import Annotated
 
 from gateway.base.arrays import Bytes, Table, wide
 from gateway.base.batch import IP_UDP_BYTES, SPAN
 from gateway.base.clock import MICROSECOND, SECOND
 from gateway.base.kernel import helper, kernel
 
-# Big-endian, like the packets: microseconds, version 2.4, the longest frame, and Ethernet.
-FILE_HEADER = struct.pack(">IHH8xII", 0xA1B2C3D4, 2, 4, 262_144, 1)
-RECORD_BYTES, ETHERNET_BYTES, IP_BYTES = 16, 14, 20
+# Microseconds, version 2.4, the longest frame, and Ethernet.
+FILE_HEADER = struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, 262_144, 1)
+RECORD = struct.Struct("<IIII")  # seconds, microseconds, and the frame's size twice
+RECORD_BYTES, ETHERNET_BYTES, IP_BYTES = RECORD.size, 14, 20
 WRAPPING_BYTES = RECORD_BYTES + ETHERNET_BYTES + IP_UDP_BYTES
 
 
@@ -30,7 +33,8 @@ def _mac(host: int) -> int:
 
 
 @helper
-def _put_headers(out: Bytes, at: int, size: int, source: int, destination: int) -> int:
+def put_headers(out: Bytes, at: int, size: int, source: int, destination: int) -> int:
+    """Ethernet, IPv4 and UDP, for a payload of that size. An address is its host, and then 16 bits of port."""
     sender, receiver, length = source >> 16, destination >> 16, IP_UDP_BYTES + size
     at = _put(out, _put(out, at, 6, _mac(receiver)), 6, 0x020000000000 | sender)
     at = _put(out, at, 4, 0x08004500)  # IPv4, with no options
@@ -44,7 +48,14 @@ def _put_headers(out: Bytes, at: int, size: int, source: int, destination: int) 
 
 @kernel
 def append_records(
-    data: Bytes, spans: Table, first: int, epoch_ns: int, sent_ns: int, source: int, destination: int, out: Bytes
+    data: Bytes,
+    spans: Annotated[Table, SPAN],
+    first: int,
+    epoch_ns: int,
+    sent_ns: int,
+    source: int,
+    destination: int,
+    out: Bytes,
 ) -> tuple[int, int]:
     """Write from `first` on while `out` has room. Returns the next datagram, and the bytes written.
 
@@ -57,14 +68,12 @@ def append_records(
         if at + WRAPPING_BYTES + size > len(out):
             return index, at
         time_ns, frame_bytes = epoch_ns + (sent_ns or wide(span["time_ns"])), WRAPPING_BYTES - RECORD_BYTES + size
-        at = _put(out, _put(out, at, 4, time_ns // SECOND), 4, time_ns % SECOND // MICROSECOND)
-        at = _put(out, _put(out, at, 4, frame_bytes), 4, frame_bytes)
-        at = _put_headers(out, at, size, source if sent_ns else wide(span["source"]), destination)
+        for field in (time_ns // SECOND, time_ns % SECOND // MICROSECOND, frame_bytes, frame_bytes):
+            for place in range(4):
+                out[at + place] = field >> 8 * place & 0xFF
+            at += 4
+        at = put_headers(out, at, size, source if sent_ns else wide(span["source"]), destination)
         for place in range(size):
             out[at + place] = data[start + place]
         at += size
     return len(spans), at
-
-
-def prepare() -> None:
-    append_records(np.zeros(0, np.uint8), np.zeros(0, SPAN), 0, 0, 0, 0, 0, np.zeros(0, np.uint8))

@@ -1,7 +1,9 @@
-"""When two ports hold one entity id, either the entity has changed hands or two simulators use the id.
+"""Who owns an entity id that two ports hold. Either the entity has changed hands, or two simulators use the id.
 
-A row gives way to a newer twin only if that can be undone: a LAN's row lives again with its next report, and a lost
-peer's when the peer is back. Left to time out, it could outlast its successor, or hide the entity's return.
+The live row with the later claim speaks for it. A row's claim is when it was last heard, or a moment after its birth.
+
+The old owner's row is then released, but only where that can be undone: a LAN's row lives again with its next report,
+and a lost peer's when the peer is back. Left to time out, it could outlast its successor, or hide the entity's return.
 """
 
 from typing import NamedTuple
@@ -10,12 +12,14 @@ import numpy as np
 
 from gateway.base.arrays import Bytes, Row, Table, layout, wide
 from gateway.base.clock import NEVER, SECOND
-from gateway.base.kernel import helper, kernel
+from gateway.base.kernel import example, helper, kernel
 from gateway.world import table
 from gateway.world.table import BORN, ENDED, LIVE, MAX_ENTITIES, MAX_PORTS, NONE, Entities, chain_of
 
 IGNORED, HEARD, TOLD = range(3)  # a port's rows: aggregates; from datagrams; from a peer, which sends only changes
-OVERLAP_NS = 3 * SECOND  # how long the old owner may go on after the new one has begun
+GRACE_NS = SECOND  # after its birth, a row speaks for its entity even if the old owner's last reports still come
+OVERLAP_NS = 3 * SECOND  # an old owner that goes on for longer than this has not handed over
+HANDOVER_NS = 13 * SECOND  # by when the old owner's row has timed out
 SILENCE_NS = SECOND  # of the old owner, before it gives way
 PATIENCE_NS = 120 * SECOND  # a row that gave way and came back does not do so again, or two would take turns
 LASTING_NS = 15 * SECOND  # a parked entity's peer says nothing, so twins that outlast a timeout count too
@@ -35,6 +39,60 @@ class Twins(NamedTuple):
 def new_twins() -> Twins:
     roles, contested = np.zeros(MAX_PORTS, np.uint8), np.zeros(MAX_ENTITIES, np.uint8)
     return Twins(roles, np.zeros(MAX_ENTITIES, _MARK), contested, np.zeros(MAX_CLASHES, _CLASH))
+
+
+example(Twins, new_twins)
+
+
+@helper
+def _claim_ns(row: Row) -> int:
+    return max(wide(row["heard_ns"]), wide(row["born_ns"]) + GRACE_NS)
+
+
+@helper
+def _took_over(new: Row, old: Row, now_ns: int) -> bool:
+    """Whether a live row is only what was left behind when its entity changed hands."""
+    return bool(_claim_ns(old) < new["born_ns"] + GRACE_NS and now_ns - new["born_ns"] < HANDOVER_NS)
+
+
+@helper
+def _outranks(twin: Row, row: Row, now_ns: int) -> bool:
+    if row["life"] != LIVE:
+        return bool(twin["life"] == LIVE and not _took_over(row, twin, now_ns))
+    if twin["life"] == LIVE:
+        return _claim_ns(twin) > _claim_ns(row)
+    return bool(twin["life"] == table.DEACTIVATED and _took_over(twin, row, now_ns))
+
+
+@helper
+def is_outranked(entities: Entities, row: Row, now_ns: int) -> bool:
+    """Whether another port speaks for this entity now, or has had the last word on it."""
+    index = wide(entities.chains[chain_of(wide(row["key"]))]) - 1
+    while index != NONE:
+        other = entities.rows[index]
+        is_twin = other["key"] == row["key"] and other["channel"] == row["channel"] and not other["barred"]
+        if is_twin and _outranks(other, row, now_ns):
+            return True
+        index = wide(other["next"]) - 1
+    return False
+
+
+@helper
+def _standing(row: Row) -> int:
+    return _claim_ns(row) + (NEVER // 2 if row["life"] == LIVE else 0)
+
+
+@kernel
+def look_up_anywhere(entities: Entities, channel: int, key: int) -> int:
+    """The row that speaks for an entity, whichever port has it. A live one comes before any that has ended."""
+    best, index = NONE, wide(entities.chains[chain_of(key)]) - 1
+    while index != NONE:
+        row = entities.rows[index]
+        is_twin = row["key"] == key and row["channel"] == channel and row["size"] > 0
+        if is_twin and (best == NONE or _standing(row) > _standing(entities.rows[best])):
+            best = index
+        index = wide(row["next"]) - 1
+    return best
 
 
 @kernel
@@ -101,7 +159,7 @@ def _retell(entities: Entities, mark: Row, index: int, now_ns: int) -> bool:
     """
     row = entities.rows[index]
     if mark["retell_ns"] and row["life"] == LIVE:
-        if now_ns < mark["retell_ns"] or table.is_outranked(entities, row, now_ns):
+        if now_ns < mark["retell_ns"] or is_outranked(entities, row, now_ns):
             return True
         table.mark(entities, index, BORN)
     mark["retell_ns"] = 0
