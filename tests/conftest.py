@@ -5,7 +5,7 @@ import ctypes
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.schedule"]
+pytest_plugins = ["tests.support.schedule"]
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
 settings.register_profile("steady", deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
@@ -19,6 +19,6 @@ ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 500_000)
 
 @pytest.fixture(autouse=True, scope="session")
 def _fork_gateways():
-    from tests.gateways import Gateway
+    from tests.support.gateways import Gateway
 
     Gateway.may_fork = True

@@ -9,15 +9,14 @@ import pytest
 
 GATEWAY = Path(__file__).parents[1] / "gateway"
 
-ENGINE = {"base", "wire", "world", "bridge", "translation", "lan", "interest", "link", "replica", "site"}
+ENGINE = {"base", "wire", "world", "translation", "lan", "interest", "link", "replica", "site"}
 EVERYTHING = ENGINE | {"observe", "host", "lab", "config", "cli"}
 MAY_IMPORT = {
     "base": set(),
     "wire": {"base"},
     "world": {"base", "wire"},
-    "bridge": {"base", "wire", "world"},
-    "lan": {"base", "wire", "world", "bridge"},
-    "translation": {"base", "wire", "world", "bridge", "lan", "config.model"},
+    "lan": {"base", "wire", "world"},
+    "translation": {"base", "wire", "world", "lan", "config.model"},
     "interest": {"base", "wire", "world"},
     "link": {"base"},
     "replica": {"base", "wire", "world", "interest", "link"},

@@ -11,7 +11,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
@@ -19,7 +20,13 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 import numba
 import numba.extending
 import numpy as np
+from numba.core import event
 from numba.core.caching import FunctionCache
+
+# The decorators that compile per-entity loops with numba. A kernel's annotations say what it is compiled for.
+#
+# numba's own cache misses an edit to a helper in another module, and raises on a read-only install. So compiled code
+# goes to a writable folder that is named by a hash of the kernel's module and of all that it imports.
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -135,3 +142,36 @@ def _numba_type(annotation: Any) -> Any:
     if arguments := get_args(annotation):  # those of an NDArray: its shape, and its dtype
         return numba.typeof(np.zeros(1, get_args(arguments[-1])[0]))
     return numba.typeof(_EXAMPLES.get(annotation, annotation)())
+
+
+# Telling the user why a first run is slow.
+
+COMPILING = "compiling for this machine"
+
+
+class _Herald(event.Listener):  # type: ignore[misc]
+    """numba tells it of each function that it compiles, and of none that it loads from the cache."""
+
+    def __init__(self, say: Callable[[str], object]) -> None:
+        self._say, self._has_said = say, False
+
+    def on_start(self, _: object) -> None:
+        if not self._has_said:
+            self._has_said = True
+            self._say(f"{COMPILING}, which can take a minute or two. {_fate()}")
+
+    def on_end(self, _: object) -> None:
+        """The user sees the end for themselves."""
+
+
+def _fate() -> str:
+    if cache_root() in lasting_roots():
+        return f"The result is kept in {cache_root()}"
+    return "The result cannot be kept, so this happens every time. Set LONGHAUL_CACHE to a folder that can be written"
+
+
+@contextmanager
+def explaining_compilation(say: Callable[[str], object]) -> Iterator[None]:
+    """Say so once, as soon as anything in the block has to be compiled."""
+    with event.install_listener("numba:compile", _Herald(say)):
+        yield

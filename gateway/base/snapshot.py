@@ -1,8 +1,11 @@
 """A copy of one gateway's counters and gauges. Counts run from the start of the process."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 
 from gateway.base.outcomes import Fate, Intake, Level, Traffic
+
+# A copy of one gateway's counters and gauges. Counts run from the start of the process.
 
 LATENCY_BOUNDS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0)
 
@@ -129,3 +132,18 @@ class Explanation:
     has_ended: bool
     position: tuple[float, float, float]  # degrees of latitude and longitude, and metres of height
     peers: tuple[PeerView, ...]
+
+
+class Histogram:
+    """Counts of latencies, in fixed buckets."""
+
+    def __init__(self) -> None:
+        self._counts = [0] * (len(LATENCY_BOUNDS_S) + 1)
+        self._total_s = 0.0
+
+    def observe(self, seconds: float) -> None:
+        self._counts[bisect_left(LATENCY_BOUNDS_S, seconds)] += 1
+        self._total_s += seconds
+
+    def snapshot(self) -> Latencies:
+        return Latencies(tuple(self._counts), self._total_s)

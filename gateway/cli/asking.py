@@ -42,7 +42,7 @@ def ask(config: Path, verb: str, **details: object) -> dict[str, Any]:
 
 
 def _connect(config: Path) -> socket.socket:
-    from gateway.host.control_path import SERVICES, address_of, likely_paths
+    from gateway.host.admin.control_path import SERVICES, address_of, likely_paths
 
     chosen = config if config.is_socket() else _chosen_socket(config)
     forbidden = None
@@ -68,8 +68,7 @@ def _connect(config: Path) -> socket.socket:
 def _chosen_socket(config: Path) -> Path | None:
     """A file that is being edited may be wrong elsewhere, and the gateway must still be found."""
     from gateway.config.errors import ConfigError
-    from gateway.config.syntax import parse
-    from gateway.config.text import read_text
+    from gateway.config.toml_file import parse, read_text
 
     try:
         text = read_text(config)

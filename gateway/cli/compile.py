@@ -2,7 +2,7 @@
 
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
-from gateway.cli.remarks import say
+from gateway.cli.errors import say
 
 
 def compile() -> None:

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.errors import INTERRUPTED
-from gateway.cli.flags import MAX_SEED, in_range, read_flag
+from gateway.cli.errors import INTERRUPTED, MAX_SEED, in_range, read_flag
 
 MAX_ENTITIES = 20_000
 MAX_SECONDS = 3600

@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from gateway.base.journal import printable
-from gateway.cli.errors import UNWELL
-from gateway.cli.flags import in_range
+from gateway.cli.errors import UNWELL, in_range
 
 LEAST_SECONDS, MOST_SECONDS = 0.1, 600
 
@@ -23,8 +22,8 @@ def doctor(
     """
     in_range("--seconds", seconds, LEAST_SECONDS, MOST_SECONDS)
 
-    from gateway.cli.examining.examination import examine
-    from gateway.cli.examining.findings import Grade
+    from gateway.cli.checks.examination import examine
+    from gateway.cli.checks.findings import Grade
     from gateway.cli.site_files import open_site
     from gateway.config.load import ConfigFile
     from gateway.lab.plan.words import counted

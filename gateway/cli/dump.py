@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.remarks import say
+from gateway.cli.errors import say
 
 
 def dump(
@@ -19,7 +19,7 @@ def dump(
 ) -> None:
     """Print the PDUs of a capture, one a line."""
     from gateway.wire import listing
-    from gateway.wire.dialects import read_packets
+    from gateway.wire.formats import read_packets
 
     show = listing.as_json if json else listing.as_line
     for packet in read_packets(capture, port, say):

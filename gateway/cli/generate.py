@@ -10,8 +10,7 @@ import typer
 
 from gateway.base.errors import UserError
 from gateway.cli import lan_options as options
-from gateway.cli.flags import MAX_SECONDS, MAX_SEED, in_range, read_flag
-from gateway.cli.remarks import say, show_progress
+from gateway.cli.errors import MAX_SECONDS, MAX_SEED, in_range, read_flag, say, show_progress
 
 if TYPE_CHECKING:
     from gateway.config.model import Lan
@@ -111,12 +110,11 @@ def _middle_of(lan: "Lan") -> tuple[float, float]:
 
 
 def _in_simnet(traffic: Iterator[tuple[int, bytes]], lan: "Lan") -> Iterator[tuple[int, bytes]]:
-    from gateway.base.compiling import explaining_compilation
-    from gateway.base.kernel import compile_now
-    from gateway.bridge.type_table import TypeTable
+    from gateway.base.kernel import compile_now, explaining_compilation
     from gateway.lab.traffic import simnet
     from gateway.translation.simnet.port import terrain_of
-    from gateway.world.reckoning import reckon_all
+    from gateway.translation.simnet.type_table import TypeTable
+    from gateway.world.dead_reckoning import reckon_all
 
     with explaining_compilation(say):
         compile_now(reckon_all)  # or it would stall a live battle when an aircraft first turns
@@ -125,19 +123,19 @@ def _in_simnet(traffic: Iterator[tuple[int, bytes]], lan: "Lan") -> Iterator[tup
 
 def _write(file: Path, traffic: Iterable[tuple[int, bytes]], lan: "Lan") -> None:
     from gateway.cli import live
-    from gateway.lab.playback import Tally, stop_on_signals
+    from gateway.lab.playback import PlaybackCounts, stop_on_signals
     from gateway.wire.capture import CaptureWriter
-    from gateway.wire.dialects import Dialect, Packet, write_packet
+    from gateway.wire.formats import CapturedPacket, WireFormat, write_packet
     from gateway.wire.simnet.ethernet import Framing
 
     if file.suffix in (".gz", ".pcapng"):
         say(f"{file} will be a plain, classic pcap, whatever its name says.")
-    tally, dialect, framing = Tally(), Dialect(lan.protocol), Framing(lan.framing)
+    tally, dialect, framing = PlaybackCounts(), WireFormat(lan.protocol), Framing(lan.framing)
     with stop_on_signals() as stop, CaptureWriter(file) as writer:
         for time_ns, payload in traffic:
             if stop.requested:
                 break
-            write_packet(writer, Packet(time_ns, dialect, payload), framing)
+            write_packet(writer, CapturedPacket(time_ns, dialect, payload), framing)
             tally.add(payload)
             tally.elapsed_ns = time_ns
             if not tally.datagrams % 10_000:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gateway.base.errors import UserError
-from gateway.cli.flags import read_flag
-from gateway.config import dialects
+from gateway.cli.errors import read_flag
+from gateway.config import dialect_keys
 from gateway.translation.registry import DIALECTS
 
 if TYPE_CHECKING:
@@ -46,11 +46,11 @@ def refuse_existing(file: Path, overwrite: bool) -> None:
 def read_dialect(protocol: str | None, framing: str | None) -> dict[str, Any]:
     """As the keys of a [[lan]]."""
 
-    keys = {"protocol": read_flag("--protocol", dialects.read_protocol, "dis" if protocol is None else protocol)}
+    keys = {"protocol": read_flag("--protocol", dialect_keys.read_protocol, "dis" if protocol is None else protocol)}
     if framing is not None:
         if not DIALECTS[keys["protocol"]].has_ethernet_framing:
             raise UserError("--framing applies only to SIMNET. Add --protocol simnet, or leave --framing out.")
-        keys["framing"] = read_flag("--framing", dialects.read_framing, framing)
+        keys["framing"] = read_flag("--framing", dialect_keys.read_framing, framing)
     return keys
 
 
@@ -72,7 +72,7 @@ class LanChoice:
         return any(each is not None for each in flags)
 
     def lan(self) -> "Lan":
-        from gateway.config import network, values
+        from gateway.config import addresses, values
         from gateway.config.model import Lan
 
         flag = "--to" if self.sending else "--listen"
@@ -93,15 +93,15 @@ class LanChoice:
                     f"Raw Ethernet needs --interface, and {flag} is for UDP. Use that, or leave --framing out."
                 )
             if self.sending:
-                (address,) = read_flag(flag, network.lan_destinations, self.address)
+                (address,) = read_flag(flag, addresses.lan_destinations, self.address)
             else:
-                address = read_flag(flag, network.lan_address, self.address)
+                address = read_flag(flag, addresses.lan_address, self.address)
             return Lan.model_construct(name=str(address), listen=address, send_to=(address,), **dialect)
-        settings: dict[str, Any] = {"interface": read_flag("--interface", network.interface, self.interface)}
+        settings: dict[str, Any] = {"interface": read_flag("--interface", addresses.interface, self.interface)}
         if self.port is not None:
             settings["port"] = read_flag("--lan-port", values.whole(1, 65535), self.port)
         if self.multicast is not None:
-            settings["multicast"] = read_flag("--multicast", network.multicast_group, self.multicast)
+            settings["multicast"] = read_flag("--multicast", addresses.multicast_group, self.multicast)
         lan = Lan.model_construct(name=settings["interface"], **settings, **dialect)
         if lan.is_raw and len(settings) > 1:
             raise UserError("--lan-port and --multicast have no meaning in raw Ethernet. Add --framing udp.")

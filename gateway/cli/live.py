@@ -6,14 +6,13 @@ from itertools import chain
 import typer
 
 from gateway.base.clock import SECOND
-from gateway.base.compiling import explaining_compilation
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
-from gateway.cli.errors import INTERRUPTED
-from gateway.cli.remarks import say, show_progress
+from gateway.base.kernel import explaining_compilation
+from gateway.cli.errors import INTERRUPTED, say, show_progress
 from gateway.config.model import Lan
-from gateway.host.ethernet import EthernetSocket
-from gateway.host.lan_kinds import open_lan_socket
+from gateway.host.lan.ethernet import EthernetSocket
+from gateway.host.lan.opening import open_lan_socket
 from gateway.lab.playback import Sockets, play, stop_on_signals
 
 

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from gateway.base.errors import UserError
 from gateway.cli import this_host
-from gateway.cli.flags import read_flag
-from gateway.cli.remarks import say
-from gateway.config import model, network, template, values
-from gateway.config.addresses import Endpoint
+from gateway.cli.errors import read_flag, say
+from gateway.config import addresses, model, template, values
+from gateway.config.addresses import HostPort
 from gateway.config.clashes import refuse_clashes
 from gateway.config.errors import Conflict
-from gateway.config.syntax import parse
+from gateway.config.toml_file import parse
 from gateway.host import keys
 from gateway.host.interfaces import listed, own_addresses, read_interfaces
 
@@ -38,7 +37,7 @@ def create(
     path = _config_path(site)
     name, key_path = read_flag("The site's name", values.name, path.stem), path.with_suffix(".pem")
     tunnel = _tunnel(listen, address)
-    served = _own_address("--metrics", network.listen_address(network.METRICS_PORT), metrics)
+    served = _own_address("--metrics", addresses.listen_address(addresses.METRICS_PORT), metrics)
     rate_bps = None if rate is None else read_flag("--rate", model.read_rate, rate)
     reach, is_guess = _address_for_peers(address, tunnel)
     lan, remark = (
@@ -74,24 +73,24 @@ def _config_path(site: str | None) -> Path:
     return path
 
 
-def _own_address(flag: str, parse: Callable[[object], Endpoint], value: str) -> Endpoint:
+def _own_address(flag: str, parse: Callable[[object], HostPort], value: str) -> HostPort:
     endpoint = read_flag(flag, parse, value)
     if this_host.lacks_address(endpoint):
         raise UserError(f"{flag} {this_host.not_ours(endpoint)}")
     return endpoint
 
 
-def _tunnel(listen: str | None, address: str | None) -> Endpoint:
+def _tunnel(listen: str | None, address: str | None) -> HostPort:
     if listen is None:
-        is_ipv6 = address is not None and ":" in read_flag("--address", network.peer_address, address).host
+        is_ipv6 = address is not None and ":" in read_flag("--address", addresses.peer_address, address).host
         listen = "::" if is_ipv6 else "0.0.0.0"
-    return _own_address("--listen", network.listen_address(network.WAN_PORT), listen)
+    return _own_address("--listen", addresses.listen_address(addresses.WAN_PORT), listen)
 
 
-def _address_for_peers(address: str | None, tunnel: Endpoint) -> tuple[Endpoint | None, bool]:
+def _address_for_peers(address: str | None, tunnel: HostPort) -> tuple[HostPort | None, bool]:
     if address is None:
         return this_host.address_for_peers(tunnel)
-    return read_flag("--address", lambda value: network.peer_address(value, tunnel.port), address), False
+    return read_flag("--address", lambda value: addresses.peer_address(value, tunnel.port), address), False
 
 
 def _unicast_lan(flags: LanFlags) -> tuple[dict[str, template.Setting], str]:
@@ -99,18 +98,18 @@ def _unicast_lan(flags: LanFlags) -> tuple[dict[str, template.Setting], str]:
         raise UserError("A unicast LAN needs both --lan-listen and --send-to. Give both, or --interface alone.")
     if (flags.interface, flags.port, flags.multicast) != (None, None, None):
         raise UserError("--lan-listen and --send-to cannot go with --interface, --port or --multicast. Keep one kind.")
-    listen = _own_address("--lan-listen", network.lan_address, flags.listen)
-    send_to = [str(each) for each in read_flag("--send-to", network.lan_destinations, flags.send_to)]
+    listen = _own_address("--lan-listen", addresses.lan_address, flags.listen)
+    send_to = [str(each) for each in read_flag("--send-to", addresses.lan_destinations, flags.send_to)]
     lan: dict[str, template.Setting] = {"listen": str(listen), "send_to": send_to if len(send_to) > 1 else send_to[0]}
     return lan, f"Simulators send to {listen}, and listen on {', '.join(send_to)}."
 
 
-def _interface_lan(flags: LanFlags, *tunnel: Endpoint | None) -> tuple[dict[str, template.Setting], str]:
-    port = network.DIS_PORT if flags.port is None else read_flag("--port", values.whole(1, 65535), flags.port)
-    group = None if flags.multicast is None else read_flag("--multicast", network.multicast_group, flags.multicast)
+def _interface_lan(flags: LanFlags, *tunnel: HostPort | None) -> tuple[dict[str, template.Setting], str]:
+    port = addresses.DIS_PORT if flags.port is None else read_flag("--port", values.whole(1, 65535), flags.port)
+    group = None if flags.multicast is None else read_flag("--multicast", addresses.multicast_group, flags.multicast)
     interfaces, own = read_interfaces(), own_addresses()
     if flags.interface is not None:
-        name = read_flag("--interface", network.interface, flags.interface)
+        name = read_flag("--interface", addresses.interface, flags.interface)
         if name not in interfaces:
             raise UserError(f"--interface: {this_host.no_such_interface(name, interfaces)}")
     elif picked := this_host.pick_lan(interfaces, {own[each.host] for each in tunnel if each and each.host in own}):

@@ -7,9 +7,7 @@ import typer
 
 from gateway.base.clock import NEVER, to_ns
 from gateway.cli import lan_options as options
-from gateway.cli.errors import refuse_overwrite
-from gateway.cli.flags import MAX_SECONDS, in_range
-from gateway.cli.remarks import say, show_progress
+from gateway.cli.errors import MAX_SECONDS, in_range, refuse_overwrite, say, show_progress
 
 
 def record(

@@ -9,8 +9,7 @@ import typer
 
 from gateway.base.errors import UserError
 from gateway.cli import lan_options as options
-from gateway.cli.flags import in_range
-from gateway.cli.remarks import say
+from gateway.cli.errors import in_range, say
 
 MAX_PASSES = 1_000_000
 
@@ -37,7 +36,7 @@ def replay(
     from gateway.cli import live
     from gateway.lab.looping import looped
     from gateway.wire.capture import read_datagrams
-    from gateway.wire.dialects import holds_simnet, read_simnet
+    from gateway.wire.formats import holds_simnet, read_simnet
 
     in_range("--speed", speed, 0.01, 1000)
     in_range("--loop", loop, 1, MAX_PASSES)

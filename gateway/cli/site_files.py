@@ -1,10 +1,10 @@
 """A site's config together with the key that it names, as `check` and `run` need them."""
 
 from gateway.base.errors import UserError
-from gateway.bridge.type_table import TypeTable
 from gateway.config.load import ConfigFile
 from gateway.config.model import Config
 from gateway.host import keys
+from gateway.translation.simnet.type_table import TypeTable
 
 
 def open_site(file: ConfigFile) -> tuple[Config, keys.Identity]:

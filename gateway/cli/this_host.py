@@ -4,7 +4,7 @@ import socket
 from collections.abc import Collection, Iterator, Mapping
 
 from gateway.base.errors import UserError
-from gateway.config.addresses import Endpoint, numeric
+from gateway.config.addresses import HostPort, numeric
 from gateway.config.errors import Location
 from gateway.config.load import ConfigFile
 from gateway.config.model import Config
@@ -80,15 +80,15 @@ def wan_warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterato
 
 
 def guess_address(
-    listen: Endpoint, interfaces: Mapping[str, Interface], default_routes: Collection[int]
-) -> Endpoint | None:
+    listen: HostPort, interfaces: Mapping[str, Interface], default_routes: Collection[int]
+) -> HostPort | None:
     """Where another site would reach a tunnel that listens on every address."""
     outward = [each for each in interfaces.values() if each.index in default_routes and each.address]
     addresses = [each.address for each in outward[:1] or _networks(interfaces)]
-    return Endpoint(addresses[0], listen.port) if len(addresses) == 1 and addresses[0] else None
+    return HostPort(addresses[0], listen.port) if len(addresses) == 1 and addresses[0] else None
 
 
-def address_for_peers(listen: Endpoint) -> tuple[Endpoint | None, bool]:
+def address_for_peers(listen: HostPort) -> tuple[HostPort | None, bool]:
     """The address for this site's [[peer]] block, and whether it is a guess."""
     address = numeric(listen.host)
     if address is None or not address.is_unspecified:
@@ -99,7 +99,7 @@ def address_for_peers(listen: Endpoint) -> tuple[Endpoint | None, bool]:
 def refuse_what_is_missing(file: ConfigFile, config: Config) -> dict[str, Interface]:
     """Stop at an interface or an address that this host does not have. Returns the interfaces that it has."""
     interfaces = read_interfaces()
-    listeners: dict[Location, Endpoint] = {("site",): config.site.listen, ("metrics",): config.metrics.listen}
+    listeners: dict[Location, HostPort] = {("site",): config.site.listen, ("metrics",): config.metrics.listen}
     for index, lan in enumerate(config.lans):
         if lan.interface and lan.interface not in interfaces:
             raise file.error(("lan", index, "interface"), no_such_interface(lan.interface, interfaces))
@@ -111,14 +111,14 @@ def refuse_what_is_missing(file: ConfigFile, config: Config) -> dict[str, Interf
     return interfaces
 
 
-def not_ours(listen: Endpoint) -> str:
+def not_ours(listen: HostPort) -> str:
     return (
         f'"{listen}" is not an address of this host. Write "0.0.0.0:{listen.port}" for every address, '
         f"or choose from: {listed(each for each in read_interfaces().values() if each.address)}."
     )
 
 
-def lacks_address(listen: Endpoint) -> bool:
+def lacks_address(listen: HostPort) -> bool:
     """Whether a numeric address is not this host's. The trial takes a spare port, so a running gateway is no bother."""
     if numeric(listen.host) is None:
         return False

@@ -1,6 +1,8 @@
 """`longhaul translate`: a capture file in another dialect, with an account of what could not be translated."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from enum import StrEnum
 from itertools import chain, islice
 from pathlib import Path
@@ -8,13 +10,78 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gateway.base.clock import to_ns
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
-from gateway.cli.errors import refuse_overwrite
-from gateway.cli.remarks import say
+from gateway.cli.errors import read_flag, refuse_overwrite, say
+from gateway.config.dialect_keys import read_extent, read_origin
+from gateway.config.units import parse_duration_s
+from gateway.config.values import within
+from gateway.translation.remap import Remap
+from gateway.translation.simnet.terrain import Placement, Projection, Terrain
+from gateway.translation.simnet.type_table import DIS_WIDTHS, is_exact, lowest, pack_type, parse_pattern
 
 if TYPE_CHECKING:
-    from gateway.bridge.converter import Converter
+    from gateway.translation.converter import Converter
+
+# The options of `longhaul translate` that have a syntax of their own.
+
+
+def read_terrain(origin: str | None, projection: str, extent: str | None) -> Callable[[], Terrain]:
+    """What was given is checked at once. A missing origin is a mistake only when the terrain is asked for."""
+    edges = None if extent is None else read_flag("--extent", read_extent, extent)
+    if origin is None:
+        return _missing_origin
+    placement = Placement(*read_flag("--origin", read_origin, origin), Projection(projection))
+    placed = Terrain(replace(placement, extent_m=edges) if edges else placement)
+    return lambda: placed
+
+
+def _missing_origin() -> Terrain:
+    raise UserError(
+        "SIMNET's flat terrain needs a place on the earth. Say where its 0,0,0 is, like --origin 37.9,-85.95,200."
+    )
+
+
+def timeout_ns(text: str) -> int:
+    return to_ns(read_flag("--timeout", within(parse_duration_s, "1s", "1h"), text))
+
+
+def remap(exercises: list[str] | None, sites: list[str] | None, types: list[str] | None) -> Remap:
+    """Site 0 and site 65535 mean nobody and everybody, so they stay as they are."""
+    return Remap(
+        _pairs("--map-exercise", exercises, lambda text: _whole(text, 0, 255), "1=2"),
+        _pairs("--map-site", sites, lambda text: _whole(text, 1, 65_534), "1=101"),
+        _pairs("--map-type", types, _entity_type, "1.1.225.1.1=1.1.222.1.2"),
+    )
+
+
+def _pairs(flag: str, given: list[str] | None, parse: Callable[[str], int], example: str) -> dict[int, int]:
+    mapping: dict[int, int] = {}
+    for pair in given or ():
+        if pair.count("=") != 1:
+            raise UserError(f'{flag} "{pair}" is not OLD=NEW. Write it like {flag} {example}.')
+        try:
+            old, new = (parse(each.strip()) for each in pair.split("="))
+        except ValueError as error:
+            raise UserError(f"{flag} {pair}: {error}") from None
+        if mapping.setdefault(old, new) != new:
+            raise UserError(f"{flag} {pair}: that is already changed to something else. Give each only once.")
+    return mapping
+
+
+def _whole(text: str, least: int, most: int) -> int:
+    if not re.fullmatch("[0-9]{1,5}", text) or not least <= int(text) <= most:
+        raise ValueError(f'"{text}" is not a number from {least} to {most}.')
+    return int(text)
+
+
+def _entity_type(text: str) -> int:
+    pattern = parse_pattern("type", text, DIS_WIDTHS)
+    if not is_exact(pattern):
+        raise ValueError(f'"{text}" is a pattern. Give one exact type.')
+    return pack_type(lowest(pattern))
+
 
 To = StrEnum("To", "simnet dis1991 dis4 dis5 dis6 dis7")
 Projections = StrEnum("Projections", "utm tangent")
@@ -25,7 +92,7 @@ _TITLES = {"simnet": "SIMNET", "dis1991": "1991 draft", "dis": "DIS"}
 
 def _show_types(wanted: bool) -> None:
     if wanted:
-        from gateway.bridge.type_file import SHIPPED
+        from gateway.translation.simnet.type_table import SHIPPED
 
         print(SHIPPED.read_text(), end="")
         raise typer.Exit
@@ -81,18 +148,17 @@ def translate(
     ] = None,
 ) -> None:
     """Convert a capture between SIMNET, the 1991 draft and DIS versions 4 to 7."""
-    from gateway.base.compiling import explaining_compilation
-    from gateway.bridge.converter import Converter, Target
-    from gateway.bridge.type_table import TypeTable
-    from gateway.cli import translate_options as options
+    from gateway.base.kernel import explaining_compilation
+    from gateway.translation.converter import Converter, Target
+    from gateway.translation.simnet.type_table import TypeTable
     from gateway.wire.capture import CaptureWriter
-    from gateway.wire.dialects import Dialect, read_packets, write_packet
+    from gateway.wire.formats import WireFormat, read_packets, write_packet
     from gateway.wire.simnet.ethernet import Framing
 
     refuse_overwrite(output, source, types)
-    dialect, version = (Dialect(to), 7) if to in (To.simnet, To.dis1991) else (Dialect.DIS, int(to[-1]))
-    target = Target(dialect, version, options.remap(map_exercise, map_site, map_type), options.timeout_ns(timeout))
-    terrain = options.terrain(origin, projection, extent)
+    dialect, version = (WireFormat(to), 7) if to in (To.simnet, To.dis1991) else (WireFormat.DIS, int(to[-1]))
+    target = Target(dialect, version, remap(map_exercise, map_site, map_type), timeout_ns(timeout))
+    terrain = read_terrain(origin, projection, extent)
     converter = Converter(target, terrain, TypeTable(types, say), Journal(lambda note: say(note.text)))
     packets = converter.convert(read_packets(source, port, say))
     written = 0
@@ -109,7 +175,7 @@ def translate(
 
 
 def _account(converter: "Converter", written: int, to: str, output: Path) -> Iterator[str]:
-    from gateway.bridge.outcomes import Outcome
+    from gateway.translation.outcomes import Outcome
 
     read = " and ".join(f"{count:,} of {_TITLES[dialect]}" for dialect, count in converter.read.most_common())
     yield f"Packets read: {read}. Written to {output}: {written:,} of {to}."

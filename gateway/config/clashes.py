@@ -1,6 +1,6 @@
 """Addresses that are each fine, but together would loop traffic or fight over one port."""
 
-from gateway.config.addresses import Endpoint, numeric
+from gateway.config.addresses import HostPort, numeric
 from gateway.config.errors import Conflict
 from gateway.config.model import Config, Lan
 
@@ -16,7 +16,7 @@ def refuse_clashes(config: Config) -> None:
 
 def _refuse_shared_port(config: Config, index: int, lan: Lan) -> None:
     key = "listen" if lan.listen else "port"
-    if not lan.is_raw and _overlap(lan.listen or Endpoint("0.0.0.0", lan.port), config.site.listen):
+    if not lan.is_raw and _overlap(lan.listen or HostPort("0.0.0.0", lan.port), config.site.listen):
         message = f"port {config.site.listen.port} is also the tunnel's, in [site] listen. Change one of them."
         raise Conflict(message, "lan", index, key)
     for other in config.lans[:index]:
@@ -63,16 +63,16 @@ def _refuse_misdialling(config: Config) -> None:
         raise Conflict(f'address = "{peer.address}" {fault}.', "peer", index, "address")
 
 
-def _can_dial(listen: Endpoint, destination: Endpoint) -> bool:
+def _can_dial(listen: HostPort, destination: HostPort) -> bool:
     ours, theirs = numeric(listen.host), numeric(destination.host)
     return ours is None or theirs is None or listen.host == "::" or ours.version == theirs.version
 
 
-def _overlap(one: Endpoint, other: Endpoint) -> bool:
+def _overlap(one: HostPort, other: HostPort) -> bool:
     return one.port == other.port and (one.host == other.host or one.host in WILDCARDS or other.host in WILDCARDS)
 
 
-def _reaches(destination: Endpoint, listen: Endpoint) -> bool:
+def _reaches(destination: HostPort, listen: HostPort) -> bool:
     """Whether the file alone shows that a socket would get what is sent there."""
     address = numeric(destination.host)
     is_local = address.is_loopback if address else destination.host == "localhost"

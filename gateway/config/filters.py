@@ -11,7 +11,7 @@ from gateway.base.selector import Selector
 from gateway.config import units, values
 from gateway.config.errors import Conflict, shown
 from gateway.config.selectors import MAX_ITEMS, Selecting, id_or_marking
-from gateway.config.table import Bytes, Name, Switch, Table
+from gateway.config.table import Bytes, ConfigTable, Name, Switch
 from gateway.config.values import one_of, one_or_more, typed, unknown_key, within
 
 MAX_AREAS = 32
@@ -106,7 +106,7 @@ Families = Annotated[tuple[int, ...], Read(one_or_more(values.number_or_name("a 
 Bands = Annotated[tuple[tuple[int, int], ...], Read(one_or_more(_band, MAX_ITEMS))]
 
 
-class Area(Table):
+class Area(ConfigTable):
     name: Name
     centre: Annotated[Point | None, Read(_point)] = None
     radius_m: Range = Field(None, alias="radius")

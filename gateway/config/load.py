@@ -1,14 +1,107 @@
 """From a file to a Config, or to one message with the file, the line and the remedy."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from gateway.config.clashes import refuse_clashes
-from gateway.config.errors import Conflict
-from gateway.config.explain import explain
-from gateway.config.model import Config
-from gateway.config.source import TomlFile
+from gateway.config.errors import Conflict, Location, shown
+from gateway.config.filters import Area, Interest, Rule
+from gateway.config.model import Config, Lan, Metrics, Peer, Priority, SiteConfig
+from gateway.config.table import ConfigTable, first_complaint
+from gateway.config.toml_file import LISTS, TomlFile
+from gateway.config.values import nearest, unknown_key
+
+# From the model's list of complaints to the one that is most worth telling, with its remedy.
+
+TABLES: dict[str, type[ConfigTable]] = {
+    "site": SiteConfig,
+    "lan": Lan,
+    "peer": Peer,
+    "priority": Priority,
+    "interest": Interest,
+    "area": Area,
+    "rule": Rule,
+    "metrics": Metrics,
+}
+REQUIRED = {
+    "site": "Begin the file with [site] and its name and key, or let `longhaul init` write one.",
+    "name": 'Add one, such as name = "knox".',
+    "key": 'Add the file that `longhaul keygen` wrote, such as key = "knox.pem".',
+    "fingerprint": 'Add fingerprint = "sha256:...", as `longhaul check` prints it at that site.',
+    "rate": 'Add the most that this site may send to that peer, such as rate = "56kbit".',
+    "action": 'Add action = "allow" or "deny".',
+    "rank": 'Add rank = "high", "normal" or "low".',
+}
+# What other programs call our keys, where spelling gives no hint.
+SYNONYMS = {
+    "rate": "bandwidth speed bitrate",
+    "address": "host ip endpoint remote port",
+    "listen": "bind address host port",
+    "interface": "device dev nic iface",
+    "multicast": "group",
+    "centre": "center",
+    "send_to": "destination broadcast",
+    "key": "cert certificate private_key",
+}
+
+
+def keys_of(table: str) -> list[str]:
+    return TABLES[table].written_keys()
+
+
+def header(table: str) -> str:
+    return f"[[{table}]]" if table in LISTS else f"[{table}]"
+
+
+def explain(error: ValidationError) -> tuple[Location, str]:
+    return first_complaint(error, lambda error, problem: _lost_header(error, problem) or _misshapen(problem))
+
+
+def _lost_header(error: ValidationError, problem: ErrorDetails) -> str | None:
+    """Several strays that all fit one other table are a block that was pasted without its first line."""
+    place = problem["loc"][:-1]
+    unknown = [each["loc"] for each in error.errors() if each["type"] == "extra_forbidden"]
+    strays = [str(each[-1]) for each in unknown if each[:-1] == place]
+    homes = [table for table in TABLES if set(strays) <= set(keys_of(table))]
+    if not place or len(strays) < 2 or len(homes) != 1:
+        return None
+    return f"{strays[0]} and the keys with it belong under {header(homes[0])}. Add that line above them, or move them."
+
+
+def _misshapen(problem: ErrorDetails) -> str:
+    table, key = str(problem["loc"][0]), str(problem["loc"][-1])
+    if problem["type"] == "extra_forbidden":
+        return _unknown_key(table, key) if len(problem["loc"]) > 1 else _unknown_table(key, problem["input"])
+    if problem["type"] == "missing":
+        return f"{header(key) if key in TABLES else key} is missing. {REQUIRED[key]}"
+    if problem["type"] == "too_long":
+        return f"there are too many {header(table)} blocks. Keep to {problem['ctx']['max_length']}."
+    if table in LISTS and isinstance(problem["input"], dict):
+        return f"[{table}] needs double brackets, because a site may have several. Write [[{table}]]."
+    return f"{table} must be a table. Write {header(table)} on a line of its own, with its keys below."
+
+
+def _unknown_key(table: str, key: str) -> str:
+    known = keys_of(table)
+    meant = next((ours for ours in known if key.lower() in SYNONYMS.get(ours, "").split()), None)
+    if not meant and (homes := _homes(key)):
+        return f"{key} is not a key of {header(table)}. Move it under {homes}."
+    return unknown_key(key, known, meant)
+
+
+def _unknown_table(key: str, value: Any) -> str:
+    if not isinstance(value, dict | list) and (homes := _homes(key)):
+        return f"{key} stands above every table. Move it under {homes}."
+    if meant := nearest(key, TABLES):
+        return f"{shown(key)} is not a known table. Did you mean {header(meant)}?"
+    return f"{shown(key)} is not a known table. Remove it, or use one of: {', '.join(map(header, TABLES))}."
+
+
+def _homes(key: str) -> str:
+    return " or ".join(header(table) for table in TABLES if key in keys_of(table))
 
 
 class ConfigFile(TomlFile):

@@ -1,25 +1,47 @@
 """Every key of a config, with its default and its limits. A field's alias, where it has one, is its TOML key."""
 
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic import PlainValidator as Read
 
-from gateway.config import dialects, network, units, values
-from gateway.config.addresses import Endpoint, parse_fingerprint
+from gateway.config import addresses, dialect_keys, units, values
+from gateway.config.addresses import HostPort, parse_fingerprint
 from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Interest, Rule
 from gateway.config.order_of_battle import UnitEntry, load_order_of_battle
-from gateway.config.references import refuse_repeats, refuse_unknown
 from gateway.config.selectors import Selecting
-from gateway.config.table import Bytes, Name, Switch, Table
+from gateway.config.table import Bytes, ConfigTable, Name, Switch
 from gateway.config.values import one_of, one_or_more, whole, within
 from gateway.translation.dialect import Dialect
 from gateway.translation.registry import DIALECTS
 
-__all__ = ["Config", "Endpoint", "Lan", "Metrics", "Peer", "Priority", "Site", "Table"]
+# Names that must differ from block to block, and names that must be some block's.
+
+OWN_NAME = "Give each its own name."
+
+
+def refuse_repeats(table: str, key: str, blocks: Iterable[Iterable[str]], remedy: str = OWN_NAME) -> None:
+    """Each block is the values that it gives for `key`."""
+    seen: set[str] = set()
+    for index, block in enumerate(blocks):
+        for value in block:
+            if value in seen:
+                raise Conflict(f"{key} = {shown(value)} is in an earlier [[{table}]] too. {remedy}", table, index, key)
+            seen.add(value)
+
+
+def refuse_unknown(table: str, names: Iterable[str], known: Sequence[str], *where: str | int) -> None:
+    for name in names:
+        if name not in known:
+            remedy = f"Write one of: {', '.join(known)}." if known else f"Add a [[{table}]] with that name."
+            raise Conflict(f"{table} = {shown(name)} is not the name of any [[{table}]]. {remedy}", *where, table)
+
+
+__all__ = ["Config", "ConfigTable", "HostPort", "Lan", "Metrics", "Peer", "Priority", "SiteConfig"]
 
 MAX_LANS = 16
 MAX_PEERS = 64
@@ -61,25 +83,27 @@ OptionalPath = Annotated[Path | None, Read(_read_path)]
 Age = Annotated[float, Read(within(units.parse_duration_s, "100ms", "24h"))]
 
 
-class Site(Table):
+class SiteConfig(ConfigTable):
     name: Name
     key: Annotated[Path, Read(_read_path)]
-    listen: Annotated[Endpoint, Read(network.listen_address(network.WAN_PORT))] = Endpoint("0.0.0.0", network.WAN_PORT)
+    listen: Annotated[HostPort, Read(addresses.listen_address(addresses.WAN_PORT))] = HostPort(
+        "0.0.0.0", addresses.WAN_PORT
+    )
     uplink_bps: Annotated[float | None, Read(read_rate)] = Field(None, alias="uplink")
     units: Annotated[tuple[UnitEntry, ...], Read(_read_units)] = Field((), alias="order_of_battle")
     control: OptionalPath = None
 
 
-class Lan(Table):
+class Lan(ConfigTable):
     name: Name = ""  # Config names a LAN that has none
-    protocol: Annotated[str, Read(dialects.read_protocol)] = "dis"
+    protocol: Annotated[str, Read(dialect_keys.read_protocol)] = "dis"
     channel: Name = "main"
-    interface: Annotated[str | None, Read(network.interface)] = None
-    port: Annotated[int, Read(whole(1, 65535))] = network.DIS_PORT
-    multicast: Annotated[str | None, Read(network.multicast_group)] = None
+    interface: Annotated[str | None, Read(addresses.interface)] = None
+    port: Annotated[int, Read(whole(1, 65535))] = addresses.DIS_PORT
+    multicast: Annotated[str | None, Read(addresses.multicast_group)] = None
     ttl: Annotated[int, Read(whole(1, 255))] = 1
-    listen: Annotated[Endpoint | None, Read(network.lan_address)] = None
-    send_to: Annotated[tuple[Endpoint, ...], Read(network.lan_destinations)] = ()
+    listen: Annotated[HostPort | None, Read(addresses.lan_address)] = None
+    send_to: Annotated[tuple[HostPort, ...], Read(addresses.lan_destinations)] = ()
     ending: Annotated[Literal["deactivate", "silent"], Read(one_of("deactivate", "silent"))] = "deactivate"
     timeout_s: Annotated[float, Read(read_timeout)] = Field(12.0, alias="timeout")
     timeouts_s: Annotated[dict[tuple[int, int], float], Read(_read_timeouts)] = Field({}, alias="timeouts")
@@ -92,15 +116,17 @@ class Lan(Table):
         100_000_000, alias="record_file_size"
     )
     record_files: Annotated[int, Read(whole(2, 10_000))] = 10
-    framing: Annotated[dialects.Framing, Read(dialects.read_framing)] = "ethernet"
-    origin: Annotated[dialects.Origin | None, Read(dialects.read_origin)] = None
-    projection: Annotated[dialects.Projection, Read(dialects.read_projection)] = "utm"
-    extent: Annotated[dialects.Extent | None, Read(dialects.read_extent)] = None
+    framing: Annotated[dialect_keys.Framing, Read(dialect_keys.read_framing)] = "ethernet"
+    origin: Annotated[dialect_keys.Origin | None, Read(dialect_keys.read_origin)] = None
+    projection: Annotated[dialect_keys.Projection, Read(dialect_keys.read_projection)] = "utm"
+    extent: Annotated[dialect_keys.Extent | None, Read(dialect_keys.read_extent)] = None
     types: OptionalPath = None
     dis_version: Annotated[int | None, Read(whole(4, 7))] = None
-    map_exercise: Annotated[dict[int, int], Read(dialects.read_exercises)] = Field({})
-    map_site: Annotated[dict[int, int], Read(dialects.read_sites)] = Field({})
-    map_type: Annotated[dict[dialects.EntityType, dialects.EntityType], Read(dialects.read_types)] = Field({})
+    map_exercise: Annotated[dict[int, int], Read(dialect_keys.read_exercises)] = Field({})
+    map_site: Annotated[dict[int, int], Read(dialect_keys.read_sites)] = Field({})
+    map_type: Annotated[dict[dialect_keys.EntityType, dialect_keys.EntityType], Read(dialect_keys.read_types)] = Field(
+        {}
+    )
 
     @property
     def dialect(self) -> Dialect:
@@ -108,11 +134,11 @@ class Lan(Table):
 
     @property
     def is_raw(self) -> bool:
-        return dialects.is_raw(self.protocol, self.interface, self.framing)
+        return dialect_keys.is_raw(self.protocol, self.interface, self.framing)
 
     @model_validator(mode="after")
     def _keys_suit_the_protocol(self) -> Self:
-        dialects.refuse_misfits(self.protocol, self.model_fields_set, self.framing, self.origin, self.projection)
+        dialect_keys.refuse_misfits(self.protocol, self.model_fields_set, self.framing, self.origin, self.projection)
         return self
 
     @model_validator(mode="after")
@@ -136,9 +162,9 @@ class Lan(Table):
         return self
 
 
-class Peer(Table):
+class Peer(ConfigTable):
     name: Name
-    address: Annotated[Endpoint | None, Read(network.peer_address)] = None
+    address: Annotated[HostPort | None, Read(addresses.peer_address)] = None
     fingerprints: Annotated[tuple[str, ...], Read(one_or_more(parse_fingerprint, 4))] = Field(alias="fingerprint")
     rate_bps: Annotated[float, Read(read_rate)] = Field(alias="rate")
     fidelity: Annotated[Literal["standard", "exact"], Read(one_of("standard", "exact"))] = "standard"
@@ -191,14 +217,14 @@ class Priority(Selecting):
         return self
 
 
-class Metrics(Table):
-    listen: Annotated[Endpoint, Read(network.listen_address(network.METRICS_PORT))] = Endpoint(
-        "127.0.0.1", network.METRICS_PORT
+class Metrics(ConfigTable):
+    listen: Annotated[HostPort, Read(addresses.listen_address(addresses.METRICS_PORT))] = HostPort(
+        "127.0.0.1", addresses.METRICS_PORT
     )
 
 
-class Config(Table):
-    site: Site
+class Config(ConfigTable):
+    site: SiteConfig
     lans: tuple[Lan, ...] = Field((), alias="lan", max_length=MAX_LANS)
     peers: tuple[Peer, ...] = Field((), alias="peer", max_length=MAX_PEERS)
     priorities: tuple[Priority, ...] = Field((), alias="priority", max_length=MAX_PRIORITIES)
@@ -236,7 +262,7 @@ class Config(Table):
     @model_validator(mode="after")
     def _exact_peers_get_exact_traffic(self) -> Self:
         lans = [(lan.name, lan.protocol, lan.model_fields_set) for lan in self.lans]
-        dialects.refuse_inexact(lans, [peer.fidelity for peer in self.peers])
+        dialect_keys.refuse_inexact(lans, [peer.fidelity for peer in self.peers])
         return self
 
     @model_validator(mode="after")

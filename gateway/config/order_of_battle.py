@@ -13,8 +13,8 @@ from gateway.base.selector import Pattern, is_one_run, plain_beginning
 from gateway.config import selectors
 from gateway.config.errors import Conflict, shown
 from gateway.config.selectors import Selecting
-from gateway.config.source import TomlFile
-from gateway.config.table import Table, first_complaint
+from gateway.config.table import ConfigTable, first_complaint
+from gateway.config.toml_file import TomlFile
 from gateway.config.values import nearest, one_or_more, typed, unknown_key
 
 MAX_UNITS = 20_000
@@ -58,7 +58,7 @@ class UnitEntry(Selecting):
     )
 
 
-class _File(Table):
+class _File(ConfigTable):
     unit: tuple[UnitEntry, ...] = Field(min_length=1)
 
     @model_validator(mode="after")

@@ -10,7 +10,7 @@ from gateway.base.selector import Pattern, Selector
 from gateway.base.text import as_typed
 from gateway.config import values
 from gateway.config.errors import shown
-from gateway.config.table import Table
+from gateway.config.table import ConfigTable
 from gateway.config.values import one_or_more, typed
 
 MAX_ITEMS = 128  # in one list
@@ -75,7 +75,7 @@ def id_or_marking(value: object) -> Pattern | str:
     return marking(value)
 
 
-class Selecting(Table):
+class Selecting(ConfigTable):
     """A table that chooses entities."""
 
     entity_types: Annotated[tuple[Pattern, ...], Read(one_or_more(entity_type, MAX_ITEMS))] = Field(

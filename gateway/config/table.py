@@ -15,7 +15,7 @@ Bytes = Annotated[tuple[int, ...], Read(values.one_or_more(values.whole(0, 255),
 Switch = Annotated[bool, Read(values.switch)]
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @classmethod

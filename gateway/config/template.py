@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from gateway.config.addresses import Endpoint
+from gateway.config.addresses import HostPort
 from gateway.config.units import format_rate
 
 Setting = str | int | list[str]
@@ -26,7 +26,7 @@ PEERS = """\
 """
 
 
-def starting_config(name: str, key: str, listen: Endpoint, lan: Mapping[str, Setting], metrics: Endpoint) -> str:
+def starting_config(name: str, key: str, listen: HostPort, lan: Mapping[str, Setting], metrics: HostPort) -> str:
     lines = [
         f"# Longhaul at {name}. As written, it filters nothing. After an edit, run `longhaul check` on this file.",
         "",
@@ -63,7 +63,7 @@ def _lan_options(lan: Mapping[str, Setting]) -> list[str]:
     return options
 
 
-def peer_block(name: str, fingerprint: str, address: Endpoint | None, is_guess: bool, rate_bps: float | None) -> str:
+def peer_block(name: str, fingerprint: str, address: HostPort | None, is_guess: bool, rate_bps: float | None) -> str:
     """It opens with a blank line, so that it can be appended to a file whose last line has no end."""
     if address is None:
         reach = _line("# address", "gw.example.org:7400", "give this in at least one of the two configs")

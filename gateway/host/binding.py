@@ -7,12 +7,12 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from gateway.base.errors import UserError
-from gateway.config.addresses import Endpoint
+from gateway.config.addresses import HostPort
 from gateway.host.interfaces import Interface, listed, read_interfaces
 
 
 def spelled(host: str, port: int) -> str:
-    return str(Endpoint(host, port))
+    return str(HostPort(host, port))
 
 
 def look_up(what: str, host: str, port: int, family: int = socket.AF_UNSPEC) -> tuple[socket.AddressFamily, Any]:

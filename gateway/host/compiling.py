@@ -3,9 +3,13 @@
 import threading
 import time
 
-from gateway.base.compiling import explaining_compilation
 from gateway.base.journal import Journal
-from gateway.host import mmsg, process, recorder  # noqa: F401 (importing them registers their kernels)
+from gateway.base.kernel import explaining_compilation
+from gateway.host import (
+    mmsg,  # noqa: F401 (importing them registers their kernels)
+    process,
+    recorder,  # noqa: F401 (importing them registers their kernels)
+)
 from gateway.site.site import prepare
 
 EXTEND_EVERY_S, EXTEND_BY_S = 5, 60

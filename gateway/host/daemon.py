@@ -1,9 +1,13 @@
 """A running gateway, from opening its sockets to saying goodbye."""
 
 import contextlib
+import os
 import signal
 import time
+from collections import deque
+from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Any
 
 import trio
 
@@ -11,15 +15,43 @@ from gateway.base.collector import keep_pauses_short
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
 from gateway.config.model import Config
-from gateway.host import accepting, control, process, web
-from gateway.host.answers import Answers
+from gateway.host import process
+from gateway.host.admin import accepting, control, web
+from gateway.host.admin.answers import Answers
 from gateway.host.binding import spelled
 from gateway.host.compiling import compile_kernels
 from gateway.host.dtls import DtlsCipher
 from gateway.host.gateway import Gateway, Source, warn_if_exposed
-from gateway.host.guest import run_with_trio
 from gateway.host.keys import Identity
+from gateway.host.pump import Pump
 from gateway.host.wiring import Wiring
+
+# Runs Trio as a guest of the pump, on the same thread.
+#
+# A datagram then costs one `poll`, and not a pass of Trio's scheduler. Trio's tasks run between turns, so they may touch
+# the site without a lock, and each must pass a checkpoint before it has held up forwarding for long.
+
+
+def run_with_trio(pump: Pump, main: Callable[[], Awaitable[None]]) -> None:
+    """Turn the pump until `main` returns."""
+    steps: deque[Callable[[], object]] = deque()
+    outcomes: list[Any] = []
+    bell = os.eventfd(0, os.EFD_SEMAPHORE | os.EFD_CLOEXEC)  # counts the steps
+
+    def run_soon(step: Callable[[], object]) -> None:
+        steps.append(step)
+        os.eventfd_write(bell, 1)
+
+    pump.wake_on(bell)
+    trio.lowlevel.start_guest_run(main, run_sync_soon_threadsafe=run_soon, done_callback=outcomes.append)
+    while not outcomes:
+        pump.turn()
+        if steps:
+            os.eventfd_read(bell)
+            steps.popleft()()
+    os.close(bell)
+    outcomes[0].unwrap()
+
 
 MAX_CLOSING_S = 10  # the site and the LAN backlogs have shorter limits of their own
 

@@ -13,9 +13,76 @@ from OpenSSL import SSL, crypto
 
 from gateway.base.clock import MILLISECOND, NEVER, to_ns
 from gateway.base.errors import UserError
-from gateway.host import records
 from gateway.host.keys import Identity, fingerprint_of
 from gateway.link.cipher import Address
+
+# The outer framing of DTLS 1.3 records (RFC 9147, section 4). OpenSSL's memory buffers keep no datagram boundaries.
+
+ALERT, HANDSHAKE = 21, 22
+CLIENT_HELLO, SERVER_HELLO = 1, 2
+
+_CLEAR_HEADER_BYTES = 13
+_FRAGMENT_HEADER_BYTES = 12
+_LEAST_CIPHERTEXT_BYTES = 17  # a content type and a tag
+_HAS_CONNECTION_ID, _LONG_SEQUENCE, _HAS_LENGTH = 0x10, 0x08, 0x04
+
+
+def is_encrypted(record: bytes) -> bool:
+    return record[0] & 0xE0 == 0x20
+
+
+def cut(data: bytes, most: int) -> list[bytes]:
+    """Up to `most` whole records from the front of some bytes."""
+    records: list[bytes] = []
+    while len(records) < most and (size := _first_size(data)):
+        records.append(data[:size])
+        data = data[size:]
+    return records
+
+
+def _first_size(data: bytes) -> int:
+    """The size of the first record, or 0 if there is no whole one."""
+    if len(data) <= _CLEAR_HEADER_BYTES:
+        return 0
+    if not is_encrypted(data):
+        header, least, body = _CLEAR_HEADER_BYTES, 1, int.from_bytes(data[11:13])
+    elif data[0] & (_HAS_CONNECTION_ID | _HAS_LENGTH) == _HAS_LENGTH:
+        header, least = 5 if data[0] & _LONG_SEQUENCE else 4, _LEAST_CIPHERTEXT_BYTES
+        body = int.from_bytes(data[header - 2 : header])
+    else:
+        return 0
+    return header + body if least <= body <= len(data) - header else 0
+
+
+def pack(records: list[bytes], max_bytes: int) -> list[bytes]:
+    """Records in order, in as few datagrams as will hold them."""
+    datagrams: list[bytes] = []
+    for record in records:
+        if datagrams and len(datagrams[-1]) + len(record) <= max_bytes:
+            datagrams[-1] += record
+        else:
+            datagrams.append(record)
+    return datagrams
+
+
+def clear_type(record: bytes) -> int | None:
+    """The content type of a clear-text DTLS record of the first epoch."""
+    return record[0] if record[1] == 0xFE and record[3:5] == b"\0\0" else None
+
+
+def hello_type(record: bytes) -> int | None:
+    """The type of the clear-text handshake message of which a record holds a fragment."""
+    if len(record) > _CLEAR_HEADER_BYTES + _FRAGMENT_HEADER_BYTES and clear_type(record) == HANDSHAKE:
+        return record[_CLEAR_HEADER_BYTES]
+    return None
+
+
+def caller_random(record: bytes) -> bytes | None:
+    """The random value that tells one call from another, if this fragment of a ClientHello is the very first."""
+    fragment = record[_CLEAR_HEADER_BYTES:]
+    message_number, offset, body = fragment[4:6], fragment[6:9], fragment[_FRAGMENT_HEADER_BYTES:]
+    return body[2:34] if not any(message_number + offset) else None
+
 
 DTLS_1_3 = 0xFEFC
 OVERHEAD_BYTES = 22  # a header of 5, a content type, and a tag of 16
@@ -37,7 +104,7 @@ class DtlsCipher:
         self._cookie_secret = secrets.token_bytes(32)
 
     def is_opening(self, datagram: bytes) -> bool:
-        return records.hello_type(datagram) == records.CLIENT_HELLO and bool(records.cut(datagram, 1))
+        return hello_type(datagram) == CLIENT_HELLO and bool(cut(datagram, 1))
 
     def dial(self, now_ns: int, accepted: Collection[str], max_bytes: int) -> "DtlsSession":
         return DtlsSession(self, now_ns, accepted, max_bytes, cookie=None)
@@ -101,7 +168,7 @@ class DtlsSession:
         self._cipher = cipher
         self._terms = _Terms(accepted, cookie)
         self._max_bytes = max(max_bytes, _LEAST_MTU_BYTES)
-        self._wanted_hello = records.SERVER_HELLO if cookie is None else records.CLIENT_HELLO
+        self._wanted_hello = SERVER_HELLO if cookie is None else CLIENT_HELLO
         self._caller_random: bytes | None = None
         self._unsent: list[bytes] = []
         self._connection = self._connect()
@@ -125,7 +192,7 @@ class DtlsSession:
 
     def receive(self, now_ns: int, datagram: bytes) -> list[bytes]:
         plaintexts = []
-        for record in records.cut(datagram, MAX_RECORDS):
+        for record in cut(datagram, MAX_RECORDS):
             if self.failure is None and len(record) <= MAX_PLAINTEXT_BYTES + OVERHEAD_BYTES and self._admit(record):
                 self._connection.bio_write(record)
                 opened = self._read()
@@ -137,14 +204,14 @@ class DtlsSession:
         return plaintexts
 
     def _admit(self, record: bytes) -> bool:
-        if records.is_encrypted(record):
+        if is_encrypted(record):
             return True
         if self.peer_fingerprint is not None:
             return False
-        if records.hello_type(record) != self._wanted_hello:
+        if hello_type(record) != self._wanted_hello:
             # Only an answer to a dial can be a clear-text alert worth hearing, such as "no version in common".
-            return self._terms.cookie is None and records.clear_type(record) == records.ALERT
-        if self._wanted_hello == records.CLIENT_HELLO and (random := records.caller_random(record)):
+            return self._terms.cookie is None and clear_type(record) == ALERT
+        if self._wanted_hello == CLIENT_HELLO and (random := caller_random(record)):
             if self._caller_random not in (None, random):
                 # The caller gave up and dialled again from the same port.
                 self._connection, self._unsent = self._connect(), []
@@ -192,7 +259,7 @@ class DtlsSession:
     def _collect(self) -> None:
         try:
             while True:
-                self._unsent += records.cut(self._connection.bio_read(_FLIGHT_BYTES), _FLIGHT_BYTES)
+                self._unsent += cut(self._connection.bio_read(_FLIGHT_BYTES), _FLIGHT_BYTES)
         except SSL.WantReadError:
             pass
 
@@ -203,7 +270,7 @@ class DtlsSession:
         if self.failure is None:
             self._run_timer(now_ns)
         self._collect()
-        datagrams, self._unsent = records.pack(self._unsent, self._max_bytes), []
+        datagrams, self._unsent = pack(self._unsent, self._max_bytes), []
         return datagrams
 
     def _run_timer(self, now_ns: int) -> None:

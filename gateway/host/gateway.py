@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +10,9 @@ import trio
 
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
-from gateway.config.model import Config
+from gateway.config.model import Config, Lan, Peer
+from gateway.config.table import ConfigTable
 from gateway.host import process
-from gateway.host.changes import changes
 from gateway.host.dtls import DtlsCipher
 from gateway.host.keys import Identity, exposure
 from gateway.host.pump import Pump
@@ -20,6 +20,34 @@ from gateway.host.resolver import Resolver
 from gateway.host.wiring import Wiring
 from gateway.observe.counters import HostCounters, InterfaceCounters, Reloads
 from gateway.site.site import Site
+
+# What a reload changed, in a few words for each thing.
+
+
+def changes(old: Config, new: Config) -> Iterator[str]:
+    for name, field in Config.model_fields.items():
+        before, after, table = getattr(old, name), getattr(new, name), field.alias or name
+        if name in ("lans", "peers"):
+            yield from _of_ports("LAN" if name == "lans" else "peer", before, after)
+        elif before != after:
+            is_single = isinstance(before, ConfigTable) and isinstance(after, ConfigTable)
+            yield f"[{table}] changed: {_keys(before, after)}" if is_single else f"the {table} settings changed"
+
+
+def _of_ports(kind: str, old: Sequence[Lan | Peer], new: Sequence[Lan | Peer]) -> Iterator[str]:
+    before = {port.name: port for port in old}
+    for port in new:
+        if (former := before.pop(port.name, None)) is None:
+            yield f'{kind} "{port.name}" was added'
+        elif keys := _keys(former, port):
+            yield f'{kind} "{port.name}" changed: {keys}'
+    yield from (f'{kind} "{name}" was removed' for name in before)
+
+
+def _keys(old: ConfigTable, new: ConfigTable) -> str:
+    fields = type(new).model_fields.items()
+    return ", ".join(field.alias or name for name, field in fields if getattr(old, name) != getattr(new, name))
+
 
 READING_S = 10
 

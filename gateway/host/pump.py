@@ -10,11 +10,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
-from gateway.host.lan_end import RETRY_S, LanEnd
+from gateway.host.lan.sockets import RETRY_S, LanSockets
+from gateway.host.read_scheduler import ReadScheduler
 from gateway.host.recorder import Recorder
-from gateway.host.spare_ports import SparePorts
-from gateway.host.vigil import Vigil
-from gateway.host.wan import MAX_READS, WanSocket
+from gateway.host.wan import MAX_READS, SparePorts, WanSocket
 from gateway.link.cipher import Address
 from gateway.observe.counters import Lag
 from gateway.site.read_policy import READ_INTERVAL_NS, socket_delay_ns
@@ -33,7 +32,12 @@ Recorders = Sequence[Recorder | None]  # in the order of the LANs
 
 class Pump:
     def __init__(
-        self, site: "Site", wan: WanSocket, lans: Sequence[LanEnd], dscps: Mapping[str, int], recorders: Recorders = ()
+        self,
+        site: "Site",
+        wan: WanSocket,
+        lans: Sequence[LanSockets],
+        dscps: Mapping[str, int],
+        recorders: Recorders = (),
     ) -> None:
         self.site, self.lag = site, Lag()
         self.look_up: Callable[[str, str, int], None] = lambda peer, host, port: None
@@ -42,21 +46,23 @@ class Pump:
         self._retry_ns = NEVER
         self._take(wan, lans, dscps, recorders)
 
-    def rewire(self, wan: WanSocket, lans: Sequence[LanEnd], dscps: Mapping[str, int], recorders: Recorders) -> None:
+    def rewire(
+        self, wan: WanSocket, lans: Sequence[LanSockets], dscps: Mapping[str, int], recorders: Recorders
+    ) -> None:
         """Change sockets, between two turns."""
         self._poll.unregister(self._wan_descriptor)
-        self._vigil.let_go()
+        self._read_scheduler.let_go()
         self._take(wan, lans, dscps, recorders)
 
-    def _take(self, wan: WanSocket, lans: Sequence[LanEnd], dscps: Mapping[str, int], recorders: Recorders) -> None:
+    def _take(self, wan: WanSocket, lans: Sequence[LanSockets], dscps: Mapping[str, int], recorders: Recorders) -> None:
         self.wan, self._wan_descriptor, self._lans, self._dscps = wan, wan.fileno(), lans, dscps
         self._recorders = {index: recorder for index, recorder in enumerate(recorders) if recorder}
         self._poll.register(wan, select.POLLIN)
-        self._vigil = Vigil(self._poll, len(lans))
+        self._read_scheduler = ReadScheduler(self._poll, len(lans))
         self._datagrams, self._datagrams_before = [0] * len(lans), [0] * len(lans)  # since the refresh, and before it
         self._deadline_ns = self._refresh_ns = time.monotonic_ns()
 
-    def catch_up(self, lans: Sequence[LanEnd]) -> None:
+    def catch_up(self, lans: Sequence[LanSockets]) -> None:
         """Take in what those LANs have already said, and pass on all that has been heard."""
         for lan in lans:
             self._hear(self._lans.index(lan), MAX_LAST_BATCHES)
@@ -67,7 +73,7 @@ class Pump:
         self._poll.register(descriptor, select.POLLIN)
 
     def turn(self) -> None:
-        wake_ns = min(self._deadline_ns, self._refresh_ns, self._retry_ns, self._vigil.next_ns)
+        wake_ns = min(self._deadline_ns, self._refresh_ns, self._retry_ns, self._read_scheduler.next_ns)
         events = self._poll.poll(max(wake_ns - time.monotonic_ns(), 0) / MILLISECOND)
         heard = False
         for descriptor, event in events:
@@ -76,11 +82,11 @@ class Pump:
             elif spare := self._spares.by_descriptor.get(descriptor):
                 heard |= self._receive(spare, event)
             else:
-                self._vigil.notice(descriptor)
+                self._read_scheduler.notice(descriptor)
         now_ns = time.monotonic_ns()
         if now_ns >= self._deadline_ns:
-            self._vigil.freshen(now_ns)
-        for index in self._vigil.due(now_ns):
+            self._read_scheduler.freshen(now_ns)
+        for index in self._read_scheduler.due(now_ns):
             heard |= self._serve(now_ns, index)
         if heard or now_ns >= self._deadline_ns:
             self._advance()
@@ -103,19 +109,19 @@ class Pump:
         return count > 0
 
     def _serve(self, now_ns: int, index: int) -> bool:
-        lan, vigil = self._lans[index], self._vigil
+        lan, read_scheduler = self._lans[index], self._read_scheduler
         echoes, rest_until_ns = lan.counters.echoes, now_ns + READ_INTERVAL_NS
         count = self._hear(index, MAX_BATCHES)
         datagrams = count + lan.counters.echoes - echoes
         self._datagrams[index] += datagrams
         if lan.more:
-            vigil.rest(index, now_ns)
+            read_scheduler.rest(index, now_ns)
         elif coalescing_ns := self._coalescing_ns(index):
-            vigil.doze(index, rest_until_ns, now_ns + coalescing_ns, lan.event_descriptors)
+            read_scheduler.coalesce(index, rest_until_ns, now_ns + coalescing_ns, lan.event_descriptors)
         elif datagrams:
-            vigil.rest(index, rest_until_ns)
+            read_scheduler.rest(index, rest_until_ns)
         else:
-            vigil.watch(index, lan.fileno())
+            read_scheduler.watch(index, lan.fileno())
         return count > 0
 
     def _coalescing_ns(self, index: int) -> int:
@@ -161,7 +167,7 @@ class Pump:
     def _refresh(self, now_ns: int) -> None:
         self._refresh_ns = now_ns + REFRESH_NS
         self._datagrams, self._datagrams_before = [0] * len(self._lans), self._datagrams
-        self._vigil.let_go()
+        self._read_scheduler.let_go()
         self.wan.refresh()
         self._spares.close_idle(now_ns)
         for lan in self._lans:
@@ -175,10 +181,10 @@ class Pump:
 
     def close(self) -> None:
         """Take in what the LANs have already said, and no more. Keep turning until `closed`."""
-        self._vigil.let_go()
+        self._read_scheduler.let_go()
         for index in range(len(self._lans)):
             self._hear(index, MAX_LAST_BATCHES)
-        self._vigil = Vigil(self._poll, 0)
+        self._read_scheduler = ReadScheduler(self._poll, 0)
         self.site.close(time.monotonic_ns())
         self._advance()
 

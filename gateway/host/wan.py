@@ -1,8 +1,9 @@
-"""The UDP socket that all peers share. No error of the network stops it: each is counted, and the link resends."""
+"""The UDP socket that all peers share, and spare ones for dialling. No error of the network stops them."""
 
 import contextlib
 import errno
 import os
+import select
 import socket
 import struct
 import time
@@ -10,11 +11,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from gateway.base.clock import SECOND
+from gateway.base.errors import UserError
 from gateway.base.journal import Journal
 from gateway.host.binding import look_up, refusal, spelled
-from gateway.host.stamps import LATELY_NS, SO_TIMESTAMPNS, ArrivalClock, DropCounter, prepare_receiver, tell_if_capped
+from gateway.host.socket_stats import (
+    LATELY_NS,
+    SO_TIMESTAMPNS,
+    ArrivalClock,
+    DropCounter,
+    prepare_receiver,
+    tell_if_capped,
+)
 from gateway.link.cipher import Address
 from gateway.observe.counters import Unsent, WanCounters
+
+# The UDP socket that all peers share. No error of the network stops it: each is counted, and the link resends.
 
 BUFFER_BYTES = 4 << 20
 MAX_READS = 256  # in one turn, so that a flood cannot starve the LANs
@@ -188,3 +199,38 @@ def _as_ipv6(address: Address) -> Any:
     if "%" in host:
         return socket.getaddrinfo(host, port, socket.AF_INET6, flags=socket.AI_NUMERICHOST)[0][4]
     return address if ":" in host else (_MAPPED + host, port)
+
+
+IDLE_NS = 10 * SECOND  # a session sends every second, and a peer gets a new port every 12 s at most
+
+Name = tuple[Address, int]  # the peer's address, and the link's number for the port
+
+
+class SparePorts:
+    """WAN sockets on ports that the kernel picks, for dialling a peer that cannot be reached from the usual port."""
+
+    def __init__(self, poll: "select.poll") -> None:
+        self.by_descriptor: dict[int, WanSocket] = {}
+        self._poll = poll
+        self._sockets: dict[Name, tuple[WanSocket, int]] = {}  # each with when it last sent
+
+    def socket(self, usual: WanSocket, name: Name) -> WanSocket:
+        """If none can be opened, the usual one serves."""
+        if name in self._sockets:
+            spare = self._sockets[name][0]
+        else:
+            try:
+                spare = WanSocket((usual.local[0], 0), Journal(lambda note: None))
+            except UserError:
+                return usual
+            spare.counters, self.by_descriptor[spare.fileno()] = usual.counters, spare
+            self._poll.register(spare, select.POLLIN)
+        self._sockets[name] = spare, time.monotonic_ns()
+        return spare
+
+    def close_idle(self, now_ns: int) -> None:
+        for name in [name for name, (_, sent_ns) in self._sockets.items() if now_ns - sent_ns > IDLE_NS]:
+            spare = self._sockets.pop(name)[0]
+            self._poll.unregister(spare)
+            del self.by_descriptor[spare.fileno()]
+            spare.close()

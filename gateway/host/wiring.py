@@ -14,12 +14,11 @@ from typing import Protocol, TypeVar
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
 from gateway.config.model import Config, Lan
-from gateway.host import web
-from gateway.host.capture_files import Ring
-from gateway.host.control import ControlSocket, open_control
-from gateway.host.lan_end import LanEnd
-from gateway.host.lan_kinds import open_lan_socket
-from gateway.host.recorder import Recorder
+from gateway.host.admin import web
+from gateway.host.admin.control import ControlSocket, open_control
+from gateway.host.lan.opening import open_lan_socket
+from gateway.host.lan.sockets import LanSockets
+from gateway.host.recorder import Recorder, Ring
 from gateway.host.wan import WanSocket
 
 
@@ -40,7 +39,7 @@ class Wiring:
             on_error.callback(self.abandon)
             self.wan: WanSocket = self._plan_wan()
             self.listener: socket.socket = self._plan_listener()
-            self.lans: list[LanEnd] = [self._plan_lan(lan) for lan in config.lans]
+            self.lans: list[LanSockets] = [self._plan_lan(lan) for lan in config.lans]
             self.recorders: list[Recorder | None] = list(map(self._plan_recorder, config.lans, self.lans))
             self.control: ControlSocket | None = self._plan_control(path)
             on_error.pop_all()
@@ -69,11 +68,11 @@ class Wiring:
             _refuse_same_port("[metrics]", self._old.config.metrics.listen.port, listen.port)
         return self._new(web.open_listener(listen))
 
-    def _plan_lan(self, lan: Lan) -> LanEnd:
+    def _plan_lan(self, lan: Lan) -> LanSockets:
         kept = [end for end in (self._old.lans if self._old else ()) if end.suits(lan)]
-        return kept[0] if kept else self._new(open_lan_socket(lan, self._journal, twins=True))
+        return kept[0] if kept else self._new(open_lan_socket(lan, self._journal, event_sockets=True))
 
-    def _plan_recorder(self, lan: Lan, end: LanEnd) -> Recorder | None:
+    def _plan_recorder(self, lan: Lan, end: LanSockets) -> Recorder | None:
         if lan.record is None:
             return None
         ring = Ring(lan.record, f"{self.config.site.name}-{lan.name}", lan.record_file_bytes, lan.record_files)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gateway.base.arrays import Row, Table, layout, real
 from gateway.base.kernel import example, helper, kernel
-from gateway.interest.settings import Area
+from gateway.interest.settings import AreaShape
 from gateway.world.geodesy import ECCENTRICITY_SQUARED
 from gateway.world.rotation import Vector, cross, distance, dot, length, scaled, vector
 
@@ -33,7 +33,7 @@ def _direction(point: tuple[float, float]) -> Vector:
     return math.cos(latitude) * math.cos(longitude), math.cos(latitude) * math.sin(longitude), math.sin(latitude)
 
 
-def new_areas(areas: Sequence[Area], tags: Sequence[int] = ()) -> Areas:
+def new_areas(areas: Sequence[AreaShape], tags: Sequence[int] = ()) -> Areas:
     """Each area may have a bit mask, by which `tags_at` names it."""
     table = np.zeros(len(areas), _AREA)
     corners: list[list[float]] = []

@@ -8,14 +8,14 @@ from gateway.base.arrays import Table
 from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.base.selector import id_text
-from gateway.interest.aggregation.gallery import Gallery
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
-from gateway.interest.gate import Gate
-from gateway.interest.lore import Lore
+from gateway.interest.aggregation.receiver import AggregateReceiver
+from gateway.interest.inbound_filter import InboundFilter
+from gateway.interest.outbound_filter import OutboundFilter
+from gateway.interest.parties import TrafficHistory
 from gateway.interest.rules import Rules
-from gateway.interest.settings import Rule, Wish
-from gateway.interest.statement import Note, Teller
-from gateway.interest.view import View
+from gateway.interest.settings import RuleSettings, Subscription
+from gateway.interest.subscription import NoteKind, SubscriptionSender
 from gateway.world.table import MAX_PORTS, RELEASED, stir
 from gateway.world.world import World
 
@@ -25,21 +25,21 @@ MAX_FLAW_BYTES = 200
 
 
 class PeerInterest:
-    """It lasts as long as the peer is configured. `outbound` and `teller` begin afresh with each of its processes."""
+    """It lasts as long as the peer is configured. `outbound` and `subscription_sender` begin afresh with each of its processes."""
 
     def __init__(
-        self, world: World, lore: Lore, units: OrderOfBattle, journal: Journal, name: str, now_ns: int
+        self, world: World, history: TrafficHistory, units: OrderOfBattle, journal: Journal, name: str, now_ns: int
     ) -> None:
-        self._world, self._lore, self._units, self._journal, self._name = world, lore, units, journal, name
+        self._world, self._history, self._units, self._journal, self._name = world, history, units, journal, name
         self.feeds = np.zeros(MAX_PORTS, bool)  # the ports whose entities and messages may go to the peer
         self.origins: list[int] = []  # the ports that speak for the peer
         self._is_theirs, self._is_ours = np.zeros(MAX_PORTS, bool), np.ones(MAX_PORTS, bool)
         self.origin, self.aggregates_origin = self.open_port(now_ns), self.open_port(now_ns)
-        self.rules = Rules(world, lore, ())  # outbound
-        self.inbound = Gate(world, self._is_theirs, Rules(world, lore, ()))
-        self.outbound = View(world, lore, units, self.feeds, self.rules, Wish(), now_ns)
-        self.teller = Teller()
-        self.aggregates = Gallery(world, self.aggregates_origin, name)
+        self.rules = Rules(world, history, ())  # outbound
+        self.inbound = InboundFilter(world, self._is_theirs, Rules(world, history, ()))
+        self.outbound = OutboundFilter(world, history, units, self.feeds, self.rules, Subscription(), now_ns)
+        self.subscription_sender = SubscriptionSender()
+        self.aggregates = AggregateReceiver(world, self.aggregates_origin, name)
         self.our_flaw = self._told_flaw = self.their_flaw = ""  # why a side's exact datagrams are not all there were
         self.has_news = False  # what the peer wants has changed, which a hub passes on
         self._earlier_matches: Counter[str] = Counter()
@@ -55,7 +55,11 @@ class PeerInterest:
 
     @property
     def has_notes(self) -> bool:
-        return self.teller.has_notes or self.outbound.census.has_summaries or self.our_flaw != self._told_flaw
+        return (
+            self.subscription_sender.has_notes
+            or self.outbound.membership.has_summaries
+            or self.our_flaw != self._told_flaw
+        )
 
     @property
     def rule_matches(self) -> Counter[str]:
@@ -65,33 +69,35 @@ class PeerInterest:
         return matches
 
     def wants_channel(self, channel: int) -> bool:
-        channels = self.outbound.relevance.wish.channels
+        channels = self.outbound.relevance.subscription.channels
         return channels is None or channel in channels
 
-    def open_port(self, now_ns: int, is_offstage: bool = False) -> int:
+    def open_port(self, now_ns: int, is_hidden: bool = False) -> int:
         """A new port of the world that speaks for the peer, so that the inbound rules apply to it."""
-        origin = self._world.open_port(now_ns, is_offstage, is_filtered=True)
+        origin = self._world.open_port(now_ns, is_hidden, is_filtered=True)
         self.origins.append(origin)
         self._is_theirs[origin], self._is_ours[origin] = True, False
         return origin
 
-    def set_rules(self, now_ns: int, outward: tuple[Rule, ...], inward: tuple[Rule, ...]) -> None:
+    def set_rules(self, now_ns: int, outward: tuple[RuleSettings, ...], inward: tuple[RuleSettings, ...]) -> None:
         if (outward, inward) == (self.rules.rules, self.inbound.rules.rules):
             return
         names = {rule.name for rule in (*outward, *inward)}
         kept = {name: count for name, count in self.rule_matches.items() if name in names or name[0] == "("}
         self._earlier_matches = Counter(kept)
-        self.rules = self.outbound.relevance.rules = Rules(self._world, self._lore, outward, now_ns, self._is_theirs)
-        self.inbound.change_rules(Rules(self._world, self._lore, inward, now_ns, self._is_ours))
+        self.rules = self.outbound.relevance.rules = Rules(self._world, self._history, outward, now_ns, self._is_theirs)
+        self.inbound.change_rules(Rules(self._world, self._history, inward, now_ns, self._is_ours))
         self.outbound.reconsider()
 
-    def restart(self, now_ns: int, wish: Wish) -> None:
-        """A new process of the peer has said hello. `wish` holds until it states one."""
-        self.outbound = View(self._world, self._lore, self._units, self.feeds, self.rules, wish, now_ns)
-        self.teller, self.has_news = Teller(), True
+    def restart(self, now_ns: int, subscription: Subscription) -> None:
+        """A new process of the peer has said hello. `subscription` holds until it states one."""
+        self.outbound = OutboundFilter(
+            self._world, self._history, self._units, self.feeds, self.rules, subscription, now_ns
+        )
+        self.subscription_sender, self.has_news = SubscriptionSender(), True
         self._told_flaw = self.their_flaw = ""
         self.aggregates.end_all(now_ns)
-        self.aggregates = Gallery(self._world, self.aggregates_origin, self._name)
+        self.aggregates = AggregateReceiver(self._world, self.aggregates_origin, self._name)
 
     def close(self, now_ns: int, will_return: bool) -> None:
         """The entities of a peer that will return end without a word, since simulators wait longer than that takes."""
@@ -132,11 +138,11 @@ class PeerInterest:
         notes = []
         if self.our_flaw != self._told_flaw:
             self._told_flaw = self.our_flaw
-            notes.append((0, bytes((Note.INEXACT,)) + self.our_flaw.encode()[:MAX_FLAW_BYTES]))
-        while most_bytes > 0 and self.teller.has_notes and (note := self.teller.next_note()):
+            notes.append((0, bytes((NoteKind.INEXACT,)) + self.our_flaw.encode()[:MAX_FLAW_BYTES]))
+        while most_bytes > 0 and self.subscription_sender.has_notes and (note := self.subscription_sender.next_note()):
             notes.append((0, note))
             most_bytes -= len(note) // 2
-        return notes + (_as_notes(self.outbound.census.summaries(now_ns, most_bytes)) if most_bytes > 0 else [])
+        return notes + (_as_notes(self.outbound.membership.summaries(now_ns, most_bytes)) if most_bytes > 0 else [])
 
     def show(self, now_ns: int, rows: list[int], is_shown: bool) -> Notes:
         """The peer is being told of these rows, or of their end. Returns the notes that must go with that."""
@@ -145,17 +151,17 @@ class PeerInterest:
     def take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:
         """Raises ValueError for one that no gateway would send."""
         kind, body = sum(note[:1]), note[1:]
-        if kind == Note.SUMMARY:
+        if kind == NoteKind.SUMMARY:
             self.aggregates.take(now_ns, time_ns, channel, body)
-        elif kind == Note.INEXACT:
+        elif kind == NoteKind.INEXACT:
             self.their_flaw, self.has_news = body[:MAX_FLAW_BYTES].decode(errors="replace"), True
             if self.their_flaw:
                 text = f"what it sends is not exact: {self.their_flaw}"
                 self._journal.warn_of_peer(now_ns, self._name, text, "inexact")
-        elif kind < Note.SUMMARY:
+        elif kind < NoteKind.SUMMARY:
             self.outbound.take_note(kind, body)
-            self.has_news |= kind == Note.WISH
+            self.has_news |= kind == NoteKind.SUBSCRIPTION
 
 
 def _as_notes(summaries: list[tuple[int, bytes]]) -> Notes:
-    return [(channel, bytes((Note.SUMMARY,)) + summary) for channel, summary in summaries]
+    return [(channel, bytes((NoteKind.SUMMARY,)) + summary) for channel, summary in summaries]

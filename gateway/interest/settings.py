@@ -12,21 +12,21 @@ Band = tuple[int, int]  # hertz, both ends included
 LIFE_FORM = 6  # a seventh domain after the six of DIS, since a soldier and a tank share one
 
 
-class Area(NamedTuple):
+class AreaShape(NamedTuple):
     """A circle around its one point, or a polygon. Points are in degrees of latitude and longitude."""
 
     points: tuple[tuple[float, float], ...]
     radius_m: float = 0.0
 
 
-class Ranges(NamedTuple):
+class ViewerRanges(NamedTuple):
     near_m: float
     far_m: float
     emitters_m: float  # or 0 for the radio horizon
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class RuleSettings:
     """It matches what fits every list that is not empty."""
 
     name: str
@@ -36,7 +36,7 @@ class Rule:
     families: tuple[int, ...] = ()
     bands: tuple[Band, ...] = ()
     selector: Selector = NO_LISTS
-    areas: tuple[Area, ...] = ()
+    areas: tuple[AreaShape, ...] = ()
 
     @property
     def is_about_entities(self) -> bool:
@@ -49,7 +49,7 @@ class Rule:
 
 
 @dataclass(frozen=True, slots=True)
-class Wish:
+class Subscription:
     """What a site wants, apart from where its viewers are. As it stands by default, that is everything."""
 
     channels: tuple[int, ...] | None = None
@@ -57,7 +57,7 @@ class Wish:
     is_waiting: bool = False  # for its first viewers, and wants no entity until then
     is_blind: bool = False  # has no way to choose, and wants everything else at far detail
     aggregates: bool = False
-    areas: tuple[Area, ...] = ()
+    areas: tuple[AreaShape, ...] = ()
     listed: Selector = NO_LISTS  # wanted in full from any range, if they fit any of its lists
     bands: tuple[Band, ...] | None = None
     intercom: bool = True
@@ -67,8 +67,8 @@ class Wish:
 
 @dataclass(frozen=True, slots=True)
 class InterestSettings:
-    wish: Wish
-    ranges: Mapping[int, Ranges]  # for a viewer of each domain; empty if the site does not filter by range
+    subscription: Subscription
+    ranges: Mapping[int, ViewerRanges]  # for a viewer of each domain; empty if the site does not filter by range
     viewers: Selector = NO_LISTS  # if it is empty, every entity of the site is a viewer
 
 

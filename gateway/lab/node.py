@@ -16,9 +16,9 @@ from gateway.base.snapshot import Snapshot
 from gateway.config.model import Config
 from gateway.lab.cipher import StandInCipher
 from gateway.lab.clock import Clock
-from gateway.lab.inlet import Datagram, Inlet
+from gateway.lab.simulated_lan import Datagram, SimulatedLan
 from gateway.link.cipher import Address
-from gateway.link.switchboard import Outgoing
+from gateway.link.endpoint import Outgoing
 from gateway.site.read_policy import READ_INTERVAL_NS
 from gateway.site.site import Site
 
@@ -40,7 +40,7 @@ class Node:
         self.on_lan: Callable[[int, int, list[bytes]], None] = lambda time_ns, lan, payloads: None
         self.on_note: Callable[[Note], None] = lambda note: None
         # Given when the LAN was last read, until when it may go unread unless the gateway's own deadline comes first.
-        self.doze: Callable[[int], int] = lambda read_ns: read_ns
+        self.coalesce: Callable[[int], int] = lambda read_ns: read_ns
         self.hosts: dict[str, str] = {}  # what the resolver knows: names, and their numeric hosts
         self.site: Site | None = None
         self.unheard = 0  # LAN datagrams that came while no gateway was listening
@@ -48,7 +48,7 @@ class Node:
         self.wake_ns = NEVER
         self._now_ns = now_ns
         self._seeds = random.Random(seed)
-        self._inlets = [Inlet() for _ in config.lans]
+        self._inlets = [SimulatedLan() for _ in config.lans]
         self._arrivals: list[tuple[int, int, bytes, Address]] = []
         self._order = count()
         self._deadline_ns = NEVER
@@ -86,7 +86,7 @@ class Node:
     def reload(self, config: Config, fingerprint: str | None = None) -> None:
         """Apply a new config, and perhaps a new key. LANs are matched by name."""
         inlets = {lan.name: inlet for lan, inlet in zip(self.config.lans, self._inlets, strict=True)}
-        self._inlets = [inlets.get(lan.name) or Inlet() for lan in config.lans]
+        self._inlets = [inlets.get(lan.name) or SimulatedLan() for lan in config.lans]
         self.config, self.fingerprint = config, fingerprint or self.fingerprint
         if self.site is not None:
             self.site.reconfigure(self.clock.local_ns(self._now_ns()), config, StandInCipher(self.fingerprint))
@@ -135,7 +135,7 @@ class Node:
                 site.receive_wan(local_ns, datagram, source)
         for lan, inlet in enumerate(self._inlets):
             is_ready = inlet.next_ns <= now_ns and inlet.read_ns + self._interval_ns <= now_ns
-            if is_ready and (self._deadline_ns <= now_ns or self.doze(inlet.read_ns) <= now_ns):
+            if is_ready and (self._deadline_ns <= now_ns or self.coalesce(inlet.read_ns) <= now_ns):
                 self._read_lan(now_ns, lan)
                 busy = True
         outgoing = [] if site is None else self._advance(site, now_ns, local_ns, busy)
@@ -181,5 +181,5 @@ class Node:
             wake_ns = self._arrivals[0][0]
         for inlet in self._inlets:
             if (next_ns := inlet.next_ns) < wake_ns:
-                wake_ns = min(wake_ns, max(next_ns, inlet.read_ns + self._interval_ns, self.doze(inlet.read_ns)))
+                wake_ns = min(wake_ns, max(next_ns, inlet.read_ns + self._interval_ns, self.coalesce(inlet.read_ns)))
         self.wake_ns = wake_ns

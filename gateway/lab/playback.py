@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, SECOND
-from gateway.host.ethernet import EthernetSocket
-from gateway.host.lan import LanSocket
+from gateway.host.lan.ethernet import EthernetSocket
+from gateway.host.lan.udp import LanSocket
 from gateway.wire.capture import CaptureWriter
 
 Sockets = LanSocket | EthernetSocket
@@ -21,7 +21,7 @@ _DRAIN_S = 5.0
 
 
 @dataclass(slots=True)
-class Tally:
+class PlaybackCounts:
     datagrams: int = 0
     payload_bytes: int = 0
     elapsed_ns: int = 0
@@ -70,8 +70,8 @@ def stop_on_signals() -> Iterator[Stop]:
 class _Session:
     """The clock of one run, and the chores that fall due each second."""
 
-    def __init__(self, lan: Sockets, each_second: Callable[[Tally], object]) -> None:
-        self.tally = Tally()
+    def __init__(self, lan: Sockets, each_second: Callable[[PlaybackCounts], object]) -> None:
+        self.tally = PlaybackCounts()
         self.start_ns = time.monotonic_ns()
         self._lan, self._each_second = lan, each_second
         self._chores_ns = SECOND
@@ -85,7 +85,9 @@ class _Session:
         return elapsed_ns
 
 
-def play(lan: Sockets, traffic: Iterable[tuple[int, bytes]], stop: Stop, show: Callable[[Tally], object]) -> Tally:
+def play(
+    lan: Sockets, traffic: Iterable[tuple[int, bytes]], stop: Stop, show: Callable[[PlaybackCounts], object]
+) -> PlaybackCounts:
     """Send each payload at its time, counted from now. One that is already late goes at once, and none is skipped."""
     session = _Session(lan, show)
     tally = session.tally
@@ -112,10 +114,12 @@ def play(lan: Sockets, traffic: Iterable[tuple[int, bytes]], stop: Stop, show: C
     return tally
 
 
-def record(lan: Sockets, writer: CaptureWriter, limit_ns: int, stop: Stop, show: Callable[[Tally], object]) -> Tally:
+def record(
+    lan: Sockets, writer: CaptureWriter, limit_ns: int, stop: Stop, show: Callable[[PlaybackCounts], object]
+) -> PlaybackCounts:
     """Write what arrives, with the kernel's arrival times. The file is brought up to date every second."""
 
-    def each_second(tally: Tally) -> None:
+    def each_second(tally: PlaybackCounts) -> None:
         writer.flush()
         show(tally)
 

@@ -15,7 +15,7 @@ from gateway.lab.clock import Clock
 from gateway.lab.line import Line, LineSettings
 from gateway.lab.node import Node
 from gateway.link.cipher import Address
-from gateway.link.switchboard import Outgoing
+from gateway.link.endpoint import Outgoing
 
 WAN_PORT = 7400
 

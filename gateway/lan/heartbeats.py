@@ -1,198 +1,209 @@
-"""Status reports that repeat unchanged stay at home, and are regenerated on the other LANs.
+"""Whether other LANs may be given heartbeats for an entity, which takes knowing what it does between its reports.
 
-The listener knows when each repeat is due. A repeat comes a little after the report that it stands for, so that if
-that report is not heard, word of it gets there first.
+Each report is held against the one before, reckoned forward. Two things are learnt: how long the entity stays silent
+when it has no news, and whether its simulator keeps to the dead reckoning that it states. Without the second, other
+LANs hear the entity's reports and nothing else, as they would behind a relay. Without the first, they get heartbeats
+only until a silence is longer than a usual one, and never an ending.
 """
 
-import heapq
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
 
-from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
-from gateway.wire import dis, status
-from gateway.world.messages import Kind, Message
-from gateway.world.table import ENDED
-from gateway.world.world import World
+from gateway.base.arrays import Bytes, Row, wide
+from gateway.base.clock import MILLISECOND
+from gateway.base.kernel import helper
+from gateway.lan.simulators import ENTITY_KINDS, SLOW_HEARTBEAT
+from gateway.wire import dis
+from gateway.world.dead_reckoning import (
+    UNTIMED,
+    has_turning_parts,
+    in_body_axes,
+    is_at_rest,
+    is_curved,
+    is_reckoned,
+    joint_apart,
+    joints_apart,
+    turns,
+)
+from gateway.world.rotation import ZERO, chord_between, distance, length, quaternion, vector
 
-MAX_SUBJECTS = 2**17  # reports on further subjects are simply forwarded
-MAX_CONTENT_BYTES = 64 * 2**20
-MAX_SIBLINGS = 32  # subjects of one owner, such as the sets of beams in an entity's Emissions
-SHORTEST_NS, LONGEST_NS = 200 * MILLISECOND, 75 * SECOND
-SLACK, MOST_SLACK_NS = 0.25, 2 * SECOND  # how far a heartbeat may stray from its time: a share of its interval
-WARNING_NS = 250 * MILLISECOND  # for word of a missing report to cross, over and above the path's delay
-LONGEST_RUN_NS = 600 * SECOND  # after which a report crosses again, since two gateways' clocks drift apart
-LATENESS = 50  # the next heartbeat may wait for its interval over this, and those behind it with it
+USUAL_HEARTBEAT_MS, SLOW_HEARTBEAT_MS, SLOWEST_HEARTBEAT_MS = 5_000, 7_500, 75_000
+HEARTBEATS_TO_TIMEOUT = 2.4  # as in IEEE 1278.1
+LEAST_REPEATING_MS = 4_000  # a shorter run of like reports may be a burst, and no heartbeat
+EVEN, EXACT = 0.2, 0.02  # the shares by which two gaps may differ
+SURE_REPEATS = 3  # even gaps in a row that are no chance; two will do if they are exact, or are the usual heartbeat
 
-
-def _slack_ns(interval_ns: int) -> int:
-    return min(MOST_SLACK_NS, round(SLACK * interval_ns))
-
-
-def _next_repeat_ns(report: Message, after_ns: int) -> int:
-    first_ns = report.time_ns + report.repeat_ns + _slack_ns(report.repeat_ns) + WARNING_NS
-    return first_ns if first_ns > after_ns else after_ns + (first_ns - after_ns) % report.repeat_ns
-
-
-@dataclass(slots=True)
-class _Rhythm:
-    content: bytes
-    heard_ns: int
-    gap_ns: int = 0
-    stamp: int = 0  # of the last report that stayed at home
-    posted_ns: int = 0
-    beats: int = 0  # since it was last posted
-    repeat_ns: int = 0  # or 0 while it is not regenerated
-
-    @property
-    def due_ns(self) -> int:
-        return self.posted_ns + (self.beats + 1) * self.repeat_ns
-
-    @property
-    def overdue_ns(self) -> int:
-        return self.due_ns + _slack_ns(self.repeat_ns) + MILLISECOND if self.repeat_ns else self.heard_ns + LONGEST_NS
-
-    def owes_a_repeat(self, now_ns: int) -> bool:
-        """Whether a report stayed at home, and other LANs may have yet to hear what stands for it."""
-        return self.beats > 0 and now_ns < self.due_ns - self.repeat_ns + _slack_ns(self.repeat_ns) + 2 * WARNING_NS
-
-    def is_on_time(self, now_ns: int) -> bool:
-        is_fresh = self.repeat_ns and now_ns - self.posted_ns < LONGEST_RUN_NS
-        return bool(is_fresh and abs(now_ns - self.due_ns) <= _slack_ns(self.repeat_ns))
-
-    def interval_ns(self, now_ns: int) -> int:
-        """The mean of its latest gaps, in whole milliseconds as a peer is told it; or 0 if this one is irregular."""
-        gap_ns = now_ns - self.heard_ns
-        if not (SHORTEST_NS <= gap_ns <= LONGEST_NS and abs(gap_ns - self.gap_ns) <= SLACK * self.gap_ns):
-            return 0
-        mean_ns = (now_ns - self.posted_ns + self.gap_ns) / (self.beats + 2)
-        return round(mean_ns / MILLISECOND) * MILLISECOND
+# A report holds no news within half of the usual thresholds, 1 m and 3 degrees. It strays beyond three times them.
+# Each distance grows by how far the entity goes in a few milliseconds, since reports do not arrive exactly on time.
+SAME_M, SAME_S, SAME_MPS, SAME_RAD = 0.5, 0.01, 0.3, math.radians(1.5)
+STRAY_M, STRAY_S, STRAY_RAD = 3.0, 0.03, math.radians(10)
+SHORTEST_TRIAL_MS, SUMMED_TRIAL_MS, LONG_TRIAL_MS = 150, 500, 2_000
+MOST_CREDIT, STRAY_COST = 16, 4  # so a simulator is trusted while under a fifth of its reports stray
+PLATFORM, FIRST_DOMAIN = 1, 10
 
 
-class Listener:
-    """Finds the regular heartbeats on one LAN. The third like report, evenly spaced, is the last to be posted."""
-
-    def __init__(self, world: World, origin: int, channel: int) -> None:
-        self._world, self._origin, self._channel = world, origin, channel
-        self._owners: dict[bytes, dict[bytes, _Rhythm]] = {}
-        self._repeating: dict[int, dict[bytes, _Rhythm]] = {}  # by entity
-        self._checks: list[tuple[int, bytes]] = []  # when to look whether a subject has fallen silent
-        self._check_ns: dict[bytes, int] = {}
-        self._content_bytes = 0
-
-    @property
-    def deadline_ns(self) -> int:
-        return self._checks[0][0] + SLACK_NS if self._checks else NEVER
-
-    def hear(self, now_ns: int, subject: bytes, report: bytes) -> bool:
-        """Post a report, unless it is only a heartbeat. Returns whether it was posted."""
-        rhythms = self._owners.get(status.owner_of(subject), {})
-        content, rhythm = dis.restamped(report, 0), rhythms.get(subject)
-        if rhythm is not None and rhythm.content != content:
-            rhythm = None
-        if rhythm is not None and rhythm.is_on_time(now_ns):
-            rhythm.heard_ns, rhythm.beats, rhythm.stamp = now_ns, rhythm.beats + 1, dis.stamp_of(report)
-            return False
-        repeat_ns = rhythm.interval_ns(now_ns) if rhythm else 0
-        for other, each in rhythms.items():
-            if each.repeat_ns and (other == subject or not repeat_ns or status.overlap(subject, other)):
-                if other != subject and each.owes_a_repeat(now_ns):
-                    kept = dis.restamped(each.content, each.stamp)
-                    self._world.post(Message(self._origin, self._channel, Kind.STATUS, each.heard_ns, kept, other))
-                self._stop(now_ns, other, each)
-        if rhythm is None:
-            self._start(now_ns, subject, content, rhythms)
-        else:
-            rhythm.gap_ns, rhythm.repeat_ns = repeat_ns or now_ns - rhythm.heard_ns, repeat_ns
-            rhythm.heard_ns, rhythm.posted_ns, rhythm.beats = now_ns, now_ns, 0
-            if repeat_ns:
-                self._repeating.setdefault(status.entity_of(subject), {})[subject] = rhythm
-            self._check(subject, rhythm)
-        self._world.post(Message(self._origin, self._channel, Kind.STATUS, now_ns, report, subject, repeat_ns))
-        return True
-
-    def expire(self, now_ns: int) -> None:
-        """A little late, since a report may be waiting unread on a busy LAN."""
-        if self._repeating and self._world.has_endings:
-            self._end_with_entities(now_ns)
-        while now_ns >= self.deadline_ns:
-            check_ns, subject = heapq.heappop(self._checks)
-            if self._check_ns.get(subject) != check_ns:
-                continue
-            del self._check_ns[subject]
-            owner = status.owner_of(subject)
-            rhythm = self._owners[owner][subject]
-            if now_ns >= rhythm.overdue_ns:
-                if not rhythm.repeat_ns:
-                    self._content_bytes -= len(self._owners[owner].pop(subject).content)
-                    if not self._owners[owner]:
-                        del self._owners[owner]
-                    continue
-                self._stop(now_ns, subject, rhythm)
-            self._check(subject, rhythm)
-
-    def _end_with_entities(self, now_ns: int) -> None:
-        """A radio that does outlive its entity is taken up again at its next report."""
-        rows = self._world.entities.rows[self._world.changed_by(ENDED)]
-        for key in rows["key"][rows["channel"] == self._channel].tolist():
-            for subject, rhythm in list(self._repeating.get(key, {}).items()):
-                self._stop(now_ns, subject, rhythm)
-
-    def _start(self, now_ns: int, subject: bytes, content: bytes, rhythms: dict[bytes, _Rhythm]) -> None:
-        before = rhythms.get(subject)
-        is_full = len(self._check_ns) >= MAX_SUBJECTS or len(rhythms) >= MAX_SIBLINGS
-        if before is None and (is_full or self._content_bytes > MAX_CONTENT_BYTES):
-            return
-        if self._content_bytes > MAX_CONTENT_BYTES:
-            content = b""
-        self._content_bytes += len(content) - (len(before.content) if before else 0)
-        rhythms[subject] = _Rhythm(content, now_ns)
-        self._owners[status.owner_of(subject)] = rhythms
-        self._check(subject, rhythms[subject])
-
-    def _stop(self, now_ns: int, subject: bytes, rhythm: _Rhythm) -> None:
-        rhythm.repeat_ns, entity = 0, status.entity_of(subject)
-        del self._repeating[entity][subject]
-        if not self._repeating[entity]:
-            del self._repeating[entity]
-        self._world.silence(now_ns, self._origin, self._channel, subject)
-
-    def _check(self, subject: bytes, rhythm: _Rhythm) -> None:
-        if rhythm.overdue_ns < self._check_ns.get(subject, NEVER):
-            self._check_ns[subject] = rhythm.overdue_ns
-            heapq.heappush(self._checks, (rhythm.overdue_ns, subject))
+@helper
+def kind_of(descriptor: Bytes, at: int) -> int:
+    """DIS 7 gives a heartbeat to each kind of entity, and to each domain of platform."""
+    kind, domain = wide(descriptor[at + dis.ENTITY_TYPE_AT]), wide(descriptor[at + dis.ENTITY_TYPE_AT + 1])
+    return min(FIRST_DOMAIN + domain, ENTITY_KINDS - 1) if kind == PLATFORM else kind if kind < FIRST_DOMAIN else 0
 
 
-class Repeater:
-    """Regenerates other ports' heartbeats on one LAN, each at its source's interval and on its source's clock."""
+@helper
+def _motion_kind(motion: Row) -> int:
+    """A simulator may agree with us on a straight track, and read turns, body axes or parts' rates another way."""
+    return wide(is_curved(motion)) + 2 * in_body_axes(wide(motion["algorithm"])) + 4 * has_turning_parts(motion)
 
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._due: list[tuple[int, int, Message]] = []
-        self._serial = 0
 
-    @property
-    def due_ns(self) -> int:
-        return self._due[0][0] if self._due else NEVER
+@helper
+def is_stationary(motion: Row) -> bool:
+    """Whether it may have the slow heartbeat of an entity that stays in one place, though its parts may turn."""
+    is_driven = is_reckoned(wide(motion["algorithm"]), 0, wide(motion["appearance"]))
+    return not is_driven or vector(motion["velocity"]) == ZERO
 
-    @property
-    def deadline_ns(self) -> int:
-        """The next may wait a little for a pass that happens anyway."""
-        return self._due[0][0] + min(SLACK_NS, self._due[0][2].repeat_ns // LATENESS) if self._due else NEVER
 
-    def start(self, now_ns: int, report: Message) -> None:
-        self._serial += 1
-        heapq.heappush(self._due, (_next_repeat_ns(report, now_ns), self._serial, report))
-        if len(self._due) > 2 * len(self._world.heartbeats) + 1024:
-            self._due = sorted(entry for entry in self._due if self._is_current(entry[2]))
+@helper
+def forget(report: Row) -> None:
+    report["repeat_gap_ms"] = report["repeating_ms"] = report["drift_ms"] = 0
+    report["is_stopped"] = report["has_strayed"] = report["is_proven"] = False
+    for mode in range(2):
+        report["heartbeat_ms"][mode] = report["long_gap_ms"][mode] = 0
 
-    def due(self, now_ns: int, most: int) -> Iterator[bytes]:
-        while most > 0 and self._due and self._due[0][0] <= now_ns:
-            _, serial, report = heapq.heappop(self._due)
-            if self._is_current(report):
-                most -= 1
-                next_ns = _next_repeat_ns(report, now_ns + report.repeat_ns // 2)
-                heapq.heappush(self._due, (next_ns, serial, report))
-                yield dis.stamped_later(report.data, now_ns - report.time_ns)
 
-    def _is_current(self, report: Message) -> bool:
-        return self._world.heartbeats.get((report.origin, report.channel, report.subject)) is report
+@helper
+def _stray_of(expected: Row, motion: Row) -> float:
+    """How far a report is from where the one before was reckoned to, such that over 1 is a contradiction."""
+    slack_m = STRAY_M + STRAY_S * length(vector(expected["velocity"]))
+    stray = distance(vector(expected["location"]), vector(motion["location"])) / slack_m
+    if turns(wide(expected["algorithm"])) and is_curved(expected):
+        stray = max(stray, chord_between(quaternion(expected["attitude"]), quaternion(motion["attitude"])) / STRAY_RAD)
+    for joint in range(wide(expected["joint_count"]) if has_turning_parts(expected) else 0):
+        if expected["rate_of"][joint]:
+            stray = max(stray, joint_apart(expected, motion, joint, 0.0, 0.0) / STRAY_RAD)
+    return stray
+
+
+@helper
+def keeps_track(expected: Row, motion: Row, gap_ms: int) -> bool:
+    """Whether a report strays so little that it would still do after a whole heartbeat."""
+    share = min(1.0, gap_ms / USUAL_HEARTBEAT_MS)
+    return is_at_rest(expected) or (gap_ms >= SHORTEST_TRIAL_MS and _stray_of(expected, motion) <= share)
+
+
+@helper
+def _keeps_track_in_sum(report: Row, expected: Row, motion: Row, gap_ms: int) -> bool:
+    """Between close reports, the jitter of their arrival hides all else. Over many of them it cancels out."""
+    if gap_ms >= SHORTEST_TRIAL_MS:
+        return False
+    for axis in range(3):
+        earlier_m = report["drift_m"][axis] if report["drift_ms"] else 0.0
+        report["drift_m"][axis] = earlier_m + (motion["location"][axis] - expected["location"][axis])
+    summed_ms = wide(report["drift_ms"]) + gap_ms
+    report["drift_ms"] = summed_ms if summed_ms < SUMMED_TRIAL_MS else 0
+    slack_m = (STRAY_M + STRAY_S * length(vector(motion["velocity"]))) * summed_ms / USUAL_HEARTBEAT_MS
+    return summed_ms >= SUMMED_TRIAL_MS and length(vector(report["drift_m"])) <= slack_m
+
+
+@helper
+def _is_proof(expected: Row, motion: Row, gap_ms: int) -> bool:
+    """Of the motion that follows a report that has kept its track. In a turn, error grows with the cube of time."""
+    velocity, share = vector(motion["velocity"]), gap_ms / USUAL_HEARTBEAT_MS
+    error_m = distance(vector(expected["location"]), vector(motion["location"]))
+    if is_curved(expected) and gap_ms >= LONG_TRIAL_MS and error_m > 3 * STRAY_M * share**3:
+        return False
+    return distance(vector(expected["velocity"]), velocity) < SAME_MPS + EVEN * length(velocity)
+
+
+@helper
+def watch_track(simulator: Row, report: Row, expected: Row, motion: Row, gap_ms: int) -> None:
+    credit, kind = simulator["credit"], _motion_kind(expected)
+    if keeps_track(expected, motion, gap_ms) or _keeps_track_in_sum(report, expected, motion, gap_ms):
+        report["has_strayed"], credit[kind] = False, min(MOST_CREDIT, wide(credit[kind]) + 1)
+        report["is_proven"] = _is_proof(expected, motion, gap_ms)
+    elif _stray_of(expected, motion) > 1:
+        report["has_strayed"], credit[kind] = True, max(-STRAY_COST, wide(credit[kind]) - STRAY_COST)
+    elif gap_ms >= SHORTEST_TRIAL_MS:
+        report["is_proven"] = False
+
+
+@helper
+def is_repeat(expected: Row, motion: Row) -> bool:
+    """Whether nothing but its heartbeat can have made the simulator send this."""
+    velocity = vector(motion["velocity"])
+    return bool(
+        distance(vector(expected["location"]), vector(motion["location"])) < SAME_M + SAME_S * length(velocity)
+        and distance(vector(expected["velocity"]), velocity) < SAME_MPS
+        and expected["appearance"] == motion["appearance"]
+        and is_stationary(expected) == is_stationary(motion)
+        and chord_between(quaternion(expected["attitude"]), quaternion(motion["attitude"])) < SAME_RAD
+        and joints_apart(motion, expected, 0.0, 0.0) < SAME_RAD
+    )
+
+
+@helper
+def watch_heartbeat(simulator: Row, report: Row, kind: int, stands: bool, gap_ms: int, repeats: bool) -> None:
+    """It takes even gaps in a row, since one may be a hiccup or a whim. One of 5 s will do for a moving entity."""
+    mode, earlier_ms = wide(stands), wide(report["repeat_gap_ms"])
+    if SLOW_HEARTBEAT_MS < gap_ms <= SLOWEST_HEARTBEAT_MS:
+        report["long_gap_ms"][mode] = max(gap_ms, wide(report["long_gap_ms"][mode]))
+    if not repeats or gap_ms > SLOWEST_HEARTBEAT_MS:
+        report["repeat_gap_ms"] = report["repeating_ms"] = 0
+        return
+    is_even = abs(gap_ms - earlier_ms) <= EVEN * gap_ms
+    run = min(SURE_REPEATS, wide(report["repeats"]) + 1) if is_even else 1
+    repeating_ms = min(LEAST_REPEATING_MS, gap_ms + (wide(report["repeating_ms"]) if is_even else 0))
+    report["repeat_gap_ms"], report["repeating_ms"], report["repeats"] = gap_ms, repeating_ms, run
+    is_usual = _is_usual(gap_ms) and (not stands or _is_usual(earlier_ms))
+    is_exact = gap_ms > SLOW_HEARTBEAT_MS and abs(gap_ms - earlier_ms) <= EXACT * gap_ms
+    is_sure = run == SURE_REPEATS and repeating_ms == LEAST_REPEATING_MS
+    if not (is_usual or is_exact or is_sure):
+        return
+    report["heartbeat_ms"][mode] = max(gap_ms, wide(report["heartbeat_ms"][mode]))
+    if not stands:
+        simulator["heartbeat_ms"][kind] = max(gap_ms, wide(simulator["heartbeat_ms"][kind]))
+    if gap_ms <= SLOW_HEARTBEAT_MS and is_sure:
+        report["long_gap_ms"][mode] = 0
+    elif gap_ms > max(SLOW_HEARTBEAT_MS, 1.2 * simulator["slowest_heartbeat_ms"]):
+        simulator["slowest_heartbeat_ms"] = gap_ms
+        simulator["news"] |= SLOW_HEARTBEAT
+
+
+@helper
+def _is_usual(gap_ms: int) -> bool:
+    return abs(gap_ms - USUAL_HEARTBEAT_MS) <= EVEN * USUAL_HEARTBEAT_MS / 2
+
+
+@helper
+def is_overdue(report: Row, motion: Row, now_ns: int) -> bool:
+    """Whether it has missed a heartbeat that it is known to have."""
+    mode = wide(is_stationary(motion))
+    heartbeat_ms = max(wide(report["heartbeat_ms"][mode]), wide(report["long_gap_ms"][mode]))
+    return bool(report["heartbeat_ms"][mode] and now_ns - report["heard_ns"] > (1 + EVEN) * heartbeat_ms * MILLISECOND)
+
+
+@helper
+def timeout_of(port: Row, simulator: Row, report: Row, kind: int, stands: bool) -> int:
+    """The silence after which an entity is known to have ended, or 0 if that is not yet known.
+
+    A moving entity may never be without news, so it goes by others of its kind. A stationary one goes by itself alone.
+    """
+    if simulator["timeout_ns"] or port["has_fixed_heartbeat"]:
+        return wide(simulator["timeout_ns"]) or wide(port["timeout_ns"])
+    heartbeat_ms = wide(report["heartbeat_ms"][wide(stands)]) or (
+        0 if stands else wide(simulator["heartbeat_ms"][kind])
+    )
+    if not heartbeat_ms:
+        return 0
+    heartbeat_ms = max(heartbeat_ms, wide(report["long_gap_ms"][wide(stands)]))
+    slow_ns = int(HEARTBEATS_TO_TIMEOUT * heartbeat_ms) * MILLISECOND if heartbeat_ms > SLOW_HEARTBEAT_MS else 0
+    return max(wide(port["timeout_ns"]), slow_ns)
+
+
+@helper
+def may_regenerate(port: Row, simulator: Row, report: Row, kind: int, motion: Row) -> bool:
+    stands = is_stationary(motion)
+    is_known = timeout_of(port, simulator, report, kind, stands) > 0
+    if report["is_stopped"] or (report["long_gap_ms"][wide(stands)] and not is_known):
+        return False
+    is_trusted = simulator["credit"][_motion_kind(motion)] > 0 and not report["has_strayed"]
+    is_trusted = is_trusted and (is_known or report["is_proven"])
+    return bool(is_at_rest(motion) or (is_trusted and motion["flags"] & UNTIMED == 0))

@@ -6,7 +6,7 @@ from gateway.base.clock import MILLISECOND, NEVER
 from gateway.link import layout
 from gateway.link.contract import TICK_NS
 from gateway.link.layout import REORDER_PACKETS
-from gateway.link.ranges import Ranges
+from gateway.link.streams import RangeSet
 
 REPORTS = 6  # each packet is reported in this many acknowledgements, so that losing some of them costs nothing
 MAX_RUNS = 32
@@ -15,7 +15,7 @@ HEAVY_BYTES, HEAVY_NS = 1000, 200 * MILLISECOND  # a packet of this size shows a
 _SEEN_MASK = (1 << REORDER_PACKETS) - 1
 
 
-class Receipts:
+class AckTracker:
     def __init__(self) -> None:
         self.newest = 0
         self.newest_tick = 0
@@ -23,7 +23,7 @@ class Receipts:
         self.has_news = False
         self._newest_ns = self._reported_ns = self._heavy_until_ns = 0
         self._seen = 0  # bit n: the packet n before the newest came, accepted or not
-        self._accepted = Ranges()
+        self._accepted = RangeSet()
         self._floors = deque([1], REPORTS)  # for each recent acknowledgement, the lowest number that was news in it
         self._refused = 0
 

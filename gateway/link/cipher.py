@@ -6,7 +6,7 @@ from typing import Protocol
 Address = tuple[str, int]  # a numeric IPv4 or IPv6 host, and a port
 
 
-class Session(Protocol):
+class CipherSession(Protocol):
     """One handshake and the keys that it yields. No input makes it raise."""
 
     @property
@@ -43,6 +43,6 @@ class Cipher(Protocol):
     def is_opening(self, datagram: bytes) -> bool:
         """Whether a datagram could be part of a caller's first flight."""
 
-    def dial(self, now_ns: int, accepted: Collection[str], max_bytes: int) -> Session: ...
+    def dial(self, now_ns: int, accepted: Collection[str], max_bytes: int) -> CipherSession: ...
 
-    def answer(self, now_ns: int, caller: Address, accepted: Collection[str], max_bytes: int) -> Session: ...
+    def answer(self, now_ns: int, caller: Address, accepted: Collection[str], max_bytes: int) -> CipherSession: ...

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.link.cipher import Address, Cipher
-from gateway.link.mtu import BASE_BYTES
-from gateway.link.path import Path
-from gateway.link.tunnel import Tunnel, spell
+from gateway.link.path import BASE_BYTES, Path
+from gateway.link.session import Session, spell
 
 LOOKUP_WAIT_NS = 10 * SECOND
 UNRESOLVED_REST_NS = 2 * SECOND
@@ -46,7 +45,7 @@ def _numeric(address: Address | None) -> Address | None:
 
 class Dialler:
     def __init__(self, cipher: Cipher, journal: Journal, path: Path) -> None:
-        self.attempt: Tunnel | None = None
+        self.attempt: Session | None = None
         self.lookup: Lookup | None = None  # for the driver to take
         self.cipher, self._journal, self._path = cipher, journal, path
         self._is_looking = self._is_resolved = False
@@ -58,7 +57,7 @@ class Dialler:
         self._is_named = self.address is None
         self.lookup = None
 
-    def tend(self, now_ns: int, call_back: Address | None = None) -> int:
+    def on_timeout(self, now_ns: int, call_back: Address | None = None) -> int:
         """Keep dialling. Returns when to call again. A peer with no address is dialled only at `call_back`."""
         settings = self._path.settings
         if settings.address is None and call_back is None:
@@ -108,13 +107,13 @@ class Dialler:
 
     def _dial(self, now_ns: int, address: Address) -> None:
         session = self.cipher.dial(now_ns, self._path.settings.fingerprints, fragment_bytes(self._path, address))
-        self.attempt, self._is_resolved = Tunnel(now_ns, session, address, dialled=True), False
+        self.attempt, self._is_resolved = Session(now_ns, session, address, dialled=True), False
         if (
             self._failures % 3 == 2
         ):  # our own dials keep a NAT's dead mapping from expiring, and a new port gets another
             self.attempt.source = self._sources = self._sources + 1
 
-    def _expiry_ns(self, attempt: Tunnel) -> int:
+    def _expiry_ns(self, attempt: Session) -> int:
         if attempt.is_answered:
             return attempt.progress_ns + patience_ns(self._path)
         round_trip = self._path.round_trip
@@ -123,7 +122,7 @@ class Dialler:
             wait_ns = max(wait_ns, LONG_PATH_NS)
         return attempt.begun_ns + max(wait_ns, self._path.time_ns(HANDSHAKE_BYTES // 2))
 
-    def _complain(self, now_ns: int, attempt: Tunnel) -> None:
+    def _complain(self, now_ns: int, attempt: Session) -> None:
         if now_ns < self._complain_ns:
             return
         self._complain_ns = now_ns + COMPLAIN_EVERY_NS

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 
 from gateway.link import layout
-from gateway.link.acks import Receipts
+from gateway.link.acks import AckTracker
 from gateway.link.contract import STREAMS, TICK_NS, Arrival, FrameReceived, LinkEvent, StreamReceived
 from gateway.link.layout import Item
 from gateway.link.path import Path
@@ -14,17 +14,17 @@ from gateway.link.streams import Inflow
 
 class Exchange:
     def __init__(self, now_ns: int, generation: int, path: Path, clock: PeerClock) -> None:
-        self.receipts = Receipts()
-        self.sender = Sender(now_ns, generation, path, self.receipts)
+        self.ack_tracker = AckTracker()
+        self.sender = Sender(now_ns, generation, path, self.ack_tracker)
         self.inflows = [Inflow() for _ in range(STREAMS)]
         self.is_over = False  # the link's user has reset the link, perhaps in the middle of a packet
         self._clock = clock
 
     def take(self, now_ns: int, plaintext: bytes) -> Generator[LinkEvent, None, bool]:
         """Returns whether the packet is the newest so far. One that raises `Malformed` has changed nothing."""
-        receipts, flags = self.receipts, plaintext[0]
-        number, tick, at = layout.read_header(plaintext, receipts.newest, receipts.newest_tick)
-        if not receipts.is_fresh(number):
+        ack_tracker, flags = self.ack_tracker, plaintext[0]
+        number, tick, at = layout.read_header(plaintext, ack_tracker.newest, ack_tracker.newest_tick)
+        if not ack_tracker.is_fresh(number):
             return False
         ack = None
         if flags & layout.HAS_ACK:
@@ -33,14 +33,14 @@ class Exchange:
         offset_ns = self._clock.observe(now_ns, tick * TICK_NS, len(plaintext))
         if ack is not None:
             self.sender.take_ack(now_ns, ack, tick, bool(flags & layout.REFUSING))
-            while self.sender.flight.settled:
-                yield self.sender.flight.settled.popleft()
+            while self.sender.loss_detector.settled:
+                yield self.sender.loss_detector.settled.popleft()
         accepted = not items or (yield from self._deliver(Arrival(now_ns, number, tick, offset_ns), items))
         if flags & layout.WANTS_ACK:
-            is_in_turn = accepted and number == receipts.newest + 1
-            receipts.ask(now_ns, len(plaintext), is_in_turn and bool(items) and not _has_chunks(items or []))
-        receipts.note(now_ns, number, tick, accepted)
-        return number == receipts.newest
+            is_in_turn = accepted and number == ack_tracker.newest + 1
+            ack_tracker.ask(now_ns, len(plaintext), is_in_turn and bool(items) and not _has_chunks(items or []))
+        ack_tracker.note(now_ns, number, tick, accepted)
+        return number == ack_tracker.newest
 
     def _locate(self, items: list[Item]) -> list[Item]:
         return [

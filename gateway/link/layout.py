@@ -1,9 +1,11 @@
-"""The bytes of a data packet, as docs/link-protocol.md states them: a header, perhaps an acknowledgement, and items."""
+"""The bytes of the link's packets, as docs/link-protocol.md states them."""
 
 import struct
 from typing import NamedTuple
 
 from gateway.base import varint
+
+# The bytes of a data packet, as docs/link-protocol.md states them: a header, perhaps an acknowledgement, and items.
 
 MAX_PLAINTEXT_BYTES = 8192
 REORDER_PACKETS = 64  # a packet that this many have overtaken is dropped, as DTLS would drop it
@@ -34,7 +36,7 @@ FAR_CHUNK_BYTES, FRAME_BYTES = 5, 1
 Item = tuple[int, int, int, bytes]
 
 
-class Malformed(Exception):
+class MalformedPacket(Exception):
     """An authentic packet that breaks the protocol."""
 
 
@@ -54,7 +56,7 @@ def read_varint(data: bytes, at: int) -> tuple[int, int]:
     try:
         return varint.unpack(data[: at + MAX_VARINT_BYTES], at)
     except varint.MalformedError:
-        raise Malformed("a number is cut short or too long") from None
+        raise MalformedPacket("a number is cut short or too long") from None
 
 
 def header(flags: int, number: int, tick: int) -> bytes:
@@ -67,7 +69,7 @@ def read_header(data: bytes, newest_number: int, newest_tick: int) -> tuple[int,
     """A packet's number and tick, given those of the newest so far, and where the header ends."""
     layout = WIDE_HEADER if data[0] & WIDE else SHORT_HEADER
     if len(data) < layout.size:
-        raise Malformed("the header is cut short")
+        raise MalformedPacket("the header is cut short")
     if layout is WIDE_HEADER:
         _, number, tick = layout.unpack_from(data)
     else:
@@ -75,7 +77,7 @@ def read_header(data: bytes, newest_number: int, newest_tick: int) -> tuple[int,
         number = unwrap(number, NUMBER_SPAN, newest_number + NUMBER_SPAN // 2)
         tick = unwrap(tick_top << 16 | tick, TICK_SPAN, newest_tick + TICK_SPAN // 2)
     if not (0 < number < MAX_COUNT and 0 <= tick < MAX_COUNT):
-        raise Malformed("the number or the tick is out of range")
+        raise MalformedPacket("the number or the tick is out of range")
     return number, tick, layout.size
 
 
@@ -101,7 +103,7 @@ def read_ack(data: bytes, at: int, last_sent: int) -> tuple[Ack, int]:
         gap, at = read_varint(data, at)
         edges.append(edges[-1] - gap)
     if newest < 1 or edges[-1] < 1:
-        raise Malformed("it acknowledges a packet that was never sent")
+        raise MalformedPacket("it acknowledges a packet that was never sent")
     edges.reverse()
     return Ack(newest, delay_ticks, edges), at
 
@@ -132,8 +134,64 @@ def read_items(data: bytes, at: int) -> list[Item]:
         elif code < PADDING and at + 4 < end:
             items.append((code & 3, FAR_SPAN, int.from_bytes(data[at : at + 4], "big"), data[at + 4 : end]))
         elif code != PADDING:
-            raise Malformed("an item is empty or of an unknown kind")
+            raise MalformedPacket("an item is empty or of an unknown kind")
         at = end
     if at > size:
-        raise Malformed("an item is longer than its packet")
+        raise MalformedPacket("an item is longer than its packet")
     return items
+
+
+# The two control packets. A hello opens every session, and a goodbye ends the link.
+
+VERSION = 2  # a release speaks only one
+MAX_GREETING_BYTES = 256
+# Eight years of resets. Each end takes on the higher generation, so one near the wrap would outlast a faulty process.
+_LAST_GENERATION = 10**9
+
+HELLO, GOODBYE = CONTROL, CONTROL + 1
+WANTS_REPLY = 0x01
+_U32 = 0xFFFFFFFF
+_PREFIX = struct.Struct(">BBB")  # HELLO and the version, twice: the same in every version, for ever
+_FIELDS = struct.Struct(">BQQIQIH")  # flags, link id, echo, generation, tick, rate, greeting's length
+
+
+class NoCommonVersion(Exception):
+    def __init__(self, version: int) -> None:
+        older = "the peer" if version < VERSION else "this site"
+        super().__init__(
+            f"it speaks link protocol version {version}, and this site speaks version {VERSION}. "
+            f"Upgrade Longhaul at {older}"
+        )
+
+
+class Hello(NamedTuple):
+    link_id: int
+    generation: int  # how many times the two processes have started their streams afresh
+    echo: int  # the link id in the last hello that came on this session, or 0
+    wants_reply: bool
+    tick: int
+    rate_bps: int  # the sender's ceiling
+    greeting: bytes
+
+    def encode(self) -> bytes:
+        if len(self.greeting) > MAX_GREETING_BYTES:
+            raise ValueError(f"a greeting of {len(self.greeting)} bytes is over the limit of {MAX_GREETING_BYTES}")
+        flags = WANTS_REPLY if self.wants_reply else 0
+        generation, rate_bps = self.generation & _U32, min(self.rate_bps, _U32)
+        fields = _FIELDS.pack(flags, self.link_id, self.echo, generation, self.tick, rate_bps, len(self.greeting))
+        return _PREFIX.pack(HELLO, VERSION, VERSION) + fields + self.greeting
+
+
+def read_hello(data: bytes) -> Hello:
+    if len(data) >= _PREFIX.size and (version := _PREFIX.unpack_from(data)[2]) != VERSION:
+        raise NoCommonVersion(version)
+    start = _PREFIX.size + _FIELDS.size
+    if len(data) < start:
+        raise MalformedPacket("a hello is cut short")
+    flags, link_id, echo, generation, tick, rate_bps, length = _FIELDS.unpack_from(data, _PREFIX.size)
+    if length > min(MAX_GREETING_BYTES, len(data) - start) or not link_id or tick >= MAX_COUNT:
+        raise MalformedPacket("a hello has a field out of range")
+    if generation > _LAST_GENERATION:
+        raise MalformedPacket("a hello's generation is out of range")
+    greeting = data[start : start + length]
+    return Hello(link_id, generation, echo, bool(flags & WANTS_REPLY), tick, rate_bps, greeting)

@@ -67,7 +67,7 @@ class Link:
 
     @property
     def has_events(self) -> bool:
-        return bool(self._connection.exchange.sender.flight.settled or self._connection.received)
+        return bool(self._connection.exchange.sender.loss_detector.settled or self._connection.received)
 
     def events(self) -> Iterator[LinkEvent]:
         """Take them all, after each datagram that the endpoint says is for this link, and after its timers have run."""
@@ -118,7 +118,7 @@ class Link:
             received_bytes=path.received_bytes,
             sent_datagrams=path.sent_datagrams,
             lost_datagrams=path.lost_datagrams,
-            sessions=self._connection.sessions,
+            sessions=self._connection.session_count,
             malformed=path.malformed,
             mtu_bytes=path.mtu.size_bytes,
             is_stale=self.up and self._connection.is_stale,

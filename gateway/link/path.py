@@ -1,17 +1,136 @@
 """What is known of the line to one peer, and what has crossed it. It outlives sessions and the peer's restarts."""
 
+from collections import deque
 from math import inf
 
-from gateway.base.clock import MILLISECOND, SECOND
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.link.bottleneck_signs import Rounds
 from gateway.link.cipher import Address
 from gateway.link.contract import LinkSettings
-from gateway.link.control import FixedRate, RateController
 from gateway.link.layout import FAR_CHUNK_BYTES, MAX_PLAINTEXT_BYTES, SHORT_HEADER
-from gateway.link.mtu import PathMtu
 from gateway.link.pacer import Pacer
-from gateway.link.rate import RateEstimate
-from gateway.link.round_trip import RoundTrip
-from gateway.link.rounds import Rounds
+from gateway.link.rate import FixedRate, RateController, RateEstimate
+
+GUESS_NS = 200 * MILLISECOND  # until the first sample
+LEAST_MEMORY_NS = 30 * SECOND
+TIMER_MARGIN_NS = 15 * MILLISECOND  # for a peer that holds an acknowledgement longer than it usually does
+LEAP_NS, LONGEST_FIRST_NS = SECOND // 2, 10 * SECOND
+
+
+def _credible(sample_ns: int, usual_ns: int) -> int:
+    """A host that was paused measures its pause. Taken whole, that would hide a dead peer for minutes."""
+    return min(sample_ns, 2 * usual_ns + LEAP_NS)
+
+
+class RoundTrip:
+    """Estimates of the round trip, and of how long an acknowledgement is worth waiting for."""
+
+    def __init__(self) -> None:
+        self.smoothed_ns = self.least_ns = GUESS_NS
+        self.patience_ns = SECOND  # from a packet's last bit to its acknowledgement, hardly ever exceeded
+        self.spread_ns = 0
+        self.is_measured = False
+        self._wait_ns = -1
+        self._recent_least_ns = NEVER
+        self._forget_ns = 0
+
+    def add_hint(self, hellos_ns: int) -> None:
+        """How long the hellos took. On a long path, the first packets would else be given up before any answer."""
+        if not self.is_measured:
+            self.smoothed_ns = max(GUESS_NS, min(hellos_ns, LONGEST_FIRST_NS))
+            self.patience_ns = max(SECOND, self.smoothed_ns * 3 // 2)
+
+    def add_sample(self, now_ns: int, sample_ns: int) -> None:
+        """A round trip, net of the time that the peer held its acknowledgement."""
+        if not self.is_measured:
+            self.smoothed_ns, self.is_measured = min(sample_ns, LONGEST_FIRST_NS), True
+        if now_ns >= self._forget_ns:
+            self.least_ns, self._recent_least_ns = self._recent_least_ns, NEVER
+            self._forget_ns = now_ns + LEAST_MEMORY_NS
+        if sample_ns < self._recent_least_ns:
+            self._recent_least_ns, self.least_ns = sample_ns, min(self.least_ns, sample_ns)
+        self.smoothed_ns += (_credible(sample_ns, self.smoothed_ns) - self.smoothed_ns) >> 3
+
+    def add_wait(self, wait_ns: int) -> None:
+        """How long a packet really waited for its acknowledgement."""
+        wait_ns = min(wait_ns, LONGEST_FIRST_NS) if self._wait_ns < 0 else _credible(wait_ns, self._wait_ns)
+        if self._wait_ns < 0:
+            self._wait_ns, self.spread_ns = wait_ns, wait_ns >> 2
+        self.spread_ns += (abs(wait_ns - self._wait_ns) - self.spread_ns) >> 3
+        self._wait_ns += (wait_ns - self._wait_ns) >> 3
+        self.patience_ns = self._wait_ns + 4 * self.spread_ns + TIMER_MARGIN_NS
+
+
+BASE_BYTES = 500  # every path is taken to carry this, so handshakes keep to it
+BLACK_HOLE_LOSSES = 3
+MAX_PROBES = 2  # of one size
+CLOSE_ENOUGH_BYTES = 16
+RAISE_AFTER_NS = 60 * SECOND
+
+
+class PathMtu:
+    """Finds the largest packet that a path carries, from which packets are acknowledged, after RFC 8899.
+
+    It starts at the configured `mtu`. When large packets keep vanishing while later, smaller ones arrive, it falls to a
+    size that is known to pass, and searches upward with padded probes, one at a time.
+    """
+
+    def __init__(self, ceiling_bytes: int) -> None:
+        self.size_bytes = self.probe_bytes = self._ceiling_bytes = ceiling_bytes
+        self.probe_ns = NEVER  # when to send a probe
+        self._too_big_bytes = ceiling_bytes + 1
+        self._tries = 0
+        self._arrived: list[tuple[int, int]] = []  # when sent and size; each is larger than all that came later
+        self._lost: deque[tuple[int, int]] = deque(maxlen=BLACK_HOLE_LOSSES)
+
+    @property
+    def is_settled(self) -> bool:
+        return self._too_big_bytes - self.size_bytes <= CLOSE_ENOUGH_BYTES
+
+    def note_arrived(self, sent_ns: int, size_bytes: int) -> None:
+        if size_bytes > BASE_BYTES:
+            while self._arrived and self._arrived[-1][1] <= size_bytes:
+                self._arrived.pop()
+            self._arrived.append((sent_ns, size_bytes))
+
+    def note_lost(self, now_ns: int, sent_ns: int, size_bytes: int) -> bool:
+        """A later packet has arrived. Returns whether the size has fallen."""
+        if not BASE_BYTES < size_bytes <= self.size_bytes:
+            return False
+        self._lost.append((sent_ns, size_bytes))
+        if len(self._lost) < BLACK_HOLE_LOSSES or any(self._largest_after(at_ns) >= size for at_ns, size in self._lost):
+            return False
+        self._lost.clear()
+        self.probe_bytes, self.size_bytes = self.size_bytes, self._largest_after(sent_ns)  # it may have been chance
+        self._too_big_bytes, self._tries, self.probe_ns = self._ceiling_bytes + 1, 0, now_ns
+        return True
+
+    def note_probe(self, now_ns: int, size_bytes: int, has_arrived: bool) -> None:
+        if size_bytes != self.probe_bytes or self.probe_ns != NEVER:
+            return  # it is from an earlier search
+        self._tries, self.probe_ns = self._tries + 1, now_ns
+        if has_arrived:
+            self.size_bytes = size_bytes
+            self._too_big_bytes = max(self._too_big_bytes, size_bytes + 1)
+        elif self._tries < MAX_PROBES:
+            return
+        else:
+            self._too_big_bytes = min(self._too_big_bytes, size_bytes)
+        self._tries, self.probe_bytes = 0, (self.size_bytes + self._too_big_bytes) // 2
+        if self.size_bytes == self._ceiling_bytes:
+            self.probe_ns = NEVER
+        elif self.is_settled:
+            self.probe_bytes, self.probe_ns = self._ceiling_bytes, now_ns + RAISE_AFTER_NS
+
+    def interrupt(self, now_ns: int) -> None:
+        """Whatever was in flight will not be heard of."""
+        self._lost.clear()
+        if self.size_bytes < self._ceiling_bytes and self.probe_ns == NEVER:
+            self.probe_ns = now_ns
+
+    def _largest_after(self, sent_ns: int) -> int:
+        return next((size for at_ns, size in self._arrived if at_ns > sent_ns), BASE_BYTES)
+
 
 DATAGRAM_HOLD_NS = 50 * MILLISECOND  # how long a full datagram holds the line, and so how long an event may wait
 LEAST_ROOM_BYTES = 128  # on the thinnest lines, headers would otherwise take everything

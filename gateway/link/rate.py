@@ -18,11 +18,103 @@ Delay and loss are ours only if they answer to what we send, so a sign of either
 
 from enum import Enum, auto
 from math import exp
+from typing import Protocol
 
-from gateway.base.clock import MILLISECOND, SECOND
-from gateway.link.probe import Probe
-from gateway.link.rounds import Round, Rounds, delivery_bps, growth_ns, loss_share, passage_bps, sending_bps, span_ns
-from gateway.link.signs import HEAVY_BLOCKS, LossSigns, QueueSigns
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.link.bottleneck_signs import (
+    HEAVY_BLOCKS,
+    LossSigns,
+    QueueSigns,
+    Round,
+    Rounds,
+    delivery_bps,
+    growth_ns,
+    loss_share,
+    passage_bps,
+    sending_bps,
+    span_ns,
+)
+
+LEAST_SPAN_NS = 80 * MILLISECOND  # and so about the queue that a probe at twice a line's rate leaves
+LEAST_PACKET_BYTES = 100
+JITTERS = 6  # in its span, so that jitter cannot decide it
+
+
+class RateProbe:
+    """A moment in which padding tops the traffic up to some rate, to see whether the line delivers it."""
+
+    def __init__(self, rate_bps: float, packets: int, jitter_ns: float) -> None:
+        self.rate_bps = rate_bps
+        self._span_ns = max(LEAST_SPAN_NS, JITTERS * jitter_ns, 8 * SECOND * packets * LEAST_PACKET_BYTES / rate_bps)
+        self.packet_bytes = int(rate_bps * self._span_ns / (8 * SECOND * packets))
+        self.due_ns = 0  # when padding is next wanted
+        self._began_ns = self._ended_ns = NEVER
+        self._sent_bytes = 0
+        self._samples: list[tuple[int, int, int]] = []  # the first and the latest
+
+    @property
+    def is_sending(self) -> bool:
+        return self.due_ns != NEVER
+
+    def note_sent(self, now_ns: int, size_bytes: int) -> None:
+        """Any packet, padding or not."""
+        if self.is_sending:
+            self._began_ns, self._sent_bytes = min(self._began_ns, now_ns), self._sent_bytes + size_bytes
+            self.due_ns = self._began_ns + int(8 * SECOND * self._sent_bytes / self.rate_bps)
+            if now_ns - self._began_ns >= self._span_ns:
+                self._ended_ns, self.due_ns = now_ns, NEVER
+
+    def note_arrival(self, sent_ns: int, peer_ns: int, delivered_bytes: int) -> bool:
+        """`delivered_bytes` counts all that has ever been acknowledged. Returns whether the probe is over."""
+        if self._began_ns <= sent_ns <= self._ended_ns:
+            self._samples[1:] = [(sent_ns, peer_ns, delivered_bytes)]
+        return sent_ns >= self._ended_ns
+
+    @property
+    def delivery_bps(self) -> float | None:
+        """None if too little of it was acknowledged to tell."""
+        if len(self._samples) < 2:
+            return None
+        sending_ns, arriving_ns, size_bytes = (last - first for first, last in zip(*self._samples, strict=True))
+        return 8 * SECOND * size_bytes / max(sending_ns, arriving_ns) if 2 * sending_ns >= self._span_ns else None
+
+
+# What a link asks of whatever chooses its rate.
+
+
+class RateController(Protocol):
+    rate_bps: float
+    probe: RateProbe | None  # which the link is to send, and to measure
+
+    @property
+    def line_bps(self) -> float:
+        """The best guess at how fast the line sends a packet."""
+
+    def on_round(self, now_ns: int, latest: Round) -> None: ...
+
+    def on_probe(self, now_ns: int, probe: RateProbe) -> None:
+        """The probe's last packet has been acknowledged, or overtaken."""
+
+    def on_outage(self) -> None:
+        """Forget the evidence in hand, since an outage says nothing about the rate."""
+
+
+class FixedRate:
+    """For `adapt = false`."""
+
+    def __init__(self, rate_bps: float) -> None:
+        self.rate_bps = self.line_bps = rate_bps
+        self.probe: RateProbe | None = None
+
+    def on_round(self, now_ns: int, latest: Round) -> None:
+        pass
+
+    def on_probe(self, now_ns: int, probe: RateProbe) -> None:
+        pass
+
+    def on_outage(self) -> None:
+        pass
+
 
 LEAST_RATE_BPS = 4800.0
 BUSY, LIGHT = 0.8, 0.5  # shares of the rate that the traffic uses
@@ -58,7 +150,7 @@ class State(Enum):
 class RateEstimate:
     def __init__(self, ceiling_bps: float, rounds: Rounds) -> None:
         self.rate_bps = self._capacity_bps = self._ceiling_bps = ceiling_bps
-        self.probe: Probe | None = None
+        self.probe: RateProbe | None = None
         self.state = State.STEADY
         self._rounds, self._queue, self._loss = rounds, QueueSigns(rounds), LossSigns()
         self._before = ceiling_bps, ceiling_bps  # the rate and capacity to go back to, if a cut does no good
@@ -95,7 +187,7 @@ class RateEstimate:
             self._enter(now_ns, State.STEADY)
         self.rate_bps = min(max(self.rate_bps, LEAST_RATE_BPS), self._ceiling_bps)
 
-    def on_probe(self, now_ns: int, probe: Probe) -> None:
+    def on_probe(self, now_ns: int, probe: RateProbe) -> None:
         found_bps, state = probe.delivery_bps, self.state
         self._enter(now_ns, State.STEADY)
         if found_bps is not None and state is State.VERIFYING:
@@ -104,7 +196,7 @@ class RateEstimate:
             self._judge_search(now_ns, found_bps / (1 - min(self._loss.usual, 0.5)), probe.rate_bps)
         self.rate_bps = min(max(self.rate_bps, LEAST_RATE_BPS), self._ceiling_bps)
 
-    def _enter(self, now_ns: int, state: State, probe: Probe | None = None) -> None:
+    def _enter(self, now_ns: int, state: State, probe: RateProbe | None = None) -> None:
         self.state, self.probe, self._step_ns, self._since = state, probe, now_ns, []
         self._loss.clear()
 
@@ -174,7 +266,7 @@ class RateEstimate:
 
     def _start_probe(self, now_ns: int, state: State, from_bps: float, packets: int) -> None:
         self._enter(
-            now_ns, state, Probe(min(self._ceiling_bps, PROBE_GAIN * from_bps), packets, self._rounds.jitter_ns)
+            now_ns, state, RateProbe(min(self._ceiling_bps, PROBE_GAIN * from_bps), packets, self._rounds.jitter_ns)
         )
 
     def _verify(self, now_ns: int) -> None:

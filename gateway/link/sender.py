@@ -6,15 +6,14 @@ the user adds, so no traffic can starve it. Bare packets, which carry nothing of
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.link import layout
-from gateway.link.acks import Receipts
+from gateway.link.acks import AckTracker
 from gateway.link.contract import STREAMS, TICK_NS
-from gateway.link.draft import Chunk, Draft, Filling
-from gateway.link.flight import MAX_IN_FLIGHT, Flight, Sent
 from gateway.link.layout import NUMBER_SPAN, SHORT_HEADER, TICK_SPAN, WIDE_HEADER, Ack
+from gateway.link.packet_builder import Chunk, Filling, PacketBuilder
 from gateway.link.path import Path
-from gateway.link.soundings import PADDING_BYTES, Soundings
+from gateway.link.peer_clock import PADDING_BYTES, DelayProbes
+from gateway.link.recovery import MAX_IN_FLIGHT, LossDetector, Sent, Watchdog
 from gateway.link.streams import Outflow
-from gateway.link.watchdog import Watchdog
 
 BARE_SHARE = 0.145
 LEAST_BARE_GAP_NS = 6 * MILLISECOND  # on a fast line, what limits acknowledgements is the cost of waking
@@ -32,16 +31,16 @@ REPEAT_OVER_ROUND_TRIP_NS = 200 * MILLISECOND
 
 
 class Sender:
-    def __init__(self, now_ns: int, generation: int, path: Path, receipts: Receipts) -> None:
+    def __init__(self, now_ns: int, generation: int, path: Path, ack_tracker: AckTracker) -> None:
         self.outflows = [Outflow() for _ in range(STREAMS)]
-        self.flight = Flight(path, self.outflows)
+        self.loss_detector = LossDetector(path, self.outflows)
         self.watchdog = Watchdog(now_ns, path.round_trip)
         self.last_number = 0
         self.streams_stirred = False  # false only if no stream has anything that could go
         self._flags = generation & layout.GENERATION_MASK
         self.wanted_ns = NEVER  # when the link's user next wants a packet to fill
-        self._path, self._receipts = path, receipts
-        self._soundings = Soundings(now_ns, path)
+        self._path, self._ack_tracker = path, ack_tracker
+        self._delay_probes = DelayProbes(now_ns, path)
         self._repeats: list[Chunk] = []
         self._repeat_ns = NEVER
         self._keepalive_ns = now_ns
@@ -50,32 +49,32 @@ class Sender:
         self._echoes = 0
 
     def timer_ns(self) -> int:
-        return min(self.flight.loss_ns, self.watchdog.due_ns)
+        return min(self.loss_detector.loss_ns, self.watchdog.due_ns)
 
     def run_timers(self, now_ns: int) -> None:
-        if now_ns >= self.flight.loss_ns:
-            self.flight.find_losses(now_ns)
+        if now_ns >= self.loss_detector.loss_ns:
+            self.loss_detector.find_losses(now_ns)
         if now_ns >= self.watchdog.due_ns:
-            is_hoarding = self.watchdog.is_stalled and len(self.flight.ahead) > MAX_PROBES_REMEMBERED
-            if self.watchdog.bark(now_ns) or is_hoarding:
+            is_hoarding = self.watchdog.is_stalled and len(self.loss_detector.ahead) > MAX_PROBES_REMEMBERED
+            if self.watchdog.on_timeout(now_ns) or is_hoarding:
                 self.give_up(now_ns)
             # Every second probe is small, since it may be its size for which the oldest packet is lost.
-            if self.watchdog.is_stalled or self.watchdog.probes % 2 == 0 or not self.flight.resend_oldest():
+            if self.watchdog.is_stalled or self.watchdog.probes % 2 == 0 or not self.loss_detector.resend_oldest():
                 self._ping_ns = now_ns
         self.streams_stirred = True
 
     def give_up(self, now_ns: int) -> None:
-        self.flight.abandon(now_ns)
+        self.loss_detector.abandon(now_ns)
         self._path.interrupt(now_ns)
         self._repeats, self._repeat_ns = [], NEVER
         self.streams_stirred = True
 
     def take_ack(self, now_ns: int, ack: Ack, tick: int, refusing: bool) -> None:
-        flight = self.flight
-        if self.watchdog.is_stalled and ack.newest > flight.newest_answered:
+        loss_detector = self.loss_detector
+        if self.watchdog.is_stalled and ack.newest > loss_detector.newest_answered:
             self._excuse_probes()
-        if flight.take_ack(now_ns, ack, tick, refusing):
-            self.watchdog.note_answer(now_ns, flight.awaited > 0)
+        if loss_detector.take_ack(now_ns, ack, tick, refusing):
+            self.watchdog.note_answer(now_ns, loss_detector.awaited > 0)
             self._ping_ns = NEVER
         self.streams_stirred = True
 
@@ -83,13 +82,13 @@ class Sender:
         """A new session has shown that the path works both ways."""
         if self.watchdog.is_stalled:
             self._excuse_probes()
-        self.watchdog.note_answer(now_ns, self.flight.awaited > 0)
+        self.watchdog.note_answer(now_ns, self.loss_detector.awaited > 0)
 
     def due_ns(self) -> int:
         """When there is next something to send, if the line is free."""
         data_ns = self._data_ns()
-        bare_ns = min(self._keepalive_ns, self._ping_ns, self._soundings.due_ns)
-        wanted_ns = self._receipts.wanted_ns
+        bare_ns = min(self._keepalive_ns, self._ping_ns, self._delay_probes.due_ns)
+        wanted_ns = self._ack_tracker.wanted_ns
         if wanted_ns < bare_ns and data_ns > max(wanted_ns, self._bare_free_ns) + self._ride_ns:
             bare_ns = wanted_ns
         return min(data_ns, max(bare_ns, self._bare_free_ns), self._padding_ns())
@@ -100,27 +99,27 @@ class Sender:
         if now_ns >= self._padding_ns() and (not has_data or now_ns >= self._path.mtu.probe_ns):
             return self._padded_packet(now_ns)
         may_be_bare = now_ns >= self._bare_free_ns
-        is_sounding = may_be_bare and now_ns >= self._soundings.due_ns
-        if has_data and not is_sounding:
+        is_delay_probe = may_be_bare and now_ns >= self._delay_probes.due_ns
+        if has_data and not is_delay_probe:
             return (yield from self._data_packet(now_ns))
-        if not is_sounding:
+        if not is_delay_probe:
             return self.bare_packet(now_ns) if may_be_bare else None
-        padding = bytes([layout.PADDING]).ljust(PADDING_BYTES, b"\0") if self._soundings.wants_padding else b""
-        wants_ack = self._soundings.wants_ack
-        self._soundings.note_sounding(now_ns)
-        return self.bare_packet(now_ns, b"" if has_data else padding, wants_ack, is_sounding=True)
+        padding = bytes([layout.PADDING]).ljust(PADDING_BYTES, b"\0") if self._delay_probes.wants_padding else b""
+        wants_ack = self._delay_probes.wants_ack
+        self._delay_probes.note_delay_probe(now_ns)
+        return self.bare_packet(now_ns, b"" if has_data else padding, wants_ack, is_delay_probe=True)
 
     def bare_packet(
-        self, now_ns: int, padding: bytes = b"", wants_ack: bool = False, is_sounding: bool = False
+        self, now_ns: int, padding: bytes = b"", wants_ack: bool = False, is_delay_probe: bool = False
     ) -> bytes:
-        flags, ack = self._receipts.report(now_ns) if self._receipts.newest else (0, b"")
+        flags, ack = self._ack_tracker.report(now_ns) if self._ack_tracker.newest else (0, b"")
         flags |= self._header_flags(now_ns) | (layout.WANTS_ACK if wants_ack or self._ping_ns <= now_ns else 0)
         head = layout.header(flags, self.last_number + 1, now_ns // TICK_NS) + ack
         time_ns = self._path.time_ns(len(head) + self._path.wrapping_bytes)
         self._bare_free_ns = now_ns + max(int(time_ns / BARE_SHARE), LEAST_BARE_GAP_NS)
         self._ride_ns = min(max(2 * time_ns, LEAST_RIDE_NS), MAX_RIDE_NS)
         plaintext = head + padding[: self._path.most_bytes - len(head)]
-        self._record(now_ns, flags, len(plaintext), False, [], is_sounding)
+        self._record(now_ns, flags, len(plaintext), False, [], is_delay_probe)
         return plaintext
 
     def _padding_ns(self) -> int:
@@ -138,11 +137,11 @@ class Sender:
         head = layout.header(flags, self.last_number + 1, now_ns // TICK_NS) + bytes([layout.PADDING])
         plaintext = head.ljust(size_bytes, b"\0")
         self._record(now_ns, flags, len(plaintext), False, [], False)
-        self.flight.ahead[-1].is_mtu_probe = is_mtu_probe
+        self.loss_detector.ahead[-1].is_mtu_probe = is_mtu_probe
         return plaintext
 
     def _data_ns(self) -> int:
-        if self.watchdog.is_stalled or len(self.flight.ahead) >= MAX_IN_FLIGHT:
+        if self.watchdog.is_stalled or len(self.loss_detector.ahead) >= MAX_IN_FLIGHT:
             return NEVER
         return min(self._repeat_ns, max(self._user_ns(), self._rest_ns))
 
@@ -155,55 +154,57 @@ class Sender:
         return self.wanted_ns
 
     def _data_packet(self, now_ns: int) -> Filling[bytes | None]:
-        receipts, path = self._receipts, self._path
-        is_asked = receipts.wanted_ns != NEVER or self._echoes
-        has_ack = is_asked or (receipts.has_news and now_ns >= self._acked_ns + UNASKED_ACK_NS)
-        flags, ack = receipts.report(now_ns) if has_ack else (0, b"")
+        ack_tracker, path = self._ack_tracker, self._path
+        is_asked = ack_tracker.wanted_ns != NEVER or self._echoes
+        has_ack = is_asked or (ack_tracker.has_news and now_ns >= self._acked_ns + UNASKED_ACK_NS)
+        flags, ack = ack_tracker.report(now_ns) if has_ack else (0, b"")
         flags |= self._header_flags(now_ns) | layout.WANTS_ACK
         used = len(ack) + (WIDE_HEADER.size if flags & layout.WIDE else SHORT_HEADER.size)
         number, tick = self.last_number + 1, now_ns // TICK_NS
-        draft = Draft(path.settings.name, number, tick, self.outflows, path.suited_bytes - used, path.most_bytes - used)
+        builder = PacketBuilder(
+            path.settings.name, number, tick, self.outflows, path.suited_bytes - used, path.most_bytes - used
+        )
         has_repeats = bool(self._repeats)
-        repeated_to = self._add_repeats(draft) if has_repeats else 0
+        repeated_to = self._add_repeats(builder) if has_repeats else 0
         if not has_repeats or now_ns >= self._user_ns():
-            yield draft
-        items = draft.items()
+            yield builder
+        items = builder.items()
         if not items:
             if now_ns >= self._user_ns():
                 self._rest_ns = now_ns + EMPTY_FILL_REST_NS + self._ride_ns
-            return self.bare_packet(now_ns) if max(receipts.wanted_ns, self._bare_free_ns) <= now_ns else None
-        if draft.chunks and self._is_risky():
-            self._plan_repeats(now_ns, draft.chunks, repeated_to)
-        self._record(now_ns, flags, used + len(items), draft.has_frames, draft.chunks, False)
+            return self.bare_packet(now_ns) if max(ack_tracker.wanted_ns, self._bare_free_ns) <= now_ns else None
+        if builder.chunks and self._is_risky():
+            self._plan_repeats(now_ns, builder.chunks, repeated_to)
+        self._record(now_ns, flags, used + len(items), builder.has_frames, builder.chunks, False)
         return layout.header(flags, number, tick) + ack + items
 
     def _header_flags(self, now_ns: int) -> int:
         """A short header will do while the peer is known to have seen a number and a tick that are close."""
-        flight = self.flight
+        loss_detector = self.loss_detector
         is_close = (
-            flight.newest_answered_ns
-            and self.last_number - flight.newest_answered < NUMBER_SPAN // 2 - 1
-            and now_ns - flight.newest_answered_ns < TICK_SPAN // 4 * TICK_NS
+            loss_detector.newest_answered_ns
+            and self.last_number - loss_detector.newest_answered < NUMBER_SPAN // 2 - 1
+            and now_ns - loss_detector.newest_answered_ns < TICK_SPAN // 4 * TICK_NS
         )
         return self._flags if is_close else self._flags | layout.WIDE
 
     def _record(
-        self, now_ns: int, flags: int, plaintext_bytes: int, has_frames: bool, chunks: list[Chunk], is_sounding: bool
+        self, now_ns: int, flags: int, plaintext_bytes: int, has_frames: bool, chunks: list[Chunk], is_delay_probe: bool
     ) -> None:
         size_bytes, wants_ack = plaintext_bytes + self._path.wrapping_bytes, bool(flags & layout.WANTS_ACK)
         left_ns = now_ns + int(size_bytes * self._path.pacer.ns_per_byte)
         self.last_number += 1
-        self.flight.add(Sent(self.last_number, now_ns, left_ns, size_bytes, wants_ack, has_frames, chunks))
+        self.loss_detector.add(Sent(self.last_number, now_ns, left_ns, size_bytes, wants_ack, has_frames, chunks))
         self._path.note_sent(now_ns, size_bytes)
-        self._soundings.note_packet(now_ns, plaintext_bytes, is_sounding)
+        self._delay_probes.note_packet(now_ns, plaintext_bytes, is_delay_probe)
         self._keepalive_ns = now_ns + KEEPALIVE_NS
         if wants_ack:
             self.watchdog.note_question(left_ns)
             self._ping_ns = NEVER
         if flags & layout.HAS_ACK:
-            self._echoes = ACK_ECHOES if self._receipts.wanted_ns != NEVER else max(0, self._echoes - 1)
+            self._echoes = ACK_ECHOES if self._ack_tracker.wanted_ns != NEVER else max(0, self._echoes - 1)
             self._acked_ns = now_ns
-            self._receipts.reported(now_ns)
+            self._ack_tracker.reported(now_ns)
 
     def _is_risky(self) -> bool:
         """Whether urgent data is worth sending twice, rather than risk a round trip."""
@@ -218,17 +219,17 @@ class Sender:
         if 0 < size_bytes <= min(REPEAT_BYTES, self._path.suited_bytes // 2):
             self._repeats, self._repeat_ns = fresh, now_ns + REPEAT_AFTER_NS
 
-    def _add_repeats(self, draft: Draft) -> int:
+    def _add_repeats(self, builder: PacketBuilder) -> int:
         """Returns the end of what was repeated. A backlog needs the room more than a second copy does."""
         outflow, repeated_to = self.outflows[0], 0
-        if outflow.waiting() < draft.room:
+        if outflow.waiting() < builder.room:
             for _, start, end in self._repeats:
-                if start >= outflow.acknowledged and end - start <= draft.room:
-                    draft.add_chunk(0, start, end)
+                if start >= outflow.acknowledged and end - start <= builder.room:
+                    builder.add_chunk(0, start, end)
                     repeated_to = max(repeated_to, end)
         self._repeats, self._repeat_ns = [], NEVER
         return repeated_to
 
     def _excuse_probes(self) -> None:
-        for packet in self.flight.ahead:
+        for packet in self.loss_detector.ahead:
             packet.excused = True

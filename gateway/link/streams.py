@@ -4,10 +4,45 @@ The receiving port takes every byte as soon as it is in order, so only bytes bey
 stays within WINDOW_BYTES of what is acknowledged, which bounds them without any exchange of credit.
 """
 
+from bisect import bisect_left, bisect_right
 from heapq import heappop, heappush
 
-from gateway.link.layout import FAR_AHEAD, NEAR_AHEAD, NEAR_SPAN, Malformed, unwrap
-from gateway.link.ranges import Ranges
+from gateway.link.layout import FAR_AHEAD, NEAR_AHEAD, NEAR_SPAN, MalformedPacket, unwrap
+
+# A set of integers, kept as sorted runs.
+
+
+class RangeSet:
+    """`edges` holds each run's start and end in turn. An end is one past the run, and runs never touch."""
+
+    __slots__ = ("edges",)
+
+    def __init__(self) -> None:
+        self.edges: list[int] = []
+
+    def add(self, start: int, end: int) -> None:
+        edges = self.edges
+        if edges and edges[-1] == start:
+            edges[-1] = end
+        elif start < end:
+            first, last = bisect_left(edges, start), bisect_right(edges, end)
+            edges[first:last] = [start, end][first & 1 : 2 - (last & 1)]
+
+    def remove(self, start: int, end: int) -> None:
+        edges = self.edges
+        if edges and start < end:
+            first, last = bisect_left(edges, start), bisect_right(edges, end)
+            edges[first:last] = [start, end][1 - (first & 1) : 1 + (last & 1)]
+
+    def gaps(self, start: int, end: int) -> list[tuple[int, int]]:
+        """The parts of a run that are not in the set."""
+        first, last = bisect_right(self.edges, start), bisect_left(self.edges, end)
+        bounds = [start, *self.edges[first:last], end][first & 1 :]
+        return list(zip(bounds[::2], bounds[1::2], strict=False))
+
+    def total(self) -> int:
+        return sum(self.edges[1::2]) - sum(self.edges[::2]) if self.edges else 0
+
 
 WINDOW_BYTES = 4 << 20  # three round trips of 100 ms at 100 Mbit/s
 MAX_HELD_BYTES = 2 * WINDOW_BYTES  # chunks that were cut again may overlap
@@ -23,8 +58,8 @@ class Outflow:
     def __init__(self) -> None:
         self.acknowledged = self.sent = self.written = 0
         self._buffer = bytearray()
-        self._taken = Ranges()
-        self._lost = Ranges()
+        self._taken = RangeSet()
+        self._lost = RangeSet()
 
     def write(self, data: bytes) -> None:
         self._buffer += data
@@ -80,7 +115,7 @@ class Inflow:
         """The full offset of a chunk."""
         offset = unwrap(low_bits, span, self.delivered + (NEAR_AHEAD if span == NEAR_SPAN else FAR_AHEAD))
         if offset < 0 or offset + size > self.delivered + WINDOW_BYTES:
-            raise Malformed("a chunk lies outside its stream's window")
+            raise MalformedPacket("a chunk lies outside its stream's window")
         return offset
 
     def take(self, offset: int, data: bytes) -> bytes | None:

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from gateway.base import varint
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
-from gateway.base.histogram import Histogram
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Traffic
+from gateway.base.snapshot import Histogram
 from gateway.base.varint import MalformedError
 from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import TICK_NS, Arrival
-from gateway.replica.picture.viewer import COAST_NS, REVIVAL_NS, Viewer
+from gateway.replica.messages.events import expiry_s, is_shot
+from gateway.replica.messages.fifo import ENTRY_BYTES
+from gateway.replica.messages.playout import Playout
+from gateway.replica.messages.records import RecordKind, RecordReader
+from gateway.replica.messages.remote_heartbeats import RemoteHeartbeats
 from gateway.replica.settings import PeerSettings
-from gateway.replica.traffic.events import expiry_s, is_shot
-from gateway.replica.traffic.lane import ENTRY_BYTES
-from gateway.replica.traffic.lasting import Lasting
-from gateway.replica.traffic.playout import Playout
-from gateway.replica.traffic.records import Inlet, Record
+from gateway.replica.state.receiver import COAST_NS, REVIVAL_NS, StateReceiver
 from gateway.wire import dis, status
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World
@@ -29,7 +29,7 @@ MAX_LEAD_NS = 60 * SECOND  # of a record over the packet that completes it, whic
 MOST_SWELL_NS = SECOND  # of the path's delay, through which speech is still played, as a relay would pass it
 SHORTEST_REPEAT_NS, LONGEST_REPEAT_NS = 100 * MILLISECOND, 3600 * SECOND
 
-_KINDS: dict[int, Kind] = {Record.EVENT: Kind.EVENT, Record.BULK: Kind.BULK, Record.DATAGRAM: Kind.DATAGRAM}
+_KINDS: dict[int, Kind] = {RecordKind.EVENT: Kind.EVENT, RecordKind.BULK: Kind.BULK, RecordKind.DATAGRAM: Kind.DATAGRAM}
 
 
 class Inbound:
@@ -40,16 +40,16 @@ class Inbound:
         self.latencies = {Traffic.EVENT: Histogram(), Traffic.BULK: Histogram()}
         self._world, self._origin, self.settings, self._journal = world, origin, settings, journal
         self.refused: Counter[str] = Counter()
-        self.viewer = Viewer(world, origin, self.refused)
+        self.state_receiver = StateReceiver(world, origin, self.refused)
         self._playout = Playout(self.refused)
-        self._inlets: dict[int, Inlet] = {}
-        self._lasting = Lasting(world, origin)
+        self._readers: dict[int, RecordReader] = {}
+        self._remote_heartbeats = RemoteHeartbeats(world, origin)
         self._burst_bytes = self._inflated_bytes = 0
         self._is_lost, self._resume_ns = False, NEVER
 
     @property
     def deadline_ns(self) -> int:
-        return min(self.viewer.deadline_ns, self._playout.deadline_ns, self._resume_ns)
+        return min(self.state_receiver.deadline_ns, self._playout.deadline_ns, self._resume_ns)
 
     @property
     def is_lost(self) -> bool:
@@ -57,33 +57,33 @@ class Inbound:
 
     def restart(self, now_ns: int) -> None:
         if not self._is_lost:
-            self._lasting.interrupt(now_ns)
-        self._lasting, self._inlets = Lasting(self._world, self._origin), {}
+            self._remote_heartbeats.interrupt(now_ns)
+        self._remote_heartbeats, self._readers = RemoteHeartbeats(self._world, self._origin), {}
         self._playout = Playout(self.refused)
-        self.viewer.restart(now_ns)
+        self.state_receiver.restart(now_ns)
         self._is_lost = False
 
     def write(self, now_ns: int, heard_ns: int) -> None:
         self._burst_bytes = self._inflated_bytes = 0
-        self._lasting.forget_gone(now_ns)
-        is_lost = now_ns - heard_ns >= COAST_NS and bool(self._inlets)
+        self._remote_heartbeats.forget_gone(now_ns)
+        is_lost = now_ns - heard_ns >= COAST_NS and bool(self._readers)
         if is_lost and not self._is_lost:
-            self.viewer.lose(now_ns)
-            self._lasting.interrupt(now_ns)
+            self.state_receiver.lose(now_ns)
+            self._remote_heartbeats.interrupt(now_ns)
             self._resume_ns = NEVER
         elif self._is_lost and not is_lost:
-            self.viewer.regain(now_ns)
+            self.state_receiver.regain(now_ns)
             self._resume_ns = now_ns + REVIVAL_NS
         self._is_lost = is_lost
         if now_ns >= self.deadline_ns:
-            self.viewer.expire(now_ns)
+            self.state_receiver.expire(now_ns)
             self._play(now_ns)
             if now_ns >= self._resume_ns:
                 self._resume_ns = NEVER
-                self._lasting.resume(now_ns)
+                self._remote_heartbeats.resume(now_ns)
 
     def lost_at_ns(self, heard_ns: int) -> int:
-        return heard_ns + COAST_NS if self._inlets and not self._is_lost else NEVER
+        return heard_ns + COAST_NS if self._readers and not self._is_lost else NEVER
 
     def take_voice(self, arrival: Arrival, payload: bytes, jitter_ns: int) -> None:
         late_ns = arrival.now_ns - arrival.tick * TICK_NS - arrival.offset_ns
@@ -93,48 +93,48 @@ class Inbound:
 
     def take_stream(self, arrival: Arrival, stream: int, data: bytes) -> Iterator[tuple[int, bytes]]:
         """Yields the kind and payload of each record that is for the sending half."""
-        if stream not in self._inlets:
-            self._inlets[stream] = Inlet()
-        inlet, now_ns = self._inlets[stream], arrival.now_ns
+        if stream not in self._readers:
+            self._readers[stream] = RecordReader()
+        reader, now_ns = self._readers[stream], arrival.now_ns
         descriptors: list[bytes] = []  # a run of them, all of one channel
-        channel, describe = inlet.channel, Record.DESCRIBE
-        for record, time_ns, payload in inlet.records(data):
+        channel, describe = reader.channel, RecordKind.DESCRIBE
+        for record, time_ns, payload in reader.records(data):
             self._inflated_bytes += len(payload) + ENTRY_BYTES
             if self._inflated_bytes > MAX_INFLATED_BYTES:
                 raise MalformedError("its stream inflates beyond any real traffic")
             if record == describe:
                 descriptors.append(payload)
-                channel = inlet.channel
+                channel = reader.channel
                 continue
             if descriptors:
-                self.viewer.take_descriptors(now_ns, channel, descriptors)
+                self.state_receiver.take_descriptors(now_ns, channel, descriptors)
                 descriptors = []
-            if record in (Record.STATE, Record.END) and time_ns > arrival.tick * TICK_NS + MAX_LEAD_NS:
+            if record in (RecordKind.STATE, RecordKind.END) and time_ns > arrival.tick * TICK_NS + MAX_LEAD_NS:
                 raise MalformedError("a record is from the future")  # its slot would take no state until then
             if record in _KINDS:
-                message = Message(self._origin, inlet.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)
+                message = Message(self._origin, reader.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)
                 self._take_message(now_ns, message, arrival.tick * TICK_NS - time_ns)
-            elif record == Record.STATUS:
-                self._take_status(now_ns, inlet.channel, time_ns + arrival.offset_ns, payload)
-            elif record == Record.SILENCE:
-                self._lasting.forget(inlet.channel, payload)
-                self._world.silence(now_ns, self._origin, inlet.channel, payload)
-            elif record == Record.STATE:
-                self.viewer.take_state(arrival, time_ns, payload)
-            elif record == Record.END:
-                self.viewer.take_ending(now_ns, time_ns, payload)
-            elif record == Record.COMPLETE:
-                self.viewer.take_completion(now_ns)
-            elif record == Record.TALK:
-                self._playout.take_talk(now_ns, inlet.channel, payload)
-            elif record == Record.NOTE:
-                self._take_note(now_ns, time_ns + arrival.offset_ns, inlet.channel, payload)
-            elif record in (Record.REPAIR, Record.DROPPED):
+            elif record == RecordKind.STATUS:
+                self._take_status(now_ns, reader.channel, time_ns + arrival.offset_ns, payload)
+            elif record == RecordKind.SILENCE:
+                self._remote_heartbeats.forget(reader.channel, payload)
+                self._world.silence(now_ns, self._origin, reader.channel, payload)
+            elif record == RecordKind.STATE:
+                self.state_receiver.take_state(arrival, time_ns, payload)
+            elif record == RecordKind.END:
+                self.state_receiver.take_ending(now_ns, time_ns, payload)
+            elif record == RecordKind.COMPLETE:
+                self.state_receiver.take_completion(now_ns)
+            elif record == RecordKind.TALK:
+                self._playout.take_talk(now_ns, reader.channel, payload)
+            elif record == RecordKind.NOTE:
+                self._take_note(now_ns, time_ns + arrival.offset_ns, reader.channel, payload)
+            elif record in (RecordKind.REPAIR, RecordKind.DROPPED):
                 yield record, payload
-            elif record != Record.CHANNEL:
+            elif record != RecordKind.CHANNEL:
                 self.refused["unknown_record"] += 1
         if descriptors:
-            self.viewer.take_descriptors(now_ns, channel, descriptors)
+            self.state_receiver.take_descriptors(now_ns, channel, descriptors)
 
     def _take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:
         try:
@@ -162,7 +162,9 @@ class Inbound:
         else:
             if not message.repeat_ns:
                 traffic = Traffic.EVENT if message.kind is Kind.EVENT else Traffic.BULK
-                self.latencies[traffic].observe(max(0, now_ns - message.time_ns) / SECOND + self.viewer.path_us / 1e6)
+                self.latencies[traffic].observe(
+                    max(0, now_ns - message.time_ns) / SECOND + self.state_receiver.path_us / 1e6
+                )
             self._world.post(message)
 
     def _take_status(self, now_ns: int, channel: int, time_ns: int, payload: bytes) -> None:
@@ -172,10 +174,12 @@ class Inbound:
         if subject is None:  # a later release may know more kinds of report than this one
             self._take_message(now_ns, Message(self._origin, channel, Kind.BULK, time_ns, report))
             return
-        self._lasting.forget(channel, subject)
-        if repeat_ns and not (self._lasting.has_room and SHORTEST_REPEAT_NS <= repeat_ns <= LONGEST_REPEAT_NS):
+        self._remote_heartbeats.forget(channel, subject)
+        if repeat_ns and not (
+            self._remote_heartbeats.has_room and SHORTEST_REPEAT_NS <= repeat_ns <= LONGEST_REPEAT_NS
+        ):
             self.refused["heartbeat"] += 1
             repeat_ns = 0
         message = Message(self._origin, channel, Kind.STATUS, time_ns, report, subject, repeat_ns)
         self._take_message(now_ns, message)
-        self._lasting.keep(message)
+        self._remote_heartbeats.keep(message)

@@ -9,13 +9,13 @@ from gateway.base.outcomes import Fate, Traffic
 from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import Packet
 from gateway.link.link import Link
-from gateway.link.mtu import BASE_BYTES
-from gateway.replica.overload import LEAST_BYTES, Floor
-from gateway.replica.picture.painter import Painter
+from gateway.link.path import BASE_BYTES
+from gateway.replica.messages.ledger import Ledger
+from gateway.replica.messages.queues import Queues
+from gateway.replica.messages.records import BULK_STREAM, URGENT_STREAM, RecordKind, RecordWriter
+from gateway.replica.overload import LEAST_BYTES, StateFloor
 from gateway.replica.settings import PeerSettings
-from gateway.replica.traffic.ledger import Ledger
-from gateway.replica.traffic.queues import Queues
-from gateway.replica.traffic.records import BULK_STREAM, URGENT_STREAM, Outlet, Record
+from gateway.replica.state.sender import StateSender
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
@@ -30,7 +30,12 @@ FAR_OUT_M = 2.0
 EVENT_PACKETS = 1.4  # in full packets' time: an event that has waited long leaves in a short packet, to arrive by then
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
-_RECORDS = {Kind.EVENT: Record.EVENT, Kind.DATAGRAM: Record.DATAGRAM, Kind.BULK: Record.BULK, Kind.VOICE: Record.BULK}
+_RECORDS = {
+    Kind.EVENT: RecordKind.EVENT,
+    Kind.DATAGRAM: RecordKind.DATAGRAM,
+    Kind.BULK: RecordKind.BULK,
+    Kind.VOICE: RecordKind.BULK,
+}
 
 
 class Outbound:
@@ -46,10 +51,10 @@ class Outbound:
         complete_ns: int,
     ) -> None:
         self._world, self._link, self._queues, self._ledger, self._interest = world, link, queues, ledger, interest
-        self._urgent, self._bulk = Outlet(link, URGENT_STREAM, ledger), Outlet(link, BULK_STREAM, ledger)
-        self.painter = Painter(world, self._urgent, settings, interest, ledger, now_ns, complete_ns)
-        self._floor = Floor()
-        self._control: dict[Record, bytes] = {}  # the latest of each kind, until it is written
+        self._urgent, self._bulk = RecordWriter(link, URGENT_STREAM, ledger), RecordWriter(link, BULK_STREAM, ledger)
+        self.state_sender = StateSender(world, self._urgent, settings, interest, ledger, now_ns, complete_ns)
+        self._floor = StateFloor()
+        self._control: dict[RecordKind, bytes] = {}  # the latest of each kind, until it is written
         self._filled_ns = now_ns - SECOND
         self._is_behind = False
         self._event_ns = NEVER  # when the oldest event that has not wholly left was heard
@@ -61,12 +66,12 @@ class Outbound:
 
     @property
     def is_idle(self) -> bool:
-        return self._urgent.is_idle and self._bulk.is_idle and self.painter.is_idle
+        return self._urgent.is_idle and self._bulk.is_idle and self.state_sender.is_idle
 
     @property
     def has_flushed(self) -> bool:
         """Whether every message and ending has arrived, whatever of entity state has not."""
-        return self._queues.is_empty and not (self.unacknowledged or self.painter.has_endings)
+        return self._queues.is_empty and not (self.unacknowledged or self.state_sender.has_endings)
 
     @property
     def voice_bps(self) -> float:
@@ -86,10 +91,10 @@ class Outbound:
         self._bulk.collect()
 
     def ask_repair(self, number: int) -> None:
-        self._control[Record.REPAIR] = varint.pack(number)
+        self._control[RecordKind.REPAIR] = varint.pack(number)
 
     def report_drops(self, counts: list[int]) -> None:
-        self._control[Record.DROPPED] = b"".join(map(varint.pack, counts))
+        self._control[RecordKind.DROPPED] = b"".join(map(varint.pack, counts))
 
     def due_ns(self) -> int:
         queues = self._queues
@@ -97,32 +102,34 @@ class Outbound:
         if is_open and (queues.events or queues.raised or queues.voice or self._control):
             return 0
         has_bulk = (queues.bulk or queues.datagrams) and self._bulk.is_open
-        if not (has_bulk or self.painter.has_backlog or (is_open and (queues.radios or self.painter.has_endings))):
-            return self.painter.completion_ns
+        if not (
+            has_bulk or self.state_sender.has_backlog or (is_open and (queues.radios or self.state_sender.has_endings))
+        ):
+            return self.state_sender.completion_ns
         return self.bundle_due_ns()
 
     def bundle_due_ns(self) -> int:
         """When whatever is not urgent is next sent, if there is any."""
         headers_ns = round(HEADERS_A_BUNDLE * 8 * self._link.overhead_bytes * SECOND / self._link.rate_bps)
-        is_rapid = self._world.is_rapid(self._filled_ns) and not self.painter.pressure.level
+        is_rapid = self._world.is_rapid(self._filled_ns) and not self.state_sender.pressure.level
         return 0 if self._is_behind else self._filled_ns + max(RAPID_BUNDLE_NS if is_rapid else BUNDLE_NS, headers_ns)
 
     def fill(self, now_ns: int, packet: Packet) -> None:
         self._small_room = self._keep_small(packet)
-        queues, painter, room = self._queues, self.painter, packet.room
-        owed = min(room, self._floor.owed_bytes) if painter.has_backlog else 0
+        queues, state_sender, room = self._queues, self.state_sender, packet.room
+        owed = min(room, self._floor.owed_bytes) if state_sender.has_backlog else 0
         if queues.events.common:
             self._event_ns = min(self._event_ns, queues.events.common.head.time_ns)
         is_crowded = self._fill_urgent(now_ns, packet, owed)
         urgent_bytes, left, frame_bytes = room - packet.room, packet.room, 0
         has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
         kept_bytes = self._lesser_bytes(now_ns, left) if has_lesser else 0
-        if painter.has_backlog or painter.is_due_complete(now_ns):
+        if state_sender.has_backlog or state_sender.is_due_complete(now_ns):
             share = min(owed, left) if is_crowded else left - kept_bytes
             share = min(share, max(owed, self._haste_bytes(now_ns, urgent_bytes)))
             if share > 0 and (share >= LEAST_BYTES // 2 or not is_crowded):
                 bundle_bytes = 0 if is_crowded else self._bundle_bytes
-                frame_bytes = painter.paint(now_ns, packet, share, bundle_bytes)
+                frame_bytes = state_sender.write_state(now_ns, packet, share, bundle_bytes)
                 self._ledger.sent_bytes[Traffic.STATE] += frame_bytes
         state_bytes = left - packet.room
         if not (is_crowded or self._urgent.waiting):
@@ -132,7 +139,7 @@ class Outbound:
         lesser_bytes = min(left - state_bytes - packet.room, kept_bytes)  # any more, state could have had
         if frame_bytes:
             line_s = 8 * (room - packet.room + self._link.overhead_bytes) / self._link.rate_bps
-            painter.audit.note_frame(packet.number, now_ns + to_ns(line_s))
+            state_sender.audit.note_frame(packet.number, now_ns + to_ns(line_s))
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
 
     def _haste_bytes(self, now_ns: int, urgent_bytes: int) -> int:
@@ -143,7 +150,7 @@ class Outbound:
         waited_bytes = self._link.rate_bps / 8 * (now_ns - self._event_ns) / SECOND
         most_bytes = EVENT_PACKETS * max(packet_bytes, self._bundle_bytes)
         spare_bytes = round(most_bytes - waited_bytes - urgent_bytes)
-        return max(self.painter.escort_bytes, spare_bytes, LEAST_BYTES if spare_bytes > 0 else 0)
+        return max(self.state_sender.referenced_bytes, spare_bytes, LEAST_BYTES if spare_bytes > 0 else 0)
 
     def _fill_lesser(self, now_ns: int, packet: Packet) -> None:
         queues, bulk = self._queues, self._bulk
@@ -159,97 +166,103 @@ class Outbound:
         Returns the room of a packet that is kept small, or else 0.
         """
         excess_bytes = packet.room + self._link.overhead_bytes - BASE_BYTES
-        if not self._queues.voice or self.painter.pressure.level or excess_bytes <= 0:
+        if not self._queues.voice or self.state_sender.pressure.level or excess_bytes <= 0:
             return 0
         packet.shrink(excess_bytes)
         return packet.room
 
     def _fill_urgent(self, now_ns: int, packet: Packet, kept_bytes: int) -> bool:
         """Returns whether any urgent traffic is left waiting."""
-        events, raised, voice, outlet = self._queues.events, self._queues.raised, self._queues.voice, self._urgent
+        events, raised, voice, writer = self._queues.events, self._queues.raised, self._queues.voice, self._urgent
         while self._control:
             record, payload = self._control.popitem()
-            outlet.add(record, now_ns, payload)
-            outlet.flush(Traffic.CONTROL)
-        if events.common or outlet.waiting:
-            self._stream(packet, outlet, Traffic.EVENT, self._events(now_ns, packet, False), packet.room - kept_bytes)
-        if self.painter.has_endings and outlet.is_open and outlet.waiting < self._link.packet_bytes:
-            room = max(0, packet.room - outlet.waiting)
-            self.painter.write_endings(now_ns, events.named, room // (8 if events.common else 1))
-            outlet.send(packet, packet.room - kept_bytes)
+            writer.add(record, now_ns, payload)
+            writer.flush(Traffic.CONTROL)
+        if events.common or writer.waiting:
+            self._stream(packet, writer, Traffic.EVENT, self._events(now_ns, packet, False), packet.room - kept_bytes)
+        if self.state_sender.has_endings and writer.is_open and writer.waiting < self._link.packet_bytes:
+            room = max(0, packet.room - writer.waiting)
+            self.state_sender.write_endings(now_ns, events.named, room // (8 if events.common else 1))
+            writer.send(packet, packet.room - kept_bytes)
         if raised and not events.common:
-            self._stream(packet, outlet, Traffic.EVENT, partial(raised.take, now_ns), packet.room - kept_bytes)
+            self._stream(packet, writer, Traffic.EVENT, partial(raised.take, now_ns), packet.room - kept_bytes)
         if voice and not (events.common or raised):
             self._fill_voice(now_ns, packet, kept_bytes)
         if events.has_heavy and not (events.common or raised or voice):
-            self._stream(packet, outlet, Traffic.EVENT, self._events(now_ns, packet, True), packet.room - kept_bytes)
-        return bool(events or raised or voice) and outlet.is_open
+            self._stream(packet, writer, Traffic.EVENT, self._events(now_ns, packet, True), packet.room - kept_bytes)
+        return bool(events or raised or voice) and writer.is_open
 
     def _events(self, now_ns: int, packet: Packet, is_heavy: bool) -> Callable[[], Message | None]:
         def take() -> Message | None:
             event = self._queues.events.take(now_ns, is_heavy)
             if event is not None:
-                self.painter.escort(now_ns, packet, event)
+                self.state_sender.send_referenced_state(now_ns, packet, event)
             return event
 
         return take
 
     def _fill_voice(self, now_ns: int, packet: Packet, kept_bytes: int) -> None:
-        voice, outlet = self._queues.voice, self._urgent
+        voice, writer = self._queues.voice, self._urgent
         may_overrun = kept_bytes < packet.room // 2  # a Signal may be larger than a thin line's packets
-        while voice and outlet.is_open:
+        while voice and writer.is_open:
             while report := voice.take_transmitter():
-                self._write(outlet, report)
-            voice.announce(now_ns, outlet)
-            outlet.flush(Traffic.VOICE)
-            outlet.send(packet, packet.room - kept_bytes)
+                self._write(writer, report)
+            voice.announce(now_ns, writer)
+            writer.flush(Traffic.VOICE)
+            writer.send(packet, packet.room - kept_bytes)
             may_overrun &= packet.room >= self._small_room
-            if not voice or outlet.waiting or not voice.send(now_ns, packet, packet.room - kept_bytes, may_overrun):
+            if not voice or writer.waiting or not voice.send(now_ns, packet, packet.room - kept_bytes, may_overrun):
                 return
             may_overrun = False
 
     def _lesser_bytes(self, now_ns: int, room: int) -> int:
         waited_ns = max(self._queues.radios.waited_ns(now_ns), self._queues.bulk.waited_ns(now_ns))
-        most = GUARDED_BULK_SHARE if self.painter.threshold_m > FAR_OUT_M or self.painter.unseen else MOST_BULK_SHARE
+        most = (
+            GUARDED_BULK_SHARE
+            if self.state_sender.threshold_m > FAR_OUT_M or self.state_sender.unseen
+            else MOST_BULK_SHARE
+        )
         share = BULK_SHARE + (most - BULK_SHARE) * min(1.0, waited_ns / BULK_PATIENCE_NS)
         return max(min(room, LEAST_BYTES) // 2, round(room * share))
 
     def _stream(
-        self, packet: Packet, outlet: Outlet, traffic: Traffic, take: Callable[[], Message | None], room: int
+        self, packet: Packet, writer: RecordWriter, traffic: Traffic, take: Callable[[], Message | None], room: int
     ) -> None:
         """Compress only as many messages as the room calls for, and send what fits."""
-        has_more = outlet.is_open
-        while has_more and (short := room - outlet.waiting) > 0:
-            ahead_bytes = max(1.0, min(WRITE_AHEAD, outlet.shrinkage)) * max(short, room // 2)
+        has_more = writer.is_open
+        while has_more and (short := room - writer.waiting) > 0:
+            ahead_bytes = max(1.0, min(WRITE_AHEAD, writer.shrinkage)) * max(short, room // 2)
             while (has_more := (message := take()) is not None) and message is not None:
-                self._write(outlet, message)
-                if outlet.unflushed_bytes >= ahead_bytes:
+                self._write(writer, message)
+                if writer.unflushed_bytes >= ahead_bytes:
                     break
-            outlet.flush(traffic)
-        outlet.send(packet, room)
+            writer.flush(traffic)
+        writer.send(packet, room)
 
-    def _write(self, outlet: Outlet, message: Message) -> None:
+    def _write(self, writer: RecordWriter, message: Message) -> None:
         is_pdu, repeated = message.kind is not Kind.SILENCE, self._queues.repeated
         if message.subject:
             (repeated.add if message.repeat_ns else repeated.discard)((message.channel, message.subject))
         if not self._interest.wants_channel(message.channel):
             self._ledger.fates[Fate.NO_CHANNEL] += is_pdu
         elif not is_pdu:
-            outlet.add(Record.SILENCE, message.time_ns, message.subject, message.channel)
+            writer.add(RecordKind.SILENCE, message.time_ns, message.subject, message.channel)
         elif message.kind is Kind.STATUS:
             payload = varint.pack(message.repeat_ns // MILLISECOND) + message.data
-            outlet.add(Record.STATUS, message.time_ns, payload, message.channel, counted=True)
+            writer.add(RecordKind.STATUS, message.time_ns, payload, message.channel, counted=True)
         else:
-            outlet.add(_RECORDS[message.kind], message.time_ns, message.data, message.channel, counted=True)
+            writer.add(_RECORDS[message.kind], message.time_ns, message.data, message.channel, counted=True)
 
     def _account(self, now_ns: int, used_bytes: int, urgent_bytes: int, state_bytes: int) -> None:
-        painter, payload_bps = self.painter, self._payload_bps
+        state_sender, payload_bps = self.state_sender, self._payload_bps
         could_bytes = max(1.0, payload_bps / 8 * (now_ns - self._filled_ns) / SECOND)
         spare = 1 - used_bytes / max(could_bytes, min(self._link.packet_bytes, 4 * could_bytes))
-        painter.adjust(now_ns, payload_bps, max(spare, self._floor.spare), 8 * self._link.packet_bytes / payload_bps)
-        is_waiting = painter.has_backlog
+        state_sender.adjust(
+            now_ns, payload_bps, max(spare, self._floor.spare), 8 * self._link.packet_bytes / payload_bps
+        )
+        is_waiting = state_sender.has_backlog
         self._floor.account(urgent_bytes, state_bytes, is_waiting)
-        self._floor.review(now_ns, payload_bps, is_waiting or painter.pressure.level > 0)
+        self._floor.review(now_ns, payload_bps, is_waiting or state_sender.pressure.level > 0)
         queues = self._queues
         self._is_behind = is_waiting or bool(queues.bulk or queues.datagrams or queues.radios)
         self._filled_ns = now_ns

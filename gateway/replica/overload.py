@@ -1,12 +1,12 @@
 """What gives way when a peer's line is short, and in what order.
 
-1. `Pressure` widens the steps and thresholds of entity state, until it fits what the line has left for it.
+1. `QuantiserControl` widens the steps and thresholds of entity state, until it fits what the line has left for it.
 2. `grade_of` spares the entities that rank high or are in a fight, at the cost of those that rank low.
-3. `Floor` keeps state a least share of the line, however much more urgent traffic there is.
-4. `Strain` coarsens the aggregates, and at last folds the far level into them.
+3. `StateFloor` keeps state a least share of the line, however much more urgent traffic there is.
+4. `AggregateBackoff` coarsens the aggregates, and at last folds the far level into them.
 5. Messages wait, and are dropped at the limits of their queues, which are in `traffic/`.
 
-`Ladder` names for the operator how far this has gone. docs/overload.md has the measurements behind the numbers.
+`OverloadLevel` names for the operator how far this has gone. docs/overload.md has the measurements behind the numbers.
 """
 
 import math
@@ -19,23 +19,23 @@ from gateway.base.journal import Journal
 from gateway.base.kernel import helper
 from gateway.base.outcomes import Level
 from gateway.base.selector import Selector
-from gateway.replica.coding.frames import Scales
-from gateway.replica.coding.state import SCALES, is_thrifty
-from gateway.replica.picture.tolerance import METRES, RADIANS, scale_within
+from gateway.replica.coding.codec import Scales
+from gateway.replica.coding.state import SCALES, is_rate_distortion
 from gateway.replica.settings import HIGH, LOW, NORMAL, EntityRank
+from gateway.replica.state.suppression import METRES, RADIANS, scale_within
 from gateway.world import query
 from gateway.world.world import World
 
-ANGLE_LEAD, THRIFTY_ANGLE_LEAD = 2, 3  # scales, which pair 10 cm with about half a degree
+ANGLE_LEAD, RATE_DISTORTION_ANGLE_LEAD = 2, 3  # scales, which pair 10 cm with about half a degree
 RISE, FALL = 3.0, 12.0  # scales a second, for a backlog of one `PATIENCE_S` and for an empty line
 PATIENCE_S = 0.02
 LEAST_SPARE = 0.03
 # A part-filled packet costs as many headers as a full one. So at thrifty scales, where the least of the updates
 # lose little by waiting, a packet's worth is kept in hand, and the steps are slower to widen. Both are in packets.
-RESERVE, THRIFTY_PATIENCE = 1.0, 4.0
+RESERVE, RATE_DISTORTION_PATIENCE = 1.0, 4.0
 
 
-class Pressure:
+class QuantiserControl:
     """The steps follow the line: they widen while updates are left waiting, and narrow while the line has room."""
 
     def __init__(self, tolerance_m: float, tolerance_deg: float, now_ns: int) -> None:
@@ -61,8 +61,8 @@ class Pressure:
         # The first packet of a bundle leaves the others waiting, but they did not wait through the pause before it.
         idle_s = 0.0 if self._was_behind else elapsed_s * max(0.0, min(1.0, spare))
         self._was_behind, patience_s = backlog_s > 0, PATIENCE_S
-        if is_thrifty(self.scales.location, self.scales.fine):
-            backlog_s, patience_s = backlog_s - RESERVE * packet_s, max(PATIENCE_S, THRIFTY_PATIENCE * packet_s)
+        if is_rate_distortion(self.scales.location, self.scales.fine):
+            backlog_s, patience_s = backlog_s - RESERVE * packet_s, max(PATIENCE_S, RATE_DISTORTION_PATIENCE * packet_s)
         if backlog_s > 0:
             self._value += (elapsed_s - idle_s) * RISE * min(5.0, math.log2(1 + backlog_s / patience_s)) - idle_s * FALL
         else:
@@ -74,7 +74,9 @@ class Pressure:
 
     def _scales(self) -> Scales:
         scale, fine = self._base + self.level, self.level == 0
-        angle_scale = min(SCALES - 1, scale + (THRIFTY_ANGLE_LEAD if is_thrifty(scale, fine) else ANGLE_LEAD))
+        angle_scale = min(
+            SCALES - 1, scale + (RATE_DISTORTION_ANGLE_LEAD if is_rate_distortion(scale, fine) else ANGLE_LEAD)
+        )
         return Scales(max(self._finest[0], scale), max(self._finest[1], angle_scale), fine)
 
 
@@ -106,7 +108,7 @@ MOST_CREDIT_BYTES = 2048
 WINDOW_NS = SECOND // 2
 
 
-class Floor:
+class StateFloor:
     """The part of the line that entity state keeps, however much more urgent traffic there is."""
 
     def __init__(self) -> None:
@@ -149,7 +151,7 @@ PRESSURES = (12, 18, 24)
 RISE_NS, FIRST_FALL_NS, LONGEST_FALL_NS = 3 * SECOND, 20 * SECOND, 640 * SECOND
 
 
-class Strain:
+class AggregateBackoff:
     """How far a peer's aggregates give way to the pressure on its line.
 
     Coarsening relieves the very pressure that called for it, so each relapse doubles the wait before easing.
@@ -186,7 +188,9 @@ RISE_AFTER_NS, FALL_AFTER_NS, SLOWEST_FALL_NS = SECOND, 5 * SECOND, 40 * SECOND
 RELAPSE_NS = 60 * SECOND  # a return to a level within this time of leaving it
 
 
-def level_of(pressure: Pressure | None, threshold_m: float, rate_bps: float, has_backlog: bool) -> tuple[Level, str]:
+def level_of(
+    pressure: QuantiserControl | None, threshold_m: float, rate_bps: float, has_backlog: bool
+) -> tuple[Level, str]:
     """While nothing is being dropped: the level that the line is at just now, and why."""
     if pressure is None or pressure.level == 0:
         return (Level.COARSE, "messages wait for the line") if has_backlog else (Level.CLEAR, "the line has room")
@@ -196,7 +200,7 @@ def level_of(pressure: Pressure | None, threshold_m: float, rate_bps: float, has
     return Level.THINNED if threshold_m >= THINNED_FROM_M else Level.COARSE, cause
 
 
-class Ladder:
+class OverloadLevel:
     """Names how hard one peer's line is pressed, and says so when that changes.
 
     A level is left only once the evidence for leaving it has held for a while, and then for the nearest level that was

@@ -13,19 +13,19 @@ from gateway.base.varint import MalformedError
 from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import Arrival, FrameReceived, Packet, PacketSettled, StreamReceived
 from gateway.link.link import Link
-from gateway.replica.coding.ends import Verdict
+from gateway.replica.coding.codec import DecodeResult
 from gateway.replica.inbound import Inbound
+from gateway.replica.messages.ledger import REPORTED_DROPS, Ledger
+from gateway.replica.messages.queues import Queues
+from gateway.replica.messages.records import STATE_FRAME, VOICE_FRAME, RecordKind
 from gateway.replica.outbound import Outbound
-from gateway.replica.overload import Ladder, Strain, level_of
+from gateway.replica.overload import AggregateBackoff, OverloadLevel, level_of
 from gateway.replica.settings import PeerSettings
-from gateway.replica.traffic.ledger import REPORTED_DROPS, Ledger
-from gateway.replica.traffic.queues import Queues
-from gateway.replica.traffic.records import STATE_FRAME, VOICE_FRAME, Record
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World
 
 HEARING_NS = 12 * SECOND  # by when a new gateway has heard every entity with an ordinary heartbeat
-LADDER_NS = SECOND // 4
+LEVEL_REVIEW_NS = SECOND // 4
 REPAIR_NS = SECOND // 2
 BACKLOG_NS, BEHIND_NS = SECOND // 2, 5 * SECOND
 LONGEST_PATH_US = 10_000_000
@@ -44,9 +44,9 @@ class Replicator:
         self._queues = Queues(settings, self._ledger, interest)
         self._inbound = Inbound(world, interest.origin, settings, journal, interest)
         self._outbound: Outbound | None = None  # until the peer has said hello
-        self._ladder, self._strain = Ladder(settings.name, journal, now_ns), Strain(now_ns)
+        self._overload_level, self._backoff = OverloadLevel(settings.name, journal, now_ns), AggregateBackoff(now_ns)
         self._complete_ns = now_ns + HEARING_NS
-        self._ladder_ns = self._repair_ns = now_ns
+        self._overload_level_ns = self._repair_ns = now_ns
         self._queues_ns = NEVER
         self._earlier_updates = 0
         self._earlier_drops = self._told_drops = self._drops()
@@ -57,9 +57,12 @@ class Replicator:
         timers.set(Timer.PEER_PLAYOUT, self._inbound.deadline_ns)
         timers.set(Timer.PEER_LOST, self._inbound.lost_at_ns(self.link.heard_ns))
         if self._outbound:
-            timers.set(Timer.STATE_SWEEP, self._outbound.painter.deadline_ns)
-        if self._ladder.level != Level.CLEAR or self._ledger.shed_ns >= self._ladder_ns - LADDER_NS:
-            timers.set(Timer.OVERLOAD_REVIEW, self._ladder_ns)
+            timers.set(Timer.STATE_SWEEP, self._outbound.state_sender.deadline_ns)
+        if (
+            self._overload_level.level != Level.CLEAR
+            or self._ledger.shed_ns >= self._overload_level_ns - LEVEL_REVIEW_NS
+        ):
+            timers.set(Timer.OVERLOAD_REVIEW, self._overload_level_ns)
 
     @property
     def is_idle(self) -> bool:
@@ -75,7 +78,7 @@ class Replicator:
 
     @property
     def pressure(self) -> int:
-        return self._outbound.painter.pressure.level if self._outbound else 0
+        return self._outbound.state_sender.pressure.level if self._outbound else 0
 
     @property
     def fates(self) -> dict[Fate, int]:
@@ -104,7 +107,7 @@ class Replicator:
         self._settings = self._inbound.settings = settings
         self._queues.configure(settings)
         if self._outbound:
-            self._outbound.painter.rank(settings.entity_ranks)
+            self._outbound.state_sender.rank(settings.entity_ranks)
 
     def purge(self, is_denied: Callable[[Message], bool]) -> None:
         self._ledger.fates[Fate.DENIED] += self._queues.purge(is_denied)
@@ -113,10 +116,10 @@ class Replicator:
         """The site may yet learn of more entities, so the peer is not to end those that it has not been told of."""
         self._complete_ns = max(self._complete_ns, until_ns)
         if self._outbound:
-            self._outbound.painter.postpone_complete(until_ns)
+            self._outbound.state_sender.postpone_complete(until_ns)
 
     def sent_ns(self, index: int) -> int | None:
-        return self._outbound.painter.sent_ns(index) if self._outbound else None
+        return self._outbound.state_sender.sent_ns(index) if self._outbound else None
 
     def ingress(self, now_ns: int) -> None:
         if self._outbound and self._outbound.unacknowledged:
@@ -130,22 +133,22 @@ class Replicator:
         messages = outbound.messages(now_ns, withheld)
         for message, fate in withheld:
             self.withhold(message, fate)
-        if now_ns >= outbound.census.review_ns:
-            self._strain.observe(now_ns, self.pressure)
-        regraded = outbound.regraded(now_ns, self._strain.coarseness, self._strain.folds_far)
+        if now_ns >= outbound.membership.review_ns:
+            self._backoff.observe(now_ns, self.pressure)
+        regraded = outbound.regraded(now_ns, self._backoff.coarseness, self._backoff.folds_far)
         if self._outbound:
-            self._outbound.painter.read(now_ns, regraded)
+            self._outbound.state_sender.read(now_ns, regraded)
             for message in self._world.messages:
                 if message.kind is Kind.EVENT and message.origin == self._origin:
-                    self._outbound.painter.heed(now_ns, message)
+                    self._outbound.state_sender.mark_engaged(now_ns, message)
         if messages:
             self.offer(now_ns, messages)
         if now_ns >= self._queues_ns:
             self._queues.expire(now_ns)
             self._queues_ns = self._queues.deadline_ns
-        if now_ns >= self._ladder_ns:
-            self._ladder_ns = now_ns + LADDER_NS
-            self._ladder.observe(now_ns, *self._level(now_ns))
+        if now_ns >= self._overload_level_ns:
+            self._overload_level_ns = now_ns + LEVEL_REVIEW_NS
+            self._overload_level.observe(now_ns, *self._level(now_ns))
             self._tell_if_behind(now_ns)
             self._report_drops()
 
@@ -158,7 +161,9 @@ class Replicator:
         sent_bytes = dict(ledger.sent_bytes)
         sent_bytes[Traffic.CONTROL] += link.sent_bytes - sum(sent_bytes.values())
         picture = (
-            outbound.painter.snapshot(self._earlier_updates) if outbound else PictureSnapshot(0, 0, 0, 0.0, 0.0, 0.0)
+            outbound.state_sender.snapshot(self._earlier_updates)
+            if outbound
+            else PictureSnapshot(0, 0, 0, 0.0, 0.0, 0.0)
         )
         return PeerSnapshot(
             name=self._settings.name,
@@ -168,12 +173,12 @@ class Replicator:
             fates=dict(ledger.fates),
             waiting=self._queues.waiting + (outbound.unacknowledged if outbound else 0),
             refused=dict(self._inbound.refused),
-            level=self._ladder.level,
+            level=self._overload_level.level,
             picture=picture,
             queues=self._queues.snapshot(now_ns)
-            | {Traffic.STATE: outbound.painter.queue(now_ns) if outbound else QueueSnapshot(0, 0.0)},
+            | {Traffic.STATE: outbound.state_sender.queue(now_ns) if outbound else QueueSnapshot(0, 0.0)},
             latencies={traffic: each.snapshot() for traffic, each in self._inbound.latencies.items()},
-            level_s=self._ladder.seconds(now_ns),
+            level_s=self._overload_level.seconds(now_ns),
             saved_bytes=dict(ledger.saved_bytes),
             dropped_by_peer=dict(ledger.dropped_by_peer),
         )
@@ -187,10 +192,10 @@ class Replicator:
             self._outbound.report_drops([now - then for now, then in zip(drops, self._earlier_drops, strict=True)])
 
     def _take_control(self, now_ns: int, record: int, payload: bytes) -> None:
-        if record == Record.DROPPED:
+        if record == RecordKind.DROPPED:
             self._ledger.take_drops(now_ns, payload)
         elif self._outbound:
-            self._outbound.painter.repair(varint.unpack(payload, 0)[0])
+            self._outbound.state_sender.repair(varint.unpack(payload, 0)[0])
 
     def _tell_if_behind(self, now_ns: int) -> None:
         """A queue that grows changes no level until it drops something, and by then the operator should know."""
@@ -201,10 +206,10 @@ class Replicator:
             self._ledger.warn(now_ns, text, "behind")
 
     def _level(self, now_ns: int) -> tuple[Level, str]:
-        if now_ns - self._ledger.shed_ns < 2 * LADDER_NS:
+        if now_ns - self._ledger.shed_ns < 2 * LEVEL_REVIEW_NS:
             return Level.SHEDDING, f"dropping {self._ledger.shed_reason}"
-        painter = self._outbound.painter if self._outbound else None
-        pressure, threshold_m = (painter.pressure, painter.threshold_m) if painter else (None, 0.0)
+        state_sender = self._outbound.state_sender if self._outbound else None
+        pressure, threshold_m = (state_sender.pressure, state_sender.threshold_m) if state_sender else (None, 0.0)
         has_backlog = self.link.up and self._queues.waited_ns(now_ns) > BACKLOG_NS
         return level_of(pressure, threshold_m, self.link.rate_bps, has_backlog)
 
@@ -213,7 +218,7 @@ class Replicator:
     def restart(self, now_ns: int, is_refused: bool) -> None:
         """A new process of the peer has said hello. If it is refused, nothing crosses either way."""
         if self._outbound:
-            self._earlier_updates += self._outbound.painter.updates
+            self._earlier_updates += self._outbound.state_sender.updates
             reason = "messages that were in flight when it restarted, which may not have arrived"
             self._ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged)
         self._earlier_drops = self._told_drops = self._drops()
@@ -221,7 +226,7 @@ class Replicator:
         self._queues.voice.restart()
         self._queues.repeated.clear()
         self._inbound.restart(now_ns)
-        self._strain = Strain(now_ns)
+        self._backoff = AggregateBackoff(now_ns)
         self._is_refused, self._outbound = is_refused, None
         if not self._is_refused:
             world, settings, complete_ns = self._world, self._settings, self._complete_ns
@@ -278,18 +283,18 @@ class Replicator:
     def _settle(self, now_ns: int, number: int, acknowledged: bool) -> None:
         self._queues.voice.settle(number, acknowledged)
         if self._outbound:
-            self._outbound.painter.settle(now_ns, number, acknowledged)
+            self._outbound.state_sender.settle(now_ns, number, acknowledged)
 
     def _note_path(self) -> None:
-        self._inbound.viewer.path_us = min(LONGEST_PATH_US, self.link.least_round_trip_ns // 2000)
+        self._inbound.state_receiver.path_us = min(LONGEST_PATH_US, self.link.least_round_trip_ns // 2000)
 
     def _take_state(self, arrival: Arrival, payload: bytes) -> bool:
         self._note_path()
-        verdict = self._inbound.viewer.take_frame(arrival, payload)
-        if verdict is Verdict.MISMATCH and self._outbound and arrival.now_ns >= self._repair_ns:
+        verdict = self._inbound.state_receiver.take_frame(arrival, payload)
+        if verdict is DecodeResult.MISMATCH and self._outbound and arrival.now_ns >= self._repair_ns:
             self._repair_ns = arrival.now_ns + REPAIR_NS
             self._outbound.ask_repair(arrival.number)
             self._ledger.warn(
                 arrival.now_ns, "its entity state did not decode, so it is asked to send it whole", "repair"
             )
-        return verdict is Verdict.DECODED
+        return verdict is DecodeResult.DECODED

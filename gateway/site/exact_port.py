@@ -8,7 +8,7 @@ from gateway.base.outcomes import Fate
 from gateway.base.snapshot import Concern
 from gateway.base.timers import Timer, Timers
 from gateway.interest.peer_interest import PeerInterest
-from gateway.lan.listening import Ear
+from gateway.lan.receiver import LanReceiver
 from gateway.lan.settings import LanSettings
 from gateway.replica.replicator import Replicator
 from gateway.site.port import SiteContext
@@ -35,7 +35,7 @@ class ExactPort:
         self.sources = np.zeros(MAX_PORTS, bool)  # the ports whose traffic goes to the peer as whole datagrams
         self.has_new_origins = False
         self.unread = 0  # datagrams of too many channels
-        self._receivers: dict[int, tuple[int, Ear]] = {}  # by channel, each with its origin
+        self._receivers: dict[int, tuple[int, LanReceiver]] = {}  # by channel, each with its origin
         self._shed_ns, self._losses = -NEVER, 0
 
     @property
@@ -95,8 +95,8 @@ class ExactPort:
                 self.unread += 1
                 return
             settings = LanSettings(f"{self._name} (peer)", datagram.channel)
-            origin, self.has_new_origins = self._interest.open_port(now_ns, is_offstage=True), True
-            self._receivers[datagram.channel] = origin, Ear(self._world, origin, settings, self._journal)
+            origin, self.has_new_origins = self._interest.open_port(now_ns, is_hidden=True), True
+            self._receivers[datagram.channel] = origin, LanReceiver(self._world, origin, settings, self._journal)
         self._receivers[datagram.channel][1].hear(now_ns, Batch.of([datagram.data], datagram.time_ns))
 
     def _send(self, now_ns: int, datagrams: list[Message]) -> None:

@@ -4,9 +4,9 @@ from gateway.base.batch import Batch
 from gateway.base.snapshot import Concern, LanSnapshot
 from gateway.base.timers import Timer, Timers
 from gateway.config import model
-from gateway.interest.cap import Cap
-from gateway.interest.viewers import Viewers
-from gateway.lan.copies import Copies
+from gateway.interest.entity_cap import EntityCap
+from gateway.interest.local_interest import Viewers
+from gateway.lan.loop_guard import LoopGuard
 from gateway.site.port import SiteContext
 from gateway.site.settings import lan_settings
 from gateway.translation.port import PortMaker
@@ -21,16 +21,16 @@ class LanPort:
         self._world, self.config, self.origin = context.world, config, origin
         self.interface = make(context.world, origin, lan_settings(config), context.journal)
         self.channel, self.is_dis = self.interface.settings.channel, config.dialect.is_dis
-        self.loop_guard = Copies(context.world, origin, self.channel, config.name, site, context.journal)
+        self.loop_guard = LoopGuard(context.world, origin, self.channel, config.name, site, context.journal)
         self.output: list[Batch] = []  # of the latest `egress`
-        self._cap: Cap | None = None
+        self._cap: EntityCap | None = None
 
     def follow(self, viewers: Viewers) -> None:
         """If its entities are capped, it is shown those nearest to these viewers."""
         if self._cap:
             self._cap.follow(viewers)
         elif self.config.max_entities:
-            self._cap = Cap(self._world, self.origin, self.channel, self.config.max_entities, viewers)
+            self._cap = EntityCap(self._world, self.origin, self.channel, self.config.max_entities, viewers)
 
     def receive(self, now_ns: int, batch: Batch) -> Batch:
         """DIS goes into the world at once. Returns the datagrams that are not duplicates from a loop."""

@@ -6,14 +6,14 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.snapshot import Concern, PeerSnapshot
 from gateway.base.timers import Timer, Timers
 from gateway.config import model
-from gateway.interest.detail import DETAILS
 from gateway.interest.peer_interest import PeerInterest
-from gateway.lan.habits import SLOWEST_HEARTBEAT_MS
+from gateway.interest.relevance import DETAILS
+from gateway.lan.heartbeats import SLOWEST_HEARTBEAT_MS
 from gateway.link.contract import PeerRestarted
 from gateway.replica.replicator import Replicator
 from gateway.site import settings
 from gateway.site.exact_port import ExactPort
-from gateway.site.greeting import Greeting, refusal
+from gateway.site.hello import Greeting, refusal
 from gateway.site.port import SiteContext
 
 AWAITED_NS = 30 * SECOND  # for how long a hub makes provision for a peer that has yet to say hello
@@ -28,7 +28,7 @@ class PeerPort:
         world, journal = context.world, context.journal
         self._context, self.config, self.name = context, peer, peer.name
         self.link = context.endpoint.add(now_ns, settings.link_settings(peer))
-        self.interest = PeerInterest(world, context.lore, context.units, journal, peer.name, now_ns)
+        self.interest = PeerInterest(world, context.history, context.units, journal, peer.name, now_ns)
         ours = settings.peer_settings(peer, config)
         self.replicator = Replicator(world, ours, journal, now_ns, self.interest, self.link)
         self.replicator.postpone_complete(now_ns + to_ns(settings.longest_timeout_s(config)))
@@ -85,7 +85,7 @@ class PeerPort:
             self.link.reset(now_ns, f"{' and '.join(changed)} changed")
         elif self.has_met and refusal(self._ours, self.theirs) != self.refusal:
             self.link.reset(now_ns, "the shape of the network has changed")
-        elif self.interest.outbound.census.shows_a_denied_name:
+        elif self.interest.outbound.membership.shows_a_denied_name:
             self.link.reset(now_ns, "a rule now denies the name of a unit that it is shown")
 
     def listen_afresh(self, since_ns: int) -> None:
@@ -100,12 +100,17 @@ class PeerPort:
 
     def snapshot(self, now_ns: int) -> PeerSnapshot:
         snapshot, outbound = self.replicator.snapshot(now_ns), self.interest.outbound
-        details, census = {name: outbound.relevance.counts[level] for name, level in DETAILS.items()}, outbound.census
+        details, membership = (
+            {name: outbound.relevance.counts[level] for name, level in DETAILS.items()},
+            outbound.membership,
+        )
         saved_bytes = snapshot.saved_bytes["relevance"] + outbound.relevance.withheld_bytes
         refused = {"denied": self.interest.inbound.denied, "channels": self.exact.unread}
         return replace(
             snapshot,
-            picture=replace(snapshot.picture, details=details, aggregates=census.groups, uncounted=census.uncounted),
+            picture=replace(
+                snapshot.picture, details=details, aggregates=membership.groups, uncounted=membership.uncounted
+            ),
             refused=snapshot.refused | {reason: count for reason, count in refused.items() if count},
             saved_bytes=snapshot.saved_bytes | {"relevance": saved_bytes},
             rule_matches=dict(self.interest.rule_matches),
@@ -123,7 +128,7 @@ class PeerPort:
         self.refusal = refusal(self._ours, theirs)
         self._settle_rules()
         self.replicator.count_withheld(self.interest.outbound.relevance.withheld_bytes)
-        self.interest.restart(now_ns, theirs.wish)
+        self.interest.restart(now_ns, theirs.subscription)
         self.replicator.restart(now_ns, is_refused=self.refusal is not None)
         if self.refusal:
             text = f"refused, because traffic could loop: {self.refusal}"

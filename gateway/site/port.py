@@ -7,8 +7,8 @@ from gateway.base.journal import Journal
 from gateway.base.snapshot import Concern
 from gateway.base.timers import Timers
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
-from gateway.interest.lore import Lore
-from gateway.link.switchboard import Switchboard
+from gateway.interest.parties import TrafficHistory
+from gateway.link.endpoint import Endpoint
 from gateway.world.world import World
 
 
@@ -37,6 +37,6 @@ class SiteContext:
 
     world: World
     journal: Journal
-    endpoint: Switchboard
-    lore: Lore
+    endpoint: Endpoint
+    history: TrafficHistory
     units: OrderOfBattle

@@ -9,10 +9,10 @@ from gateway.base.arrays import Ints, Table
 from gateway.base.clock import SECOND
 from gateway.base.selector import id_text
 from gateway.base.snapshot import Explanation, PeerView
-from gateway.interest import detail
+from gateway.interest.relevance import ABSENT, AGGREGATED, DENIED, DROPPED, FAR, NEAR
 from gateway.interest.zones import ZONE
 from gateway.site.peer import PeerPort
-from gateway.site.ports import PortTable
+from gateway.site.port_table import PortTable
 from gateway.world import query
 from gateway.world.geodesy import to_geodetic
 from gateway.world.query import Entity
@@ -20,10 +20,10 @@ from gateway.world.world import World
 
 MAX_ANSWERS = 20
 _REASONS = {
-    detail.DROPPED: "outside its interest, and it asks for nothing beyond that",
-    detail.AGGREGATED: "outside its interest, so counted in an aggregate",
-    detail.FAR: "at far detail",
-    detail.NEAR: "in full detail",
+    DROPPED: "outside its interest, and it asks for nothing beyond that",
+    AGGREGATED: "outside its interest, so counted in an aggregate",
+    FAR: "at far detail",
+    NEAR: "in full detail",
 }
 
 
@@ -33,7 +33,7 @@ class Reach:
 
     rows: Ints  # numbers that stay with an entity for as long as it lives
     keys: Ints
-    details: Ints  # as in `interest/detail.py`
+    details: Ints  # as in `interest/relevance.py`
     locations: Table
     viewers: Table  # where the peer says that its viewers are
     aggregates: int
@@ -53,11 +53,19 @@ class SiteQuery:
         outbound, rows = peer.interest.outbound, query.live_rows_from(world, peer.interest.origins, invert=True)
         details = outbound.relevance.needs.needs["detail"][rows]
         if peer.exact.is_sending:
-            details = np.where(np.isin(rows, peer.interest.rules.permitted(rows, now_ns)), detail.NEAR, detail.DENIED)
+            details = np.where(np.isin(rows, peer.interest.rules.permitted(rows, now_ns)), NEAR, DENIED)
         zones = sorted(outbound.relevance.heard.zones)
         viewers = np.array([ZONE.unpack(zone)[:3] for zone in zones], float).reshape(-1, 3)
         keys, locations = query.keys_of(world, rows), query.locations_of(world, rows)
-        return Reach(rows, keys, details, locations, viewers, outbound.census.groups, outbound.relevance.wish.is_blind)
+        return Reach(
+            rows,
+            keys,
+            details,
+            locations,
+            viewers,
+            outbound.membership.groups,
+            outbound.relevance.subscription.is_blind,
+        )
 
     def take_withheld(self, name: str) -> list[bytes]:
         """The PDUs that rules and the peer's interest have kept from it since the last call. Keep on calling."""
@@ -97,19 +105,19 @@ def _view(now_ns: int, peer: PeerPort, entity: Entity) -> PeerView:
         reason = "it has no LAN on this entity's channel"
     elif not len(rules.permitted(np.array([entity.row]), now_ns)):
         reason = rules.reason(entity.row, entity.location)
-    elif level == detail.ABSENT:
+    elif level == ABSENT:
         is_sent = bool(peer.exact.sources[entity.origin])
         reason = (
             "in exact fidelity, every datagram"
             if is_sent
             else "this site does not relay between the two, since neither is its spoke"
         )
-    elif level == detail.DROPPED and relevance.wish.is_waiting:
+    elif level == DROPPED and relevance.subscription.is_waiting:
         reason = "it has not yet said where its viewers are"
     else:
         is_sent, reason = sent_ns is not None, _REASONS.get(level, "denied by a rule")
-        if relevance.is_pinned(now_ns, entity.row) and level == detail.NEAR:
+        if relevance.is_pinned(now_ns, entity.row) and level == NEAR:
             reason += ", since it engages one of that site's entities"
-        if level >= detail.FAR and not is_sent:
+        if level >= FAR and not is_sent:
             reason += ", but it waits for room on the line"
     return PeerView(peer.name, is_sent, reason, None if sent_ns is None else max(0.0, (now_ns - sent_ns) / SECOND))

@@ -5,10 +5,9 @@ import numpy as np
 from gateway.base.arrays import Ints
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.snapshot import Concern
-from gateway.interest.outlook import Outlook
-from gateway.interest.settings import InterestSettings, Wish
-from gateway.interest.statement import Statement, united
-from gateway.interest.viewers import Viewers
+from gateway.interest.local_interest import LocalInterest, Viewers
+from gateway.interest.settings import InterestSettings, Subscription
+from gateway.interest.subscription import StatedInterest, united
 from gateway.site.peer import PeerPort
 from gateway.site.port import SiteContext
 from gateway.wire import dis
@@ -41,10 +40,12 @@ class Routing:
     ) -> None:
         self._context, self._world, self._name, self._lans, self._peers = context, context.world, name, lans, peers
         self.viewers = Viewers(self._world, interest)
-        self._outlooks = {
-            name: Outlook(self._world, self.viewers, now_ns) for name in (None, *(peer.name for peer in peers))
+        self._local_interests = {
+            name: LocalInterest(self._world, self.viewers, now_ns) for name in (None, *(peer.name for peer in peers))
         }
-        self._is_watchful = interest.wish.is_choosy or any(peer.config.spoke or peer.exact.is_sending for peer in peers)
+        self._is_watchful = interest.subscription.is_choosy or any(
+            peer.config.spoke or peer.exact.is_sending for peer in peers
+        )
         self._is_blind = False
         self._blinded: set[str] = set()  # the peers to which every viewer is denied
         self.deadline_ns = now_ns
@@ -54,9 +55,9 @@ class Routing:
         """With the same interest, a reload must not make the site wait for its viewers again."""
         if before.viewers.settings == self.viewers.settings:
             self.viewers = before.viewers
-            self._outlooks = {
-                name: before._outlooks.get(name) or Outlook(self._world, self.viewers, self.deadline_ns)
-                for name in self._outlooks
+            self._local_interests = {
+                name: before._local_interests.get(name) or LocalInterest(self._world, self.viewers, self.deadline_ns)
+                for name in self._local_interests
             }
 
     def concerns(self) -> list[Concern]:
@@ -95,48 +96,52 @@ class Routing:
             target.exact.sources[:] = False
             target.exact.sources[origins + heard] = target.exact.is_sending
             origins += [] if target.exact.is_sending else heard
-            if target.interest.outbound.relevance.wish.aggregates:
+            if target.interest.outbound.relevance.subscription.aggregates:
                 origins += [source.interest.aggregates_origin for source in sources]
             if set(origins) != set(np.flatnonzero(target.interest.feeds).tolist()):
                 target.interest.feeds[:] = False
                 target.interest.feeds[origins] = True
                 target.interest.outbound.reconsider()
             target.exact.is_relayed = bool(sources)
-            self._world.entities.offstage[target.interest.aggregates_origin] = not self.viewers.settings.wish.aggregates
+            self._world.entities.hidden[
+                target.interest.aggregates_origin
+            ] = not self.viewers.settings.subscription.aggregates
 
     def _state(self, now_ns: int) -> None:
         own_rows = self._own_rows()
-        own = self._outlooks[None].statement(now_ns, own_rows)
+        own = self._local_interests[None].statement(now_ns, own_rows)
         for peer in self._peers:
             statements = [self._own_statement(now_ns, peer, own, own_rows)] if self._lans else []
             others = [other for other in self._peers if relays(peer, other)]
             statements += [_passed_on(other, peer) for other in others if other.has_met and not other.refusal]
             if any(other.is_awaited(now_ns) for other in others):
                 # After a restart, peers return one by one. What the first ones send must be there for the last.
-                statements.append(Statement(Wish()))
+                statements.append(StatedInterest(Subscription()))
                 peer.replicator.postpone_complete(now_ns + SETTLING_NS)
-            peer.interest.teller.state(united(statements) if statements else Statement(Wish(channels=())))
+            peer.interest.subscription_sender.state(
+                united(statements) if statements else StatedInterest(Subscription(channels=()))
+            )
             peer.interest.our_flaw = self._flaw(now_ns, peer)
-        if own.wish.is_blind and not self._is_blind:
+        if own.subscription.is_blind and not self._is_blind:
             self._context.journal.warn(now_ns, NO_VIEWERS, "no viewers")
-        self._is_blind = own.wish.is_blind
+        self._is_blind = own.subscription.is_blind
         self.deadline_ns = (
-            now_ns + (WAITING_NS if own.wish.is_waiting else STATEMENT_NS) if self._is_watchful else NEVER
+            now_ns + (WAITING_NS if own.subscription.is_waiting else STATEMENT_NS) if self._is_watchful else NEVER
         )
 
     def _own_rows(self) -> Ints:
-        if not self.viewers.settings.wish.is_choosy:
+        if not self.viewers.settings.subscription.is_choosy:
             return np.zeros(0, np.int64)
         return query.live_rows_from(self._world, self._lans)
 
-    def _own_statement(self, now_ns: int, peer: PeerPort, own: Statement, own_rows: Ints) -> Statement:
+    def _own_statement(self, now_ns: int, peer: PeerPort, own: StatedInterest, own_rows: Ints) -> StatedInterest:
         """An entity that is denied to a peer is not announced to it as a viewer."""
         if not peer.interest.rules:
             return own
-        statement = self._outlooks[peer.name].statement(now_ns, peer.interest.rules.permitted(own_rows, now_ns))
-        if statement.wish.is_blind and own.zones and peer.name not in self._blinded:
+        statement = self._local_interests[peer.name].statement(now_ns, peer.interest.rules.permitted(own_rows, now_ns))
+        if statement.subscription.is_blind and own.zones and peer.name not in self._blinded:
             self._context.journal.warn(now_ns, ALL_DENIED.format(peer.name), f"{peer.name} no viewers")
-        (self._blinded.add if statement.wish.is_blind and own.zones else self._blinded.discard)(peer.name)
+        (self._blinded.add if statement.subscription.is_blind and own.zones else self._blinded.discard)(peer.name)
         return statement
 
     def _flaw(self, now_ns: int, target: PeerPort) -> str:
@@ -154,10 +159,14 @@ class Routing:
         return ""
 
 
-def _passed_on(peer: PeerPort, target: PeerPort) -> Statement:
+def _passed_on(peer: PeerPort, target: PeerPort) -> StatedInterest:
     """Interest does not apply to exact fidelity, so a peer that is sent it wants everything."""
     statement = peer.interest.outbound.relevance.heard.statement
     # Its zones would betray denied viewers. And the target's aggregates would count denied members, or be denied whole.
     rules = [each for side in (peer, target) for each in (side.interest.rules, side.interest.inbound.rules)]
-    is_ruled = any(each.may_bar(dis.ENTITY_STATE_TYPE) or each.may_bar(dis.AGGREGATE_TYPE) for each in rules)
-    return Statement(Wish(statement.wish.channels)) if peer.exact.is_sending or is_ruled else statement
+    is_ruled = any(each.may_deny(dis.ENTITY_STATE_TYPE) or each.may_deny(dis.AGGREGATE_TYPE) for each in rules)
+    return (
+        StatedInterest(Subscription(statement.subscription.channels))
+        if peer.exact.is_sending or is_ruled
+        else statement
+    )

@@ -2,11 +2,11 @@
 
 from gateway.config.model import Config, Lan, Peer
 from gateway.interest.aggregation.order_of_battle import Unit
-from gateway.interest.settings import LIFE_FORM, Area, InterestSettings, Ranges, Rule, Wish
+from gateway.interest.settings import LIFE_FORM, AreaShape, InterestSettings, RuleSettings, Subscription, ViewerRanges
 from gateway.lan.settings import LanSettings
 from gateway.link.contract import LinkSettings
 from gateway.replica.settings import HIGH, LOW, NORMAL, EntityRank, PeerSettings
-from gateway.site.greeting import Greeting
+from gateway.site.hello import Greeting
 from gateway.world.messages import channel_id
 
 _RANKS = {"high": HIGH, "normal": NORMAL, "low": LOW}
@@ -69,8 +69,8 @@ def interest_settings(config: Config) -> InterestSettings:
     if interest.near_m and interest.far_m:
         for domain in range(LIFE_FORM + 1):
             near_m, far_m, emitters_m = interest.domains.get(domain, (interest.near_m, interest.far_m, None))
-            ranges[domain] = Ranges(near_m, far_m, emitters_m or interest.emitters_m or 0)
-    wish = Wish(
+            ranges[domain] = ViewerRanges(near_m, far_m, emitters_m or interest.emitters_m or 0)
+    subscription = Subscription(
         channels=_channels(config),
         is_choosy=interest.is_choosy,
         aggregates=interest.is_choosy and interest.beyond == "aggregate",
@@ -81,13 +81,13 @@ def interest_settings(config: Config) -> InterestSettings:
         pdu_types=_used_pdu_types(config),
         hears_to_horizon=any(not each.emitters_m for each in ranges.values()),
     )
-    return InterestSettings(wish, ranges, interest.viewers)
+    return InterestSettings(subscription, ranges, interest.viewers)
 
 
-def rules(config: Config, peer: str, direction: str) -> tuple[Rule, ...]:
+def rules(config: Config, peer: str, direction: str) -> tuple[RuleSettings, ...]:
     lists = "exercises", "pdu_types", "families", "bands", "selector"
     return tuple(
-        Rule(
+        RuleSettings(
             rule.name,
             rule.action == "deny",
             areas=_areas(config, rule.areas),
@@ -114,6 +114,8 @@ def _channels(config: Config) -> tuple[int, ...]:
     return tuple(sorted({channel_id(lan.channel) for lan in config.lans}))
 
 
-def _areas(config: Config, names: tuple[str, ...]) -> tuple[Area, ...]:
+def _areas(config: Config, names: tuple[str, ...]) -> tuple[AreaShape, ...]:
     named = [area for area in config.areas if area.name in names]
-    return tuple(Area((area.centre,), area.radius_m or 0) if area.centre else Area(area.polygon) for area in named)
+    return tuple(
+        AreaShape((area.centre,), area.radius_m or 0) if area.centre else AreaShape(area.polygon) for area in named
+    )

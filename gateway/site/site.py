@@ -11,13 +11,13 @@ from gateway.base.snapshot import Snapshot
 from gateway.base.timers import Timer, Timers
 from gateway.config.model import Config
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
-from gateway.interest.lore import Lore
+from gateway.interest.parties import TrafficHistory
 from gateway.link.cipher import Address, Cipher
-from gateway.link.switchboard import Lookup, Outgoing, Switchboard
+from gateway.link.endpoint import Endpoint, Lookup, Outgoing
 from gateway.site import settings
 from gateway.site.lan import LAN_TIMERS
 from gateway.site.port import SiteContext
-from gateway.site.ports import PortTable
+from gateway.site.port_table import PortTable
 from gateway.site.query import SiteQuery
 from gateway.site.read_policy import ReadPolicy
 from gateway.world.messages import Kind
@@ -50,9 +50,9 @@ class Site:
 
     def __init__(self, config: Config, cipher: Cipher, journal: Journal, now_ns: int, seed: int) -> None:
         self._world, self._cipher, self._now_ns = World(), cipher, now_ns
-        self._endpoint = Switchboard(cipher, journal, seed, config.site.uplink_bps)
-        self._lore, self._units = Lore(), OrderOfBattle(self._world, settings.units(config))
-        context = SiteContext(self._world, journal, self._endpoint, self._lore, self._units)
+        self._endpoint = Endpoint(cipher, journal, seed, config.site.uplink_bps)
+        self._history, self._units = TrafficHistory(), OrderOfBattle(self._world, settings.units(config))
+        context = SiteContext(self._world, journal, self._endpoint, self._history, self._units)
         self._ports, self._read_policy = PortTable(context, config, now_ns), ReadPolicy()
         self._is_closing, self._flush_until_ns, self._output_only_until_ns = False, NEVER, -NEVER
         self.timers = Timers()
@@ -162,7 +162,7 @@ class Site:
     def _learn(self, now_ns: int) -> None:
         for message in self._world.messages:
             if message.kind not in _NAMING_NOTHING_NEW:
-                self._lore.hear(now_ns, message.channel, message.data)
+                self._history.hear(now_ns, message.channel, message.data)
             if message.kind in _LISTING_UNITS and any(message.origin == lan.origin for lan in self._ports.lans):
                 self._units.hear(message)
         self._units.notice()

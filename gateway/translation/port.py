@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from gateway.base.journal import Journal
 from gateway.base.snapshot import LanSnapshot
-from gateway.bridge.outcomes import Tally
-from gateway.bridge.remap import Remap
-from gateway.bridge.type_table import pack_type
 from gateway.config.model import Lan
 from gateway.lan.interface import LanInterface
 from gateway.lan.settings import LanSettings
+from gateway.translation.outcomes import Tally
+from gateway.translation.remap import Remap
+from gateway.translation.simnet.type_table import pack_type
 from gateway.world.world import World
 
 

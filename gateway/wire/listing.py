@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from gateway.wire import dis, dis1991, dis_messages
-from gateway.wire.dialects import Dialect, Packet
+from gateway.wire.formats import CapturedPacket, WireFormat
 from gateway.wire.records import Fields, Malformed
 from gateway.wire.simnet import association, object_types, pdus
 from gateway.wire.simnet.association import Service
@@ -25,12 +25,12 @@ _MASKS = {"appearance", "capabilities"}
 _TEXTS = {"marking", "terrain", "text"}
 
 
-def entries(packet: Packet) -> Iterator[Fields]:
+def entries(packet: CapturedPacket) -> Iterator[Fields]:
     """One for each PDU. One that does not decode has an `error` and its `bytes` in place of `fields`."""
     head = {"time": packet.time_ns / 1e9, "dialect": packet.dialect.value}
-    if packet.dialect is Dialect.SIMNET:
+    if packet.dialect is WireFormat.SIMNET:
         yield from ({**head, **each} for each in _simnet_entries(packet.payload))
-    elif packet.dialect is Dialect.DRAFT:
+    elif packet.dialect is WireFormat.DRAFT:
         yield {**head, **_entry(dis1991.name(packet.payload), packet.payload, dis1991.decode)}
     else:
         for pdu in dis.split(packet.payload) or [b""]:

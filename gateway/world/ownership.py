@@ -29,19 +29,19 @@ _MARK = layout(("key", "i8"), ("patient_ns", "i8"), ("retell_ns", "i8"))
 _CLASH = layout(("first", "i8"), ("second", "i8"), ("key", "i8"), ("count", "i8"))  # two ports, and an example
 
 
-class Twins(NamedTuple):
+class Claims(NamedTuple):
     roles: Bytes  # for each port
     marks: Table  # for each row
     contested: Bytes  # for each row; apart from `marks`, so that the review reads little
     clashes: Table
 
 
-def new_twins() -> Twins:
+def new_claims() -> Claims:
     roles, contested = np.zeros(MAX_PORTS, np.uint8), np.zeros(MAX_ENTITIES, np.uint8)
-    return Twins(roles, np.zeros(MAX_ENTITIES, _MARK), contested, np.zeros(MAX_CLASHES, _CLASH))
+    return Claims(roles, np.zeros(MAX_ENTITIES, _MARK), contested, np.zeros(MAX_CLASHES, _CLASH))
 
 
-example(Twins, new_twins)
+example(Claims, new_claims)
 
 
 @helper
@@ -56,12 +56,12 @@ def _took_over(new: Row, old: Row, now_ns: int) -> bool:
 
 
 @helper
-def _outranks(twin: Row, row: Row, now_ns: int) -> bool:
+def _outranks(rival: Row, row: Row, now_ns: int) -> bool:
     if row["life"] != LIVE:
-        return bool(twin["life"] == LIVE and not _took_over(row, twin, now_ns))
-    if twin["life"] == LIVE:
-        return _claim_ns(twin) > _claim_ns(row)
-    return bool(twin["life"] == table.DEACTIVATED and _took_over(twin, row, now_ns))
+        return bool(rival["life"] == LIVE and not _took_over(row, rival, now_ns))
+    if rival["life"] == LIVE:
+        return _claim_ns(rival) > _claim_ns(row)
+    return bool(rival["life"] == table.DEACTIVATED and _took_over(rival, row, now_ns))
 
 
 @helper
@@ -70,8 +70,8 @@ def is_outranked(entities: Entities, row: Row, now_ns: int) -> bool:
     index = wide(entities.chains[chain_of(wide(row["key"]))]) - 1
     while index != NONE:
         other = entities.rows[index]
-        is_twin = other["key"] == row["key"] and other["channel"] == row["channel"] and not other["barred"]
-        if is_twin and _outranks(other, row, now_ns):
+        is_rival = other["key"] == row["key"] and other["channel"] == row["channel"] and not other["denied"]
+        if is_rival and _outranks(other, row, now_ns):
             return True
         index = wide(other["next"]) - 1
     return False
@@ -88,64 +88,64 @@ def look_up_anywhere(entities: Entities, channel: int, key: int) -> int:
     best, index = NONE, wide(entities.chains[chain_of(key)]) - 1
     while index != NONE:
         row = entities.rows[index]
-        is_twin = row["key"] == key and row["channel"] == channel and row["size"] > 0
-        if is_twin and (best == NONE or _standing(row) > _standing(entities.rows[best])):
+        is_rival = row["key"] == key and row["channel"] == channel and row["size"] > 0
+        if is_rival and (best == NONE or _standing(row) > _standing(entities.rows[best])):
             best = index
         index = wide(row["next"]) - 1
     return best
 
 
 @kernel
-def notice(entities: Entities, twins: Twins, is_hub: bool, now_ns: int) -> bool:
+def notice(entities: Entities, claims: Claims, is_hub: bool, now_ns: int) -> bool:
     """Follow this pass's births and endings. Returns whether there is anything to review."""
-    has_twins = False
+    has_claims = False
     for place in range(entities.ledger[0]["changed"]):
         index = entities.changed[place]
         row = entities.rows[index]
-        other = _next_twin(entities, twins, index, NONE) if row["changes"] & (BORN | ENDED) else NONE
+        other = _next_rival(entities, claims, index, NONE) if row["changes"] & (BORN | ENDED) else NONE
         while other != NONE:
             survivor = entities.rows[other]
             if row["life"] == LIVE:
-                twins.contested[other] = twins.contested[index] = has_twins = True
-            elif row["life"] == table.DEACTIVATED and _gives_way(entities, twins, other, index, now_ns):
-                _give_way(entities, twins, other, now_ns)
+                claims.contested[other] = claims.contested[index] = has_claims = True
+            elif row["life"] == table.DEACTIVATED and _gives_way(entities, claims, other, index, now_ns):
+                _give_way(entities, claims, other, now_ns)
             elif is_hub and (row["born_ns"] >= survivor["born_ns"] or now_ns > survivor["born_ns"] + 2 * OVERLAP_NS):
-                twins.marks[other]["retell_ns"], twins.contested[other], has_twins = now_ns + SILENCE_NS, True, True
-            other = _next_twin(entities, twins, index, other)
-    return has_twins
+                claims.marks[other]["retell_ns"], claims.contested[other], has_claims = now_ns + SILENCE_NS, True, True
+            other = _next_rival(entities, claims, index, other)
+    return has_claims
 
 
 @kernel
-def review(entities: Entities, twins: Twins, now_ns: int) -> bool:
+def review(entities: Entities, claims: Claims, now_ns: int) -> bool:
     """Release rows whose entity has changed hands, and list the clashes. Returns whether to review again."""
-    has_twins = False
+    has_claims = False
     for place in range(MAX_CLASHES):
-        twins.clashes[place]["count"] = 0
+        claims.clashes[place]["count"] = 0
     for index in range(entities.ledger[0]["used"]):
-        if twins.contested[index]:
+        if claims.contested[index]:
             row = entities.rows[index]
-            other = _next_twin(entities, twins, index, NONE) if row["life"] == LIVE else NONE
-            twins.contested[index] = _retell(entities, twins.marks[index], index, now_ns) or other != NONE
-            has_twins |= twins.contested[index] != 0
+            other = _next_rival(entities, claims, index, NONE) if row["life"] == LIVE else NONE
+            claims.contested[index] = _retell(entities, claims.marks[index], index, now_ns) or other != NONE
+            has_claims |= claims.contested[index] != 0
             while other != NONE and row["life"] == LIVE:
-                if _gives_way(entities, twins, index, other, now_ns) and now_ns - row["heard_ns"] >= SILENCE_NS:
-                    _give_way(entities, twins, index, now_ns)
+                if _gives_way(entities, claims, index, other, now_ns) and now_ns - row["heard_ns"] >= SILENCE_NS:
+                    _give_way(entities, claims, index, now_ns)
                 elif index < other and _is_clash(row, entities.rows[other], now_ns):
-                    _count(twins, row, entities.rows[other])
-                other = _next_twin(entities, twins, index, other)
-    return has_twins
+                    _count(claims, row, entities.rows[other])
+                other = _next_rival(entities, claims, index, other)
+    return has_claims
 
 
 @helper
-def _next_twin(entities: Entities, twins: Twins, index: int, after: int) -> int:
+def _next_rival(entities: Entities, claims: Claims, index: int, after: int) -> int:
     row = entities.rows[index]
-    if twins.roles[row["origin"]] == IGNORED or row["barred"]:
+    if claims.roles[row["origin"]] == IGNORED or row["denied"]:
         return NONE
     at = wide(entities.chains[chain_of(wide(row["key"]))] if after == NONE else entities.rows[after]["next"]) - 1
     while at != NONE:
         other = entities.rows[at]
-        is_twin = at != index and other["key"] == row["key"] and other["channel"] == row["channel"]
-        if is_twin and other["life"] == LIVE and twins.roles[other["origin"]] != IGNORED and not other["barred"]:
+        is_rival = at != index and other["key"] == row["key"] and other["channel"] == row["channel"]
+        if is_rival and other["life"] == LIVE and claims.roles[other["origin"]] != IGNORED and not other["denied"]:
             break
         at = wide(other["next"]) - 1
     return at
@@ -167,18 +167,18 @@ def _retell(entities: Entities, mark: Row, index: int, now_ns: int) -> bool:
 
 
 @helper
-def _gives_way(entities: Entities, twins: Twins, index: int, successor: int, now_ns: int) -> bool:
-    row, mark, born_ns = entities.rows[index], twins.marks[index], wide(entities.rows[successor]["born_ns"])
+def _gives_way(entities: Entities, claims: Claims, index: int, successor: int, now_ns: int) -> bool:
+    row, mark, born_ns = entities.rows[index], claims.marks[index], wide(entities.rows[successor]["born_ns"])
     is_patient = mark["key"] == row["key"] and now_ns < mark["patient_ns"]
     if born_ns <= row["born_ns"] or row["heard_ns"] > born_ns + OVERLAP_NS or is_patient:
         return False
-    return bool(twins.roles[row["origin"]] == HEARD or row["hold_ns"] != NEVER)
+    return bool(claims.roles[row["origin"]] == HEARD or row["hold_ns"] != NEVER)
 
 
 @helper
-def _give_way(entities: Entities, twins: Twins, index: int, now_ns: int) -> None:
+def _give_way(entities: Entities, claims: Claims, index: int, now_ns: int) -> None:
     table.end(entities, index, now_ns, table.RELEASED)
-    twins.marks[index]["key"], twins.marks[index]["patient_ns"] = entities.rows[index]["key"], now_ns + PATIENCE_NS
+    claims.marks[index]["key"], claims.marks[index]["patient_ns"] = entities.rows[index]["key"], now_ns + PATIENCE_NS
 
 
 @helper
@@ -190,10 +190,10 @@ def _is_clash(one: Row, two: Row, now_ns: int) -> bool:
 
 
 @helper
-def _count(twins: Twins, one: Row, two: Row) -> None:
+def _count(claims: Claims, one: Row, two: Row) -> None:
     first, second = min(one["origin"], two["origin"]), max(one["origin"], two["origin"])
     for place in range(MAX_CLASHES):
-        clash = twins.clashes[place]
+        clash = claims.clashes[place]
         if clash["count"] == 0:
             clash["first"], clash["second"], clash["key"] = first, second, one["key"]
         if clash["first"] == first and clash["second"] == second:

@@ -41,7 +41,7 @@ def entity_at(world: World, row: int) -> Entity:
         location=world.location(row),
         heard_ns=int(fields["heard_ns"]),
         is_live=bool(fields["life"] == LIVE),
-        is_denied=bool(fields["barred"]),
+        is_denied=bool(fields["denied"]),
     )
 
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.intrinsics import LINE_BYTES, prefetch
 from gateway.base.kernel import example, helper, kernel
-from gateway.base.prefetch import LINE_BYTES, prefetch
-from gateway.world.reckoning import MOTION, reckoned
+from gateway.world.dead_reckoning import MOTION, reckoned
 from gateway.world.rotation import Vector
 
 MAX_ENTITIES = 2**18
@@ -48,7 +48,7 @@ ENTITY = layout(
     ("life", "u1"),
     ("changes", "u1"),
     ("pinned", "?"),  # its port may yet revive it
-    ("barred", "?"),  # by an inbound rule, so that other ports take it as absent
+    ("denied", "?"),  # by an inbound rule, so that other ports take it as absent
 )
 _SMALLEST_BLOCK, _BLOCK_SIZES = 256, 9
 LEDGER = layout(
@@ -72,7 +72,7 @@ class Entities(NamedTuple):
     chains: Ints
     changed: Ints
     ledger: Table
-    offstage: Table  # for each port, whether LANs are to be shown nothing of it
+    hidden: Table  # for each port, whether LANs are to be shown nothing of it
 
 
 def new_entities() -> Entities:
@@ -150,7 +150,7 @@ def add(entities: Entities, origin: int, channel: int, key: int, now_ns: int) ->
     row, chain = entities.rows[index], chain_of(key)
     row["key"], row["channel"], row["origin"], row["heard_ns"] = key, channel, origin, now_ns
     row["life"], row["size"], row["path_us"], row["pinned"], row["born_ns"] = RELEASED, 0, 0, False, 0
-    row["barred"], row["rapid_reports"], row["next"] = False, 0, entities.chains[chain]
+    row["denied"], row["rapid_reports"], row["next"] = False, 0, entities.chains[chain]
     entities.chains[chain] = index + 1
     return index
 

@@ -56,14 +56,14 @@ class World:
     def live_rows(self) -> Ints:
         return np.flatnonzero(self.entities.rows["life"][: self.used] == table.LIVE)
 
-    def open_port(self, now_ns: int, is_offstage: bool = False, is_filtered: bool = False) -> int:
+    def open_port(self, now_ns: int, is_hidden: bool = False, is_filtered: bool = False) -> int:
         """A number for a new port. What a filtered one posts waits in its inbox, until its owner publishes that."""
         is_old_enough = self._closed and now_ns - self._closed[0][0] > 2 * table.REMEMBER_NS
         if is_old_enough or self._ports == table.MAX_PORTS:
             origin = self._closed.popleft()[1]
         else:
             origin, self._ports = self._ports, self._ports + 1
-        self.entities.offstage[origin] = is_offstage
+        self.entities.hidden[origin] = is_hidden
         if is_filtered:
             self._inboxes[origin] = []
         return origin

@@ -5,8 +5,8 @@ import sys
 import numba
 import pytest
 
-from gateway.base import compiling
-from gateway.base.compiling import explaining_compilation
+from gateway.base import kernel
+from gateway.base.kernel import explaining_compilation
 
 
 @pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
@@ -22,7 +22,7 @@ def test_compiling_is_explained_once_and_what_is_already_compiled_not_at_all():
 
 @pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 def test_a_result_that_cannot_be_kept_is_not_said_to_be(monkeypatch):
-    monkeypatch.setattr(compiling, "lasting_roots", list)
+    monkeypatch.setattr(kernel, "lasting_roots", list)
     said = []
     with explaining_compilation(said.append):
         numba.njit(lambda: 1)()

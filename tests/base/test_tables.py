@@ -2,7 +2,7 @@ import numba
 import numpy as np
 
 from gateway.base.arrays import fields_of, layout
-from gateway.base.prefetch import prefetch
+from gateway.base.intrinsics import prefetch
 
 
 def test_fields_are_the_first_row_itself_as_plain_numbers():

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.bench.processes import spawn
-from tests.gateways import Gateway, start, wait_until_linked
-from tests.namespaces import eventually
-from tests.sockets import free_port, udp
+from tests.support.gateways import Gateway, start, wait_until_linked
+from tests.support.namespaces import eventually
+from tests.support.sockets import free_port, udp
 
 HOST = "127.0.0.1"
 

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gateway.base.batch import IP_UDP_BYTES, Batch
 from gateway.base.clock import MILLISECOND, SECOND, to_ns
-from gateway.host.lan import LanSocket
+from gateway.host.lan.udp import LanSocket
 from gateway.lab.compare.comparer import Comparer, Comparison
 from gateway.lab.demo.rig import loopback_lan
 from gateway.lab.plan import words

@@ -12,7 +12,7 @@ from gateway.lab.plan import words
 from tests.bench import carriers
 from tests.bench.processes import cpu_s, longhaul
 from tests.bench.tables import Row
-from tests.gateways import Gateway
+from tests.support.gateways import Gateway
 
 RUNS = 5
 SETTLING_S, IDLE_S = 2, 10

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.in_process import refuses
-from tests.namespaces import eventually
+from tests.support.namespaces import eventually
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import pytest
 
 from gateway.base.errors import UserError
 from gateway.cli.this_host import guess_address, pick_lan
-from gateway.config.addresses import Endpoint
+from gateway.config.addresses import HostPort
 from gateway.config.load import load
 from gateway.host import keys
 from gateway.host.interfaces import Interface
@@ -146,4 +146,4 @@ def test_a_host_with_no_network_gets_a_lan_on_loopback(monkeypatch):
 
 @pytest.mark.parametrize(("default_routes", "guess"), [({2}, ("10.2.0.1", 7400)), (set(), None)])
 def test_the_address_for_peers_is_guessed_only_from_the_way_out(default_routes, guess):
-    assert guess_address(Endpoint("0.0.0.0", 7400), host("eth0", "eth1"), default_routes) == guess
+    assert guess_address(HostPort("0.0.0.0", 7400), host("eth0", "eth1"), default_routes) == guess

@@ -6,11 +6,10 @@ import sys
 
 import pytest
 
-from gateway.cli.examining.census import Census, Stream
-from gateway.cli.examining.peers import _of_reply
-from gateway.cli.examining.probe import Reply
-from gateway.cli.examining.senders import judge
-from gateway.host import control_path, keys
+from gateway.cli.checks.lans import SenderCensus, Stream, judge
+from gateway.cli.checks.peers import ProbeAnswer, _of_reply
+from gateway.host import keys
+from gateway.host.admin import control_path
 from gateway.host.interfaces import Interface
 from tests.cli.in_process import refuses, succeeds
 from tests.config.samples import KNOX, loaded
@@ -54,13 +53,13 @@ def test_only_a_key_of_roots_may_be_read_by_a_group(tmp_path, monkeypatch, owner
 
 def test_doctor_does_not_advise_trusting_the_sites_own_key(tmp_path):
     (peer,), ours = loaded(tmp_path, KNOX).peers, "sha256:" + "cd" * 32
-    grade, text = _of_reply(peer, Reply(0.001, ours), ours)
+    grade, text = _of_reply(peer, ProbeAnswer(0.001, ours), ours)
     assert grade == "FAULT" and "this site's own key" in text
 
 
 @pytest.mark.parametrize(("sender", "is_doubted"), [("10.1.0.1", True), ("10.1.0.5", False)])
 def test_doctor_does_not_take_the_gateways_own_output_for_a_simulator(tmp_path, sender, is_doubted):
-    census = Census(sees_everything=True)
+    census = SenderCensus(sees_everything=True)
     census.datagrams[Stream("lo", sender, "10.1.0.255", 3000, exercise=1, version=7)] = 50
     host = {"lo": Interface("lo", 1, True, 1500, "10.1.0.1", "10.1.0.255")}
     said = " ".join(text for _, text in judge(census, loaded(tmp_path, KNOX).lans, host, seconds=1))

@@ -15,8 +15,8 @@ from gateway.wire import dis
 from gateway.wire.capture import CaptureWriter, read_datagrams
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
 from tests.cli.in_process import refuses, succeeds
-from tests.namespaces import Host, cable, eventually
-from tests.sockets import take, udp, waiting
+from tests.support.namespaces import Host, cable, eventually
+from tests.support.sockets import take, udp, waiting
 
 PDUS = [pdu for _, pdu in battle(3, 1)][:3]
 
@@ -52,17 +52,17 @@ def await_words(process: subprocess.Popen, words: str) -> None:
 
 
 def test_replay_sends_the_same_bytes_no_faster_than_asked(stack):
-    ear = stack.enter_context(udp())
+    receiver = stack.enter_context(udp())
     began_s = time.monotonic()
-    assert "Sent 3 datagrams" in succeeds(f"replay in.pcap --to {address(ear)} --speed 2")
+    assert "Sent 3 datagrams" in succeeds(f"replay in.pcap --to {address(receiver)} --speed 2")
     assert time.monotonic() - began_s >= 0.2
-    assert take(ear, 3) == PDUS
+    assert take(receiver, 3) == PDUS
 
 
 def test_a_looped_replay_has_rising_stamps(stack):
-    ear = stack.enter_context(udp())
-    succeeds(f"replay in.pcap --to {address(ear)} --speed 100 --loop 3")
-    heard = take(ear, 9)
+    receiver = stack.enter_context(udp())
+    succeeds(f"replay in.pcap --to {address(receiver)} --speed 100 --loop 3")
+    heard = take(receiver, 9)
     assert [pdu[8:] for pdu in heard] == [pdu[8:] for pdu in PDUS] * 3
     first, second, third = (dis.stamp_of(pdu) // 2 for pdu in heard[::3])
     steps_s = [ticks_apart(second, first) / SECOND_TICKS, ticks_apart(third, second) / SECOND_TICKS]
@@ -88,10 +88,10 @@ def test_generate_writes_the_battle_that_was_asked_for(stack):
 
 
 def test_a_second_live_battle_is_stamped_later_than_the_first(stack):
-    ear, stamps = stack.enter_context(udp()), []
+    receiver, stamps = stack.enter_context(udp()), []
     for _ in range(2):
-        succeeds(f"generate --to {address(ear)} --entities 1 --seconds 1 --parked 100%")
-        stamps.append(dis.stamp_of(take(ear, 1)[0]) // 2)
+        succeeds(f"generate --to {address(receiver)} --entities 1 --seconds 1 --parked 100%")
+        stamps.append(dis.stamp_of(take(receiver, 1)[0]) // 2)
         time.sleep(0.01)
     assert ticks_apart(stamps[1], stamps[0]) > 0
 
@@ -106,19 +106,19 @@ def test_ctrl_c_leaves_a_whole_generated_file(stack):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_record_keeps_all_that_arrived_before_it_was_stopped(stack, ending):
-    mouth = stack.enter_context(udp())
+    sender = stack.enter_context(udp())
     with udp() as spare:
-        ear = spare.getsockname()
-    write_config(f'listen = "{address(mouth)}"\nsend_to = "{ear[0]}:{ear[1]}"')
+        receiver = spare.getsockname()
+    write_config(f'listen = "{address(sender)}"\nsend_to = "{receiver[0]}:{receiver[1]}"')
     process = start(stack, "record out.pcap --config site.toml")
     await_words(process, "Recording")
     sent, began_ns = [*PDUS, b"", bytes(65_507)], time.time_ns()
     for payload in sent:
-        mouth.sendto(payload, ear)
+        sender.sendto(payload, receiver)
     process.send_signal(ending)
     assert process.wait(30) == 0
     recorded = list(read_datagrams("out.pcap", warn=pytest.fail))
-    assert [each[1:] for each in recorded] == [(payload, mouth.getsockname(), ear) for payload in sent]
+    assert [each[1:] for each in recorded] == [(payload, sender.getsockname(), receiver) for payload in sent]
     assert began_ns - SECOND < recorded[0].time_ns < time.time_ns()
 
 
@@ -138,8 +138,8 @@ def test_a_replay_on_one_host_is_recorded_on_another(stack, flags, destination):
 
 def test_a_timed_recording_of_a_silent_lan_ends_by_itself(stack):
     with udp() as spare:
-        ear = address(spare)
-    assert "Recorded 0 datagrams" in succeeds(f"record in.pcap --overwrite --listen {ear} --seconds 0.1")
+        receiver = address(spare)
+    assert "Recorded 0 datagrams" in succeeds(f"record in.pcap --overwrite --listen {receiver} --seconds 0.1")
 
 
 @pytest.mark.parametrize(
@@ -173,9 +173,9 @@ def test_a_timed_recording_of_a_silent_lan_ends_by_itself(stack):
     ],
 )
 def test_a_mistake_is_explained_and_nothing_is_sent_or_written(stack, arguments, words):
-    ear = stack.enter_context(udp())
+    receiver = stack.enter_context(udp())
     write_config('interface = "absent0"')
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert words in refuses(arguments.replace("EAR", address(ear)))
+    assert words in refuses(arguments.replace("EAR", address(receiver)))
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
-    assert not waiting(ear, 0.001)
+    assert not waiting(receiver, 0.001)

@@ -10,12 +10,12 @@ from opendis.PduFactory import createPdu
 from pytest import approx
 
 from gateway.wire.capture import CaptureWriter, read_datagrams, read_frames
-from tests import needs
-from tests import simnet_frames as frames
-from tests.bridge.rig import detonation, dis_fire, dis_pdu, entity_state, on_equator, scrambled
 from tests.cli.in_process import longhaul, refuses, succeeds
-from tests.draft_pdus import EVERY_KIND
-from tests.simnet_frames import appearance, datagram, ident, request
+from tests.support import needs
+from tests.support import simnet_frames as frames
+from tests.support.bridge_rig import detonation, dis_fire, dis_pdu, entity_state, on_equator, scrambled
+from tests.support.draft_pdus import EVERY_KIND
+from tests.support.simnet_frames import appearance, datagram, ident, request
 
 START_NS = 1_700_000_000 * 10**9
 PLACED = "--origin 0,0,0 --projection tangent"

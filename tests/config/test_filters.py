@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gateway.cli import filter_summary
+from gateway.cli import summary
 from tests.config.samples import KNOX, loaded, refusal
 
 RANGES = '[interest]\nnear = "5km"\nfar = "15km"\n'
@@ -75,17 +75,17 @@ def test_the_interest_and_the_rules_are_put_into_words(tmp_path):
     interest = RANGES + 'emitters = "200km"\narea = "ford"\nviewers = ["1:3:*", "A1*"]\nfrequency = "30MHz-88MHz"\n'
     rules = RULE + 'force = 2\narea = "ford"\n[[rule]]\naction = "allow"\ndirection = "in"\nfamily = "radio"\n'
     config = loaded(tmp_path, KNOX + interest + FORD + rules)
-    words = " ".join([*filter_summary.interest(config), *filter_summary.rules(config)])
+    words = " ".join([*summary.interest(config), *summary.rules(config)])
     for expected in '1:3:* or "A1*"', "emitters out to 200km", "30MHz-88MHz", 'denies what has force 2 and area "ford"':
         assert expected in words
     assert 'Nothing crosses from "rucker" unless a rule allows it.' in words
-    assert not list(filter_summary.warnings(config))
+    assert not list(summary.warnings(config))
 
 
 @pytest.mark.parametrize(("viewer", "words"), [("1\uff1a3\uff1a*", "1:3:*"), ("1\uff1a2", '"1:2"')])
 def test_a_viewer_with_full_width_colons_is_an_id_if_it_can_be_and_else_a_marking(tmp_path, viewer, words):
     config = loaded(tmp_path, KNOX + RANGES + f'viewers = "{viewer}"')
-    said = " ".join(filter_summary.interest(config))
+    said = " ".join(summary.interest(config))
     assert words in said and '"1:3:*"' not in said
 
 
@@ -98,5 +98,5 @@ def test_a_viewer_with_full_width_colons_is_an_id_if_it_can_be_and_else_a_markin
     ],
 )
 def test_what_is_valid_but_unlikely_to_be_meant_is_pointed_out(tmp_path, text, words):
-    (warning,) = filter_summary.warnings(loaded(tmp_path, KNOX + text))
+    (warning,) = summary.warnings(loaded(tmp_path, KNOX + text))
     assert words in warning

@@ -3,10 +3,10 @@
 import pytest
 
 from gateway.base.errors import UserError
-from gateway.bridge import type_file
-from gateway.bridge.type_table import TypeTable
-from gateway.config import dialects, filters, model, network, order_of_battle
+from gateway.config import addresses, dialect_keys, filters, model, order_of_battle
 from gateway.config.errors import ConfigError
+from gateway.translation.simnet import type_table
+from gateway.translation.simnet.type_table import TypeTable
 from tests.config.samples import loaded, refusal
 
 SITE = '[site]\nname = "knox"\nkey = "knox.pem"\n'
@@ -33,10 +33,10 @@ LISTS = {
     "marking": (filters.MAX_ITEMS, '[[rule]]\naction = "deny"\nmarking = [ITEMS]', '"A{0}"'),
     "entity": (filters.MAX_ITEMS, "[interest]\nentity = [ITEMS]", '"1:1:{0}"'),
     "polygon": (filters.MAX_CORNERS, '[[area]]\nname = "a"\npolygon = [ITEMS]', "[37.{0:02}, 8.{0}]"),
-    "send_to": (network.MAX_DESTINATIONS, LAN + "send_to = [ITEMS]", '"127.0.0.1:4{0:03}"'),
+    "send_to": (addresses.MAX_DESTINATIONS, LAN + "send_to = [ITEMS]", '"127.0.0.1:4{0:03}"'),
     "timeouts": (model.MAX_TIMEOUTS, PLAIN_LAN + "timeouts = {ITEMS}", '"1:{0}" = "20s"'),
-    "map_site": (dialects.MAX_MAPPINGS, PLAIN_LAN + "map_site = {ITEMS}", "{0} = 2{0}"),
-    "map_type": (dialects.MAX_MAPPINGS, PLAIN_LAN + "map_type = {ITEMS}", '"1.1.{0}" = "1.2.{0}"'),
+    "map_site": (dialect_keys.MAX_MAPPINGS, PLAIN_LAN + "map_site = {ITEMS}", "{0} = 2{0}"),
+    "map_type": (dialect_keys.MAX_MAPPINGS, PLAIN_LAN + "map_type = {ITEMS}", '"1.1.{0}" = "1.2.{0}"'),
 }
 
 
@@ -56,7 +56,7 @@ def test_one_unit_too_many_is_refused(tmp_path, monkeypatch):
 
 
 def test_a_type_table_that_is_too_large_is_refused(tmp_path):
-    (tmp_path / "types.csv").write_text("simnet,dis\n".ljust(type_file.MAX_FILE_BYTES + 1))
+    (tmp_path / "types.csv").write_text("simnet,dis\n".ljust(type_table.MAX_FILE_BYTES + 1))
     with pytest.raises(UserError, match="at most 4 MB"):
         TypeTable(tmp_path / "types.csv")
 

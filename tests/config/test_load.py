@@ -5,8 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gateway.config.errors import ConfigError
-from gateway.config.explain import TABLES, header, keys_of
-from gateway.config.load import load
+from gateway.config.load import TABLES, header, keys_of, load
 from tests.config.samples import FINGERPRINT, KNOX, changed, loaded, refusal, with_lan
 
 SECOND_PEER = f'[[peer]]\nname = "hood"\nfingerprint = "sha256:{"cd" * 32}"\nrate = "1Mbit"\n'  # lines 13 to 16

@@ -10,8 +10,7 @@ from pydantic import ValidationError
 from gateway.base.selector import NO_LISTS
 from gateway.config import model, units
 from gateway.config.addresses import parse_endpoint
-from gateway.config.explain import TABLES, header, keys_of
-from gateway.config.load import load
+from gateway.config.load import TABLES, header, keys_of, load
 from gateway.config.selectors import Selecting
 from tests.config.samples import FINGERPRINT, loaded
 

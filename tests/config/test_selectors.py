@@ -4,9 +4,9 @@ from gateway.base.selector import Selector, Traits
 from gateway.config.filters import Interest, Rule
 from gateway.config.model import Priority
 from gateway.config.order_of_battle import UnitEntry
-from gateway.interest.aggregation.unit_index import UnitIndex
-from gateway.interest.settings import Wish
-from gateway.interest.statement import Hearer, Statement, Teller
+from gateway.interest.aggregation.order_of_battle import UnitIndex
+from gateway.interest.settings import Subscription
+from gateway.interest.subscription import StatedInterest, SubscriptionReceiver, SubscriptionSender
 
 TANK = Traits(1 << 48 | 1 << 32 | 3 << 16 | 7, 1, (1, 1, 225, 1, 1, 3, 0), "Tiger1")
 OTHER = Traits(1 << 48 | 2 << 32 | 4 << 16 | 9, 2, (1, 2, 222, 20, 1, 0, 0), "Hind")
@@ -35,11 +35,15 @@ def test_every_table_reads_a_selector_alike(keys):
 
 @pytest.mark.parametrize("keys", CHOICES, ids=str)
 def test_a_peer_is_told_of_the_same_selector(keys):
-    teller, hearer, wish = Teller(), Hearer(Wish()), Wish(is_choosy=True, listed=Interest(**keys).selector)
-    teller.state(Statement(wish))
-    note = teller.next_note()
-    hearer.take(note[0], note[1:])
-    assert hearer.wish == wish
+    subscription_sender, subscription_receiver, subscription = (
+        SubscriptionSender(),
+        SubscriptionReceiver(Subscription()),
+        Subscription(is_choosy=True, listed=Interest(**keys).selector),
+    )
+    subscription_sender.state(StatedInterest(subscription))
+    note = subscription_sender.next_note()
+    subscription_receiver.take(note[0], note[1:])
+    assert subscription_receiver.subscription == subscription
 
 
 def test_a_viewer_that_makes_no_id_is_a_marking():

@@ -3,7 +3,7 @@
 import subprocess
 from contextlib import ExitStack
 
-from tests import needs
+from tests.support import needs
 
 # With a /run of its own it cannot reach a systemd that runs outside.
 SET_UP = """

@@ -4,8 +4,8 @@ import subprocess
 import yaml
 
 from gateway.observe import health
-from tests import needs
-from tests.prometheus import SHIPPED
+from tests.support import needs
+from tests.support.prometheus import SHIPPED
 
 DOCS = SHIPPED.parents[1] / "docs"
 RULES = {rule["alert"]: rule for rule in yaml.safe_load((SHIPPED / "alerts.yml").read_text())["groups"][0]["rules"]}

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from gateway.config.model import Metrics
-from tests import needs
+from tests.support import needs
 
 ROOT = Path(__file__).parents[2]
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from tests import needs
 from tests.deploy.machine import Machine
+from tests.support import needs
 
 ROOT = Path(__file__).parents[2]
 PYTHON = "/usr/bin/python3"  # the service cannot see one in a home folder

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from gateway.host import lan_receiver, wan
-from tests import needs, pdus
-from tests.gateways import wait_until_linked
-from tests.namespaces import eventually
+from gateway.host import wan
+from gateway.host.lan import receive_sockets
+from tests.support import needs, pdus
+from tests.support.gateways import wait_until_linked
+from tests.support.namespaces import eventually
 from tests.system.sites import pair
 
 SYSTEMD = Path(__file__).parents[2] / "deploy/systemd"
@@ -35,7 +36,7 @@ def test_the_exposure_is_two_or_less(drop_in, tmp_path):
 
 def test_the_sysctl_settings_allow_the_buffers_that_the_gateway_asks_for():
     settings = dict(re.findall(r"(?m)^(\S+) = (\d+)", (SYSTEMD / "sysctl.conf").read_text()))
-    assert int(settings["net.core.rmem_max"]) >= max(lan_receiver.BUFFER_BYTES, wan.BUFFER_BYTES)
+    assert int(settings["net.core.rmem_max"]) >= max(receive_sockets.BUFFER_BYTES, wan.BUFFER_BYTES)
     assert int(settings["net.core.wmem_max"]) >= wan.BUFFER_BYTES
 
 

@@ -4,8 +4,8 @@ import cmath
 from bisect import bisect_right
 from itertools import groupby
 
-from tests import pdus
 from tests.differential.simulators import swept
+from tests.support import pdus
 
 
 class Receiver:

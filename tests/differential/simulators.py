@@ -6,7 +6,7 @@ import random
 import struct
 from dataclasses import dataclass, field
 
-from tests import pdus
+from tests.support import pdus
 
 FRAME_S = 0.2
 MISSILE = (2, 1, 225, 1, 2, 0, 0)

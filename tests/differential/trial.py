@@ -7,7 +7,7 @@ from collections import defaultdict
 from gateway.base.clock import to_ns
 from tests.differential.receiver import Receiver
 from tests.differential.simulators import FRAME_S, Simulator
-from tests.exercise import two_sites
+from tests.support.exercise import two_sites
 
 SIMULATORS, SECONDS, DELAY_S = 50, 100, 0.05
 LATE_S = 0.04  # by which the gateways may trail the relay

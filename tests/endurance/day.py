@@ -12,21 +12,21 @@ from itertools import cycle
 
 from gateway.base.clock import SECOND, to_ns
 from gateway.base.outcomes import Traffic
-from gateway.interest import lore, tidings
+from gateway.interest import event_relevance, parties
 from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
 from gateway.link.contract import TICK_NS
 from gateway.link.layout import NEAR_SPAN, NUMBER_SPAN, TICK_SPAN
-from gateway.replica.traffic import events, playout, queues
-from gateway.replica.traffic.talk import TALK_IDS
+from gateway.replica.messages import events, playout, queues
+from gateway.replica.messages.voice_frames import TALK_IDS
 from gateway.site.site import prepare
-from tests.endurance.dozing import doze
+from tests.endurance.coarse_timers import coalesce
 from tests.endurance.force import Force
 from tests.endurance.judge import BULK, EVENT, SHOT, Judge
 from tests.endurance.memory import PAGING_IN_MB, heap_mb, items_held, resident_mb
 from tests.endurance.reloads import ABSENT_PEER, INTEREST, Tables, variants
 from tests.endurance.verdict import Verdict
-from tests.exercise import TwoSites, dial, site_config
+from tests.support.exercise import TwoSites, dial, site_config
 
 HOUR_S = 3600
 RATE_BPS = 56_000
@@ -35,7 +35,7 @@ RESTARTS_UNTIL_S = HOUR_S  # the link then lasts, so that its counters wrap
 
 def shrink_tables() -> None:
     """These forget only when they are full. At their real sizes they would still be filling at the end."""
-    lore.MAX_RADIOS = tidings.MAX_SHOTS = queues.MAX_RADIOS = playout.MAX_TALKS = 256
+    parties.MAX_RADIOS = event_relevance.MAX_SHOTS = queues.MAX_RADIOS = playout.MAX_TALKS = 256
     events.MAX_SIMULATORS = 16
 
 
@@ -45,7 +45,7 @@ def config_of(tables: Tables):
 
 
 class Day:
-    def __init__(self, seed: int, doze_s: float) -> None:
+    def __init__(self, seed: int, coalesce_s: float) -> None:
         rate, absent = {"rate": f"{RATE_BPS}bit"}, {**ABSENT_PEER, "queue_size": "100kB"}
         self.tables = (
             {"site": {"name": "near"}, "lan": [{}], "peer": [{"name": "far", **dial(1), **rate}, absent]},
@@ -58,13 +58,18 @@ class Day:
         self.places, self.dice = (exercise.near, exercise.far), random.Random(seed)
         self.verdict = Verdict(lambda: exercise.now_ns / SECOND)
         self.forces = Force(1, 12, seed), Force(2, 2, seed, every_s=60)
-        self.judges = [Judge(partial(self._complain, name), 5 + doze_s, 0.01 + doze_s) for name in ("outward", "back")]
+        self.judges = [
+            Judge(partial(self._complain, name), 5 + coalesce_s, 0.01 + coalesce_s) for name in ("outward", "back")
+        ]
         self._variants = [cycle(variants(tables, {})) for tables in self.tables]
-        self._lasting_from = (0, 0)  # datagrams and stream bytes that were sent before the link's last restart
+        self._remote_heartbeats_from = (
+            0,
+            0,
+        )  # datagrams and stream bytes that were sent before the link's last restart
         for place, judge in zip(self.places, reversed(self.judges), strict=True):
             place.node.on_lan, place.node.on_note = partial(self._hear, judge), lambda note: None
-            if doze_s:
-                doze(place.node, to_ns(doze_s))
+            if coalesce_s:
+                coalesce(place.node, to_ns(coalesce_s))
         exercise.begin(connected=False)
         self._upset(0, 0, (SHOT,))
 
@@ -94,7 +99,9 @@ class Day:
             require(not snapshot.concerns, f"{snapshot.site} has {snapshot.concerns}")
 
     def laps(self) -> dict[str, float]:
-        datagrams, stream_bytes = (now - then for now, then in zip(self._sent(), self._lasting_from, strict=True))
+        datagrams, stream_bytes = (
+            now - then for now, then in zip(self._sent(), self._remote_heartbeats_from, strict=True)
+        )
         lasted_ns = self.exercise.now_ns - RESTARTS_UNTIL_S * SECOND
         return {
             "packet numbers": datagrams / NUMBER_SPAN,
@@ -137,7 +144,7 @@ class Day:
             self.judges[1 - side].forget_manners()
             self._upset(time_s, 5, (SHOT, EVENT, BULK))
         if time_s == RESTARTS_UNTIL_S:
-            self._lasting_from = self._sent()
+            self._remote_heartbeats_from = self._sent()
 
     def _upset(self, time_s: int, seconds: float, may_lose: tuple[str, ...] = ()) -> None:
         for judge in self.judges:
@@ -152,7 +159,7 @@ def main() -> None:
     options = parser.parse_args()
     prepare()
     shrink_tables()
-    day, residents, heaps, objects, halfway = Day(options.seed, options.doze), [], [], [], Counter()
+    day, residents, heaps, objects, halfway = Day(options.seed, options.coalesce), [], [], [], Counter()
     print("hour  CPU s  resident MB  Python objects  items in the engines  vehicles so far")
     for hour in range(options.hours):
         day.run(hour * HOUR_S, (hour + 1) * HOUR_S)

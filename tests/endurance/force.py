@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from tests import pdus
-from tests.aggregates import unit_report
-from tests.pdus import Id, Vector
-from tests.site.loads import LINK_16, UNKNOWN_TYPE
+from tests.support import pdus
+from tests.support.aggregates import unit_report
+from tests.support.loads import LINK_16, UNKNOWN_TYPE
+from tests.support.pdus import Id, Vector
 
 HEARTBEAT_S = 5
 DISTANT_M = 40_000

@@ -5,10 +5,10 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tests import pdus
-from tests.aggregates import read_aggregate
-from tests.pdus import Id, State
-from tests.site.loads import UNKNOWN_TYPE
+from tests.support import pdus
+from tests.support.aggregates import read_aggregate
+from tests.support.loads import UNKNOWN_TYPE
+from tests.support.pdus import Id, State
 
 NEAR_M, MOST_ERROR_M = 4000, 0.25
 HEARTBEAT_S, TIMEOUT_S = 5, 13

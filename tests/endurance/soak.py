@@ -12,15 +12,15 @@ from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
-from gateway.lab.demo.relay import Relay
+from gateway.lab.demo.line import EmulatedLine
 from gateway.lab.line import LineSettings
 from tests.endurance.force import Force
 from tests.endurance.judge import BULK, SHOT, Judge
 from tests.endurance.memory import PAGING_IN_MB, descriptors, heap_mb, resident_mb
 from tests.endurance.reloads import INTEREST, Tables, variants
 from tests.endurance.verdict import Verdict
-from tests.gateways import Gateway, start, wait_until_linked
-from tests.sockets import free_port, udp
+from tests.support.gateways import Gateway, start, wait_until_linked
+from tests.support.sockets import free_port, udp
 
 RATE_BPS, LOSS = 256_000, 0.05
 OUTAGES = ((200, 3), (500, 20), (800, 70))  # when, and for how long
@@ -85,7 +85,7 @@ class Soak:
             Site(stack, folder, name, Force(number, size, seed), self.verdict)
             for name, number, size in (("near", 1, 100), ("far", 2, 10))
         ]
-        relay = Relay(LineSettings(RATE_BPS, 0.05, 0.01, LOSS, duplication=0.002), seed)
+        relay = EmulatedLine(LineSettings(RATE_BPS, 0.05, 0.01, LOSS, duplication=0.002), seed)
         self._lines = relay.lines
         stack.callback(relay.close)
         near.knows(far, address=_address(relay.address[1]), rate=f"{RATE_BPS}bit")

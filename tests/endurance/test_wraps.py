@@ -8,17 +8,17 @@ from gateway.base.clock import SECOND
 from gateway.link.contract import TICK_NS
 from gateway.link.layout import FAR_SPAN, GENERATION_MASK, TICK_SPAN
 from gateway.link.streams import NEAR_BYTES
-from gateway.replica.coding.frames import GENERATIONS
-from gateway.replica.traffic import playout, talk, voice
+from gateway.replica.coding.codec import GENERATIONS
+from gateway.replica.messages import playout, voice, voice_frames
 from gateway.world import table
-from tests import pdus
-from tests.exercise import two_sites
 from tests.link.bench import pair
-from tests.site.loads import of_type, payloads, speech
+from tests.support import pdus
+from tests.support.exercise import two_sites
+from tests.support.loads import of_type, payloads, speech
 
 
 def connection(place):
-    return place.node.site._endpoint._circuits[0].connection
+    return place.node.site._endpoint._transmitters[0].connection
 
 
 def assert_crosses(exercise, number: int) -> None:
@@ -31,7 +31,7 @@ def assert_crosses(exercise, number: int) -> None:
 
 def test_long_stream_offsets_wrap_unnoticed():
     bench, data = pair(100e6, 0.02, line={"loss": 0.01}).connect(), random.Random(1).randbytes(5 * NEAR_BYTES)
-    near, far = (end.board._circuits[0].connection.exchange for end in (bench.near, bench.far))
+    near, far = (end.endpoint._transmitters[0].connection.exchange for end in (bench.near, bench.far))
     outflow, start = near.sender.outflows[1], FAR_SPAN - 3 * NEAR_BYTES
     outflow.sent = outflow.written = far.inflows[1].delivered = start
     outflow.acknowledge(0, start)
@@ -53,7 +53,7 @@ def test_the_state_coders_generations_wrap_unnoticed():
     exercise = two_sites()
     for number in range(1, GENERATIONS + 2):
         assert_crosses(exercise, number)
-        encoder = exercise.near.replicator._outbound.painter._encoder
+        encoder = exercise.near.replicator._outbound.state_sender._encoder
         encoder.repair(encoder._last_number)
         assert encoder._generation == number % GENERATIONS
     assert not exercise.far.peer().refused
@@ -79,7 +79,7 @@ def test_port_numbers_are_used_again_once_all_have_been():
 
 
 def test_a_radio_that_never_pauses_outlasts_a_lap_of_other_transmissions(monkeypatch):
-    for module, name, value in (voice, "MAX_TALKS", 3), (playout, "MAX_TALKS", 6), (talk, "TALK_IDS", 8):
+    for module, name, value in (voice, "MAX_TALKS", 3), (playout, "MAX_TALKS", 6), (voice_frames, "TALK_IDS", 8):
         monkeypatch.setattr(module, name, value)
     exercise, broadcast = two_sites(), speech(1, seconds=7, interval_s=0.2)
     exercise.near.play(broadcast)

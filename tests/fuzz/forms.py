@@ -4,8 +4,8 @@ import math
 
 from gateway.wire import dis_messages
 from gateway.wire.simnet import pdus as simnet_pdus
-from tests import pdus
-from tests.simnet_tank import APPEARANCE, apdus_in
+from tests.support import pdus
+from tests.support.simnet_tank import APPEARANCE, apdus_in
 
 MAX_SIMNET_BYTES = 1472
 AFTER_TYPES = 36  # in an Entity State. Remapping may change what comes before, even in one that is passed on

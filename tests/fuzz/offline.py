@@ -5,18 +5,18 @@ from functools import cache
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.journal import Journal
-from gateway.bridge.converter import Converter, Target
-from gateway.bridge.remap import Remap
-from gateway.bridge.terrain import Placement, Terrain
-from gateway.bridge.type_table import TypeTable, pack_type
+from gateway.translation.converter import Converter, Target
+from gateway.translation.remap import Remap
+from gateway.translation.simnet.terrain import Placement, Terrain
+from gateway.translation.simnet.type_table import TypeTable, pack_type
 from gateway.wire import dis1991, listing
-from gateway.wire.dialects import Dialect, Packet, sure_dialect
-from tests import pdus
-from tests.bridge.rig import DIS_T72, EQUATOR
+from gateway.wire.formats import CapturedPacket, WireFormat, sure_dialect
 from tests.fuzz import forms
+from tests.support import pdus
+from tests.support.bridge_rig import DIS_T72, EQUATOR
 
 START_NS = 1_700_000_000 * 10**9
-OUTPUTS = ((Dialect.SIMNET, 7), (Dialect.DRAFT, 7), *((Dialect.DIS, version) for version in (4, 5, 6, 7)))
+OUTPUTS = ((WireFormat.SIMNET, 7), (WireFormat.DRAFT, 7), *((WireFormat.DIS, version) for version in (4, 5, 6, 7)))
 REMAP = Remap({1: 2, 2: 1}, {1: 2, 2: 1}, {pack_type(pdus.TANK): pack_type(DIS_T72)})
 _terrain, _types = cache(Terrain), cache(TypeTable)
 
@@ -24,7 +24,7 @@ _terrain, _types = cache(Terrain), cache(TypeTable)
 def timed(steps, dialect_of):
     packets, time_ns = [], START_NS
     for step in steps:
-        packets.append(Packet(time_ns, dialect_of(step), step.data))
+        packets.append(CapturedPacket(time_ns, dialect_of(step), step.data))
         time_ns += round(step.wait_s * 1e9)
     return packets
 
@@ -61,7 +61,7 @@ def translate(packets, choice):
 
 
 def _least_pdus(packet):
-    is_padding = packet.dialect is Dialect.SIMNET and packet.payload[:1] == b"\x24"
+    is_padding = packet.dialect is WireFormat.SIMNET and packet.payload[:1] == b"\x24"
     return not is_padding
 
 
@@ -70,4 +70,4 @@ def _draft(pdu):
     assert fields["kind"] != dis1991.Kind.ENTITY_STATE or forms.is_finite([fields["location"], fields["velocity"]])
 
 
-_WELL_FORMED = {Dialect.SIMNET: forms.assert_simnet, Dialect.DRAFT: _draft, Dialect.DIS: forms.assert_dis}
+_WELL_FORMED = {WireFormat.SIMNET: forms.assert_simnet, WireFormat.DRAFT: _draft, WireFormat.DIS: forms.assert_dis}

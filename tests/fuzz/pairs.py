@@ -3,11 +3,11 @@
 from gateway.base.outcomes import Fate
 from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
-from tests import pdus, simnet_frames
-from tests.bridge.stories import SIMNET
-from tests.exercise import TwoSites, dial, site_config
 from tests.fuzz import forms
-from tests.watching import RANGES, circle
+from tests.support import pdus, simnet_frames
+from tests.support.bridge_stories import SIMNET
+from tests.support.exercise import TwoSites, dial, site_config
+from tests.support.watching import RANGES, circle
 
 RATE_BPS = 1_544_000
 _TYPES = {"1.1.225.1.1.3": "1.1.222.1.2.2"}

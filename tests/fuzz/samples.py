@@ -2,18 +2,17 @@
 
 import struct
 
-from tests import aggregates, pdus, watching
-from tests import simnet_frames as frames
-from tests.bridge import rig
 from tests.fuzz.steps import step
-from tests.pdus import COUPLED, EQUATOR_M, bundle, joint, packed_id, pdu, tank
-from tests.watching import VIEWER, at
+from tests.support import aggregates, bridge_rig, pdus, watching
+from tests.support import simnet_frames as frames
+from tests.support.pdus import COUPLED, EQUATOR_M, bundle, joint, packed_id, pdu, tank
+from tests.support.watching import VIEWER, at
 from tests.wire.simnet.test_pdus import CASES
 
 _PARTS = [joint(1), pdus.attached_part(896), joint(-1, 4429), joint(0.1, 4108), b"\2" + bytes(15)]
 _PARTIES = packed_id(1) + packed_id(VIEWER)
 _BACK = packed_id(VIEWER) + packed_id(1)
-_SHELLS = rig.entity_type(rig.DIS_SABOT) + struct.pack(">f", 5)
+_SHELLS = bridge_rig.entity_type(bridge_rig.DIS_SABOT) + struct.pack(">f", 5)
 
 
 def _steps(*payloads, wait_s=0.03):
@@ -36,9 +35,9 @@ DIS = [
         pdus.stop(reason=2),
     ),
     _steps(
-        rig.dis_fire((1, 1, 1), VIEWER),
-        rig.detonation((1, 1, 1), VIEWER),
-        rig.detonation((1, 1, 1), (0, 0, 0), result=5, munition=rig.DIS_M107),
+        bridge_rig.dis_fire((1, 1, 1), VIEWER),
+        bridge_rig.detonation((1, 1, 1), VIEWER),
+        bridge_rig.detonation((1, 1, 1), (0, 0, 0), result=5, munition=bridge_rig.DIS_M107),
         pdus.fire(1, munition=7),
         watching.collision(1, VIEWER),
         watching.laser_fire(1, VIEWER),

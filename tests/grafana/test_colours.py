@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests import needs
 from tests.grafana.test_files import BOARDS
+from tests.support import needs
 
 PACKAGES = "@grafana/data@11.6.0", "react@18", "react-dom@18", "jsdom@22"
 

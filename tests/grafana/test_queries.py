@@ -12,13 +12,13 @@ from itertools import count
 
 from gateway.lab.traffic import battle
 from grafana.source import files
-from tests import needs, pdus
-from tests.gateways import start, wait_until_linked
-from tests.namespaces import eventually
-from tests.prometheus import Prometheus
-from tests.repeating import repeat
-from tests.simnet_tank import UdpTank
-from tests.sockets import free_port
+from tests.support import needs, pdus
+from tests.support.gateways import start, wait_until_linked
+from tests.support.namespaces import eventually
+from tests.support.prometheus import Prometheus
+from tests.support.repeating import repeat
+from tests.support.simnet_tank import UdpTank
+from tests.support.sockets import free_port
 from tests.system.sites import Site
 
 BOARDS = [json.loads(path.read_text("utf-8")) for path in sorted(files.FOLDER.iterdir())]

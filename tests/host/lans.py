@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from gateway.base.journal import Journal, Note
 from gateway.config.model import Lan
-from gateway.host.lan import LanSocket
+from gateway.host.lan.udp import LanSocket
 
 
 class Notes(Journal):

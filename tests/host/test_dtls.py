@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from OpenSSL import SSL
 
 from gateway.base.clock import NEVER
-from gateway.host import keys, records
+from gateway.host import dtls, keys
 from gateway.host.dtls import MAX_RECORDS, DtlsCipher, DtlsSession
 
 CALLER = ("192.0.2.1", 7400)
@@ -34,11 +34,11 @@ def call(caller=KNOX, answerer=RUCKER, max_bytes=1200) -> tuple[DtlsSession, Dtl
 def converse(one: DtlsSession, other: DtlsSession, path=list) -> list[bytes]:
     """Carry flights to and fro through `path`. Returns all that was sent."""
     sent = []
-    for speaker, hearer in [(one, other), (other, one)] * 4:
+    for speaker, subscription_receiver in [(one, other), (other, one)] * 4:
         flight = speaker.handshake(time.monotonic_ns())
         sent += flight
         for datagram in path(flight):
-            hearer.receive(time.monotonic_ns(), datagram)
+            subscription_receiver.receive(time.monotonic_ns(), datagram)
     return sent
 
 
@@ -57,11 +57,11 @@ def test_pinned_sites_prove_themselves_whatever_their_certificates_dates():
 @pytest.mark.parametrize("size", [1, 2, 100, 1178, 8950])
 def test_a_record_costs_22_bytes_and_hides_its_text(size):
     dial, answer = established()
-    for speaker, hearer in ((dial, answer), (answer, dial)):
+    for speaker, subscription_receiver in ((dial, answer), (answer, dial)):
         sealed = speaker.seal(b"M" * size)
         assert len(sealed) == size + KNOX.overhead_bytes == size + 22
         assert b"MMMMMM" not in sealed
-        assert hearer.receive(0, sealed) == [b"M" * size]
+        assert subscription_receiver.receive(0, sealed) == [b"M" * size]
 
 
 @pytest.mark.parametrize("max_bytes", [352, 576, 1200, 8972])
@@ -212,4 +212,4 @@ def test_a_handshake_recovers_from_the_loss_of_any_one_datagram():
 
 
 def test_records_are_packed_in_order_up_to_the_limit():
-    assert records.pack([b"aaa", b"bb", b"c", b"ddddd"], 5) == [b"aaabb", b"c", b"ddddd"]
+    assert dtls.pack([b"aaa", b"bb", b"c", b"ddddd"], 5) == [b"aaabb", b"c", b"ddddd"]

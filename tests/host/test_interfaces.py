@@ -3,7 +3,7 @@ from contextlib import ExitStack
 from unittest.mock import ANY
 
 from gateway.host.interfaces import Interface, default_route_indexes, read_interfaces
-from tests.namespaces import Host, eventually
+from tests.support.namespaces import Host, eventually
 
 
 def test_every_interface_is_listed_with_its_own_index():

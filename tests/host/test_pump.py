@@ -9,15 +9,16 @@ import trio
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.config.model import Lan
-from gateway.host import lan_receiver, mmsg
+from gateway.host import mmsg
 from gateway.host import pump as pump_module
-from gateway.host.guest import run_with_trio
-from gateway.host.lan import LanSocket
+from gateway.host.daemon import run_with_trio
+from gateway.host.lan import receive_sockets
+from gateway.host.lan.udp import LanSocket
 from gateway.host.pump import Pump
 from gateway.host.wan import WanSocket
 from gateway.site import read_policy
 from tests.host.lans import Notes
-from tests.sockets import free_port, need_large_buffers, udp
+from tests.support.sockets import free_port, need_large_buffers, udp
 
 INTERVAL_NS = 50 * MILLISECOND
 
@@ -51,7 +52,7 @@ class Diary:
 @pytest.fixture
 def rig(stack):
     keys = {"name": "sim", "listen": f"127.0.0.1:{free_port()}", "send_to": f"127.0.0.1:{free_port()}"}
-    lan = stack.enter_context(LanSocket(Lan.model_validate(keys), Notes(), twins=True))
+    lan = stack.enter_context(LanSocket(Lan.model_validate(keys), Notes(), event_sockets=True))
     wan, site, sock = stack.enter_context(closing(WanSocket(("127.0.0.1", 0), Notes()))), Diary(), udp()
     stack.enter_context(sock)
     return SimpleNamespace(
@@ -80,7 +81,7 @@ STATE, SHOT = (bytes([7, 1, pdu_type, 1, 0, 0, 0, 0, 0, 12, 0, 0]) for pdu_type 
 
 
 @pytest.fixture
-def dozing(rig, monkeypatch, request):
+def coalescing(rig, monkeypatch, request):
     monkeypatch.setattr(read_policy, "BUSY_RATE", 1)
     monkeypatch.setattr(pump_module, "REFRESH_NS", 600 * SECOND)
     rig.site.coalescing_ns = request.param
@@ -94,37 +95,37 @@ def dozing(rig, monkeypatch, request):
 
 
 @pytest.mark.parametrize("dozing", [600 * SECOND], indirect=True)
-def test_state_on_a_busy_lan_waits_unread_until_an_event_comes_behind_it(dozing):
+def test_state_on_a_busy_lan_waits_unread_until_an_event_comes_behind_it(coalescing):
     time.sleep(2 * INTERVAL_NS / SECOND)
-    dozing.on_wan(b"acknowledgement")
-    dozing.pump.turn()
-    assert dozing.site.batches == []
-    dozing.on_lan(SHOT)
-    dozing.pump.turn()
-    assert dozing.site.batches == [[STATE, SHOT]]
+    coalescing.on_wan(b"acknowledgement")
+    coalescing.pump.turn()
+    assert coalescing.site.batches == []
+    coalescing.on_lan(SHOT)
+    coalescing.pump.turn()
+    assert coalescing.site.batches == [[STATE, SHOT]]
 
 
 @pytest.mark.parametrize("dozing", [SECOND // 4], indirect=True)
-def test_state_on_a_busy_lan_is_read_before_the_site_sends(dozing):
-    dozing.site.deadline_ns = time.monotonic_ns() + 3 * dozing.site.coalescing_ns // 4
-    dozing.on_wan(b"acknowledgement")
-    advances = len(dozing.site.advances)
-    while len(dozing.site.advances) < advances + 2:
-        dozing.pump.turn()
-    assert dozing.site.batches == [[STATE]]
+def test_state_on_a_busy_lan_is_read_before_the_site_sends(coalescing):
+    coalescing.site.deadline_ns = time.monotonic_ns() + 3 * coalescing.site.coalescing_ns // 4
+    coalescing.on_wan(b"acknowledgement")
+    advances = len(coalescing.site.advances)
+    while len(coalescing.site.advances) < advances + 2:
+        coalescing.pump.turn()
+    assert coalescing.site.batches == [[STATE]]
 
 
 @pytest.mark.parametrize("dozing", [SECOND // 5], indirect=True)
-def test_state_on_a_crowded_lan_waits_twice_as_long(dozing, monkeypatch):
+def test_state_on_a_crowded_lan_waits_twice_as_long(coalescing, monkeypatch):
     monkeypatch.setattr(read_policy, "CROWDED_RATE", 1)
     began_ns = time.monotonic_ns()
-    dozing.on_lan(SHOT)
-    while not dozing.site.batches:
-        dozing.pump.turn()
-    dozing.on_lan(STATE)
-    while len(dozing.site.batches) < 2:
-        dozing.pump.turn()
-    assert time.monotonic_ns() - began_ns >= 2 * dozing.site.coalescing_ns
+    coalescing.on_lan(SHOT)
+    while not coalescing.site.batches:
+        coalescing.pump.turn()
+    coalescing.on_lan(STATE)
+    while len(coalescing.site.batches) < 2:
+        coalescing.pump.turn()
+    assert time.monotonic_ns() - began_ns >= 2 * coalescing.site.coalescing_ns
 
 
 @pytest.mark.parametrize(("size", "taken"), [(1200, pump_module.WAN_ROUNDS), (100, 1)])
@@ -142,21 +143,21 @@ def test_what_follows_a_full_datagram_shares_its_pass_but_cannot_put_that_off(ri
 
 @pytest.fixture
 def capped_buffer(monkeypatch):
-    monkeypatch.setattr(lan_receiver, "BUFFER_BYTES", 32_768)
+    monkeypatch.setattr(receive_sockets, "BUFFER_BYTES", 32_768)
 
 
 @pytest.mark.parametrize("dozing", [600 * SECOND], indirect=True)
-def test_a_busy_lan_is_not_left_unread_for_longer_than_its_buffer_lasts(capped_buffer, dozing):
+def test_a_busy_lan_is_not_left_unread_for_longer_than_its_buffer_lasts(capped_buffer, coalescing):
     for _ in range(20):
-        dozing.on_lan(STATE)
-    dozing.on_lan(SHOT)
-    while not dozing.site.batches:
-        dozing.pump.turn()
-    dozing.on_lan(STATE)
+        coalescing.on_lan(STATE)
+    coalescing.on_lan(SHOT)
+    while not coalescing.site.batches:
+        coalescing.pump.turn()
+    coalescing.on_lan(STATE)
     time.sleep(2 * INTERVAL_NS / SECOND)
-    dozing.on_wan(b"acknowledgement")
-    dozing.pump.turn()
-    assert dozing.site.batches[1:] == [[STATE]]
+    coalescing.on_wan(b"acknowledgement")
+    coalescing.pump.turn()
+    assert coalescing.site.batches[1:] == [[STATE]]
 
 
 def test_the_site_is_advanced_at_its_deadline_and_not_before(rig):

@@ -9,12 +9,11 @@ import pytest
 from gateway.base.batch import Batch
 from gateway.base.errors import UserError
 from gateway.host import recorder as recorder_module
-from gateway.host.capture_files import CaptureFiles, Ring
 from gateway.host.mmsg import source_number
-from gateway.host.recorder import Recorder
+from gateway.host.recorder import CaptureFiles, Recorder, Ring
 from gateway.observe.counters import LanCounters
 from tests.host.lans import Notes
-from tests.namespaces import eventually
+from tests.support.namespaces import eventually
 
 GROUP, US = source_number("239.1.2.3", 3000), source_number("10.1.0.1", 40_000)
 

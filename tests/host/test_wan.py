@@ -12,8 +12,8 @@ from gateway.host import wan as wan_module
 from gateway.host.wan import WanSocket
 from gateway.observe.counters import Unsent
 from tests.host.lans import Notes
-from tests.namespaces import Host, cable, eventually
-from tests.sockets import free_port, take, udp
+from tests.support.namespaces import Host, cable, eventually
+from tests.support.sockets import free_port, take, udp
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ import pytest
 from gateway.base.batch import Batch
 from gateway.base.errors import UserError
 from gateway.config.model import Config
-from gateway.host import lan_receiver
 from gateway.host.interface_counters import read_counters
+from gateway.host.lan import receive_sockets
 from gateway.host.wiring import Wiring
 from gateway.wire.dis import EVENT_TYPES
-from tests import pdus
 from tests.host.lans import Notes, heard
-from tests.namespaces import Host, cable
-from tests.sockets import free_port, take, udp
+from tests.support import pdus
+from tests.support.namespaces import Host, cable
+from tests.support.sockets import free_port, take, udp
 
 PEER = {"name": "rucker", "fingerprint": "5" * 64, "rate": "56kbit"}
 
@@ -45,7 +45,7 @@ def test_a_lan_that_is_renamed_and_sends_elsewhere_keeps_what_it_had_not_read(re
 
 
 def test_events_share_the_one_socket_for_as_long_as_a_peer_is_exact(rewire, stack, monkeypatch):
-    monkeypatch.setattr(lan_receiver, "BUFFER_BYTES", 20_000)
+    monkeypatch.setattr(receive_sockets, "BUFFER_BYTES", 20_000)
     simulator, shot, kept = stack.enter_context(udp()), pdus.fire(1), []
     for fidelity in ("standard", "exact", "standard"):
         lan = rewire(simulator, fidelity=fidelity)

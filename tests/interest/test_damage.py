@@ -4,15 +4,26 @@ import random
 import struct
 
 from gateway.base.selector import Selector
-from gateway.interest.lore import Lore
+from gateway.interest.event_relevance import EventRelevance
+from gateway.interest.parties import TrafficHistory
 from gateway.interest.relevance import Relevance
 from gateway.interest.rules import Rules
-from gateway.interest.settings import Area, Rule, Wish
-from gateway.interest.tidings import Tidings
+from gateway.interest.settings import AreaShape, RuleSettings, Subscription
 from gateway.world.messages import Kind, Message
 from gateway.world.world import World
-from tests import pdus
-from tests.watching import RANGES, VIEWER, at, circle, designation, laser_fire, parked, shown, tracking, watching
+from tests.support import pdus
+from tests.support.watching import (
+    RANGES,
+    VIEWER,
+    at,
+    circle,
+    designation,
+    laser_fire,
+    parked,
+    shown,
+    tracking,
+    watching,
+)
 
 SOUND = [
     *(build(1) for build in (pdus.tank, pdus.attribute, pdus.transmitter, pdus.receiver, pdus.iff, pdus.aggregate)),
@@ -42,16 +53,18 @@ def damaged(seed):
 
 
 def test_no_damaged_pdu_raises_and_none_is_allowed_by_a_rule_that_nothing_fits():
-    world, lore, area = World(), Lore(), Area(((0, 0),), 5000)
+    world, history, area = World(), TrafficHistory(), AreaShape(((0, 0),), 5000)
     selectors = Selector(forces=(9,)), Selector(simulators=((9, 9),)), Selector(markings=("x",))
     keys = {"areas": (area,)}, {"bands": ((1, 2),)}, *({"selector": each} for each in selectors)
-    denies = Rules(world, lore, tuple(Rule(str(each), True, **each) for each in keys))
-    allows = Rules(world, lore, (Rule("none", False, selector=Selector(simulators=((12_345, 54_321),))),))
-    relevance = Relevance(world, world.entities.offstage, denies, Wish(is_choosy=True, areas=(area,), bands=((1, 2),)))
+    denies = Rules(world, history, tuple(RuleSettings(str(each), True, **each) for each in keys))
+    allows = Rules(world, history, (RuleSettings("none", False, selector=Selector(simulators=((12_345, 54_321),))),))
+    relevance = Relevance(
+        world, world.entities.hidden, denies, Subscription(is_choosy=True, areas=(area,), bands=((1, 2),))
+    )
     relevance.update(0, 0)
-    tidings, verdicts = Tidings(world, relevance, lore), set()
+    event_relevance, verdicts = EventRelevance(world, relevance, history), set()
     for pdu in damaged(1):
-        verdicts.add((denies.permit(0, pdu, now_ns=0), tidings.matters(0, Message(0, 0, Kind.BULK, 0, pdu))))
+        verdicts.add((denies.permit(0, pdu, now_ns=0), event_relevance.matters(0, Message(0, 0, Kind.BULK, 0, pdu))))
         assert not allows.permit(0, pdu)
     assert len(verdicts) == 4
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.lab.compare.comparer import Comparer
-from tests import pdus
+from tests.support import pdus
 
 Datagrams = list[tuple[int, bytes]]
 

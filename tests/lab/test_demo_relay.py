@@ -1,13 +1,18 @@
 import time
 from contextlib import closing
 
-from gateway.lab.demo.relay import Relay
+from gateway.lab.demo.line import EmulatedLine
 from gateway.lab.line import LineSettings
-from tests.sockets import take, udp, waiting
+from tests.support.sockets import take, udp, waiting
 
 
 def test_the_emulated_line_holds_datagrams_back_and_counts_only_the_near_end():
-    with udp() as near, udp() as far, udp() as other, closing(Relay(LineSettings(80_000, 0.05), seed=1)) as relay:
+    with (
+        udp() as near,
+        udp() as far,
+        udp() as other,
+        closing(EmulatedLine(LineSettings(80_000, 0.05), seed=1)) as relay,
+    ):
         relay.join(near.getsockname(), far.getsockname())
         began_s = time.monotonic()
         other.sendto(b"from neither gateway", relay.address)

@@ -6,8 +6,8 @@ from gateway.base.clock import MILLISECOND, SECOND
 from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
 from gateway.site.site import Site
-from tests.exercise import Exercise, dial, site_config, two_sites
 from tests.lab.drives import message
+from tests.support.exercise import Exercise, dial, site_config, two_sites
 
 SHOTS = [(number * 20 * MILLISECOND, message(2, number)) for number in range(50)]
 PAYLOADS = [payload for _, payload in SHOTS]

@@ -13,9 +13,9 @@ from gateway.lab.traffic import battle
 from gateway.wire import dis
 from gateway.wire.capture import CaptureWriter
 from gateway.wire.stamps import HOUR_TICKS, ticks_apart
+from gateway.world.dead_reckoning import reckon_states
 from gateway.world.geodesy import to_geodetic
-from gateway.world.reckoning import reckon_states
-from tests import needs
+from tests.support import needs
 
 ORIGIN = (-33.9, 151.2)
 

@@ -3,9 +3,9 @@
 import random
 
 from gateway.base.outcomes import Intake
-from tests import pdus
 from tests.lan.bench import Bench
-from tests.pdus import COUPLED, EQUATOR_M, attribute, bundle, joint, tank
+from tests.support import pdus
+from tests.support.pdus import COUPLED, EQUATOR_M, attribute, bundle, joint, tank
 
 PARTS = [joint(1), pdus.attached_part(896), joint(-1, 4429)]
 SOUND = [

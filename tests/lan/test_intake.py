@@ -9,12 +9,12 @@ import numpy as np
 
 from gateway.base.batch import SPAN, Batch
 from gateway.base.outcomes import Intake
-from gateway.lan import heartbeats
+from gateway.lan import status_reports
 from gateway.world.table import MAX_ENTITIES
-from tests import pdus
 from tests.lan import mutations
 from tests.lan.bench import Bench
-from tests.pdus import DEACTIVATED, fire, tank
+from tests.support import pdus
+from tests.support.pdus import DEACTIVATED, fire, tank
 
 
 def test_damaged_datagrams_are_counted_and_cross_unchanged():
@@ -74,7 +74,7 @@ def test_a_full_table_is_shown_and_further_entities_cross_unchanged_until_it_has
 
 
 def test_heartbeats_beyond_the_limit_are_forwarded(monkeypatch):
-    monkeypatch.setattr(heartbeats, "MAX_SUBJECTS", 3)
+    monkeypatch.setattr(status_reports, "MAX_SUBJECTS", 3)
     bench = Bench()
     for _ in range(5):
         bench.send(*(pdus.transmitter(number) for number in range(5)))

@@ -5,11 +5,11 @@ from itertools import groupby
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Fate
-from gateway.lan import speaking
-from tests import pdus
-from tests.exercise import two_sites
+from gateway.lan import sender
 from tests.lan.bench import Bench
-from tests.pdus import fire, states, tank
+from tests.support import pdus
+from tests.support.exercise import two_sites
+from tests.support.pdus import fire, states, tank
 
 
 def busiest(heard, window_ns):
@@ -55,7 +55,7 @@ def test_messages_and_states_share_a_low_output_limit():
 
 
 def test_messages_beyond_the_queues_limit_are_counted(monkeypatch):
-    monkeypatch.setattr(speaking, "MAX_QUEUE_BYTES", 5000)
+    monkeypatch.setattr(sender, "MAX_QUEUE_BYTES", 5000)
     bench, shots = Bench(), [fire(1, number=number) for number in range(50)]
     bench.send(*shots)
     fates = bench.outer.snapshot().fates

@@ -23,8 +23,8 @@ from gateway.link.contract import (
     PeerRestarted,
     StreamReceived,
 )
+from gateway.link.endpoint import Endpoint
 from gateway.link.link import Link
-from gateway.link.switchboard import Switchboard
 
 START_NS = 1000 * SECOND
 SPARE_PORTS = 50_000
@@ -124,10 +124,10 @@ class Station:
 
     def start(self) -> None:
         seed = self.bench.random.getrandbits(32)
-        self.board = Switchboard(self.make_cipher(self.fingerprint), Journal(self.notes.append), seed, self.uplink_bps)
+        self.endpoint = Endpoint(self.make_cipher(self.fingerprint), Journal(self.notes.append), seed, self.uplink_bps)
         self.ports = {settings.name: Talker(self.name) for settings in self.peers}
         for settings in self.peers:
-            self.ports[settings.name].link = self.board.add(self.clock_ns(), settings)
+            self.ports[settings.name].link = self.endpoint.add(self.clock_ns(), settings)
             self.ports[settings.name].link.set_greeting(self.name.encode())
         self.port = self.ports[self.peers[0].name]
         self.link, self.is_running = self.port.link, True
@@ -148,18 +148,18 @@ class Station:
             return
         now_ns = self.clock_ns()
         self.wakes += 1
-        self.board.run_timers(now_ns)
+        self.endpoint.run_timers(now_ns)
         self.poll()
         outgoing = []
-        for packet in self.board.transmit(now_ns, outgoing):
+        for packet in self.endpoint.transmit(now_ns, outgoing):
             self.ports[packet.peer].fill(now_ns, packet)
             self.ports[packet.peer].poll(now_ns)
         for payload, address, _, source in outgoing:
             self.bench.carry(self, payload, address, source)
-        for lookup in self.board.take_lookups():
+        for lookup in self.endpoint.take_lookups():
             self.lookups += 1
-            self.board.resolved(now_ns, lookup.peer, self.bench.names.get(lookup.host))
-        wait_ns = self.board.deadline_ns - now_ns
+            self.endpoint.resolved(now_ns, lookup.peer, self.bench.names.get(lookup.host))
+        wait_ns = self.endpoint.deadline_ns - now_ns
         self.wake_ns = NEVER if wait_ns > NEVER // 2 else self.bench.now_ns + wait_ns + self.lateness_ns()
 
 
@@ -272,7 +272,7 @@ class Bench:
                 if self.now_ns < station.asleep_until_ns:
                     self.post(station.asleep_until_ns, station, payload, source)
                     continue
-                station.board.receive(station.clock_ns(), payload, source)
+                station.endpoint.receive(station.clock_ns(), payload, source)
                 station.poll()
             station.turn()
         self.now_ns = end_ns
@@ -292,7 +292,7 @@ class Bench:
 
     def _wanted_ns(self, station: Station) -> int:
         station.poll()
-        return self.now_ns + station.board.deadline_ns - station.clock_ns() + station.lateness_ns()
+        return self.now_ns + station.endpoint.deadline_ns - station.clock_ns() + station.lateness_ns()
 
 
 def pair(

@@ -7,11 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.link import layout
-from gateway.link.draft import Draft
-from gateway.link.hello import Hello, NoCommonVersion, read_hello
-from gateway.link.layout import FAR_SPAN, NEAR_SPAN, Ack, Malformed
-from gateway.link.ranges import Ranges
-from gateway.link.streams import NEAR_BYTES, WINDOW_BYTES, Inflow, Outflow
+from gateway.link.layout import FAR_SPAN, NEAR_SPAN, Ack, Hello, MalformedPacket, NoCommonVersion, read_hello
+from gateway.link.packet_builder import PacketBuilder
+from gateway.link.streams import NEAR_BYTES, WINDOW_BYTES, Inflow, Outflow, RangeSet
 
 HELLO = "80 0202 01 1122334455667788 0000000000000000 00000000 00000000075bcd15 0000dac0 0002 6869"
 BARE = "10 0102 5bcd15 0207 03 0c"
@@ -46,12 +44,12 @@ def test_the_golden_bare_packet():
 def test_the_golden_data_packet():
     outflow = Outflow()
     outflow.write(b"abc")
-    draft = Draft("far", 259, 123_456_800, [outflow], 100, 100)
-    draft.add_stream(0, 50)
-    draft.add_frame(2, b"\xff\xee")
-    head = layout.header(layout.HAS_ACK | layout.WANTS_ACK, 259, draft.tick)
+    builder = PacketBuilder("far", 259, 123_456_800, [outflow], 100, 100)
+    builder.add_stream(0, 50)
+    builder.add_frame(2, b"\xff\xee")
+    head = layout.header(layout.HAS_ACK | layout.WANTS_ACK, 259, builder.tick)
     packet = bytes.fromhex(DATA)
-    assert head + layout.ack_bytes(521, 130, [515, 519, 520, 522]) + draft.items() == packet
+    assert head + layout.ack_bytes(521, 130, [515, 519, 520, 522]) + builder.items() == packet
     assert layout.read_ack(packet, 6, last_sent=521) == (Ack(521, 130, [515, 519, 520, 522]), 13)
     assert layout.read_items(packet, 13) == [(0, NEAR_SPAN, 0, b"abc"), (2, 0, 0, b"\xff\xee")]
 
@@ -77,7 +75,7 @@ def test_offsets_unwrap_across_any_boundary(delivered, ahead, near):
 
 
 def test_a_chunk_beyond_the_window_is_malformed():
-    with pytest.raises(Malformed):
+    with pytest.raises(MalformedPacket):
         Inflow().locate(WINDOW_BYTES, FAR_SPAN, 1)
 
 
@@ -91,19 +89,19 @@ def test_what_is_held_beyond_a_hole_is_bounded():
 
 @given(st.lists(st.integers(0, 400), min_size=1, max_size=6))
 def test_a_draft_filled_to_its_limit_fits_exactly(sizes):
-    draft = Draft("far", 1, 1, [], 300, 3000)
+    builder = PacketBuilder("far", 1, 1, [], 300, 3000)
     for size in sizes:
-        draft.add_frame(0, bytes(size))
-    draft.add_frame(7, bytes(draft.limit))
-    assert len(draft.items()) == 3000
-    assert [len(item[3]) for item in layout.read_items(draft.items(), 0)][:-1] == sizes
+        builder.add_frame(0, bytes(size))
+    builder.add_frame(7, bytes(builder.limit))
+    assert len(builder.items()) == 3000
+    assert [len(item[3]) for item in layout.read_items(builder.items(), 0)][:-1] == sizes
     with pytest.raises(ValueError, match="limit"):
-        draft.add_frame(0, b"x")
+        builder.add_frame(0, b"x")
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 30), st.integers(1, 8))), st.integers(0, 30), st.integers(1, 9))
 def test_ranges_behave_as_a_set(changes, start, length):
-    ranges, model = Ranges(), set()
+    ranges, model = RangeSet(), set()
     for adds, first, count in changes:
         (ranges.add if adds else ranges.remove)(first, first + count)
         model = (model.union if adds else model.difference)(range(first, first + count))

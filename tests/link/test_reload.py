@@ -13,11 +13,11 @@ from tests.link.test_sessions import crosses, sessions_of
 
 
 def accept(bench, station, first, *others):
-    station.board.update(bench.now_ns, replace(station.link.settings, fingerprint=first, other_fingerprints=others))
+    station.endpoint.update(bench.now_ns, replace(station.link.settings, fingerprint=first, other_fingerprints=others))
 
 
 def proved_to(station: Station) -> list[str]:
-    return [tunnel.session.peer_fingerprint for tunnel in sessions_of(station)]
+    return [session.cipher_session.peer_fingerprint for session in sessions_of(station)]
 
 
 def longest_silence_s(station: Station, since_ns: int) -> float:
@@ -50,7 +50,7 @@ def star(uplink_bps: float | None = None) -> tuple[Bench, Station]:
 def test_a_removed_peer_is_told_and_its_link_has_no_more_events():
     bench = talking()
     port = bench.far.port
-    bench.far.board.remove(bench.now_ns, "near")
+    bench.far.endpoint.remove(bench.now_ns, "near")
     port.restarted = port.fill = port.take_frame = port.settled = None
     bench.run(0.4)
     assert not bench.near.link.up and bench.near.said("it said goodbye")
@@ -64,7 +64,7 @@ def test_removing_one_peer_leaves_the_other_alone(uplink_bps):
     bench, hub = star(uplink_bps)
     hub.ports["a"].wants_bps = hub.ports["b"].wants_bps = FLOOD
     bench.run(3)
-    hub.board.remove(bench.now_ns, "a")
+    hub.endpoint.remove(bench.now_ns, "a")
     bench.run(2)
     assert bench.measure_bps(bench.routes["hub", "b"], 2) > 0.95 * (uplink_bps or 256e3)
     assert bench.stations[1].said("it said goodbye") and not bench.stations[2].said("down")
@@ -74,16 +74,16 @@ def test_removing_one_peer_leaves_the_other_alone(uplink_bps):
 def test_a_peer_that_is_removed_and_added_at_once_sees_a_restart(side):
     bench = talking()
     station, other = (bench.near, bench.far) if side == "near" else (bench.far, bench.near)
-    station.board.remove(bench.now_ns, other.name)
+    station.endpoint.remove(bench.now_ns, other.name)
     station.port = station.ports[other.name] = Talker(side)
-    station.link = station.port.link = station.board.add(bench.now_ns, station.peers[0])
+    station.link = station.port.link = station.endpoint.add(bench.now_ns, station.peers[0])
     bench.run(2.5)
     assert len(other.port.greetings) == 2 and other.said("has restarted") and crosses(bench)
 
 
 def test_a_clean_goodbye_brings_no_warning():
     bench = talking()
-    bench.near.board.close(bench.now_ns)
+    bench.near.endpoint.close(bench.now_ns)
     bench.run(1)
     assert [note.text for note in bench.far.notes][1:] == ['peer "near" is down: it said goodbye.']
 
@@ -104,7 +104,7 @@ def test_keys_are_replaced_without_an_outage(sides, both_dial):
     for side in sides:
         accept(bench, others[side], f"sha256:{side}", f"sha256:a-new-{side}")
     for side in sides:
-        getattr(bench, side).board.rekey(bench.now_ns, StandInCipher(f"sha256:a-new-{side}"))
+        getattr(bench, side).endpoint.rekey(bench.now_ns, StandInCipher(f"sha256:a-new-{side}"))
     bench.run(3)
     for side in sides:
         accept(bench, others[side], f"sha256:a-new-{side}")
@@ -120,9 +120,9 @@ def test_the_old_session_serves_until_the_peer_accepts_the_new_key(side):
     bench = talking()
     station, other = (bench.near, bench.far) if side == "near" else (bench.far, bench.near)
     began_ns = bench.now_ns
-    station.board.rekey(bench.now_ns, StandInCipher("sha256:new"))
+    station.endpoint.rekey(bench.now_ns, StandInCipher("sha256:new"))
     bench.run(40)
-    assert 2 <= other.board.strangers["refused"] <= 4
+    assert 2 <= other.endpoint.strangers["refused"] <= 4
     accept(bench, other, station.fingerprint, "sha256:new")
     bench.run_until(lambda: proved_to(other) == ["sha256:new"], within_s=60)
     assert is_undisturbed(bench, began_ns)
@@ -158,7 +158,7 @@ def test_a_new_rate_holds_at_once():
     bench = talking()
     bench.near.port.wants_bps, began_ns = FLOOD, bench.now_ns
     for rate_bps in (64e3, 200e3):
-        bench.near.board.update(bench.now_ns, replace(bench.near.peers[0], rate_bps=rate_bps))
+        bench.near.endpoint.update(bench.now_ns, replace(bench.near.peers[0], rate_bps=rate_bps))
         assert bench.measure_bps(bench.out, 4) == pytest.approx(rate_bps, rel=0.04)
         assert bench.near.link.snapshot().rate_bps == rate_bps
     assert is_undisturbed(bench, began_ns)
@@ -168,7 +168,7 @@ def test_turning_adaptation_off_undoes_its_cut():
     bench = pair(128e3, rate_bps=256e3).connect()
     bench.near.port.wants_bps = FLOOD
     bench.run_until(lambda: bench.near.link.rate_bps < 150e3, within_s=10)
-    bench.near.board.update(bench.now_ns, replace(bench.near.peers[0], adapt=False))
+    bench.near.endpoint.update(bench.now_ns, replace(bench.near.peers[0], adapt=False))
     bench.run(3)
     assert bench.near.link.rate_bps == 256e3
 
@@ -177,7 +177,7 @@ def test_a_smaller_mtu_holds_for_data_that_was_already_written():
     bench = pair(2e6, line={"loss": 0.05}).connect()
     bench.near.link.write(1, bytes(range(256)) * 800)
     bench.run(0.3)
-    bench.near.board.update(bench.now_ns, replace(bench.near.peers[0], mtu=600))
+    bench.near.endpoint.update(bench.now_ns, replace(bench.near.peers[0], mtu=600))
     bench.out.sent.clear()
     bench.run(5)
     assert max(size for _, size in bench.out.sent) <= 600 and bench.far.port.streams[1] == bytes(range(256)) * 800
@@ -186,11 +186,11 @@ def test_a_smaller_mtu_holds_for_data_that_was_already_written():
 def test_a_new_address_is_dialled_beside_the_old_one():
     bench = talking()
     began_ns = bench.now_ns
-    bench.near.board.update(bench.now_ns, replace(bench.near.peers[0], address=("192.0.2.9", 7400)))
+    bench.near.endpoint.update(bench.now_ns, replace(bench.near.peers[0], address=("192.0.2.9", 7400)))
     bench.run(6)
     assert bench.astray["192.0.2.9", 7400] and bench.near.said("192.0.2.9:7400 does not answer")
     bench.names["far.example"] = bench.far.address
-    bench.near.board.update(bench.now_ns, replace(bench.near.peers[0], address=("far.example", 7400)))
+    bench.near.endpoint.update(bench.now_ns, replace(bench.near.peers[0], address=("far.example", 7400)))
     bench.run(2)
     assert bench.near.link.snapshot().sessions == 2 and is_undisturbed(bench, began_ns)
 
@@ -201,7 +201,7 @@ def test_a_mistyped_address_can_be_mended():
     bench.near.peers[0] = replace(right, address=("192.0.2.9", 7400))
     bench.start()
     bench.run(1)
-    bench.near.board.update(bench.now_ns, right)
+    bench.near.endpoint.update(bench.now_ns, right)
     bench.run_until(lambda: bench.near.link.up, within_s=1.5)
 
 
@@ -209,7 +209,7 @@ def test_an_uplink_can_be_set_changed_and_lifted():
     bench, hub = star()
     hub.ports["a"].wants_bps = hub.ports["b"].wants_bps = FLOOD
     for uplink_bps, each_bps in ((100e3, 50e3), (300e3, 150e3), (None, 256e3)):
-        hub.board.set_uplink(bench.now_ns, uplink_bps)
+        hub.endpoint.set_uplink(bench.now_ns, uplink_bps)
         bench.run(1)
         for name in "ab":
             assert bench.measure_bps(bench.routes["hub", name], 2) == pytest.approx(each_bps, rel=0.06)

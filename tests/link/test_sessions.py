@@ -4,12 +4,12 @@ import pytest
 
 from gateway.base.clock import SECOND
 from gateway.lab.line import LineSettings
-from gateway.link import hello, tunnels
+from gateway.link import layout, session
 from tests.link.bench import FLOOD, Bench, Station, pair
 
 
 def sessions_of(station: Station) -> list:
-    return station.board._circuits[0].connection.tunnels.all
+    return station.endpoint._transmitters[0].connection.sessions.all
 
 
 def crosses(bench: Bench, within_s: float = 1) -> bool:
@@ -39,7 +39,7 @@ def test_when_both_dial_one_session_stays(seed):
     count = bench.near.link.snapshot().sessions
     bench.run(60)
     [near], [far] = sessions_of(bench.near), sessions_of(bench.far)
-    near_leads, far_leads = (each.board._circuits[0].connection.tunnels.leads for each in bench.stations)
+    near_leads, far_leads = (each.endpoint._transmitters[0].connection.sessions.leads for each in bench.stations)
     assert near.dialled != far.dialled and near_leads != far_leads and (far.dialled == far_leads or seed % 2)
     assert count == bench.near.link.snapshot().sessions <= 2
     assert len(bench.near.port.greetings) == 1 and not bench.near.said("down")
@@ -82,7 +82,7 @@ def test_a_long_one_way_failure_holds_bounded_memory():
     bench = pair(56e3).connect()
     bench.out.drops = lambda now_ns, payload: True
     bench.run(1500)
-    assert len(bench.near.board._circuits[0].connection.exchange.sender.flight.ahead) <= 1100
+    assert len(bench.near.endpoint._transmitters[0].connection.exchange.sender.loss_detector.ahead) <= 1100
 
 
 def test_a_new_nat_port_is_followed_without_a_handshake():
@@ -103,7 +103,7 @@ def test_neither_a_replay_nor_a_straggler_moves_the_address():
         bench.post(bench.now_ns, bench.far, payload, ("198.51.100.9", 9))
     assert crosses(bench)
     assert sessions_of(bench.far)[0].address == bench.near.address
-    assert bench.far.link.snapshot().sessions == 1 and bench.far.board.strangers["unrecognised"] >= 1
+    assert bench.far.link.snapshot().sessions == 1 and bench.far.endpoint.strangers["unrecognised"] >= 1
 
 
 def test_a_name_is_resolved_afresh_on_each_dial():
@@ -174,7 +174,7 @@ def test_a_port_that_resets_is_given_no_more_of_that_packet():
 @pytest.mark.parametrize(("limit", "value"), [("RENEW_AFTER_NS", 20 * SECOND), ("RENEW_AFTER_PACKETS", 800)])
 @pytest.mark.parametrize("both_dial", [False, True])
 def test_keys_are_renewed_without_losing_a_packet(monkeypatch, limit, value, both_dial):
-    monkeypatch.setattr(tunnels, limit, value)
+    monkeypatch.setattr(session, limit, value)
     bench = pair(56e3, both_dial=both_dial).connect()
     bench.near.port.wants_bps = FLOOD
     bench.run(70)
@@ -185,9 +185,9 @@ def test_keys_are_renewed_without_losing_a_packet(monkeypatch, limit, value, bot
 
 def test_goodbye_takes_the_link_down_at_once():
     bench = pair(56e3).connect()
-    bench.near.board.close(bench.now_ns)
+    bench.near.endpoint.close(bench.now_ns)
     bench.run(0.2)
-    assert bench.near.board.closed and not bench.far.link.up and bench.far.said("said goodbye")
+    assert bench.near.endpoint.closed and not bench.far.link.up and bench.far.said("said goodbye")
 
 
 def test_several_peers_behind_one_address_are_told_apart():
@@ -210,12 +210,12 @@ def test_a_version_mismatch_is_explained_at_both_ends(monkeypatch):
     turn = Station.turn
 
     def speak_own_version(station: Station) -> None:
-        monkeypatch.setattr(hello, "VERSION", 3 if station is bench.far else 2)
+        monkeypatch.setattr(layout, "VERSION", 3 if station is bench.far else 2)
         turn(station)
 
     def hear_in_own_version(station: Station, version: int) -> None:
-        receive = station.board.receive
-        station.board.receive = lambda *args: (monkeypatch.setattr(hello, "VERSION", version), receive(*args))
+        receive = station.endpoint.receive
+        station.endpoint.receive = lambda *args: (monkeypatch.setattr(layout, "VERSION", version), receive(*args))
 
     monkeypatch.setattr(Station, "turn", speak_own_version)
     bench.start()

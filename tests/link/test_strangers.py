@@ -6,7 +6,7 @@ import pytest
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.lab.cipher import StandInCipher
-from gateway.link.lobby import IN_ALL, MAX_GUESTS, PER_ADDRESS, PER_HOST
+from gateway.link.demultiplexer import IN_ALL, MAX_CALLERS, PER_ADDRESS, PER_HOST
 from tests.link.bench import FLOOD, Bench, pair
 
 
@@ -24,7 +24,7 @@ def test_a_wrong_fingerprint_is_refused_counted_and_named():
     bench.start()
     bench.run(9)
     assert not bench.near.link.up and not bench.far.link.up and not bench.far.port.greetings
-    assert bench.far.board.strangers["refused"] >= 1 and bench.far.said("sha256:near") == 1
+    assert bench.far.endpoint.strangers["refused"] >= 1 and bench.far.said("sha256:near") == 1
 
 
 def test_a_dialler_refuses_the_wrong_site_and_does_not_hammer_it():
@@ -33,7 +33,7 @@ def test_a_dialler_refuses_the_wrong_site_and_does_not_hammer_it():
     bench.start()
     bench.run(20)
     assert not bench.near.link.up and bench.near.said("sha256:far")
-    assert 1 <= bench.near.board.strangers["refused"] <= 4
+    assert 1 <= bench.near.endpoint.strangers["refused"] <= 4
 
 
 def test_noise_is_counted_and_noted_once():
@@ -41,7 +41,7 @@ def test_noise_is_counted_and_noted_once():
     for size in range(300):
         bench.post(bench.now_ns + size * MILLISECOND, bench.far, b"\xff" * size, ("198.51.100.1", 9))
     bench.run(1)
-    assert bench.far.board.strangers["unrecognised"] == 300 and bench.far.said("belongs to no session") == 1
+    assert bench.far.endpoint.strangers["unrecognised"] == 300 and bench.far.said("belongs to no session") == 1
     assert bench.far.link.up and not bench.astray
 
 
@@ -52,7 +52,7 @@ def test_openings_beyond_a_seconds_allowance_are_refused_at_once(hosts, ports, m
         opening = next(iter(StandInCipher("sha256:stranger").dial(bench.now_ns, (), 1200).handshake(bench.now_ns)))
         bench.post(bench.now_ns, bench.far, opening, (f"198.51.100.{index % hosts}", 1024 + index % ports))
     bench.run(0.001)
-    assert bench.far.board.strangers["busy"] == 5
+    assert bench.far.endpoint.strangers["busy"] == 5
 
 
 def test_a_crowd_of_callers_holds_bounded_memory_and_little_of_the_line():
@@ -60,10 +60,10 @@ def test_a_crowd_of_callers_holds_bounded_memory_and_little_of_the_line():
     bench.far.port.wants_bps = FLOOD
     crowd(bench, seconds=6, per_second=200, hosts=200)
     assert bench.measure_bps(bench.back, 6) > 0.94 * 56e3
-    assert len(bench.far.board._lobby.guests) == MAX_GUESTS
+    assert len(bench.far.endpoint._pending.callers) == MAX_CALLERS
     bench.run(10)
-    assert not bench.far.board._lobby.guests
-    assert bench.far.board.strangers["busy"] and bench.far.board.strangers["unfinished"]
+    assert not bench.far.endpoint._pending.callers
+    assert bench.far.endpoint.strangers["busy"] and bench.far.endpoint.strangers["unfinished"]
     assert len(bench.far.notes) <= 5
 
 
@@ -83,7 +83,7 @@ def test_malformed_packets_from_the_peer_are_counted_and_never_raise():
     bench.near.port.wants_bps = bench.far.port.wants_bps = 100e3
     bench.near.link.write(1, bytes(3000))
     bench.run(1)
-    session = bench.near.board._circuits[0].connection.tunnels.current.session
+    session = bench.near.endpoint._transmitters[0].connection.sessions.current.cipher_session
     genuine = [payload[22:] for payload in bench.out.payloads[-25:]]
     for count in range(4000):
         plaintext = bytearray(bench.random.choice(genuine)[: bench.random.randrange(40)])

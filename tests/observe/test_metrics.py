@@ -7,11 +7,11 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.base.outcomes import Fate, Intake, Level, Traffic
-from gateway.bridge.outcomes import Outcome
 from gateway.observe import metrics
 from gateway.observe.counters import Unsent
-from tests import needs
+from gateway.translation.outcomes import Outcome
 from tests.observe.samples import host, snapshot
+from tests.support import needs
 
 PAGE = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
 

@@ -1,25 +1,3 @@
-"""Keeps hundreds of gateways in one process from using all the memory.
+from tests.support.memory import free_gateways, lean_memory
 
-A gateway's tables are large, and its parts refer to one another, so only a full collection frees them.
-"""
-
-import gc
-
-import pytest
-
-from gateway.site.site import prepare
-
-
-@pytest.fixture(scope="session")
-def _lean_memory():
-    prepare()
-    gc.collect()
-    gc.freeze()  # or each collection would walk all of numba
-    yield
-    gc.unfreeze()
-
-
-@pytest.fixture(autouse=True)
-def _free_gateways(_lean_memory):
-    yield
-    gc.collect()
+__all__ = ["free_gateways", "lean_memory"]

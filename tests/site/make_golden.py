@@ -18,9 +18,9 @@ from unittest.mock import patch
 
 from gateway.config.model import Config
 from gateway.lab.cipher import RECORD, RECORD_HEADER
-from gateway.replica.coding.ends import Encoder
-from tests import pdus
-from tests.exercise import TwoSites, site_config, two_sites
+from gateway.replica.coding.codec import Encoder
+from tests.support import pdus
+from tests.support.exercise import TwoSites, site_config, two_sites
 
 GOLDEN = Path(__file__).parent / "golden"
 SECONDS = 14
@@ -105,7 +105,7 @@ def with_interest(name: str, *arguments: Any, **tables: Any) -> Config:
 
 
 def record(fidelity: str) -> list[tuple[int, str, bytes]]:
-    with patch("tests.exercise.site_config", with_interest if fidelity == "standard" else site_config):
+    with patch("tests.support.exercise.site_config", with_interest if fidelity == "standard" else site_config):
         exercise = two_sites(rate="256kbit", jitter="120ms", peer={"fidelity": fidelity}, connected=False)
     lines, arrive = [], exercise.far.node.arrive
 

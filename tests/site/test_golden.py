@@ -9,15 +9,15 @@ import pytest
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.snapshot import PeerSnapshot
-from gateway.replica.coding.ends import Decoder
-from gateway.replica.traffic.records import Record
+from gateway.replica.coding.codec import Decoder
+from gateway.replica.messages.records import RecordKind
 from gateway.wire import dis
-from gateway.world.reckoning import reckon_states
-from tests import pdus
+from gateway.world.dead_reckoning import reckon_states
 from tests.replica.coding.bench import assert_same_integers
-from tests.site.ghost import Ghost, lines
 from tests.site.make_golden import GOLDEN, is_modelled
 from tests.site.second_reader import Listener
+from tests.support import pdus
+from tests.support.ghost import Ghost, lines
 
 FILES = sorted(GOLDEN.glob("*.txt"))
 every_file = pytest.mark.parametrize("path", FILES, ids=[path.stem for path in FILES])
@@ -114,7 +114,7 @@ def test_a_reader_written_from_the_page_gets_the_stated_pdus(path):
 def test_the_golden_packets_hold_all_that_the_protocol_has():
     """After adding a record kind, put it in the story in make_golden.py, and record that."""
     listeners = [read_by_the_page(path) for path in FILES]
-    assert set(Record) <= set().union(*(listener.kinds for listener in listeners))
+    assert set(RecordKind) <= set().union(*(listener.kinds for listener in listeners))
     frames = [frame for listener in listeners for *_, frame in listener.frames if frame]
     updates = {(state.algorithm, slot in frame.wholes) for frame in frames for slot, state in frame.states.items()}
     assert updates == {(algorithm, whole) for algorithm in range(1, 10) for whole in (False, True)}

@@ -8,9 +8,9 @@ from pathlib import Path
 STORY = """
 from gateway.base.kernel import KERNELS
 from gateway.site.site import prepare
-from tests import pdus
-from tests.exercise import two_sites
-from tests.tracks import every
+from tests.support import pdus
+from tests.support.exercise import two_sites
+from tests.support.tracks import every
 
 def signatures():
     return {(each.__module__, each.__name__, str(types)) for each in KERNELS for types in each.signatures}

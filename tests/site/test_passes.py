@@ -5,10 +5,10 @@ from itertools import pairwise
 import pytest
 
 from gateway.base.clock import SECOND
-from tests import pdus
-from tests.exercise import KNOWN, two_sites
-from tests.site.loads import chat, crowd, delays_s, every, of_type, weaving_error_m
-from tests.tracks import endings, longest_silence_s
+from tests.support import pdus
+from tests.support.exercise import KNOWN, two_sites
+from tests.support.loads import chat, crowd, delays_s, every, of_type, weaving_error_m
+from tests.support.tracks import endings, longest_silence_s
 
 
 def test_a_site_whose_lan_is_always_behind_still_hears_sends_and_times_out():

@@ -14,13 +14,13 @@ from collections import defaultdict
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tests import needs, pdus
-from tests import simnet_frames as frames
-from tests.gateways import Gateway
-from tests.namespaces import Host, cable
-from tests.prometheus import Prometheus
-from tests.repeating import repeat
-from tests.simnet_tank import APPEARANCE, FIRE, RawTank
+from tests.support import needs, pdus
+from tests.support import simnet_frames as frames
+from tests.support.gateways import Gateway
+from tests.support.namespaces import Host, cable
+from tests.support.prometheus import Prometheus
+from tests.support.repeating import repeat
+from tests.support.simnet_tank import APPEARANCE, FIRE, RawTank
 from tests.system.topology import Site
 
 MASQUERADE = 'table ip nat { chain out { type nat hook postrouting priority 100; oifname "wan0" masquerade random; }; }'
@@ -35,7 +35,7 @@ class Crew:
         self.shots: dict[int, list[int]] = defaultdict(list)
         self.seen_s: dict[int, float] = defaultdict(float)
         self._site = site
-        site.ear.setblocking(False)
+        site.receiver.setblocking(False)
 
     def turn(self) -> None:
         self._site.broadcast(pdus.tank(self.tank, time.monotonic(), aside_m=self.fired % 2))
@@ -43,7 +43,7 @@ class Crew:
         self._site.broadcast(shot[:64] + SABOT + shot[80:])  # SIMNET cannot fire a munition that has no type
         self.fired += 1
         with suppress(BlockingIOError):
-            while payload := self._site.ear.recv(65_535):
+            while payload := self._site.receiver.recv(65_535):
                 if payload[2] == 1 and not pdus.read_state(payload).is_deactivated:
                     self.seen_s[int.from_bytes(payload[12:14])] = time.monotonic()
                 elif payload[2] == 2:

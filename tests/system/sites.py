@@ -4,9 +4,9 @@ import json
 import shlex
 
 from tests.cli.in_process import Result, longhaul
-from tests.gateways import Gateway
-from tests.namespaces import eventually
-from tests.sockets import free_port, udp, waiting
+from tests.support.gateways import Gateway
+from tests.support.namespaces import eventually
+from tests.support.sockets import free_port, udp, waiting
 
 
 class Site(Gateway):

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from gateway.cli.examining import probe
-from tests import pdus
+from gateway.cli.checks import peers
 from tests.cli.in_process import longhaul
-from tests.gateways import Gateway, start, wait_until_linked
-from tests.namespaces import Host, cable
-from tests.sockets import udp, waiting
+from tests.support import pdus
+from tests.support.gateways import Gateway, start, wait_until_linked
+from tests.support.namespaces import Host, cable
+from tests.support.sockets import udp, waiting
 
 STRANGER = "sha256:" + "5" * 64
 
@@ -78,7 +78,7 @@ def test_a_peer_is_found_with_its_key_and_a_narrow_path_is_measured(world, knox)
 
 
 def test_each_way_that_a_peer_can_fail_is_told_apart(world, knox, stack, monkeypatch):
-    monkeypatch.setattr(probe.Probe, "path_mtu", lambda *_: 1500)
+    monkeypatch.setattr(peers.PeerProbe, "path_mtu", lambda *_: 1500)
     knox.site["key"] = "other.pem"
     longhaul(f"keygen {world.folder / 'other.pem'}")
     knox.knows(world.rucker, address="10.9.0.2")
@@ -94,7 +94,7 @@ def test_each_way_that_a_peer_can_fail_is_told_apart(world, knox, stack, monkeyp
 
 
 def test_a_silent_peer_is_a_fault(world, knox, stack, monkeypatch):
-    monkeypatch.setattr(probe, "PATIENCE_S", 0.2)
+    monkeypatch.setattr(peers, "PATIENCE_S", 0.2)
     with world.here.inside():
         stack.enter_context(udp("10.9.0.1", 7500))
     knox.knows(world.rucker, address="10.9.0.1:7500")
@@ -139,7 +139,7 @@ def test_a_missing_interface_and_an_open_key_are_named(world, knox, request):
 
 
 def test_a_running_link_is_reported_and_is_not_disturbed(world, knox, request, monkeypatch):
-    monkeypatch.setattr(probe.Probe, "path_mtu", lambda *_: 1000)
+    monkeypatch.setattr(peers.PeerProbe, "path_mtu", lambda *_: 1000)
     knox.knows(world.rucker, address="10.9.0.2", mtu=1000)
     start(knox)
     request.addfinalizer(knox.kill)

@@ -3,9 +3,9 @@
 import random
 import threading
 
-from tests.gateways import start, wait_until_linked
-from tests.namespaces import eventually
-from tests.sockets import take, waiting
+from tests.support.gateways import start, wait_until_linked
+from tests.support.namespaces import eventually
+from tests.support.sockets import take, waiting
 from tests.system.pdus import fire
 from tests.system.topology import Site, TwoSites
 
@@ -58,7 +58,7 @@ def test_every_shot_arrives_once_and_in_order_while_the_line_slows_and_fails(sta
     battle.end()
 
     heard: list[bytes] = []
-    while battle.shots[-1] not in heard and (more := take(net.rucker.ear, 1)):
+    while battle.shots[-1] not in heard and (more := take(net.rucker.receiver, 1)):
         heard += more
-    assert [pdu for pdu in heard + waiting(net.rucker.ear) if len(pdu) == len(battle.shots[0])] == battle.shots
+    assert [pdu for pdu in heard + waiting(net.rucker.receiver) if len(pdu) == len(battle.shots[0])] == battle.shots
     assert knox.metric("wan_unsent_datagrams_total", reason="unreachable") > 0

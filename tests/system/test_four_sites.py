@@ -2,8 +2,8 @@ import time
 from itertools import permutations
 
 from tests.cli.in_process import succeeds
-from tests.gateways import start, wait_until_linked
-from tests.namespaces import eventually
+from tests.support.gateways import start, wait_until_linked
+from tests.support.namespaces import eventually
 from tests.system.four_sites import FourSites
 
 

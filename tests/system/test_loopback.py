@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from tests import needs
-from tests.gateways import Gateway, start, wait_until_linked
-from tests.namespaces import eventually
-from tests.sockets import free_port, take, udp, waiting
+from tests.support import needs
+from tests.support.gateways import Gateway, start, wait_until_linked
+from tests.support.namespaces import eventually
+from tests.support.sockets import free_port, take, udp, waiting
 
 
 class Site(Gateway):

@@ -11,12 +11,12 @@ from contextlib import ExitStack
 import pytest
 
 from gateway.host import keys
-from gateway.host.lan_receiver import BUFFER_BYTES
+from gateway.host.lan.receive_sockets import BUFFER_BYTES
 from gateway.wire.capture import read_datagrams
-from tests import pdus
-from tests.gateways import start, wait_until_linked
-from tests.namespaces import eventually
-from tests.sockets import free_port, udp, waiting
+from tests.support import pdus
+from tests.support.gateways import start, wait_until_linked
+from tests.support.namespaces import eventually
+from tests.support.sockets import free_port, udp, waiting
 from tests.system.sites import pair, shots_at
 
 STRANGER = "sha256:" + "5" * 64

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.gateways import start, wait_until_linked
 from tests.host.lans import Notes, heard, open_lan
-from tests.namespaces import Host, cable, eventually
-from tests.sockets import take, udp, waiting
+from tests.support.gateways import start, wait_until_linked
+from tests.support.namespaces import Host, cable, eventually
+from tests.support.sockets import take, udp, waiting
 from tests.system.topology import TwoSites
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests import pdus
-from tests.gateways import start, wait_until_linked
-from tests.site.loads import unknown
-from tests.sockets import waiting
+from tests.support import pdus
+from tests.support.gateways import start, wait_until_linked
+from tests.support.loads import unknown
+from tests.support.sockets import waiting
 from tests.system.topology import TwoSites
 
 LINE_BPS, SECONDS = 1_000_000, 12
@@ -41,11 +41,11 @@ def test_neither_starves_and_no_shot_is_lost(stack, tmp_path, rival):
         with contextlib.suppress(BlockingIOError):
             transferred += len(receiver.recv(1 << 20))
         time.sleep(0.04)
-        heard += waiting(net.rucker.ear, 0.001)
+        heard += waiting(net.rucker.receiver, 0.001)
     carried = sum(map(len, heard))
     sender.close()
     while heard.count(shots[-1]) == 0 and time.monotonic() < began_s + SECONDS + 20:
-        heard += waiting(net.rucker.ear, 0.001)
+        heard += waiting(net.rucker.receiver, 0.001)
     assert [pdu for pdu in heard if pdu[2] == 2] == shots
     shares = [8 * size / SECONDS / LINE_BPS for size in (transferred, carried)]
     least = 0.05 if rival == "bbr" else 0.15  # BBR ignores loss, and takes most of a line from any flow that heeds it

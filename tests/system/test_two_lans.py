@@ -2,9 +2,9 @@
 
 import time
 
-from tests.gateways import start, wait_until_linked
-from tests.namespaces import cable, eventually
-from tests.sockets import take, udp, waiting
+from tests.support.gateways import start, wait_until_linked
+from tests.support.namespaces import cable, eventually
+from tests.support.sockets import take, udp, waiting
 from tests.system.pdus import fire, tank
 from tests.system.topology import TwoSites
 from tests.system.tshark import Capture
@@ -26,7 +26,7 @@ def test_each_lan_sees_the_others_tanks_and_the_wan_sees_nothing(stack, tmp_path
         time.sleep(0.002)
 
     for site in (net.knox, net.rucker):
-        heard = take(site.ear, 400) + waiting(site.ear)
+        heard = take(site.receiver, 400) + waiting(site.receiver)
         assert [pdu for pdu in heard if b"ABRAMS" in pdu] == from_knox
         assert [pdu for pdu in heard if b"BRADLEY" in pdu] == from_rucker
     eventually(lambda: b"ABRAMS200" in far_lan.path.read_bytes(), "the capture to catch up")
@@ -51,7 +51,9 @@ def test_a_multicast_lan_joins_a_broadcast_one_whose_interface_comes_and_goes(st
         eventually(lambda: knox.gateway.metric("lan_up") == 1 and knox.lan.is_running("eth0"), "the LAN to be up")
         knox.broadcast(fire(1, number))
         member.sendto(fire(2, number), ("239.1.2.3", 3001))
-        return all(sorted(take(ear, 2)) == [fire(1, number), fire(2, number)] for ear in (knox.ear, member))
+        return all(
+            sorted(take(receiver, 2)) == [fire(1, number), fire(2, number)] for receiver in (knox.receiver, member)
+        )
 
     assert shots_cross(1)
     knox.host.set("lan0", state="down")

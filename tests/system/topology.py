@@ -3,9 +3,9 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.gateways import Gateway
-from tests.namespaces import Host, cable
-from tests.sockets import udp
+from tests.support.gateways import Gateway
+from tests.support.namespaces import Host, cable
+from tests.support.sockets import udp
 
 
 class Site:
@@ -20,7 +20,7 @@ class Site:
         self.gateway = Gateway(stack, folder, name, "0.0.0.0:7400", self.host)
         self.gateway.lans.append({"interface": "lan0"})
         with self.lan.inside():
-            self.ear, self._mouth = stack.enter_context(udp("0.0.0.0", 3000)), stack.enter_context(udp("0.0.0.0"))
+            self.receiver, self._sender = stack.enter_context(udp("0.0.0.0", 3000)), stack.enter_context(udp("0.0.0.0"))
 
     def add_route(self) -> None:
         """The kernel forgets it whenever `wan0` goes down."""
@@ -28,8 +28,8 @@ class Site:
             netlink.route("replace", dst="10.0.0.0/16", gateway=f"10.0.{self.number}.254")
 
     def broadcast(self, payload: bytes) -> None:
-        """`ear` hears this too."""
-        self._mouth.sendto(payload, (f"10.{self.number}.0.255", 3000))
+        """`receiver` hears this too."""
+        self._sender.sendto(payload, (f"10.{self.number}.0.255", 3000))
 
 
 class TwoSites:

@@ -5,8 +5,8 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests import needs
-from tests.namespaces import Host, eventually
+from tests.support import needs
+from tests.support.namespaces import Host, eventually
 
 
 class Capture:

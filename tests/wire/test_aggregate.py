@@ -7,8 +7,8 @@ import pytest
 
 from gateway.wire import aggregate
 from gateway.wire.capture import CaptureWriter
-from tests import needs, pdus
-from tests.aggregates import is_group_of, read_aggregate, unit_report
+from tests.support import needs, pdus
+from tests.support.aggregates import is_group_of, read_aggregate, unit_report
 
 TANK, SOLDIER = bytes.fromhex("010100de01020100"), bytes.fromhex("030100de01cd0100")
 STATE = aggregate.AggregateState(

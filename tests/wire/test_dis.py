@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gateway.wire import dis
-from tests import pdus
+from tests.support import pdus
 
 
 def test_the_layouts_read_what_an_independent_writer_wrote():

@@ -2,7 +2,7 @@ import pytest
 
 from gateway.wire import dis1991
 from gateway.wire.records import Malformed
-from tests.draft_pdus import EVENT, EVERY_KIND, A, B
+from tests.support.draft_pdus import EVENT, EVERY_KIND, A, B
 
 EXPECTED = {
     1: {"entity": A, "timestamp": 1000, "acceleration": (2, 0, 0), "appearance": 5, "marking": "C66"},

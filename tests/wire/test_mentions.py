@@ -1,6 +1,6 @@
 from gateway.wire import dis, emissions
 from gateway.wire.mentions import mentions, named_keys
-from tests import pdus, watching
+from tests.support import pdus, watching
 
 
 def keys(*entities, **header):

@@ -9,7 +9,7 @@ from opendis.PduFactory import createPdu
 from gateway.wire import dis_places, mentions
 from gateway.wire.capture.writer import CaptureWriter
 from gateway.wire.records import Role
-from tests import needs, pdus
+from tests.support import needs, pdus
 
 TYPES = sorted(set(range(1, 73)) - set(range(46, 51)))
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.wire.stamps import HOUR_NS, HOUR_TICKS, stamp_after, ticks_apart, to_ticks
-from tests.pdus import seconds_between
+from tests.support.pdus import seconds_between
 
 
 @given(st.integers(-(2**62), 2**62))

@@ -1,6 +1,6 @@
 from gateway.wire import status
-from tests import pdus
-from tests.pdus import emission, iff, signal, transmitter
+from tests.support import pdus
+from tests.support.pdus import emission, iff, signal, transmitter
 
 
 def test_each_radio_system_and_set_of_beams_is_a_subject_of_its_own():

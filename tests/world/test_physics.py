@@ -10,9 +10,9 @@ from pyproj import Transformer
 
 from gateway.wire import dis
 from gateway.world import geodesy, rotation
-from gateway.world.reckoning import MOTION, advance, reckon_states, reckoned
-from tests.pdus import read_state, tank
-from tests.tracks import axes_of, degrees_between, drawn, level_axes
+from gateway.world.dead_reckoning import MOTION, advance, reckon_states, reckoned
+from tests.support.pdus import read_state, tank
+from tests.support.tracks import axes_of, degrees_between, drawn, level_axes
 
 SPINS = [(0, 0, 0), (1e-9, 0, 0), (0.001, 0.002, 0), (0.3, -0.2, 0.9)]
 TO_GEOCENTRIC = Transformer.from_crs("EPSG:4979", "EPSG:4978")

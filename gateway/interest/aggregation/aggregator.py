@@ -4,22 +4,117 @@ The peer's headcount is right after every `take`, but for rows that have joined 
 told. That holds because a member changes groups only inside `take`, which then tells of both.
 """
 
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 
-from gateway.base.arrays import Ints
-from gateway.base.clock import SECOND
-from gateway.interest.aggregation import members, survey, upkeep
-from gateway.interest.aggregation.coding import AFRESH, Encoder
+from gateway.base.arrays import Ints, Row
+from gateway.base.clock import MILLISECOND, SECOND, to_ns
+from gateway.interest.aggregation import members, survey, tree
 from gateway.interest.aggregation.members import Distances
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
-from gateway.interest.aggregation.reporter import Reporter
-from gateway.interest.aggregation.summary import MAX_GROUPS
+from gateway.interest.aggregation.summary import (
+    AFRESH,
+    LOOK_BACK_NS,
+    MAX_GROUPS,
+    MAX_INTERVAL_MS,
+    MAX_TYPES,
+    SHARES,
+    Change,
+    Fix,
+    GroupIdentity,
+    GroupTrack,
+    Place,
+    Steps,
+    Summary,
+    SummaryEncoder,
+    added,
+    radius_code,
+    radius_of,
+)
 from gateway.interest.aggregation.tree import TOP_LEVEL, Tree, new_tree
 from gateway.interest.aggregation.units import Units
+from gateway.world.rotation import ZERO, distance, plus, scaled
 from gateway.world.table import Entities
 from gateway.world.world import World
+
+LEAST_INTERVAL_MS = 500  # fixes any closer would turn their rounding into speed
+_GENERAL_TYPES = 256  # a group has one domain, so it can have no more types that give only kind and domain
+
+
+class Reporter:
+    """Turns the survey of a group into the change that puts the peer's summary of it right."""
+
+    def __init__(self, entities: Entities, tree: Tree, name_of: Callable[[int], bytes]) -> None:
+        self._entities, self._tree, self._name_of = entities, tree, name_of
+        self._found = tree.forest[0]
+        self._believed: dict[int, Summary] = {}
+        self._newest_position = ZERO  # a new group is placed from the one before
+
+    def report(self, now_ns: int, number: int) -> Change | None:
+        """For the group that was surveyed last. The peer is taken to believe the result."""
+        node, summary = self._tree.nodes[number], self._believed.get(number)
+        count, identity, counts, place = int(node["count"]), None, {}, None
+        if summary is None and count:
+            identity = self._identity(node)
+            summary = Summary(int(node["channel"]), identity, GroupTrack(Fix(now_ns, self._newest_position)))
+            self._believed[number] = summary
+        if summary and node["recounts"]:
+            counts = added(_by_type(self._tree.types[:count]), summary.counts, -1)
+            summary.counts = added(summary.counts, counts)
+        if summary and node["error"] >= 1:
+            place = self._place(now_ns, number, summary)
+            self._newest_position = summary.track.position if identity else self._newest_position
+        if not count:
+            self._believed.pop(number, None)
+        node["told"], node["told_ns"], node["recounts"], node["error"], node["wrong_ns"] = count > 0, now_ns, 0, 0, 0
+        return Change(number, identity, counts, place) if counts or place else None
+
+    def _identity(self, node: Row) -> GroupIdentity:
+        version = self._entities.arena[self._entities.rows[node["first"] - 1]["start"]]
+        exercise, force, kind, domain, wrecked = int(node["organisation"]).to_bytes(5)
+        step_bits, name = max(0, int(node["level"]) - survey.STEPS_LEVELS), self._name_of(int(node["unit"]))
+        return GroupIdentity(7 if version >= 7 else 6, exercise, force, kind, domain, wrecked, step_bits, name)
+
+    def _place(self, now_ns: int, number: int, summary: Summary) -> Place:
+        node, found = self._tree.nodes[number], self._found
+        course = self._course(now_ns, node, summary)
+        track = summary.track_after(now_ns, *course)
+        node["track"], node["fix_ns"] = (*track.position, *track.velocity, *track.acceleration), now_ns
+        code = radius_code(survey.enclose(self._tree, number, now_ns))
+        share = SHARES / radius_of(code)
+        mean, deviation = (min(SHARES, round(float(found[name]) * share)) for name in ("mean_m", "deviation_m"))
+        place = Place(*course, code, mean, deviation)
+        summary.move(now_ns, place)
+        node["spread_m"], node["regrouped"] = (summary.radius_m, summary.mean_m, summary.deviation_m), False
+        return place
+
+    def _course(self, now_ns: int, node: Row, summary: Summary) -> tuple[Steps, int, Steps]:
+        """One more fix; or a fresh history where the old one misleads, as when the members are not the same."""
+        centre, velocity = tuple(self._found["centre"].tolist()), tuple(self._found["velocity"].tolist())
+        shift = summary.steps(plus(centre, summary.track.position, -1.0))
+        interval_ms = round((now_ns - summary.track.time_ns) / MILLISECOND)
+        if not node["regrouped"] and self._found["top_speed"] and LEAST_INTERVAL_MS <= interval_ms <= MAX_INTERVAL_MS:
+            later = summary.track_after(now_ns, shift, interval_ms, (0, 0, 0)).position_at(
+                now_ns + to_ns(survey.LASTING_S)
+            )
+            if distance(later, plus(centre, velocity, survey.LASTING_S)) < survey.tolerance_m(int(node["level"])):
+                return shift, interval_ms, (0, 0, 0)
+        return shift, 0, summary.steps(scaled(velocity, LOOK_BACK_NS / SECOND))
+
+
+def _by_type(types: Ints) -> dict[bytes, int]:
+    """When there are too many types for one PDU, the rarest keep only their kind and domain."""
+    distinct, numbers = np.unique(types, return_counts=True)
+    counts: Counter[bytes] = Counter()
+    if len(distinct) > MAX_TYPES:
+        rarest = np.argsort(-numbers, kind="stable")[MAX_TYPES - _GENERAL_TYPES :]
+        distinct[rarest] = distinct[rarest] >> 48 << 48
+    for entity_type, number in zip(distinct.tolist(), numbers.tolist(), strict=True):
+        counts[entity_type.to_bytes(8, signed=True)] += number
+    return counts
+
 
 MAX_PAYLOAD_BYTES = 60_000
 MEMBERS_A_REVIEW = 10_000
@@ -28,7 +123,7 @@ SURVEY_MEMBERS = 300  # what a summary costs besides its members, in the time th
 HOSTS = 8  # groups that may take in the strays of another at once
 TEND_NS = SECOND // 2
 MANY_GROUPS = 4096  # above this, cells coarsen even on a line with room, for the sake of the far LAN
-SETTLE_NS = 2 * upkeep.MERGE_AFTER_NS
+SETTLE_NS = 2 * tree.MERGE_AFTER_NS
 
 Payloads = list[tuple[int, bytes]]  # each with its channel. All must be sent, in this order
 
@@ -40,7 +135,10 @@ class Aggregator:
         self._tree = new_tree()
         self._forest, self._nodes = self._tree.forest[0], self._tree.nodes
         self._entities, self._order_of_battle = world.entities, order_of_battle
-        self._reporter, self._encoder = Reporter(world.entities, self._tree, name_of or order_of_battle.name), Encoder()
+        self._reporter, self._encoder = (
+            Reporter(world.entities, self._tree, name_of or order_of_battle.name),
+            SummaryEncoder(),
+        )
         self._distances: Distances = np.zeros(0, np.float32)
         self._urgencies, self._hosts = np.zeros(MAX_GROUPS + 1, np.float32), np.zeros(HOSTS, np.int64)
         self._due: list[int] = []  # the worst last
@@ -85,7 +183,7 @@ class Aggregator:
         survey.patrol(*self._tables, self._distances, MEMBERS_A_REVIEW, now_ns)
         if now_ns >= self._tend_ns:
             self._tend(now_ns)
-        upkeep.rank(self._tree, self._urgencies, now_ns)
+        tree.rank(self._tree, self._urgencies, now_ns)
         due = np.flatnonzero(self._urgencies[: self._forest["used"] + 1])
         self._due = due[np.argsort(self._urgencies[due], kind="stable")].tolist()
 
@@ -109,7 +207,7 @@ class Aggregator:
 
     def _tend(self, now_ns: int) -> None:
         self._tend_ns = now_ns + TEND_NS
-        upkeep.tend(self._tree, now_ns)
+        tree.tend(self._tree, now_ns)
         if self.uncounted:
             table = self._tree.members
             self.join(now_ns, np.flatnonzero(table["joined"] & (table["node"] == 0))[: MEMBERS_A_REVIEW // 2])

@@ -4,7 +4,7 @@ import zlib
 from itertools import chain
 
 from gateway.base.clock import SECOND
-from gateway.interest.aggregation.summary import Identity
+from gateway.interest.aggregation.summary import GroupIdentity
 from gateway.wire import aggregate, dis
 from gateway.world.table import LIVE
 from gateway.world.world import World
@@ -19,7 +19,7 @@ _DOMAINS = {0: "other", 1: "land", 2: "air", 3: "surface", 4: "subsurface", 5: "
 _KINDS = {2: "munitions", 4: "environment", 5: "features", 6: "supplies", 7: "radios", 8: "expendables", 9: "sensors"}
 
 
-def marking_of(identity: Identity) -> bytes:
+def marking_of(identity: GroupIdentity) -> bytes:
     force = _FORCES.get(identity.force, f"Force {identity.force}")
     what = _DOMAINS.get(identity.domain, f"domain {identity.domain}")
     if identity.kind:

@@ -11,7 +11,7 @@ from gateway.interest.aggregation.tree import EXTENT_M, Tree, cells_outside, is_
 from gateway.interest.aggregation.units import Units, unit_of
 from gateway.wire import dis
 from gateway.wire.fields import get_u32
-from gateway.world.reckoning import moves, reckoned
+from gateway.world.dead_reckoning import moves, reckoned
 from gateway.world.rotation import ZERO, Vector, plus
 from gateway.world.table import Entities
 

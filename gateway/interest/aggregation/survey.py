@@ -6,7 +6,7 @@ from gateway.base.arrays import Row, real, wide
 from gateway.base.clock import MILLISECOND
 from gateway.base.kernel import helper, kernel
 from gateway.interest.aggregation.members import Distances, distance_of, is_of, type_of, whereabouts
-from gateway.interest.aggregation.tracking import extrapolated
+from gateway.interest.aggregation.summary import extrapolated
 from gateway.interest.aggregation.tree import Tree, cells_outside, is_leaf
 from gateway.interest.aggregation.units import Units
 from gateway.world.rotation import ZERO, Vector, distance, length, plus, scaled, store, vector

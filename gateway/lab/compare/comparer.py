@@ -8,21 +8,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gateway.base.clock import SECOND
-from gateway.lab.compare.messages import Matcher
 from gateway.lab.compare.picture import Picture
 from gateway.lab.compare.reports import Keys, sort_out
 from gateway.lab.compare.scores import (
     Delivery,
     DeliveryHistory,
     DeliveryScore,
-    Fidelity,
+    MessageMatcher,
+    PictureFidelity,
     PictureHistory,
     PictureScore,
     Spans,
 )
 from gateway.lab.compare.tallies import Mask
 from gateway.lab.compare.tracks import Tracks
-from gateway.lab.inlet import Datagram
+from gateway.lab.simulated_lan import Datagram
 
 # Each round of work has a fixed cost, so traffic is left to gather until there is this much of it.
 ROUND_DATAGRAMS = 20_000
@@ -38,7 +38,7 @@ class Comparison:
     statuses: int  # sent
     is_falling_behind: bool  # a queue grows for as long as the run lasts
     datagrams: Delivery | None  # only in exact fidelity, where all of them should cross
-    picture: Fidelity | None  # None until an entity has been seen
+    picture: PictureFidelity | None  # None until an entity has been seen
 
     @property
     def reliable(self) -> tuple[Delivery, str]:
@@ -52,7 +52,7 @@ class _Flow:
     def __init__(self, excused: Spans) -> None:
         self.scores = [DeliveryScore(), *([DeliveryScore(excused)] if excused else [])]
         self.history = DeliveryHistory()
-        self._matcher = Matcher()
+        self._matcher = MessageMatcher()
 
     def add(self, sent: list[Datagram], received: list[Datagram], withheld: list[Datagram]) -> None:
         if sent or received or withheld:

@@ -10,11 +10,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.base.clock import NEVER, SECOND
-from gateway.lab.compare.reports import Keys, Reports
+from gateway.lab.compare.receiver import TIMEOUT_NS, JudgedReceiver, as_states
+from gateway.lab.compare.reports import Keys, StateReports
 from gateway.lab.compare.tallies import Floats, Mask, Times
-from gateway.lab.compare.viewer import TIMEOUT_NS, Viewer, as_states
-from gateway.lab.compare.wanted import Wanted
-from gateway.world.reckoning import reckon_states
+from gateway.world.dead_reckoning import reckon_states
+
+# Which entities the far LAN is meant to show, where a rule or an interest leaves some out on purpose.
+
+ROLLS_A_LOOK = 3  # the two before it and the one after, so an entity has had a second to come, and has not left
+
+
+class Wanted:
+    """A roll of them is called about once a second. Until the first, every entity is wanted in full detail."""
+
+    def __init__(self) -> None:
+        self._times_ns: list[int] = []
+        self._rolls: list[tuple[Keys, Keys]] = []  # all that are wanted, and those that are near
+
+    def add(self, time_ns: int, keys: Keys, is_near: Mask) -> None:
+        self._times_ns.append(time_ns)
+        self._rolls.append((keys, keys[is_near]))
+
+    def lately(self, keys: Keys) -> Mask:
+        if not self._rolls:
+            return np.ones(len(keys), bool)
+        return np.isin(keys, np.concatenate([wanted for wanted, _ in self._rolls]))
+
+    def at(self, keys: Keys, times_ns: Times) -> tuple[Mask, Mask]:
+        """Whether each entity is wanted at its time, and whether in full detail."""
+        is_wanted, is_near = np.ones((2, len(keys)), bool)
+        following = np.searchsorted(self._times_ns, times_ns).clip(0, len(self._rolls) - 1)
+        for number, (wanted, near) in enumerate(self._rolls):
+            looks = np.flatnonzero((following >= number) & (following < number + ROLLS_A_LOOK))
+            is_wanted[looks] &= np.isin(keys[looks], wanted)
+            is_near[looks] &= np.isin(keys[looks], near)
+        return is_wanted, is_near
+
+    def forget(self, before_ns: int) -> None:
+        first = max(0, int(np.searchsorted(self._times_ns, before_ns)) - ROLLS_A_LOOK)
+        del self._times_ns[:first], self._rolls[:first]
+
 
 MAX_FOLLOWED = 2_000
 MAX_COUNTED = 1_000_000
@@ -51,7 +86,7 @@ class Samples:
 
 class Picture:
     def __init__(self) -> None:
-        self.near, self.far = Viewer(), Viewer()
+        self.near, self.far = JudgedReceiver(), JudgedReceiver()
         self._counted: Keys = np.zeros(0, np.int64)
         self._halvings, self._wanted = 0, Wanted()
         self._first_report_ns = NEVER
@@ -67,7 +102,7 @@ class Picture:
         chosen = self._follows(keys)
         self._wanted.add(time_ns, keys[chosen], is_near[chosen])
 
-    def hear(self, near: Reports, far: Reports, freezes_ns: Times) -> None:
+    def hear(self, near: StateReports, far: StateReports, freezes_ns: Times) -> None:
         heard = np.unique(near.keys)
         self._count(heard)
         self._first_report_ns = int(near.times_ns.min(initial=self._first_report_ns))
@@ -145,5 +180,5 @@ class Picture:
         return apart_m
 
 
-def _drawn(viewer: Viewer, rows: Times, times_ns: Times) -> tuple[Floats, Floats]:
+def _drawn(viewer: JudgedReceiver, rows: Times, times_ns: Times) -> tuple[Floats, Floats]:
     return reckon_states(as_states(viewer.rows.take(rows, axis=0)), (times_ns - viewer.times_ns[rows]) / SECOND)

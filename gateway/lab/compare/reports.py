@@ -32,7 +32,7 @@ FREEZE_TYPES = dis.STOP_TYPE, 54  # with Stop/Freeze-R
 
 
 @dataclass(frozen=True, slots=True)
-class Reports:
+class StateReports:
     """Entity State and Entity State Update PDUs, in order of time."""
 
     keys: Keys
@@ -47,7 +47,7 @@ class Reports:
 
 @dataclass(frozen=True, slots=True)
 class Sorted:
-    reports: Reports
+    reports: StateReports
     events: list[tuple[int, bytes]]
     voice: list[tuple[int, bytes]]
     data: list[tuple[int, bytes]]  # all other messages, and the Signals that are not speech
@@ -94,7 +94,7 @@ def sort_out(datagrams: Sequence[tuple[int, bytes]]) -> Sorted:
     signals = messages(types == dis.SIGNAL_TYPE)
     others = messages(~(is_report | is_status | dis.IS_EVENT[types] | (types == dis.SIGNAL_TYPE)))
     return Sorted(
-        Reports(pdus["key"][is_report], times_ns[is_report], pdus["start"][is_report], data),
+        StateReports(pdus["key"][is_report], times_ns[is_report], pdus["start"][is_report], data),
         messages(dis.IS_EVENT[types]),
         signals,
         others + [each for each in signals if not status.is_voice(each[1])],

@@ -7,9 +7,9 @@ import numpy as np
 from gateway.base.clock import MILLISECOND
 from gateway.base.journal import printable
 from gateway.lab.compare.picture import scrambled
+from gateway.lab.compare.receiver import JudgedReceiver, as_states
 from gateway.lab.compare.reports import Keys
 from gateway.lab.compare.tallies import Floats, Mask, Times
-from gateway.lab.compare.viewer import Viewer, as_states
 
 MAX_TRACKS = 600
 MAX_POINTS = 20_000
@@ -40,7 +40,7 @@ class Tracks:
         self._locations: Floats = np.zeros((0, 3))
         self._interval_ns = 50 * MILLISECOND
 
-    def follow(self, near: Viewer, far: Viewer) -> None:
+    def follow(self, near: JudgedReceiver, far: JudgedReceiver) -> None:
         locations = as_states(near.rows)["location"].astype(float)
         placed = is_on_earth(locations)
         kept = np.union1d(self._keys, near.keys[placed])
@@ -62,7 +62,7 @@ class Tracks:
             for key, path in zip(keys.tolist(), paths, strict=True)
         ]
 
-    def _label(self, kept: Keys, near: Viewer) -> None:
+    def _label(self, kept: Keys, near: JudgedReceiver) -> None:
         states = as_states(near.rows)
         for key in set(kept.tolist()) - self._labels.keys():
             state = states[np.searchsorted(near.keys, key)]

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from gateway.base.compiling import explaining_compilation
 from gateway.base.journal import Journal
+from gateway.base.kernel import explaining_compilation
 from gateway.host.compiling import compile_kernels
 from gateway.lab.demo import gauges  # noqa: F401 (importing it registers the comparer's kernels)
 

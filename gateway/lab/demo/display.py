@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from gateway.lab.compare.scores import FULL
-from gateway.lab.demo.gauges import Reading
+from gateway.lab.demo.gauges import GaugeReading
 from gateway.lab.line import LineSettings
 from gateway.lab.plan import words
 
@@ -32,7 +32,7 @@ class Display:
     def __init__(self, programme: Programme) -> None:
         self._programme = programme
         self._console = Console(markup=False, highlight=False)
-        self._previous: Reading | None = None
+        self._previous: GaugeReading | None = None
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=not self._console.is_terminal)
@@ -47,19 +47,19 @@ class Display:
         self.say("The battle is synthetic. The gateways, sockets and encryption are real.")
 
     @contextmanager
-    def live(self) -> Iterator[Callable[[Reading], None]]:
+    def live(self) -> Iterator[Callable[[GaugeReading], None]]:
         if not self._console.is_interactive:
             yield self._print_line
             return
         with Live(console=self._console, auto_refresh=False, transient=True) as live:
             yield lambda reading: live.update(self._table(reading), refresh=True)
 
-    def _recent_rates(self, reading: Reading) -> tuple[float, float, float]:
+    def _recent_rates(self, reading: GaugeReading) -> tuple[float, float, float]:
         """PDUs a second, and the bit rates of a plain relay and of the line, since this was last asked."""
         before, self._previous = self._previous, reading
         return _rates(reading, before)
 
-    def _print_line(self, reading: Reading) -> None:
+    def _print_line(self, reading: GaugeReading) -> None:
         if int(reading.elapsed_s) % _PLAIN_EVERY_S == 0:
             _, relay_bps, line_bps = self._recent_rates(reading)
             self.say(
@@ -67,7 +67,7 @@ class Display:
                 f"entities shown {_shown(reading)}, shot PDUs {_shots(reading)}, mean error {_mean_error(reading)}"
             )
 
-    def _table(self, reading: Reading) -> Table:
+    def _table(self, reading: GaugeReading) -> Table:
         programme, line_rate_bps = self._programme, self._programme.line.rate_bps
         pdus_a_second, relay_bps, line_bps = self._recent_rates(reading)
         shots, table = reading.shots, _grid()
@@ -96,7 +96,7 @@ class Display:
         table.add_row("Mean added position error", _mean_error(reading))
         return table
 
-    def sum_up(self, reading: Reading, troubles: Iterable[str]) -> None:
+    def sum_up(self, reading: GaugeReading, troubles: Iterable[str]) -> None:
         self.say(f"\nMeasured over {reading.elapsed_s:.0f} s of synthetic battle:")
         rows = [*_bandwidth(reading, self._programme.line), *_delivery(reading), *_errors(reading)]
         if self._console.is_terminal:
@@ -121,8 +121,8 @@ def _grid() -> Table:
     return table
 
 
-def _rates(reading: Reading, before: Reading | None = None) -> tuple[float, float, float]:
-    def rate(total: Callable[[Reading], float]) -> float:
+def _rates(reading: GaugeReading, before: GaugeReading | None = None) -> tuple[float, float, float]:
+    def rate(total: Callable[[GaugeReading], float]) -> float:
         if before is None:
             return total(reading) / reading.elapsed_s
         return (total(reading) - total(before)) / (reading.elapsed_s - before.elapsed_s)
@@ -130,20 +130,20 @@ def _rates(reading: Reading, before: Reading | None = None) -> tuple[float, floa
     return rate(lambda at: at.pdus), 8 * rate(lambda at: at.relay_bytes), 8 * rate(lambda at: at.line_bytes)
 
 
-def _shown(reading: Reading) -> str:
+def _shown(reading: GaugeReading) -> str:
     return f"{reading.shown:,} of {reading.entities:,}"
 
 
-def _shots(reading: Reading) -> str:
+def _shots(reading: GaugeReading) -> str:
     return f"{reading.shots.delivered:,} of {reading.shots.sent:,}"
 
 
-def _mean_error(reading: Reading) -> str:
+def _mean_error(reading: GaugeReading) -> str:
     error_m = reading.picture and reading.picture.moving_error_m
     return words.distance(error_m.mean) if error_m else "-"
 
 
-def _bandwidth(reading: Reading, line: LineSettings) -> Rows:
+def _bandwidth(reading: GaugeReading, line: LineSettings) -> Rows:
     pdus_a_second, relay_bps, line_bps = _rates(reading)
     yield "Near LAN", f"{reading.pdus:,} PDUs, {pdus_a_second:,.0f} a second"
     yield (
@@ -154,7 +154,7 @@ def _bandwidth(reading: Reading, line: LineSettings) -> Rows:
     yield "Longhaul sent", words.rate(line_bps) + each
 
 
-def _delivery(reading: Reading) -> Rows:
+def _delivery(reading: GaugeReading) -> Rows:
     filled_s = reading.picture and reading.picture.filled_after_s
     yield "Entities shown at the far site", _shown(reading) + (f", 99% within {filled_s:.0f} s" if filled_s else "")
     yield "Fire and Detonation delivered", _shots(reading)
@@ -165,7 +165,7 @@ def _delivery(reading: Reading) -> Rows:
         )
 
 
-def _errors(reading: Reading) -> Rows:
+def _errors(reading: GaugeReading) -> Rows:
     if reading.picture and (error_m := reading.picture.moving_error_m):
         yield (
             "Position error, moving entities",

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from gateway.base.batch import IP_UDP_BYTES
 from gateway.base.clock import SECOND
 from gateway.lab.compare.comparer import Comparer
-from gateway.lab.compare.scores import Delivery, Fidelity
-from gateway.lab.compare.viewer import TIMEOUT_NS
+from gateway.lab.compare.receiver import TIMEOUT_NS
+from gateway.lab.compare.scores import Delivery, PictureFidelity
 from gateway.wire import dis
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class GaugeReading:
     """Totals since the battle began."""
 
     elapsed_s: float
@@ -21,7 +21,7 @@ class Reading:
     entities: int
     shown: int  # entities that a simulator on the far LAN would draw now
     shots: Delivery  # Fire and Detonation PDUs
-    picture: Fidelity | None
+    picture: PictureFidelity | None
 
 
 class Gauges:
@@ -46,9 +46,9 @@ class Gauges:
                 else:
                     self._shown_ns[dis.key_at(pdu)] = time_ns
 
-    def read(self, now_ns: int, line_bytes: int) -> Reading:
+    def read(self, now_ns: int, line_bytes: int) -> GaugeReading:
         self._comparer.advance(now_ns)
         result = self._comparer.result()
         shown = sum(now_ns - time_ns < TIMEOUT_NS for time_ns in self._shown_ns.values())
         sizes = self._relay_bytes, line_bytes
-        return Reading(now_ns / SECOND, self._pdus, *sizes, result.entities, shown, result.events, result.picture)
+        return GaugeReading(now_ns / SECOND, self._pdus, *sizes, result.entities, shown, result.events, result.picture)

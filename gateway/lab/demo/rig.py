@@ -1,24 +1,89 @@
 """Setting the demo up: kernels, keys, configs, the line, two gateways and their LANs. All of it is on loopback."""
 
+import ctypes
 import http.client
+import os
 import re
+import signal
 import socket
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from gateway.base.compiling import COMPILING
+import gateway
+from gateway.base.errors import UserError
 from gateway.base.journal import Journal
-from gateway.config.model import Endpoint, Lan
+from gateway.base.kernel import COMPILING
+from gateway.config.model import HostPort, Lan
 from gateway.host import keys
-from gateway.host.lan import LanSocket
-from gateway.lab.demo.children import Child
-from gateway.lab.demo.relay import Relay
+from gateway.host.lan.udp import LanSocket
+from gateway.lab.demo.line import EmulatedLine
 from gateway.lab.line import LineSettings
 from gateway.lab.playback import Stop
+
+_PR_SET_PDEATHSIG = 1
+_GOODBYE_S = 5
+_LINES_SHOWN = 8
+_prctl = ctypes.CDLL(None).prctl
+
+
+def _end_with(parent: int) -> None:
+    """Runs in the child. It covers what no cleaning up can: a demo that is killed outright."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+class Child:
+    """The demo's child processes, none of which outlives it."""
+
+    def __init__(self, title: str, arguments: list[str], log: Path) -> None:
+        self._title, self._log = title, log
+        with log.open("wb") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, *arguments],
+                cwd=Path(gateway.__file__).parents[1],  # so that it imports this very copy of the package
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C is for the demo, which then stops its children in order
+                preexec_fn=partial(_end_with, os.getpid()),
+            )
+
+    @property
+    def output(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def has_succeeded(self) -> bool:
+        """For a child that is meant to end. Raises UserError if it failed."""
+        if self._process.poll():
+            raise self.failure(f"ended with status {self._process.returncode}")
+        return self._process.returncode == 0
+
+    def require_running(self) -> None:
+        if self._process.poll() is not None:
+            raise self.failure(f"ended with status {self._process.returncode}")
+
+    def failure(self, what: str) -> UserError:
+        lines = self.output.splitlines()[-_LINES_SHOWN:] or ["(nothing)"]
+        said = "".join(f"\n  {line}" for line in lines)
+        return UserError(f"The demo cannot go on, because {self._title} {what}. It last said:{said}")
+
+    def close(self) -> None:
+        self._process.terminate()
+        try:
+            self._process.wait(_GOODBYE_S)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
 
 HOST = "127.0.0.1"
 
@@ -62,7 +127,7 @@ class _Site:
 class Rig:
     near_lan: LanSocket  # to play into
     far_lan: LanSocket  # to listen on
-    relay: Relay
+    relay: EmulatedLine
     gateways: tuple[Child, ...]
 
 
@@ -73,7 +138,7 @@ def set_up(line: LineSettings, seed: int, stop: Stop, say: Callable[[str], objec
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="longhaul-demo-")))
         _compile(folder, stop, say)
         say("Starting two gateways on loopback.")
-        relay = stack.enter_context(closing(Relay(line, seed)))
+        relay = stack.enter_context(closing(EmulatedLine(line, seed)))
         with ExitStack() as reservations:
             near, far = (_new_site(name, folder, reservations) for name in ("near", "far"))
         dialling = f'address = "{HOST}:{relay.address[1]}"\n'
@@ -120,7 +185,7 @@ def _start(site: _Site, peer: _Site, line: LineSettings, folder: Path, dialling:
 
 
 def loopback_lan(port: int, hear: bool) -> LanSocket:
-    address = Endpoint(HOST, port)
+    address = HostPort(HOST, port)
     unheard = Journal(lambda note: None)  # advice on tuning this host is beside the point of a demo
     return LanSocket(Lan.model_construct(name="demo", listen=address, send_to=(address,)), unheard, hear, not hear)
 

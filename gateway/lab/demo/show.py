@@ -10,11 +10,11 @@ from gateway.base.collector import keep_pauses_short
 from gateway.base.kernel import compile_now
 from gateway.lab.compare.reports import find_pdus
 from gateway.lab.demo.display import Display, Programme
-from gateway.lab.demo.gauges import Gauges, Reading
+from gateway.lab.demo.gauges import GaugeReading, Gauges
 from gateway.lab.demo.rig import Rig, Stopped, set_up
 from gateway.lab.playback import Stop, stop_on_signals
 from gateway.lab.traffic import battle
-from gateway.world.reckoning import reckon_all
+from gateway.world.dead_reckoning import reckon_all
 
 _TURN_S = 0.002
 _MAX_BATCH = 500
@@ -54,7 +54,7 @@ class _Stage:
         self._setup_bytes = rig.relay.outward_bytes
         self._start_ns = time.monotonic_ns()
 
-    def play(self, update: Callable[[Reading], object]) -> Reading:
+    def play(self, update: Callable[[GaugeReading], object]) -> GaugeReading:
         reading_ns = SECOND
         while not self._stop.requested and self._now_ns() < self._end_ns:
             if not self._send_due():
@@ -66,7 +66,7 @@ class _Stage:
         self._send_due()
         return self._read()
 
-    def linger(self, last: Reading) -> Reading:
+    def linger(self, last: GaugeReading) -> GaugeReading:
         """Shots that are on their way still count. The other figures stay as they were when the battle ended."""
         shots, give_up_ns = last.shots, self._now_ns() + (SECOND if self._stop.requested else _MAX_LINGER_NS)
         while shots.lost and self._now_ns() < give_up_ns:
@@ -105,7 +105,7 @@ class _Stage:
             if not lan.more:
                 return
 
-    def _read(self) -> Reading:
+    def _read(self) -> GaugeReading:
         for each in self._rig.gateways:
             each.require_running()
         now_ns = self._now_ns()

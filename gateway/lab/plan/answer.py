@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gateway.lab.plan import words
 from gateway.lab.plan.question import Question
-from gateway.lab.plan.verdict import Grade, Verdict
+from gateway.lab.plan.verdict import Fit, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,8 +16,8 @@ class Answer:
     @property
     def recommended(self) -> Verdict | None:
         """The lowest rate that fits, or else the highest that is only tight."""
-        fitting = [each for each in self.verdicts if each.grade == Grade.FITS]
-        tight = [each for each in self.verdicts if each.grade == Grade.TIGHT]
+        fitting = [each for each in self.verdicts if each.grade == Fit.FITS]
+        tight = [each for each in self.verdicts if each.grade == Fit.TIGHT]
         return fitting[0] if fitting else tight[-1] if tight else None
 
     @property
@@ -30,9 +30,9 @@ class Answer:
         if self.question.bottlenecks:
             line += f" with a bottleneck of {words.line_rate(min(each.rate_bps for each in self.question.bottlenecks))}"
         return {
-            Grade.FITS: f"The exercise fits {line}.",
-            Grade.TIGHT: f"The exercise fits {line}, but only with a loss of quality.",
-            Grade.OVERLOADED: f"The exercise does not fit {line}.",
+            Fit.FITS: f"The exercise fits {line}.",
+            Fit.TIGHT: f"The exercise fits {line}, but only with a loss of quality.",
+            Fit.OVERLOADED: f"The exercise does not fit {line}.",
         }[self.featured.grade]
 
     @property
@@ -41,6 +41,6 @@ class Answer:
         if chosen is None:
             return "None of these rates carries the exercise over this path."
         rate = words.line_rate(chosen.result.rate_bps)
-        if chosen.grade == Grade.FITS:
+        if chosen.grade == Fit.FITS:
             return f"Recommended: {rate}, the lowest of these rates that fits."
         return f"Recommended: {rate} or more. None of these rates fits without a loss of quality."

@@ -6,7 +6,7 @@ from typing import Any
 
 from gateway.base.errors import UserError
 from gateway.lab.plan.question import Question
-from gateway.wire.dialects import holds_simnet
+from gateway.wire.formats import holds_simnet
 
 ANYWHERE = (0.0, 3.0, 0.0)  # between two SIMNET LANs the origin makes no difference; this is the middle of a UTM zone
 _TERRAIN_KEYS = ("origin", "projection", "extent", "types")

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from gateway.lab.compare.scores import Delivery, Fidelity
+from gateway.lab.compare.scores import Delivery, PictureFidelity
 from gateway.lab.compare.tallies import Spread
 from gateway.lab.plan.answer import Answer
-from gateway.lab.plan.result import Result
+from gateway.lab.plan.result import TrialResult
 from gateway.lab.plan.verdict import Verdict
 
 Json = dict[str, Any]
@@ -43,7 +43,7 @@ def _of_rate(verdict: Verdict) -> Json:
     }
 
 
-def _of_direction(result: Result) -> Json:
+def _of_direction(result: TrialResult) -> Json:
     meter = result.meter
     return {
         "wan_bytes": result.wan_bytes,
@@ -76,7 +76,7 @@ def _delivery(delivery: Delivery) -> Json:
     return {"sent": delivery.sent, "lost": delivery.lost, "latency_s": _spread(delivery.latency_s)}
 
 
-def _picture(picture: Fidelity) -> Json:
+def _picture(picture: PictureFidelity) -> Json:
     return {
         "filled_after_s": picture.filled_after_s,
         "missing": _rounded(picture.missing),

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from gateway.base.compiling import explaining_compilation
+from gateway.base.kernel import explaining_compilation
 from gateway.lab.plan import words
 from gateway.lab.plan.answer import Answer
+from gateway.lab.plan.captures import CaptureReader
 from gateway.lab.plan.question import Question
-from gateway.lab.plan.tape import Tape
 from gateway.lab.plan.trial import Trial
 from gateway.lab.plan.verdict import judge
 from gateway.site.site import prepare
@@ -40,22 +40,22 @@ def answer(
 
     verdicts = []
     for rate_bps in rates_bps:
-        tape = Tape(question, warn)
+        captures = CaptureReader(question, warn)
         with explaining_compilation(say), ExitStack() as stack:
-            writer = None if write is None else _writing(stack.enter_context(CaptureWriter(write)), tape)
+            writer = None if write is None else _writing(stack.enter_context(CaptureWriter(write)), captures)
             prepare()
             title = f"Planning at {words.line_rate(rate_bps)}"
-            progress = partial(_show_progress, show, title, tape, _plain_size(question.capture))
-            result = Trial(question, rate_bps, tape, writer, with_tracks).run(progress)
+            progress = partial(_show_progress, show, title, captures, _plain_size(question.capture))
+            result = Trial(question, rate_bps, captures, writer, with_tracks).run(progress)
         verdicts.append(judge(question, result))
-        for remark in tape.remarks():
+        for remark in captures.remarks():
             warn(remark)
     return Answer(question, tuple(verdicts), tuple(warnings))
 
 
-def _writing(writer: CaptureWriter, tape: Tape) -> Callable[[int, bytes], None]:
+def _writing(writer: CaptureWriter, captures: CaptureReader) -> Callable[[int, bytes], None]:
     """To the port that the capture used, so that the same filter reads both files."""
-    port = tape.near.first.destination[1] if tape.near.first else DESTINATION[1]
+    port = captures.near.first.destination[1] if captures.near.first else DESTINATION[1]
     return partial(writer.write, source=(SOURCE[0], port), destination=(DESTINATION[0], port))
 
 
@@ -67,7 +67,7 @@ def _plain_size(path: Path) -> int:
         return 0 if file.read(len(GZIP)) == GZIP else path.stat().st_size
 
 
-def _show_progress(show: Tell, title: str, tape: Tape, file_bytes: int, played_s: float) -> None:
-    read_bytes = tape.near.payload_bytes + FRAME_BYTES * tape.near.count
+def _show_progress(show: Tell, title: str, captures: CaptureReader, file_bytes: int, played_s: float) -> None:
+    read_bytes = captures.near.payload_bytes + FRAME_BYTES * captures.near.count
     done = f" (about {min(read_bytes / file_bytes, 1):.0%})" if file_bytes else ""
-    show(f"{title}: played {words.duration(played_s)}, {words.counted(tape.near.count, 'datagram')}{done}")
+    show(f"{title}: played {words.duration(played_s)}, {words.counted(captures.near.count, 'datagram')}{done}")

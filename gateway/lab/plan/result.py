@@ -8,7 +8,7 @@ from gateway.lab.plan.survey import Scene
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class TrialResult:
     rate_bps: float
     capture_s: float  # without the silence that was skipped
     skipped_s: float
@@ -27,7 +27,7 @@ class Result:
     meter: Meter
     comparer: Comparer
     scene: Scene | None  # if anything is filtered
-    back: "Result | None" = None  # the other direction, if the far LAN's traffic is known
+    back: "TrialResult | None" = None  # the other direction, if the far LAN's traffic is known
 
     @property
     def run_s(self) -> float:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from gateway.base.journal import printable
-from gateway.lab.compare.scores import Delivery, Fidelity
+from gateway.lab.compare.scores import Delivery, PictureFidelity
 from gateway.lab.compare.tallies import Spread
 from gateway.lab.plan import words
 from gateway.lab.plan.answer import Answer
 from gateway.lab.plan.dialects import speaks_simnet
 from gateway.lab.plan.question import Question, Span
-from gateway.lab.plan.result import Result
+from gateway.lab.plan.result import TrialResult
 from gateway.lab.plan.survey import Scene
 from gateway.lab.plan.verdict import Verdict
 
@@ -41,7 +41,7 @@ def asked(answer: Answer) -> Rows:
         rows.append(
             ("Bottleneck", f"{words.line_rate(each.rate_bps)} {when}, {words.duration(question.buffer_s)} buffer")
         )
-    return [*rows, ("Fidelity", f"{question.fidelity} (seed {question.seed})")]
+    return [*rows, ("PictureFidelity", f"{question.fidelity} (seed {question.seed})")]
 
 
 def path_of(question: Question) -> str:
@@ -56,7 +56,7 @@ def _span(span: Span) -> str:
     return f"from {words.number(span.from_s)} s to {words.number(span.to_s)} s"
 
 
-def sections(result: Result) -> dict[str, Rows]:
+def sections(result: TrialResult) -> dict[str, Rows]:
     """Those that have something to say."""
     whole = result.whole
     flows = [("Events", whole.events), ("Voice", whole.voice), ("Datagrams", whole.datagrams)]
@@ -73,7 +73,7 @@ def sections(result: Result) -> dict[str, Rows]:
     return {title: rows for title, rows in found.items() if rows}
 
 
-def _bandwidth(result: Result) -> Iterator[tuple[str, str]]:
+def _bandwidth(result: TrialResult) -> Iterator[tuple[str, str]]:
     def use(mean_bps: float, peak_bps: float) -> str:
         of_line = mean_bps / result.rate_bps
         load = f"{words.number(of_line)} times the line" if of_line >= 2 else f"{words.share(of_line)} of the line"
@@ -106,7 +106,7 @@ def _losses(flow: Delivery) -> str:
     )
 
 
-def _drops(result: Result) -> Iterator[tuple[str, str]]:
+def _drops(result: TrialResult) -> Iterator[tuple[str, str]]:
     for reason, count in result.dropped.items():
         if count:
             yield reason.replace("_", " ").capitalize(), f"{count:,}: {words.DROPS.get(reason, reason)}"
@@ -119,7 +119,7 @@ def _details(scene: Scene) -> Iterator[tuple[str, str]]:
         yield name.capitalize(), f"{count:,}: {meaning}" if count else "none"
 
 
-def _picture(picture: Fidelity) -> Iterator[tuple[str, str]]:
+def _picture(picture: PictureFidelity) -> Iterator[tuple[str, str]]:
     if picture.moving_error_m:
         yield "Moving entities", _spread(picture.moving_error_m, words.distance)
     if picture.angle_error_deg:
@@ -133,7 +133,7 @@ def _picture(picture: Fidelity) -> Iterator[tuple[str, str]]:
     yield "Full", "never" if filled_s is None else f"after {words.duration(filled_s)}" if filled_s else "at once"
 
 
-def _levels(result: Result) -> Iterator[tuple[str, str]]:
+def _levels(result: TrialResult) -> Iterator[tuple[str, str]]:
     total_s = sum(result.meter.level_s.values())
     for level, seconds in result.meter.level_s.items():
         if seconds:
@@ -141,7 +141,7 @@ def _levels(result: Result) -> Iterator[tuple[str, str]]:
             yield level.name.capitalize(), f"{time}: {words.LEVELS[level]}"
 
 
-def warnings(result: Result) -> Rows:
+def warnings(result: TrialResult) -> Rows:
     meter = result.meter
     rows = [
         (f"{each.time_s:.1f} s, {each.site}", each.text + (f" [logged {each.times:,} times]" if each.times > 1 else ""))

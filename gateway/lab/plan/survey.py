@@ -6,8 +6,8 @@ import numpy as np
 
 from gateway.base.arrays import Ints
 from gateway.config.model import Lan
-from gateway.interest import detail
-from gateway.interest.detail import DETAILS
+from gateway.interest import relevance
+from gateway.interest.relevance import DETAILS
 from gateway.lab.compare.picture import scrambled
 from gateway.lab.compare.reports import Keys
 from gateway.lab.compare.tallies import Floats, Mask
@@ -41,11 +41,11 @@ class Survey:
         self._most = max(self._most, len(reach.keys))
         if len(reach.keys) >= STILL_FULL * self._most:
             self.scene = self._scene(reach, time_ns)
-        is_wanted = reach.details >= detail.FAR
-        return self._as_on_lan(reach.keys[is_wanted]), reach.details[is_wanted] == detail.NEAR
+        is_wanted = reach.details >= relevance.FAR
+        return self._as_on_lan(reach.keys[is_wanted]), reach.details[is_wanted] == relevance.NEAR
 
     def _scene(self, reach: Reach, time_ns: int) -> Scene:
-        counts, locations = np.bincount(reach.details, minlength=detail.NEAR + 1).tolist(), {}
+        counts, locations = np.bincount(reach.details, minlength=relevance.NEAR + 1).tolist(), {}
         if self._is_mapped:
             for name, level in DETAILS.items():
                 is_at_level = reach.details == level

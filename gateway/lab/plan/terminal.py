@@ -13,9 +13,9 @@ from rich.text import Text
 from gateway.base.journal import printable
 from gateway.lab.plan import summary
 from gateway.lab.plan.answer import Answer
-from gateway.lab.plan.verdict import Grade
+from gateway.lab.plan.verdict import Fit
 
-COLOURS = {Grade.FITS: "green", Grade.TIGHT: "yellow", Grade.OVERLOADED: "red"}
+COLOURS = {Fit.FITS: "green", Fit.TIGHT: "yellow", Fit.OVERLOADED: "red"}
 LOG_EVERY_S = 5.0
 LABEL_WIDTH = 21
 PIPED_WIDTH = 120

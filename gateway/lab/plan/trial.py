@@ -1,20 +1,57 @@
 """One playing of the captures, at one rate. Times count from the first packet."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from gateway.base.clock import SECOND, to_ns
+from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.errors import UserError
 from gateway.base.journal import Note
 from gateway.config.units import format_rate
 from gateway.lab.clock import Clock
+from gateway.lab.node import Node
+from gateway.lab.plan.captures import CaptureReader
 from gateway.lab.plan.direction import Direction
-from gateway.lab.plan.dozing import Dozer
 from gateway.lab.plan.question import SITES, Question
-from gateway.lab.plan.result import Result
-from gateway.lab.plan.tape import Tape
+from gateway.lab.plan.result import TrialResult
+from gateway.lab.simulated_lan import Datagram
 from gateway.lab.simulation import Simulation
+from gateway.site.read_policy import simulated_delay_ns
+from gateway.wire import dis
+
+# Sparing a simulated gateway the turns that change nothing, which are most of them.
+#
+# Entity state cannot leave before its bundle is due and the line is free. So the LAN is next read then, or sooner if it
+# carries anything else. Each datagram keeps its own time of arrival.
+
+
+class CoalescedReads:
+    """For a running node with one peer. Play its LAN's datagrams through this, in order of time."""
+
+    def __init__(self, node: Node) -> None:
+        assert node.site is not None
+        self._node, self._site = node, node.site
+        self._prompt_ns: deque[int] = deque()  # when each datagram comes that may not wait
+        node.coalesce = self._until_ns
+
+    def play(self, datagrams: Iterable[Datagram], start_ns: int) -> None:
+        """Their times count from `start_ns`."""
+        timed = [(start_ns + time_ns, payload) for time_ns, payload in datagrams]
+        self._prompt_ns.extend([time_ns for time_ns, payload in timed if not _is_only_state(payload)])
+        self._node.play(timed)
+
+    def _until_ns(self, read_ns: int) -> int:
+        prompt_ns, site = self._prompt_ns, self._site
+        while prompt_ns and prompt_ns[0] <= read_ns:
+            prompt_ns.popleft()
+        wait_ns = simulated_delay_ns(site.coalescing_ns, prompt_ns[0] - read_ns if prompt_ns else NEVER)
+        return min(read_ns + wait_ns, self._node.clock.true_ns(site.state_due_ns))
+
+
+def _is_only_state(payload: bytes) -> bool:
+    return dis.length_of(payload) == len(payload) >= dis.STATE_BYTES and payload[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE
+
 
 SLICE_NS = SECOND
 MEETING_NS = 300 * SECOND  # for the handshake
@@ -34,11 +71,11 @@ class Trial:
         self,
         question: Question,
         rate_bps: float,
-        tape: Tape,
+        captures: CaptureReader,
         write: Callable[[int, bytes], None] | None = None,
         with_tracks: bool = False,
     ) -> None:
-        self._question, self._rate_bps, self._tape = question, rate_bps, tape
+        self._question, self._rate_bps, self._captures = question, rate_bps, captures
         self._simulation = simulation = Simulation(question.seed)
         self._near = simulation.add(question.config(0, rate_bps))
         self._far = simulation.add(question.config(1, rate_bps), Clock(FAR_CLOCK_NS))
@@ -47,11 +84,11 @@ class Trial:
         self._back = simulation.connect(self._far, self._near, line, overhead)
         self._meet()
         self._start_ns = simulation.now_ns
-        self._dozers = Dozer(self._near), Dozer(self._far)
+        self._reads = CoalescedReads(self._near), CoalescedReads(self._far)
         nodes = self._near, self._far
-        self._directions = [Direction(question, tape, nodes, 0, self._start_ns, write, with_tracks)]
+        self._directions = [Direction(question, captures, nodes, 0, self._start_ns, write, with_tracks)]
         if question.far_capture:
-            self._directions.append(Direction(question, tape, nodes, 1, self._start_ns))
+            self._directions.append(Direction(question, captures, nodes, 1, self._start_ns))
         for name, node in zip(SITES, simulation.nodes, strict=True):
             node.on_note = partial(self._note, name)
 
@@ -59,14 +96,16 @@ class Trial:
     def _now_ns(self) -> int:
         return self._simulation.now_ns - self._start_ns
 
-    def run(self, progress: Callable[[float], None] = lambda played_s: None) -> Result:
-        while not self._tape.is_over:
+    def run(self, progress: Callable[[float], None] = lambda played_s: None) -> TrialResult:
+        while not self._captures.is_over:
             self._play_slice()
             progress(self._now_ns / SECOND)
         outages_end_ns = to_ns(
             max((span.to_s for span in self._question.outages if self._began(span.from_s)), default=0)
         )
-        end_ns = max(self._tape.played_ns, min(outages_end_ns, self._tape.played_ns + LONGEST_WAIT_NS)) + DRAIN_NS
+        end_ns = (
+            max(self._captures.played_ns, min(outages_end_ns, self._captures.played_ns + LONGEST_WAIT_NS)) + DRAIN_NS
+        )
         while not self._simulation.is_idle() and self._now_ns < end_ns:
             self._play_slice()
         return self._result()
@@ -90,14 +129,14 @@ class Trial:
             route.sent_bytes = route.sent_datagrams = 0
 
     def _play_slice(self) -> None:
-        tape, simulation, start_ns, from_ns = self._tape, self._simulation, self._start_ns, self._now_ns
-        if tape.silence_ahead_ns > LEAST_SKIP_NS and self._is_dormant():
-            tape.skip_silence()
-        sent, far_sent = tape.take(from_ns + SLICE_NS)
-        for dozer, datagrams in zip(self._dozers, (sent, far_sent), strict=True):
-            dozer.play(datagrams, start_ns)
-        if tape.is_over:
-            simulation.run(start_ns + tape.played_ns)
+        captures, simulation, start_ns, from_ns = self._captures, self._simulation, self._start_ns, self._now_ns
+        if captures.silence_ahead_ns > LEAST_SKIP_NS and self._is_dormant():
+            captures.skip_silence()
+        sent, far_sent = captures.take(from_ns + SLICE_NS)
+        for reads, datagrams in zip(self._reads, (sent, far_sent), strict=True):
+            reads.play(datagrams, start_ns)
+        if captures.is_over:
+            simulation.run(start_ns + captures.played_ns)
             simulation.run_until(simulation.is_idle, from_ns + SLICE_NS - self._now_ns)
         else:
             simulation.run(start_ns + from_ns + SLICE_NS)
@@ -105,7 +144,7 @@ class Trial:
             direction.end_slice(from_ns, self._now_ns, datagrams)
 
     def _is_dormant(self) -> bool:
-        silent_ns = self._now_ns - self._tape.played_ns
+        silent_ns = self._now_ns - self._captures.played_ns
         if silent_ns < EMPTY_WAIT_NS or not self._began(self._question.last_change_s):
             return False
         is_empty = self._simulation.is_idle() and not any(node.snapshot().entities for node in self._simulation.nodes)
@@ -114,7 +153,7 @@ class Trial:
     def _note(self, site: str, note: Note) -> None:
         self._directions[0].meter.note(site, note.time_ns - self._start_ns, note)
 
-    def _result(self) -> Result:
+    def _result(self) -> TrialResult:
         routes = (self._outward, self._back), (self._back, self._outward)
         outward, *back = (
             direction.result(self._rate_bps, self._now_ns, self._simulation.is_idle(), *each)

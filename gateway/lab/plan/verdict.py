@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from gateway.base.outcomes import Level
 from gateway.config.model import Peer
-from gateway.lab.compare.scores import Delivery, Fidelity
+from gateway.lab.compare.scores import Delivery, PictureFidelity
 from gateway.lab.plan import words
 from gateway.lab.plan.question import Question
-from gateway.lab.plan.result import Result
+from gateway.lab.plan.result import TrialResult
 from gateway.lab.plan.survey import Scene
 
 
-class Grade(IntEnum):
+class Fit(IntEnum):
     FITS = 0
     TIGHT = 1
     OVERLOADED = 2
@@ -28,8 +28,8 @@ class Limits:
     tight: float
     overloaded: float
 
-    def grade(self, value: float) -> Grade:
-        return Grade((value > self.tight) + (value > self.overloaded))
+    def grade(self, value: float) -> Fit:
+        return Fit((value > self.tight) + (value > self.overloaded))
 
     def widened(self, tolerance: float) -> "Limits":
         return Limits(max(self.tight, tolerance), max(self.overloaded, 4 * tolerance))
@@ -55,86 +55,86 @@ FEWER_MESSAGES = "deny the PDU types that the receiving site does not need with 
 FEWER_NETS = "have the receiving site name its radio nets in [interest], or use a codec of a lower rate"
 
 
-class Finding(NamedTuple):
-    grade: Grade
+class Shortfall(NamedTuple):
+    grade: Fit
     text: str
     remedy: str = FEWER_MESSAGES  # besides a faster line
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    result: Result
-    grade: Grade
+    result: TrialResult
+    grade: Fit
     reasons: tuple[str, ...]  # sentences, the gravest first
 
 
-def judge(question: Question, result: Result) -> Verdict:
+def judge(question: Question, result: TrialResult) -> Verdict:
     findings = [*_findings(question, result), *_backlog(question, result)]
     for each in _findings(question, result.back) if result.back else ():
         if each.grade:
             findings.append(each._replace(text=f"On the way back: {each.text[0].lower()}{each.text[1:]}"))
     findings.sort(key=lambda each: -each.grade)
-    grade = findings[0].grade if findings else Grade.FITS
-    reasons = [each.text for each in findings if each.grade or grade != Grade.OVERLOADED]
+    grade = findings[0].grade if findings else Fit.FITS
+    reasons = [each.text for each in findings if each.grade or grade != Fit.OVERLOADED]
     if remedies := dict.fromkeys(each.remedy for each in findings if each.grade):
         reasons.append(f"To mend this, use a faster line (--rate compares several), or {', or '.join(remedies)}.")
     return Verdict(result, grade, (*reasons, *_remarks(question, result)))
 
 
-def _findings(question: Question, result: Result) -> Iterator[Finding]:
+def _findings(question: Question, result: TrialResult) -> Iterator[Shortfall]:
     """Of one direction. No rate makes up for an outage, so the grade leaves outages out."""
     calm = result.calm
     if calm.is_falling_behind and not (question.outages or question.last_change_s):
-        yield Finding(Grade.OVERLOADED, "Messages wait longer and longer, so a queue grows without end.")
+        yield Shortfall(Fit.OVERLOADED, "Messages wait longer and longer, so a queue grows without end.")
     if calm.datagrams is not None:
         remedy = 'leave fidelity at "standard"'
         yield from (each._replace(remedy=remedy) for each in _reliable(question, calm.datagrams, "datagram"))
         return
     if calm.picture is not None:
         for grade, text in _picture(calm.picture, question.config(0, result.rate_bps).peers[0]):
-            yield Finding(grade, text, FEWER_ENTITIES)
+            yield Shortfall(grade, text, FEWER_ENTITIES)
     yield from _reliable(question, calm.events, "event")
     yield from _voice(question, calm.voice)
     yield from _other_messages(question, result)
     yield from _margin(result)
 
 
-def _backlog(question: Question, result: Result) -> Iterator[Finding]:
+def _backlog(question: Question, result: TrialResult) -> Iterator[Shortfall]:
     if not result.drained:
         is_down = any(span.from_s <= result.run_s < span.to_s for span in question.outages)
         trouble = "The line was still down" if is_down else "The queues were still not empty"
-        yield Finding(Grade.OVERLOADED, f"{trouble} {words.duration(result.drain_s)} after the last packet.")
+        yield Shortfall(Fit.OVERLOADED, f"{trouble} {words.duration(result.drain_s)} after the last packet.")
     elif not question.outages and (grade := BACKLOG_S.grade(result.drain_s - _path_s(question))):
-        yield Finding(grade, f"The queues took {words.duration(result.drain_s)} to empty after the last packet.")
+        yield Shortfall(grade, f"The queues took {words.duration(result.drain_s)} to empty after the last packet.")
 
 
-def _picture(picture: Fidelity, peer: Peer) -> Iterator[tuple[Grade, str]]:
+def _picture(picture: PictureFidelity, peer: Peer) -> Iterator[tuple[Fit, str]]:
     if error := picture.moving_error_m:
         text = f"Moving entities are drawn {words.distance(error.mean)} out of place on average."
         yield ERROR_M.widened(peer.tolerance_m).grade(error.mean), text
     if (angle := picture.angle_error_deg) and (grade := ERROR_DEG.widened(peer.tolerance_deg).grade(angle.mean)):
         yield grade, f"Their orientation is {words.angle(angle.mean)} out on average."
     if picture.far_error_m:
-        yield Grade.FITS, f"At far detail, the mean error is {words.distance(picture.far_error_m.mean)}."
+        yield Fit.FITS, f"At far detail, the mean error is {words.distance(picture.far_error_m.mean)}."
     if grade := MISSING.grade(picture.missing_later):
         never = ", and had not filled when the capture ended" if picture.filled_after_s is None else ""
         yield grade, f"The far picture lacks {words.share(picture.missing)} of the entities{never}."
     elif not (error or picture.far_error_m):
-        yield Grade.FITS, "The far LAN shows the entities, none of which moves."
+        yield Fit.FITS, "The far LAN shows the entities, none of which moves."
     if picture.filled_after_s:
         text = f"The far picture takes {words.duration(picture.filled_after_s)} to fill at the start."
         yield FILL_S.grade(picture.filled_after_s), text
 
 
-def _reliable(question: Question, delivery: Delivery, noun: str) -> Iterator[Finding]:
+def _reliable(question: Question, delivery: Delivery, noun: str) -> Iterator[Shortfall]:
     if delivery.lost:
-        yield Finding(Grade.OVERLOADED, f"{delivery.lost:,} of {words.counted(delivery.sent, noun)} did not arrive.")
+        yield Shortfall(Fit.OVERLOADED, f"{delivery.lost:,} of {words.counted(delivery.sent, noun)} did not arrive.")
     if latency := delivery.latency_s:
         path_s, wait = _path_s(question), f"{words.duration(latency.p99)} on top of the path's delay"
         if grade := max(LATENCY_P99_S.grade(latency.p99 - path_s), LATENCY_P95_S.grade(latency.p95 - path_s)):
-            yield Finding(grade, f"{noun.capitalize()}s are late: the slowest 1% take at least {wait}.")
+            yield Shortfall(grade, f"{noun.capitalize()}s are late: the slowest 1% take at least {wait}.")
         elif not delivery.lost:
-            yield Finding(grade, f"Every {noun} arrives, and 99% do so within {wait}.")
+            yield Shortfall(grade, f"Every {noun} arrives, and 99% do so within {wait}.")
 
 
 def _path_s(question: Question) -> float:
@@ -144,37 +144,37 @@ def _path_s(question: Question) -> float:
     return varying_s + resendings * (2 * (question.delay_s + varying_s) + question.burst_s)
 
 
-def _voice(question: Question, voice: Delivery) -> Iterator[Finding]:
+def _voice(question: Question, voice: Delivery) -> Iterator[Shortfall]:
     if voice.sent:
         lost = voice.lost / voice.sent
         chance = 3 * math.sqrt(question.loss * (1 + SIGNALS_A_SECOND * question.burst_s) / voice.sent)
         text = f"{words.share(lost)} of the voice is lost." if lost else "All the voice arrives."
-        yield Finding(VOICE_LOST.grade(lost - question.loss - chance), text, FEWER_NETS)
+        yield Shortfall(VOICE_LOST.grade(lost - question.loss - chance), text, FEWER_NETS)
 
 
-def _margin(result: Result) -> Iterator[Finding]:
+def _margin(result: TrialResult) -> Iterator[Shortfall]:
     thinned = result.meter.level_s[Level.THINNED] / max(result.run_s, 1)
     if grade := THINNED.grade(thinned):
         text = f"Reports are thinned for {words.share(thinned)} of the time, so the line has nothing to spare."
-        yield Finding(grade, text, FEWER_ENTITIES)
+        yield Shortfall(grade, text, FEWER_ENTITIES)
 
 
-def _other_messages(question: Question, result: Result) -> Iterator[Finding]:
+def _other_messages(question: Question, result: TrialResult) -> Iterator[Shortfall]:
     if (latency := result.calm.data.latency_s) and (grade := DATA_P95_S.grade(latency.p95 - _path_s(question))):
-        yield Finding(grade, f"Data links and other PDUs are late: 5% wait {words.duration(latency.p95)} or more.")
+        yield Shortfall(grade, f"Data links and other PDUs are late: 5% wait {words.duration(latency.p95)} or more.")
     if question.outages:
         return
     dropped = sum(result.dropped[reason] for reason in ("expired", "queue_full", "flood"))
     if (others := dropped - result.whole.events.lost - result.whole.voice.lost) > 0:
-        yield Finding(Grade.OVERLOADED, f"The gateways dropped at least {words.counted(others, 'other PDU')}.")
+        yield Shortfall(Fit.OVERLOADED, f"The gateways dropped at least {words.counted(others, 'other PDU')}.")
     superseded = min(1, result.dropped["superseded"] / max(result.whole.statuses, 1))
     if result.meter.level_s[Level.CLEAR] < sum(result.meter.level_s.values()) and (
         grade := SUPERSEDED.grade(superseded)
     ):
-        yield Finding(grade, f"{words.share(superseded)} of the status reports, such as Emissions, never cross.")
+        yield Shortfall(grade, f"{words.share(superseded)} of the status reports, such as Emissions, never cross.")
 
 
-def _remarks(question: Question, result: Result) -> Iterator[str]:
+def _remarks(question: Question, result: TrialResult) -> Iterator[str]:
     if result.scene:
         yield from _filtering(question, result.scene)
     if result.capture_s < SHORT_S:
@@ -196,7 +196,7 @@ def _filtering(question: Question, scene: Scene) -> Iterator[str]:
         yield f"The far site has no viewers, so it gets everything at far detail. {remedy}."
 
 
-def _with_outages(result: Result) -> str:
+def _with_outages(result: TrialResult) -> str:
     flow, noun = result.whole.reliable
     lost = f"{flow.lost:,} of {words.counted(flow.sent, noun)} did not arrive" if flow.lost else f"no {noun} is lost"
     wait = f", and the slowest takes {words.duration(flow.latency_s.max)}" if flow.latency_s else ""

@@ -12,7 +12,7 @@ from gateway.lab.traffic.emitters import Net, Radars
 from gateway.lab.traffic.forces import FRAME_NS, Forces
 from gateway.lab.traffic.ground import Ground
 from gateway.lab.traffic.motion import Motion
-from gateway.lab.traffic.reports import Reports
+from gateway.lab.traffic.reports import StateEmitter
 from gateway.lab.traffic.scenario import Scenario
 
 
@@ -24,8 +24,8 @@ def battle(entities: int, seconds: float, seed: int = 1, **options: Any) -> Iter
     ground = Ground(scenario.origin)
     forces = Forces(scenario, for_setting)
     motion = Motion(forces, ground, for_motion)
-    sources: list[Reports | Combat | Radars | Net] = [
-        Reports(forces, ground, motion, for_setting),
+    sources: list[StateEmitter | Combat | Radars | Net] = [
+        StateEmitter(forces, ground, motion, for_setting),
         Combat(forces, ground, motion, for_combat),
         Radars(forces, motion, for_setting),
         *(Net(number, forces, ground, motion, for_radios) for number in range(scenario.nets)),

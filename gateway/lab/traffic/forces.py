@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gateway.base.clock import MICROSECOND, SECOND
 from gateway.lab.traffic.rotations import Floats
-from gateway.lab.traffic.scenario import KINDS, MIXES, Gait, Kind, Scenario
+from gateway.lab.traffic.scenario import KINDS, MIXES, EntityKind, Gait, Scenario
 
 FRAME_NS = SECOND // 15
 FRAME_S = FRAME_NS / SECOND
@@ -65,7 +65,7 @@ class Forces:
         self._offset_s = random.uniform(0, 3600, simulators)[simulator] + self.scenario.clock_s % 3600
         self._pace = 1 + random.uniform(-_MAX_DRIFT, _MAX_DRIFT, simulators)[simulator]
 
-    def column(self, read: Callable[[Kind], object]) -> NDArray[Any]:
+    def column(self, read: Callable[[EntityKind], object]) -> NDArray[Any]:
         return np.asarray(np.array([read(kind) for kind in self.kinds])[self.kind])
 
     def stamps(self, who: Any, time_ns: Any) -> Any:

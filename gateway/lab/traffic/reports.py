@@ -46,7 +46,7 @@ def _templates(forces: Forces) -> NDArray[Any]:
     return pdus
 
 
-class Reports:
+class StateEmitter:
     def __init__(self, forces: Forces, ground: Ground, motion: Motion, random: np.random.Generator) -> None:
         self._forces, self._ground, self._motion = forces, ground, motion
         count = forces.count

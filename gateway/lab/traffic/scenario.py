@@ -22,7 +22,7 @@ class Weapon(NamedTuple):
     lethality: float  # the chance that a hit does damage
 
 
-class Kind(NamedTuple):
+class EntityKind(NamedTuple):
     types: tuple[str, str]  # for each force, from SISO-REF-010
     gait: Gait
     speed_mps: float
@@ -40,13 +40,13 @@ _RIFLE = Weapon(("2.8.225.2.1.5.0", "2.8.222.2.2.3.0"), 850, 25, 5000, 0.02)
 _MISSILE = Weapon(("2.2.225.1.3.0.0", "2.2.222.1.8.0.0"), 400, 60, 1600, 0.8)
 
 KINDS = {
-    "tank": Kind(("1.1.225.1.1.2.0", "1.1.222.1.2.2.0"), Gait.DRIVES, 11, 1.6, 25, _TANK_GUN, has_turret=True),
-    "carrier": Kind(("1.1.225.2.1.1.0", "1.1.222.2.2.1.0"), Gait.DRIVES, 11, 1.5, 28, _CANNON, has_turret=True),
-    "truck": Kind(("1.1.225.7.19.1.0", "1.1.222.7.9.0.0"), Gait.DRIVES, 9, 0.9, 14),
-    "radar": Kind(("1.1.225.28.5.4.0", "1.1.222.28.12.1.0"), Gait.DRIVES, 8, 1.1, 18, has_radar=True),
-    "infantry": Kind(("3.1.225.1.32.1.0", "3.1.222.1.205.1.0"), Gait.WALKS, 2.2, 2.0, 70, _RIFLE),
-    "helicopter": Kind(("1.2.225.20.1.1.0", "1.2.222.20.2.4.0"), Gait.FLIES, 55, 2.5, 9, _MISSILE, height_m=90),
-    "jet": Kind(("1.2.225.1.3.3.0", "1.2.222.1.2.1.0"), Gait.FLIES, 240, 5, 6, has_radar=True, height_m=3000),
+    "tank": EntityKind(("1.1.225.1.1.2.0", "1.1.222.1.2.2.0"), Gait.DRIVES, 11, 1.6, 25, _TANK_GUN, has_turret=True),
+    "carrier": EntityKind(("1.1.225.2.1.1.0", "1.1.222.2.2.1.0"), Gait.DRIVES, 11, 1.5, 28, _CANNON, has_turret=True),
+    "truck": EntityKind(("1.1.225.7.19.1.0", "1.1.222.7.9.0.0"), Gait.DRIVES, 9, 0.9, 14),
+    "radar": EntityKind(("1.1.225.28.5.4.0", "1.1.222.28.12.1.0"), Gait.DRIVES, 8, 1.1, 18, has_radar=True),
+    "infantry": EntityKind(("3.1.225.1.32.1.0", "3.1.222.1.205.1.0"), Gait.WALKS, 2.2, 2.0, 70, _RIFLE),
+    "helicopter": EntityKind(("1.2.225.20.1.1.0", "1.2.222.20.2.4.0"), Gait.FLIES, 55, 2.5, 9, _MISSILE, height_m=90),
+    "jet": EntityKind(("1.2.225.1.3.3.0", "1.2.222.1.2.1.0"), Gait.FLIES, 240, 5, 6, has_radar=True, height_m=3000),
 }
 
 MIXES = {

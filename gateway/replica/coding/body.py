@@ -5,14 +5,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from gateway.base.arrays import Ints, Table, layout, wide
+from gateway.base.intrinsics import AHEAD, bit_length, prefetch
 from gateway.base.kernel import example, helper, kernel
-from gateway.base.machine import bit_length
-from gateway.base.prefetch import AHEAD, prefetch
 from gateway.replica.coding import entropy, residuals
 from gateway.replica.coding.entropy import Cells, Coder, code_flag, code_size, coder_layout
-from gateway.replica.coding.fixed import ONE
 from gateway.replica.coding.residuals import MODEL_CELLS, cells_of
-from gateway.replica.coding.state import STATE, checked
+from gateway.replica.coding.state import ONE, STATE, checked
 from gateway.replica.coding.update import code_update, is_within_reach, start_afresh
 from gateway.world.table import MAX_ENTITIES
 

@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.base.arrays import Row, layout, real, wide
+from gateway.base.intrinsics import bit_length, keep_out_of_line, prefetch, unsigned
 from gateway.base.kernel import helper
-from gateway.base.machine import bit_length, keep_out_of_line, unsigned
-from gateway.base.prefetch import prefetch
 
 Coder = Row
 Interval = tuple[int, int]  # its low end and its range. When decoding, how far into the range the coded value lies
@@ -38,7 +37,7 @@ def coder_layout(cells: int) -> np.dtype[Any]:
     """One row, so that helpers hand on one pointer."""
     return layout(
         ("decoding", "?"),
-        ("thrifty", "?"),  # the encoder weighs a number's bits against its error
+        ("rate_distortion", "?"),  # the encoder weighs a number's bits against its error
         ("low", "i8"),
         ("range", "i8"),
         ("at", "i8"),

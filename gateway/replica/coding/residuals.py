@@ -1,11 +1,10 @@
 """Quantising and coding the difference between a field and its prediction, and the model's layout."""
 
 from gateway.base.arrays import Row, wide
+from gateway.base.intrinsics import bit_length, keep_out_of_line, unsigned
 from gateway.base.kernel import helper
-from gateway.base.machine import bit_length, keep_out_of_line, unsigned
 from gateway.replica.coding.entropy import NUMBER_CELLS, Coder, code_flag, code_number, extra_bits_of_one
-from gateway.replica.coding.fixed import Triple, clamp
-from gateway.replica.coding.state import ACCELERATION, FIRST_JOINT, LOCATION
+from gateway.replica.coding.state import ACCELERATION, FIRST_JOINT, LOCATION, Triple, clamp
 
 # A number's context is its field, the size of that field's last residual, an age, and a hint from this update.
 JOINT_FIELDS = 3
@@ -55,7 +54,7 @@ def code_residual(
     sign = last >> 63 | 1
     cells = cells_of(min(field, FIRST_JOINT + JOINT_FIELDS - 1), size, age, hint)
     steps = 0 if coder["decoding"] else sign * quantised(residual, step)
-    if coder["thrifty"] and step < 3 * abs(residual) < 3 * step:
+    if coder["rate_distortion"] and step < 3 * abs(residual) < 3 * step:
         steps = _one_if_worth_it(coder, field, cells, sign * residual / step)
     steps = sign * code_number(coder, cells, steps)
     if abs(steps) >> 30:  # the product might overflow

@@ -8,14 +8,19 @@ then location, corrected by the change of velocity. All are coded in body axes, 
 from typing import NamedTuple
 
 from gateway.base.arrays import Row, wide
+from gateway.base.intrinsics import bit_length, floor_divided, keep_out_of_line
 from gateway.base.kernel import helper
-from gateway.base.machine import bit_length, floor_divided, keep_out_of_line
 from gateway.replica.coding import residuals
 from gateway.replica.coding import state as coded
 from gateway.replica.coding.entropy import Coder, code_flag, code_number
-from gateway.replica.coding.fixed import (
+from gateway.replica.coding.residuals import cells_of, code_bits, code_residual, code_triple, hint_of, quantised
+from gateway.replica.coding.state import (
+    ALGORITHM_MASK,
+    FLAGS_SHIFT,
     NOTHING,
     ONE,
+    PER_SECOND,
+    STEPS,
     Matrix,
     Rotation,
     Triple,
@@ -34,10 +39,8 @@ from gateway.replica.coding.fixed import (
     to_world,
     triple,
 )
-from gateway.replica.coding.residuals import cells_of, code_bits, code_residual, code_triple, hint_of, quantised
-from gateway.replica.coding.state import ALGORITHM_MASK, FLAGS_SHIFT, PER_SECOND, STEPS
 from gateway.wire.stamps import HOUR_TICKS, SECOND_TICKS, ticks_apart
-from gateway.world.reckoning import JOINTS, UNTIMED, in_body_axes, is_reckoned, turns, uses_acceleration
+from gateway.world.dead_reckoning import JOINTS, UNTIMED, in_body_axes, is_reckoned, turns, uses_acceleration
 from gateway.world.rotation import store
 
 RODRIGUES_PER_STEP = ONE // 4 // coded.PER_RADIAN
@@ -112,7 +115,7 @@ def start_afresh(state: Row) -> None:
 def code_update(coder: Coder, state: Row, wanted: Row, frame: Row, whole: bool) -> None:
     keep_out_of_line()
     past = _recall(state, wide(frame["tick"]), whole)
-    coder["thrifty"] = not coder["decoding"] and _may_be_thrifty(wanted, frame, past)
+    coder["rate_distortion"] = not coder["decoding"] and _may_be_rate_distortion(wanted, frame, past)
     earlier_joints = coded.joints_in(wide(state["form"]))
     _code_looks(coder, state, wanted, past.age)
     steps = _choose_steps(state, frame, past)
@@ -149,17 +152,17 @@ def _has(state: Row, bit: int) -> bool:
 
 
 @helper
-def _may_be_thrifty(wanted: Row, frame: Row, past: _Past) -> bool:
+def _may_be_rate_distortion(wanted: Row, frame: Row, past: _Past) -> bool:
     """Only for an entity that is under way, whose next update will take up what this one leaves."""
     is_under_way = past.was_moving and past.ticks > 0 and _has(wanted, coded.HAS_VELOCITY) and _is_reckoned(wanted)
-    return coded.is_thrifty(wide(frame["scale"]), frame["fine"]) and is_under_way
+    return coded.is_rate_distortion(wide(frame["scale"]), frame["fine"]) and is_under_way
 
 
 @helper
 def _is_aimed(coder: Coder, state: Row, past: _Past) -> bool:
     """Whether velocity and location are to make up for each other's rounding, which takes a straight track."""
     is_straight = not (uses_acceleration(past.algorithm) or in_body_axes(past.algorithm))
-    return bool(coder["thrifty"] and is_straight and wide(state["form"]) & ALGORITHM_MASK == past.algorithm)
+    return bool(coder["rate_distortion"] and is_straight and wide(state["form"]) & ALGORITHM_MASK == past.algorithm)
 
 
 @helper

@@ -6,14 +6,13 @@ import numpy as np
 
 from gateway.base.batch import Batch
 from gateway.base.journal import Journal
-from gateway.bridge import annex
-from gateway.bridge.outcomes import Outcome
-from gateway.bridge.remap import Remap
-from gateway.bridge.rewriter import Rewriter
-from gateway.bridge.unfair import Fairness
 from gateway.config.model import Lan
 from gateway.lan.settings import LanSettings
+from gateway.translation.dis.rewriter import Rewriter
+from gateway.translation.outcomes import Fairness, Outcome
 from gateway.translation.port import DialectPort, PortMaker, remap_of
+from gateway.translation.remap import Remap
+from gateway.translation.simnet import annex
 from gateway.wire.simnet import association, pdus
 from gateway.wire.spans import compacted
 from gateway.world.messages import Kind

@@ -13,17 +13,17 @@ from gateway.base.clock import MILLISECOND, NEVER, to_ns
 from gateway.base.journal import Journal
 from gateway.base.snapshot import LanSnapshot
 from gateway.base.timers import Timer, Timers
-from gateway.bridge.guests import TIMEOUT_NS
-from gateway.bridge.live import LiveBridge
-from gateway.bridge.outcomes import Outcome, Tally
-from gateway.bridge.remap import Remap
-from gateway.bridge.simnet import USED_TYPES, SimnetBridge
-from gateway.bridge.terrain import Placement, Projection, Terrain
-from gateway.bridge.type_table import TypeTable
 from gateway.config.model import Lan
 from gateway.lan.settings import LanSettings
 from gateway.translation.dialect import ToDis
+from gateway.translation.outcomes import Outcome, Tally
 from gateway.translation.port import DialectPort, PortMaker, remap_of
+from gateway.translation.remap import Remap
+from gateway.translation.simnet.bridge import USED_TYPES, SimnetBridge
+from gateway.translation.simnet.dis_to_simnet import TIMEOUT_NS
+from gateway.translation.simnet.live_bridge import LiveBridge
+from gateway.translation.simnet.terrain import Placement, Projection, Terrain
+from gateway.translation.simnet.type_table import TypeTable
 from gateway.wire import dis
 from gateway.wire.simnet import association, pdus, simulation
 from gateway.world.world import World
@@ -123,7 +123,7 @@ class SimnetPort(DialectPort):
     def set_timers(self, timers: Timers) -> None:
         """What the DIS port puts out goes to the bridge, whose answers are for the world. So it needs a full pass."""
         super().set_timers(timers)
-        for each in self._mouth, self._bridge, self._heard, self._unspoken:
+        for each in self._sender, self._bridge, self._heard, self._unspoken:
             timers.set(Timer.TRANSLATION, each.deadline_ns)
 
     @property

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.errors import UserError
-from gateway.wire import dialects
+from gateway.wire import formats
 from gateway.wire.capture import CaptureWriter, read_datagrams, read_frames
 from gateway.wire.simnet.ethernet import Framing
-from tests import draft_pdus, pdus, simnet_frames
 from tests.fuzz import offline
 from tests.fuzz.steps import pack, step
+from tests.support import draft_pdus, pdus, simnet_frames
 from tests.wire.capture import samples
 
 PIECE, RECORD, BLOCK = range(3)
@@ -129,12 +129,12 @@ def _check_datagrams(path, copy, port):
 
 
 def _check_packets(path, output, port, setup):
-    _all(dialects.read_simnet(path, port, _tell))
+    _all(formats.read_simnet(path, port, _tell))
     with contextlib.suppress(UserError):
-        dialects.holds_simnet(path, port)
-    packets = _all(dialects.read_packets(path, port, _tell))
+        formats.holds_simnet(path, port)
+    packets = _all(formats.read_packets(path, port, _tell))
     _assert_steady(packets)
     offline.dump(packets)
     with contextlib.suppress(UserError), CaptureWriter(output) as writer:
         for packet in offline.translate(packets, setup):
-            dialects.write_packet(writer, packet, list(Framing)[setup // 6 % 3])
+            formats.write_packet(writer, packet, list(Framing)[setup // 6 % 3])

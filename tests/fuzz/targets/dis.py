@@ -6,12 +6,12 @@ A step's way chooses the site, and the LAN there, on which it is heard.
 from functools import cache
 
 from gateway.base.outcomes import Intake
-from gateway.bridge import annex
-from gateway.wire.dialects import Dialect
-from tests import pdus
+from gateway.translation.simnet import annex
+from gateway.wire.formats import WireFormat
 from tests.fuzz import forms, offline, pairs, samples
 from tests.fuzz.steps import pack, step
-from tests.watching import VIEWER
+from tests.support import pdus
+from tests.support.watching import VIEWER
 
 FAR = 1
 PAIRS = (None, pairs.PLAIN, pairs.EXACT, pairs.FILTERED, pairs.DIALECTS, pairs.EXACT_TO_DIALECTS, pairs.FILTERING_HUB)
@@ -31,7 +31,7 @@ def mended(datagram):
 def check(setup, steps):
     choice, index = divmod(setup, len(PAIRS))
     if PAIRS[index] is None:
-        packets = offline.timed(steps, lambda each: Dialect.DIS)
+        packets = offline.timed(steps, lambda each: WireFormat.DIS)
         offline.dump(packets)
         offline.translate(packets, choice)
     else:

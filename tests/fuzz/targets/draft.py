@@ -3,11 +3,11 @@
 from functools import cache
 
 from gateway.wire import dis1991
-from gateway.wire.dialects import Dialect
+from gateway.wire.formats import WireFormat
 from gateway.wire.records import Cursor, Malformed
-from tests.draft_pdus import EVERY_KIND, state
 from tests.fuzz import offline
 from tests.fuzz.steps import pack, step
+from tests.support.draft_pdus import EVERY_KIND, state
 
 
 @cache
@@ -27,8 +27,8 @@ def mended(pdu):
 
 
 def check(setup, steps):
-    packets = offline.timed(steps, lambda each: Dialect.DRAFT)
+    packets = offline.timed(steps, lambda each: WireFormat.DRAFT)
     offline.dump(packets)
     made = offline.translate(packets, setup)
     offline.dump(made)
-    offline.translate(made, offline.OUTPUTS.index((Dialect.DRAFT, 7)))
+    offline.translate(made, offline.OUTPUTS.index((WireFormat.DRAFT, 7)))

@@ -15,13 +15,13 @@ from gateway.link.contract import FRAME_KINDS, STREAMS
 from gateway.link.layout import CONTROL
 from gateway.replica.coding import body
 from gateway.replica.coding.state import checked
+from gateway.replica.messages.records import RecordWriter
 from gateway.replica.replicator import Replicator
-from gateway.replica.traffic.records import Outlet
 from gateway.world.world import World
-from tests import pdus
 from tests.fuzz import forms, pairs, samples
 from tests.fuzz.steps import MAX_STEPS, pack, step
-from tests.watching import VIEWER
+from tests.support import pdus
+from tests.support.watching import VIEWER
 
 PAIRS = (pairs.HUB, pairs.EVERYTHING, pairs.FILTERING_HUB, pairs.EVERYTHING)
 TRUSTS_CHECKSUMS = 4  # in the set-up
@@ -48,11 +48,11 @@ def _near_port(exercise):
 
 def _overheard(pair, lan, story):
     """The records and frames of a site whose LAN hears a story."""
-    said, add, take_frame = [], Outlet.add, Replicator._take_frame
+    said, add, take_frame = [], RecordWriter.add, Replicator._take_frame
 
-    def note_record(outlet, record, time_ns, payload, *rest, **keys):
-        add(outlet, record, time_ns, payload, *rest, **keys)
-        if outlet._link.settings.name == "far":
+    def note_record(writer, record, time_ns, payload, *rest, **keys):
+        add(writer, record, time_ns, payload, *rest, **keys)
+        if writer._link.settings.name == "far":
             said.append(step(bytes((record, 0)) + payload, Way.RECORD, 0))
 
     def note_frame(port, arrival, kind, payload):
@@ -60,7 +60,7 @@ def _overheard(pair, lan, story):
             said.append(step(bytes((kind,)) + payload, Way.FRAME))
         return take_frame(port, arrival, kind, payload)
 
-    with patch.object(Outlet, "add", note_record), patch.object(Replicator, "_take_frame", note_frame):
+    with patch.object(RecordWriter, "add", note_record), patch.object(Replicator, "_take_frame", note_frame):
         exercise = pairs.start(pair)
         exercise.far.send(pdus.tank(VIEWER))
         exercise.near.send(pdus.tank(1), after_s=0.3)
@@ -135,7 +135,7 @@ class _Liar:
         while self._waiting and outbound:
             way, data = self._waiting.pop(0)
             first, second = data.ljust(2, b"\0")[:2]
-            outlet = outbound._bulk if second & 0x80 else outbound._urgent
+            writer = outbound._bulk if second & 0x80 else outbound._urgent
             if way is Way.FRAME:
                 packet.add_frame(first % FRAME_KINDS, data[1 : min(MAX_FRAME_BYTES, packet.limit)])
                 return
@@ -144,10 +144,10 @@ class _Liar:
                 packet.add_stream(first % STREAMS, packet.room)
                 return
             if way is Way.RECORD:
-                outlet.add(first, now_ns + LEADS_MS[second % len(LEADS_MS)] * MILLISECOND, data[2:])
+                writer.add(first, now_ns + LEADS_MS[second % len(LEADS_MS)] * MILLISECOND, data[2:])
             else:
-                outlet._records += data
-            outlet.flush(Traffic.CONTROL)
+                writer._records += data
+            writer.flush(Traffic.CONTROL)
             if self._waiting and self._waiting[0][0] is Way.FRAME:
                 break
         self._fill(now_ns, packet)

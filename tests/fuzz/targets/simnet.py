@@ -4,13 +4,13 @@ from functools import cache
 
 from gateway.base.batch import Batch
 from gateway.wire import spans
-from gateway.wire.dialects import Dialect
+from gateway.wire.formats import WireFormat
 from gateway.wire.simnet import association, ethernet
-from tests import pdus
-from tests import simnet_frames as frames
 from tests.fuzz import forms, offline, pairs, samples
 from tests.fuzz.steps import pack, step
-from tests.watching import VIEWER
+from tests.support import pdus
+from tests.support import simnet_frames as frames
+from tests.support.watching import VIEWER
 
 FAR, IS_DIS = 1, 2
 PAIRS = (None, pairs.SIMNETS, pairs.UNLIKE_SIMNETS, None)
@@ -36,7 +36,7 @@ def check(setup, steps):
         return
     for each in steps:
         _assert_splitters_agree(each.data)
-    packets = offline.timed(steps, lambda each: Dialect.DIS if each.way & IS_DIS else Dialect.SIMNET)
+    packets = offline.timed(steps, lambda each: WireFormat.DIS if each.way & IS_DIS else WireFormat.SIMNET)
     offline.dump(packets)
     offline.translate(packets, choice)
 

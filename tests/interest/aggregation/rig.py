@@ -10,15 +10,15 @@ from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, SECOND, to_ns
 from gateway.base.journal import Journal
 from gateway.interest.aggregation.aggregator import Aggregator
-from gateway.interest.aggregation.gallery import Gallery
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle, Unit
-from gateway.lan.listening import Ear
+from gateway.interest.aggregation.receiver import AggregateReceiver
+from gateway.lan.receiver import LanReceiver
 from gateway.lan.settings import LanSettings
 from gateway.world.messages import Message
 from gateway.world.table import BORN, MAX_ENTITIES
 from gateway.world.world import World
-from tests import pdus
-from tests.aggregates import Aggregate, read_aggregate, standing
+from tests.support import pdus
+from tests.support.aggregates import Aggregate, read_aggregate, standing
 
 TICK_NS = 200 * MILLISECOND
 FAR_CLOCK_NS = 3590 * SECOND  # so that the far site's stamps pass the hour
@@ -37,14 +37,15 @@ class Rig:
         self.world, self.far_world = World(), World()
         self.order_of_battle = OrderOfBattle(self.world, units)
         self.aggregator = Aggregator(self.world, self.order_of_battle, 0)
-        self.gallery = Gallery(self.far_world, PEER, "far")
+        self.aggregate_receiver = AggregateReceiver(self.far_world, PEER, "far")
         self.viewer, self.coarseness, self.bytes_a_tick = viewer, 0, 10_000
         self.now_ns = 0
         self.payloads: list[tuple[int, bytes]] = []
         self.messages: list[Message] = []
         self.heard: list[Aggregate] = []
-        self._ears = [
-            Ear(self.world, n, LanSettings("lan", n, True, 1e5, {}, False, 10**6, None), Journal()) for n in range(2)
+        self._receivers = [
+            LanReceiver(self.world, n, LanSettings("lan", n, True, 1e5, {}, False, 10**6, None), Journal())
+            for n in range(2)
         ]
         self._distances = np.zeros(MAX_ENTITIES, np.float32)
         self.aggregator.review(0, self._distances, 0)
@@ -78,13 +79,13 @@ class Rig:
         self.hear([self.state(entity, location, *motion, **fields)])
 
     def hear(self, payloads: Iterable[bytes], channel: int = 0) -> None:
-        self._ears[channel].hear(self.now_ns, Batch.of(list(payloads), self.now_ns))
+        self._receivers[channel].hear(self.now_ns, Batch.of(list(payloads), self.now_ns))
         self._end_pass()
 
     def run(self, seconds: float) -> None:
         for _ in range(to_ns(seconds) // TICK_NS):
             self.now_ns += TICK_NS
-            self._ears[0]._heartbeats.expire(self.now_ns)
+            self._receivers[0]._heartbeats.expire(self.now_ns)
             self._end_pass()
             self.aggregator.review(self.now_ns, self._distances, self.coarseness)
             self.deliver(self.aggregator.take(self.now_ns, self.bytes_a_tick))
@@ -92,8 +93,8 @@ class Rig:
     def deliver(self, payloads: Iterable[tuple[int, bytes]] = ()) -> None:
         for channel, payload in payloads:
             self.payloads.append((channel, payload))
-            self.gallery.take(self.far_ns, self.far_ns, channel, payload)
-        self.gallery.write(self.far_ns)
+            self.aggregate_receiver.take(self.far_ns, self.far_ns, channel, payload)
+        self.aggregate_receiver.write(self.far_ns)
         ours = [message for message in self.far_world.messages if message.origin == PEER]
         self.messages += ours
         self.heard += [read_aggregate(message.data, self.now_ns) for message in ours]

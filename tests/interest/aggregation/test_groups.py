@@ -10,7 +10,7 @@ from gateway.interest.aggregation.summary import MAX_GROUPS
 from gateway.interest.aggregation.tree import CROWD
 from gateway.world.geodesy import to_geocentric
 from tests.interest.aggregation.rig import Rig, at
-from tests.pdus import DESTROYED, TANK
+from tests.support.pdus import DESTROYED, TANK
 
 SOLDIER, JET, SHELL = (3, 1, 225, 1, 32, 1, 0), (1, 2, 225, 1, 3, 3, 0), (2, 1, 225, 2, 1, 0, 0)
 
@@ -24,7 +24,7 @@ def test_a_summary_gives_the_count_by_type_the_centroid_and_the_spread():
     rig = Rig()
     rig.hear(rig.state(n, at(40 + n), entity_type=SOLDIER if n == 5 else TANK) for n in range(1, 6))
     rig.run(1)
-    [group], [summary] = rig.standing, rig.gallery.summaries.values()
+    [group], [summary] = rig.standing, rig.aggregate_receiver.summaries.values()
     assert group.members == {TANK: 4, SOLDIER: 1}
     assert math.dist(group.centre, at(43)) < 20
     assert group.dimensions == pytest.approx((4000,) * 3, rel=0.04)

@@ -10,8 +10,8 @@ from gateway.config.errors import ConfigError
 from gateway.config.order_of_battle import load_order_of_battle
 from gateway.interest.aggregation import order_of_battle
 from gateway.interest.aggregation.order_of_battle import Unit
-from tests.aggregates import is_group_of, unit_report
 from tests.interest.aggregation.rig import Rig, at
+from tests.support.aggregates import is_group_of, unit_report
 
 MANUAL = Path(__file__).parents[3] / "docs" / "aggregation.md"
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.interest.aggregation.rig import Rig, at
-from tests.pdus import seconds_between
+from tests.support.pdus import seconds_between
 
 
 def test_a_parked_group_costs_nothing_and_is_still_heard_with_rising_stamps():
@@ -42,7 +42,7 @@ def test_the_sphere_keeps_holding_a_jet_in_a_steady_turn_and_its_curve_is_tracke
         rig.put(1, location, (0, -250 * math.sin(angle), 250 * math.cos(angle)))
         rig.run(0.2)
         assert rig.outside() == 0
-        curves += any(any(each.track.acceleration) for each in rig.gallery.summaries.values())
+        curves += any(any(each.track.acceleration) for each in rig.aggregate_receiver.summaries.values())
     assert curves > 300
     assert len(rig.payloads) < 12
     assert max(each.dimensions[0] for each in rig.heard) < 12e3
@@ -116,4 +116,4 @@ def test_the_far_headcount_follows_any_sequence_of_joins_leaves_and_views(seed):
             rig.viewer, rig.coarseness = at(rng.uniform(0, 100)), int(rng.integers(3))
         rig.bytes_a_tick = int(rng.integers(200))
         rig.run(0.2)
-        assert rig.headcount == rig.aggregator.members == rig.gallery.members == len(counted)
+        assert rig.headcount == rig.aggregator.members == rig.aggregate_receiver.members == len(counted)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gateway.base.clock import SECOND
-from gateway.lab.compare import messages
+from gateway.lab.compare import scores
 from gateway.lab.compare.tallies import MAX_BINS, Distribution, Series
 from tests.lab.drives import compared, later, message
 
@@ -50,7 +50,7 @@ def test_an_excused_span_is_left_out_only_on_request():
 
 
 def test_only_so_many_messages_are_awaited(monkeypatch):
-    monkeypatch.setattr(messages, "MAX_AWAITED", 10)
+    monkeypatch.setattr(scores, "MAX_AWAITED", 10)
     assert compared(SHOTS, later(SHOTS, by_ms=60_000)).result().events.delivered == 10
 
 

@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from tests import pdus
 from tests.cli.in_process import succeeds
 from tests.config.samples import KNOX, with_lan
 from tests.lab.plan.planning import planned, saved
-from tests.tracks import every
-from tests.watching import VIEWER, at, parked, placed
+from tests.support import pdus
+from tests.support.tracks import every
+from tests.support.watching import VIEWER, at, parked, placed
 
 EAST_KM = 1, 2, 10, 100, 101, 102, 103
 DENY = '[[rule]]\naction = "deny"\nforce = 2\n'

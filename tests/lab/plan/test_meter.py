@@ -3,7 +3,7 @@ import logging
 from gateway.base.clock import SECOND
 from gateway.base.journal import Note
 from gateway.lab.plan.meter import MAX_WARNINGS, Meter
-from tests.exercise import two_sites
+from tests.support.exercise import two_sites
 
 
 def meter_that_heard(texts, level=logging.WARNING):

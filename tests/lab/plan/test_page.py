@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from gateway.lab.compare.tracks import Track
-from gateway.lab.plan import track_map
+from gateway.lab.plan import maps
 from gateway.world.geodesy import to_geocentric
-from tests import needs
 from tests.cli.in_process import succeeds
 from tests.lab.drives import drive
 from tests.lab.plan.planning import SHOTS, SKIRMISH, saved
+from tests.support import needs
 
 MARKING = "<img src=x>"
 
@@ -86,7 +86,7 @@ def test_the_map_has_north_up_east_right_and_a_true_scale(latitude, longitude):
         location = to_geocentric(place[0], place[1] + east_m / 6.38e6 / math.cos(place[0]), 0)
         return Track("", 1, np.array([location]), True)
 
-    drawn = track_map.draw([track(0, 0), track(1000, 0), track(0, 1000)])
-    start, north, east = (np.array([trace.x, trace.y]) / drawn.sheet.square * 200 for trace in drawn.traces)
-    assert drawn.sheet.legend.endswith("a square is 200 m")
+    drawn = maps.draw_tracks([track(0, 0), track(1000, 0), track(0, 1000)])
+    start, north, east = (np.array([trace.x, trace.y]) / drawn.projection.square * 200 for trace in drawn.traces)
+    assert drawn.projection.legend.endswith("a square is 200 m")
     assert [*(north - start), *(east - start)] == pytest.approx([0, -1000, 1000, 0], abs=15)

@@ -10,7 +10,7 @@ import pytest
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Level
-from gateway.lab.plan import planner, tape
+from gateway.lab.plan import captures, planner
 from gateway.lab.plan.meter import Meter
 from gateway.lab.plan.question import Question
 from gateway.lab.traffic import battle
@@ -178,7 +178,7 @@ def test_a_year_of_silence_is_skipped_and_kept_in_the_written_capture(tmp_path):
 
 
 def test_a_second_with_too_much_in_it_is_played_late_and_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(tape, "MAX_SLICE_DATAGRAMS", 10)
+    monkeypatch.setattr(captures, "MAX_SLICE_DATAGRAMS", 10)
     answer = planned(saved(tmp_path / "crowd.pcap", [(0, payload) for _, payload in SHOTS]))
     assert (answer["events"]["sent"], answer["events"]["lost"]) == (32, 0)
     assert "played late" in answer["capture"]["warnings"][0]

@@ -5,9 +5,9 @@ import random
 import pytest
 
 from gateway.base.clock import SECOND
-from tests import pdus
 from tests.lab.plan.planning import SKIRMISH, planned, saved
-from tests.site.loads import LINK_16, crowd, every, noise
+from tests.support import pdus
+from tests.support.loads import LINK_16, crowd, every, noise
 
 
 def flat(load):

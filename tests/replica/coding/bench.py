@@ -9,10 +9,9 @@ import numpy as np
 from gateway.base.arrays import Table
 from gateway.link.contract import TICK_NS
 from gateway.replica.coding.body import MAX_SLOTS
-from gateway.replica.coding.ends import Decoder, Encoder, Verdict
-from gateway.replica.coding.frames import Frame, Header, Scales
+from gateway.replica.coding.codec import Decoder, DecodeResult, Encoder, Frame, Header, Scales
 from gateway.replica.coding.state import clock_of, from_motion
-from gateway.world.reckoning import JOINTS, MAX_SPEED, MAX_SPIN, MOTION, advance
+from gateway.world.dead_reckoning import JOINTS, MAX_SPEED, MAX_SPIN, MOTION, advance
 from gateway.world.rotation import from_euler
 from tests.replica.coding.second_decoder import Frame as SecondFrame
 from tests.replica.coding.second_decoder import Mismatch, Receiver, State
@@ -71,7 +70,7 @@ class Ends:
         self.sent[self.number] = self.tick, payload, self.encoder.codec.last_frame()
         return self.number
 
-    def deliver(self, number: int) -> Verdict:
+    def deliver(self, number: int) -> DecodeResult:
         """Whatever decodes must be the very integers that the encoder holds."""
         tick, payload, sent = self.sent[number]
         verdict, frame = self.decoder.decode(number, tick, payload)
@@ -83,7 +82,7 @@ class Ends:
     def carry(self, motions: dict[int, Table], scales: Scales = STANDARD, grade: int = 0) -> Frame:
         """Send, deliver and acknowledge."""
         number = self.send(motions, scales, grade)
-        assert self.deliver(number) is Verdict.DECODED
+        assert self.deliver(number) is DecodeResult.DECODED
         self.encoder.settle(number, True)
         return self.sent[number][2]
 

@@ -6,9 +6,8 @@ from collections import Counter
 import pytest
 
 from gateway.base.varint import MalformedError
-from gateway.replica.coding import ends as coding
-from gateway.replica.coding.ends import REVERSIBLE_FRAMES, Decoder, Verdict
-from gateway.replica.coding.frames import MAX_VOIDS, Header, unpack_header
+from gateway.replica.coding import codec as coding
+from gateway.replica.coding.codec import MAX_VOIDS, REVERSIBLE_FRAMES, Decoder, DecodeResult, Header, unpack_header
 from tests.replica.coding.bench import STANDARD, Ends, assert_same_integers, motion
 from tests.replica.coding.second_decoder import Receiver
 
@@ -26,10 +25,10 @@ def header_of(ends: Ends, number: int) -> Header:
     return unpack_header(ends.sent[number][1], number)[0]
 
 
-def carry(ends: Ends, dice: random.Random) -> Verdict:
+def carry(ends: Ends, dice: random.Random) -> DecodeResult:
     number = send(ends, dice)
     verdict = ends.deliver(number)
-    ends.encoder.settle(number, verdict is Verdict.DECODED)
+    ends.encoder.settle(number, verdict is DecodeResult.DECODED)
     return verdict
 
 
@@ -47,24 +46,24 @@ def test_no_frame_is_spoilt_by_loss_reordering_lost_acknowledgements_or_refusals
             verdicts[verdict := ends.deliver(number)] += 1
             if frame := second.take(number, *ends.sent[number][:2]) if seed == 0 else None:
                 assert_same_integers(ends.sent[number][2], frame.states)
-            if verdict is Verdict.DECODED and dice.random() > 0.1:  # or else another frame had its packet refused
+            if verdict is DecodeResult.DECODED and dice.random() > 0.1:  # or else another frame had its packet refused
                 accepted.add(number)
         elif len(unsettled) > 3:
             number = unsettled.pop(dice.randrange(3))
             ends.encoder.settle(number, number in accepted and dice.random() > 0.15)
         if dice.random() < 0.004:
             ends.encoder.repair(ends.number)
-    assert verdicts[Verdict.DECODED] > 80
-    assert not verdicts[Verdict.MISMATCH]
+    assert verdicts[DecodeResult.DECODED] > 80
+    assert not verdicts[DecodeResult.MISMATCH]
 
 
 def test_a_void_is_named_until_the_peer_is_known_to_have_heard_of_it():
     dice, ends = random.Random(1), Ends()
     for _ in range(3):
         ends.encoder.settle(send(ends, dice), False)
-    assert carry(ends, dice) is Verdict.DECODED
+    assert carry(ends, dice) is DecodeResult.DECODED
     assert header_of(ends, 4).voids == [(1, 3)]
-    assert carry(ends, dice) is Verdict.DECODED
+    assert carry(ends, dice) is DecodeResult.DECODED
     assert header_of(ends, 5).voids == []
 
 
@@ -72,21 +71,21 @@ def test_too_many_voids_begin_a_new_generation():
     dice, ends = random.Random(1), Ends()
     numbers = [send(ends, dice) for _ in range(2 * MAX_VOIDS + 2)]
     for number in numbers:
-        ends.encoder.settle(number, number % 2 == 0 and ends.deliver(number) is Verdict.DECODED)
-    assert carry(ends, dice) is Verdict.DECODED
+        ends.encoder.settle(number, number % 2 == 0 and ends.deliver(number) is DecodeResult.DECODED)
+    assert carry(ends, dice) is DecodeResult.DECODED
     assert header_of(ends, ends.number).generation == 1
-    assert ends.deliver(numbers[0]) is Verdict.LATE
+    assert ends.deliver(numbers[0]) is DecodeResult.LATE
 
 
-@pytest.mark.parametrize(("commits", "verdict"), [(REVERSIBLE_FRAMES, Verdict.DECODED), (70, Verdict.LATE)])
+@pytest.mark.parametrize(("commits", "verdict"), [(REVERSIBLE_FRAMES, DecodeResult.DECODED), (70, DecodeResult.LATE)])
 def test_an_overtaken_frame_decodes_while_the_commits_since_can_be_undone(commits, verdict):
     dice, ends = random.Random(1), Ends()
     earlier, slow = [send(ends, dice) for _ in range(commits)], send(ends, dice)
     for number in earlier:
-        ends.encoder.settle(number, ends.deliver(number) is Verdict.DECODED)
-    assert carry(ends, dice) is Verdict.DECODED
+        ends.encoder.settle(number, ends.deliver(number) is DecodeResult.DECODED)
+    assert carry(ends, dice) is DecodeResult.DECODED
     assert ends.deliver(slow) is verdict
-    assert carry(ends, dice) is Verdict.DECODED
+    assert carry(ends, dice) is DecodeResult.DECODED
 
 
 def test_repeated_requests_for_one_repair_cost_one_generation():
@@ -94,21 +93,21 @@ def test_repeated_requests_for_one_repair_cost_one_generation():
     for _ in range(3):
         carry(ends, dice)
     ends.decoder.codec.baselines["location"][:6] += 1
-    while carry(ends, dice) is not Verdict.MISMATCH:
+    while carry(ends, dice) is not DecodeResult.MISMATCH:
         assert ends.number < 10
     spoilt = ends.number
     for _ in range(3):
         ends.encoder.repair(spoilt)
-        assert carry(ends, dice) is Verdict.DECODED
+        assert carry(ends, dice) is DecodeResult.DECODED
     assert header_of(ends, ends.number).generation == 1
 
 
 def test_a_peer_that_never_moves_its_horizon_is_refused_before_memory_runs_out(monkeypatch):
     monkeypatch.setattr(coding, "MAX_PENDING_BYTES", 20_000)
     dice, ends = random.Random(1), Ends()
-    assert [ends.deliver(send(ends, dice)) for _ in range(20)][-10:] == [Verdict.MISMATCH] * 10
+    assert [ends.deliver(send(ends, dice)) for _ in range(20)][-10:] == [DecodeResult.MISMATCH] * 10
     ends.encoder.repair(ends.number)
-    assert carry(ends, dice) is Verdict.DECODED
+    assert carry(ends, dice) is DecodeResult.DECODED
 
 
 @pytest.mark.parametrize("most_bytes", range(0, 160, 13))
@@ -117,7 +116,7 @@ def test_a_frame_holds_as_many_updates_as_fit(most_bytes):
     number = ends.send({slot: motion(dice, 4, 10, 1, 1) for slot in range(20)}, most_bytes=most_bytes)
     payload = ends.sent[number][1]
     assert most_bytes - 70 < len(payload) <= most_bytes
-    assert ends.deliver(number) is Verdict.DECODED if payload else ends.encoder.is_idle
+    assert ends.deliver(number) is DecodeResult.DECODED if payload else ends.encoder.is_idle
 
 
 @pytest.mark.parametrize(

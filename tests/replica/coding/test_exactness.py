@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway.replica.coding.ends import Decoder
+from gateway.replica.coding.codec import Decoder
 from tests.replica.coding import second_decoder
 from tests.replica.coding.bench import assert_same_integers, extreme_frames, noise_frames
 from tests.replica.coding.second_decoder import Receiver

@@ -7,10 +7,10 @@ import pytest
 
 from gateway.base.arrays import Table
 from gateway.link.contract import TICK_NS
-from gateway.replica.coding.frames import Scales
-from gateway.replica.coding.state import SCALES, THRIFTY_SCALE, is_thrifty, to_motion
-from gateway.replica.picture.tolerance import METRES, RADIANS, wrongness
-from gateway.world.reckoning import MOTION
+from gateway.replica.coding.codec import Scales
+from gateway.replica.coding.state import RATE_DISTORTION_SCALE, SCALES, is_rate_distortion, to_motion
+from gateway.replica.state.suppression import METRES, RADIANS, wrongness
+from gateway.world.dead_reckoning import MOTION
 from tests.replica.coding.bench import STANDARD, Ends, extreme_motion, motion
 
 SWEEP_TICKS = 2000
@@ -29,7 +29,7 @@ def updates(motions: list[Table], sweeps: int, scales: Scales = STANDARD, grade:
                 to_motion(beliefs[slot], state, 0)
         ends.tick += ticks
         now_ns = ends.tick * TICK_NS
-        limits = metres, radians, is_thrifty(scales.location, scales.fine)
+        limits = metres, radians, is_rate_distortion(scales.location, scales.fine)
         scores = [wrongness(row[0], beliefs[slot], now_ns, *limits)[0] for slot, row in enumerate(motions)]
         due = {slot: motions[slot] for slot, score in enumerate(scores) if score >= 1}
     return counts
@@ -51,7 +51,7 @@ def test_a_jet_that_flies_straight_is_seldom_sent_again(algorithm):
     assert updates([motion(dice, algorithm, 400) for _ in range(4)], sweeps=50).max() <= 4
 
 
-@pytest.mark.parametrize("scale", [THRIFTY_SCALE, 32, 40])
+@pytest.mark.parametrize("scale", [RATE_DISTORTION_SCALE, 32, 40])
 def test_a_vehicle_that_drives_straight_is_seldom_sent_again_by_a_thrifty_sender(scale):
     dice = random.Random(scale)
     counts = updates([motion(dice, 2, 15) for _ in range(20)], sweeps=50, scales=Scales(scale, scale + 2, False))

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from gateway.replica.coding.ends import Decoder
+from gateway.replica.coding.codec import Decoder
 from tests.replica.coding.bench import extreme_frames, noise_frames
 
 

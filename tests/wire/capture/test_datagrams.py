@@ -4,8 +4,8 @@ import dpkt
 import pytest
 
 from gateway.base.errors import UserError
+from gateway.wire.capture.datagrams import LOOK_AHEAD
 from gateway.wire.capture.files import MAX_TIME_NS
-from gateway.wire.capture.ports import LOOK_AHEAD
 from tests.wire.capture.samples import START_NS, ethernet, frame, ipv4, payloads, pcap, pdu, read, udp
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from gateway.base.errors import UserError
 from gateway.wire.capture import read_datagrams
-from tests import needs
+from tests.support import needs
 from tests.wire.capture import samples
 from tests.wire.capture.samples import START_NS, frame, interface, packet, payloads, pcap, pdu, read, section
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from gateway.base.errors import UserError
-from gateway.wire.capture.fragments import MAX_PENDING
+from gateway.wire.capture.packets import MAX_PENDING
 from tests.wire.capture.samples import START_NS, ethernet, fragments, frame, ipv4, ipv6, payloads, pcap, pdu, read, udp
 
 V4, V6 = ipv4(udp(pdu())), ipv6(udp(pdu()))

@@ -4,7 +4,7 @@ import pytest
 
 from gateway.base.errors import UserError
 from gateway.wire.capture import CaptureWriter, read_datagrams
-from tests import needs
+from tests.support import needs
 from tests.wire.capture.samples import START_NS, pdu
 
 

@@ -7,7 +7,7 @@ from gateway.wire import spans
 from gateway.wire.simnet import association, ethernet
 from gateway.wire.simnet.association import Apdu, Service
 from gateway.wire.simnet.ethernet import Framing
-from tests import simnet_frames as frames
+from tests.support import simnet_frames as frames
 
 SOURCE = bytes([2, 0, 0, 0, 0, 1])
 TANK = frames.datagram(frames.appearance())

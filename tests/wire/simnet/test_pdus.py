@@ -6,8 +6,8 @@ import pytest
 from gateway.wire.records import Malformed
 from gateway.wire.simnet import pdus
 from gateway.wire.simnet.simulation import APPEARANCE
-from tests import simnet_frames as frames
-from tests.simnet_frames import FUEL, M1, M107, SABOT, T72, TOW, ident, pdu
+from tests.support import simnet_frames as frames
+from tests.support.simnet_frames import FUEL, M1, M107, SABOT, T72, TOW, ident, pdu
 
 A, B = (1, 2, 3), (4, 5, 6)
 UNIT = pack(">BB", 2, 1) + bytes([0, 0] * 4 + [3, 2, 1, 5] + [0, 0] * 3)

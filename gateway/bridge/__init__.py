@@ -1,1 +1,0 @@
-"""Translation between dialects, and remapping. Synchronous and bounded, with no sockets and no clock."""

@@ -1,0 +1,87 @@
+"""A read-only HTTP listener: one bounded request for each connection, and a bounded number of connections."""
+
+import gzip
+import socket
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from http import HTTPStatus
+from typing import NamedTuple
+
+import h11
+import trio
+from prometheus_client.exposition import gzip_accepted
+
+from gateway.host.admin import accepting
+from gateway.host.binding import look_up, refusal
+from gateway.link.cipher import Address
+
+MAX_REQUEST_BYTES = 8192
+MAX_SECONDS = 5
+LEAST_GZIPPED_BYTES = 1024
+
+
+class Reply(NamedTuple):
+    status: HTTPStatus
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+    encoding: str = "identity"
+
+
+Pages = Mapping[str, Callable[[], Awaitable[Reply]]]
+
+
+def open_listener(listen: Address) -> socket.socket:
+    family, local = look_up("[metrics]", *listen)
+    sock = None
+    try:
+        sock = socket.socket(family, socket.SOCK_STREAM)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        sock.bind(local)
+        sock.listen(64)
+    except OSError as error:
+        if sock is not None:
+            sock.close()
+        raise refusal("[metrics]", "listen", local, error, "TCP") from error
+    return sock
+
+
+async def serve(listener: socket.socket, pages: Pages) -> None:
+    await accepting.serve(listener, partial(_converse, pages=pages), MAX_SECONDS)
+
+
+async def _converse(stream: trio.SocketStream, pages: Pages) -> None:
+    connection = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_REQUEST_BYTES)
+    try:
+        while (request := connection.next_event()) is h11.NEED_DATA:
+            connection.receive_data(await stream.receive_some(1024))
+    except h11.RemoteProtocolError as error:
+        reply, method = Reply(HTTPStatus(error.error_status_hint), b"That request is malformed, or too long.\n"), b""
+    else:
+        if not isinstance(request, h11.Request):
+            return
+        reply, method = await _compressed(request, await _reply(request, pages)), request.method
+    headers = [
+        ("Content-Type", reply.content_type),
+        ("Content-Length", str(len(reply.body))),
+        *([("Content-Encoding", reply.encoding)] if reply.encoding != "identity" else []),
+        ("X-Content-Type-Options", "nosniff"),
+        ("Allow", "GET, HEAD"),
+        ("Connection", "close"),
+    ]
+    head = connection.send(h11.Response(status_code=reply.status.value, reason=reply.status.phrase, headers=headers))
+    await stream.send_all(head if method == b"HEAD" else head + reply.body)
+
+
+async def _reply(request: h11.Request, pages: Pages) -> Reply:
+    if request.method not in (b"GET", b"HEAD"):
+        return Reply(HTTPStatus.METHOD_NOT_ALLOWED, b"This listener is read-only.\n")
+    page = pages.get(request.target.partition(b"?")[0].decode("latin-1"))
+    return await page() if page else Reply(HTTPStatus.NOT_FOUND, f"The pages are {' and '.join(pages)}.\n".encode())
+
+
+async def _compressed(request: h11.Request, reply: Reply) -> Reply:
+    """A scrape shrinks about tenfold, which matters when it crosses the line. zlib lets the pump run meanwhile."""
+    accepted = b",".join(value for name, value in request.headers if name == b"accept-encoding").decode("latin-1")
+    if len(reply.body) < LEAST_GZIPPED_BYTES or not gzip_accepted(accepted):
+        return reply
+    return reply._replace(body=await trio.to_thread.run_sync(gzip.compress, reply.body), encoding="gzip")

@@ -1,0 +1,1 @@
+"""A LAN's sockets: UDP, or raw Ethernet."""

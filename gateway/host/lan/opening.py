@@ -1,0 +1,15 @@
+"""The choice of a LAN's kind of socket."""
+
+from gateway.base.journal import Journal
+from gateway.config.model import Lan
+from gateway.host.lan.ethernet import EthernetSocket
+from gateway.host.lan.udp import LanSocket
+
+
+def open_lan_socket(
+    lan: Lan, journal: Journal, hear: bool = True, speak: bool = True, event_sockets: bool = False
+) -> LanSocket | EthernetSocket:
+    """Raises UserError. Twins pick out DIS events, so SIMNET has none."""
+    if lan.is_raw:
+        return EthernetSocket(lan, journal, hear)
+    return LanSocket(lan, journal, hear, speak, event_sockets and lan.dialect.is_dis)

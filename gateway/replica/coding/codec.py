@@ -1,0 +1,278 @@
+"""State frames, and how each end keeps its codec in step through loss, reordering and restarts."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.base import varint
+from gateway.base.arrays import Ints, Table, fields_of
+from gateway.base.varint import IncompleteError, MalformedError
+from gateway.replica.coding import body, entropy
+from gateway.replica.coding.body import CODER
+from gateway.replica.coding.entropy import Cells
+from gateway.replica.coding.state import STATE
+
+# State frames, and the shared knowledge that they are coded against.
+#
+# Both ends hold the same baselines and the same model: what results from committing, in order, every frame up to the
+# horizon except the void ones. The sender moves its horizon only over frames whose fate it knows, and names the lost
+# ones as void until it hears that this was understood. So a lost or late frame never spoils another.
+
+GENERATIONS = 4
+MAX_VOIDS = 32
+_HAS_VOIDS, _FINE = 0x80, 0x40
+
+
+class Scales(NamedTuple):
+    location: int
+    angle: int
+    fine: bool
+
+
+class Header(NamedTuple):
+    generation: int  # a new one begins with no baselines and an empty model
+    scales: Scales
+    horizon: int
+    voids: list[tuple[int, int]]  # rising runs of packet numbers, first and last
+
+    def pack(self, number: int) -> bytes:
+        flags = _HAS_VOIDS * bool(self.voids) | _FINE * self.scales.fine
+        packed = bytes((self.generation << 6 | self.scales.location, flags | self.scales.angle))
+        packed += varint.pack(number - self.horizon if self.horizon else 0)
+        if self.voids:
+            packed += varint.pack(len(self.voids))
+            above = self.horizon
+            for first, last in reversed(self.voids):
+                packed += varint.pack(above - last) + varint.pack(last - first)
+                above = first
+        return packed
+
+
+def unpack_header(payload: bytes, number: int) -> tuple[Header, int]:
+    distance, at = varint.unpack(payload, 2)
+    horizon = above = number - distance if distance else 0
+    voids: list[tuple[int, int]] = []
+    if payload[1] & _HAS_VOIDS:
+        count, at = varint.unpack(payload, at)
+        if count > MAX_VOIDS:
+            raise MalformedError("a state frame has too many voids")
+        for _ in range(count):
+            below, at = varint.unpack(payload, at)
+            length, at = varint.unpack(payload, at)
+            voids.insert(0, (above - below - length, above - below))
+            above -= below + length
+    if above < 0:
+        raise MalformedError("a state frame names packets that cannot be")
+    scales = Scales(payload[0] & 0x3F, payload[1] & 0x3F, bool(payload[1] & _FINE))
+    return Header(payload[0] >> 6, scales, horizon, voids), at
+
+
+@dataclass(slots=True)
+class Frame:
+    """What committing a frame takes. While it is committed, `states` holds the baselines that it replaced."""
+
+    number: int
+    slots: Ints
+    states: Table
+    trace: Cells
+    undo: Cells = field(init=False)
+
+
+class Codec:
+    """One end's baselines and model. With no room for baselines, it codes frames that stand alone."""
+
+    def __init__(self, slots: int = body.MAX_SLOTS) -> None:
+        self.baselines = np.zeros(slots, STATE)
+        self.body = body.new_body()
+        self._state_bytes = self.body.states.view(np.uint8)
+        self._coder = np.zeros(1, CODER)
+        self.frame, self._decisions = fields_of(self.body.frame), self._coder["decisions"]
+        self._model, self._trace, self._digits = (self._coder[name][0] for name in ("model", "trace", "digits"))
+
+    def forget(self) -> None:
+        self.baselines = np.zeros(len(self.baselines), STATE)
+        self._model[:] = 0
+
+    def encode(self, number: int, tick: int, header: Header, count: int, most_bytes: int) -> bytes:
+        """As many as fit of the first `count` slots and wanted states in `body`."""
+        packed, frame = header.pack(number), self.frame
+        self._begin(number, tick, header, count)
+        body.code_body(self._coder, self.body, self.baselines, most_bytes - len(packed) - 4, False)
+        coded: bytes = self._digits[: frame.size].astype(np.uint8).tobytes()
+        return packed + varint.pack(frame.count) + int.to_bytes(frame.checksum, 2) + coded
+
+    def decode(self, number: int, tick: int, header: Header, payload: bytes, at: int) -> bool:
+        """Decode the rest of a frame into `body`. False if the checksum shows that the two ends differ."""
+        count, at = varint.unpack(payload, at)
+        size = len(payload) - at - 2
+        if size < 0:
+            raise IncompleteError("a state frame is cut short")
+        if count > body.MAX_UPDATES or size > entropy.MAX_FRAME_BYTES:
+            raise MalformedError("a state frame is too large")
+        self._begin(number, tick, header, count)
+        self.frame.checksum = int.from_bytes(payload[at : at + 2])
+        self._digits[:size] = np.frombuffer(payload, np.uint8, size, at + 2)
+        return body.code_body(self._coder, self.body, self.baselines, size, True)
+
+    def last_frame(self) -> Frame:
+        number, count = self.frame.number, self.frame.count
+        # Copied as bytes, since numpy copies a structured array field by field.
+        states = np.frombuffer(self._state_bytes[: count * STATE.itemsize].copy(), STATE)
+        return Frame(number, self.body.slots[:count].copy(), states, self._trace[: self._decisions.item()].copy())
+
+    def commit(self, frame: Frame, for_good: bool = False) -> None:
+        frame.undo = frame.trace if for_good else np.empty(len(frame.trace), np.int32)
+        self._exchange(frame, False)
+
+    def revert(self, frame: Frame) -> None:
+        self._exchange(frame, True)
+
+    def _begin(self, number: int, tick: int, header: Header, count: int) -> None:
+        frame = self.frame
+        frame.number, frame.tick, frame.count = number, tick, count
+        frame.scale, frame.angle_scale, frame.fine = header.scales
+
+    def _exchange(self, frame: Frame, back: bool) -> None:
+        spare = self.body.states
+        body.exchange(self._model, self.baselines, frame.slots, frame.states, spare, frame.trace, frame.undo, back)
+
+
+# How each end keeps its codec in step with the other, through loss, reordering and its own mistakes.
+
+REVERSIBLE_FRAMES = 64
+MAX_PENDING_BYTES = 128 * 2**20
+
+
+@dataclass(slots=True)
+class _Sent:
+    frame: Frame
+    horizon: int
+    acknowledged: bool | None = None
+
+
+class Encoder:
+    def __init__(self, on_commit: Callable[[int], None] = lambda number: None) -> None:
+        """`on_commit` is given each frame's number just before the baselines take it in."""
+        self.codec, self._on_commit = Codec(), on_commit
+        self._generation = self._horizon = self._last_number = 0
+        self._first_number = 1  # of this generation
+        self._voids: list[tuple[int, int]] = []
+        self._after_void = False
+        self._unsettled: dict[int, _Sent] = {}
+        self._uncommitted: deque[_Sent] = deque()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._unsettled
+
+    def encode(self, number: int, tick: int, scales: Scales, count: int, most_bytes: int) -> bytes:
+        """A frame, or nothing if not one update fits."""
+        header = Header(self._generation, scales, self._horizon, self._voids)
+        payload = self.codec.encode(number, tick, header, count, most_bytes)
+        sent = _Sent(self.codec.last_frame(), self._horizon)
+        if not len(sent.frame.slots):
+            return b""
+        self._unsettled[number], self._last_number = sent, number
+        self._uncommitted.append(sent)
+        return payload
+
+    def settle(self, number: int, acknowledged: bool) -> Frame | None:
+        """Returns the packet's frame, if it had one."""
+        sent = self._unsettled.pop(number, None)
+        if sent is None:
+            return None
+        sent.acknowledged = acknowledged
+        if acknowledged and self._voids:
+            self._voids = [run for run in self._voids if run[1] > sent.horizon]
+        while self._uncommitted and self._uncommitted[0].acknowledged is not None:
+            self._pass(self._uncommitted.popleft())
+        if len(self._voids) > MAX_VOIDS:
+            self.repair(self._last_number)
+        return sent.frame
+
+    def repair(self, number: int) -> None:
+        """The peer could not decode this packet's frame. From now on, each entity's first update is whole."""
+        if self._first_number <= number <= self._last_number:
+            self._generation, self._first_number = (self._generation + 1) % GENERATIONS, self._last_number + 1
+            self._horizon, self._voids = 0, []
+            self._uncommitted.clear()
+            self.codec.forget()
+
+    def _pass(self, sent: _Sent) -> None:
+        self._horizon = sent.frame.number
+        if sent.acknowledged:
+            self._on_commit(sent.frame.number)
+            self.codec.commit(sent.frame, for_good=True)
+        elif self._after_void and self._voids:
+            self._voids[-1] = self._voids[-1][0], self._horizon
+        else:
+            self._voids.append((self._horizon, self._horizon))
+        self._after_void = not sent.acknowledged
+
+
+class DecodeResult(Enum):
+    DECODED = "decoded"
+    LATE = "late_state"  # so late that what it was coded against is gone
+    MISMATCH = "state_mismatch"
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self.codec = Codec()
+        self._generation = self._newest = self._horizon = self._floor = self._pending_bytes = 0
+        self._pending: dict[int, Frame] = {}
+        self._committed: deque[Frame] = deque()
+
+    def decode(self, number: int, tick: int, payload: bytes) -> tuple[DecodeResult, Frame | None]:
+        header, at = unpack_header(payload, number)
+        if header.generation != self._generation:
+            if number < self._newest:
+                return DecodeResult.LATE, None
+            self._begin(header.generation, number)
+        self._newest = max(self._newest, number)
+        if number <= self._horizon or header.horizon < self._floor:
+            return DecodeResult.LATE, None
+        if header.horizon > self._horizon:
+            self._commit_to(header)
+        is_late = header.horizon < self._horizon
+        ahead = [frame for frame in self._committed if frame.number > header.horizon] if is_late else []
+        for frame in reversed(ahead):
+            self.codec.revert(frame)
+        try:
+            decoded = self.codec.last_frame() if self.codec.decode(number, tick, header, payload, at) else None
+        finally:
+            for frame in ahead:
+                self.codec.commit(frame)
+        if decoded is None or self._pending_bytes > MAX_PENDING_BYTES:
+            return DecodeResult.MISMATCH, None
+        self._pending[number] = decoded
+        self._pending_bytes += _weight(decoded)
+        return DecodeResult.DECODED, decoded
+
+    def _begin(self, generation: int, number: int) -> None:
+        self._generation, self._newest = generation, number
+        self._horizon = self._floor = self._pending_bytes = 0
+        self._pending.clear()
+        self._committed.clear()
+        self.codec.forget()
+
+    def _commit_to(self, header: Header) -> None:
+        for number in sorted(self._pending):
+            if number > header.horizon:
+                break
+            frame = self._pending.pop(number)
+            self._pending_bytes -= _weight(frame)
+            if not (header.voids and any(first <= number <= last for first, last in header.voids)):
+                self.codec.commit(frame)
+                self._committed.append(frame)
+        while len(self._committed) > REVERSIBLE_FRAMES:
+            self._floor = self._committed.popleft().number
+        self._horizon = header.horizon
+
+
+def _weight(frame: Frame) -> int:
+    return 1024 + frame.states.nbytes + frame.trace.nbytes

@@ -1,0 +1,181 @@
+"""Each of the link's streams is one zstd stream of records.
+
+A compressed byte depends on all before it, so a record that has been added is never taken back. Messages wait in
+queues, where they can still be dropped, until the line is about to take them.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from enum import IntEnum
+
+import zstandard
+
+from gateway.base import varint
+from gateway.base.batch import MAX_DATAGRAM_BYTES
+from gateway.base.clock import MILLISECOND
+from gateway.base.outcomes import Fate, Traffic
+from gateway.base.varint import IncompleteError, MalformedError
+from gateway.link.contract import Packet
+from gateway.link.link import Link
+from gateway.replica.messages.ledger import Ledger
+
+URGENT_STREAM, BULK_STREAM = 0, 1
+STATE_FRAME, VOICE_FRAME = 0, 1
+
+WINDOW_LOG = 20
+MAX_RECORD_BYTES = MAX_DATAGRAM_BYTES + 64
+SLICE_BYTES = 256  # of compressed input at a time, which no stream can inflate beyond 8 MiB
+LOSSY = 0.002
+THOROUGH_BELOW_BPS = 5e6
+
+
+class RecordKind(IntEnum):
+    CHANNEL = 0
+    EVENT = 1
+    BULK = 2
+    STATUS = 3
+    SILENCE = 4
+    DATAGRAM = 5
+    DESCRIBE = 6
+    STATE = 7
+    END = 8
+    COMPLETE = 9
+    TALK = 10
+    REPAIR = 11
+    NOTE = 12
+    DROPPED = 13
+
+
+_CHANNEL = int(RecordKind.CHANNEL)  # an enum's member is slow to look up
+
+
+class RecordWriter:
+    """The writing end of one stream, for the life of the peer's process."""
+
+    def __init__(self, link: Link, stream: int, ledger: Ledger) -> None:
+        self._link, self._stream, self._ledger = link, stream, ledger
+        level = 9 if link.settings.rate_bps < THOROUGH_BELOW_BPS else 2
+        parameters = zstandard.ZstdCompressionParameters.from_level(
+            level, window_log=WINDOW_LOG, hash_log=16, chain_log=16
+        )
+        self._compressor = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
+        self._records = bytearray()
+        self._time_ms = self._messages = self.unacknowledged = 0
+        self._channel: int | None = None
+        self._in_flight: deque[tuple[int, int]] = deque()  # where a block ends, and how many messages it holds
+        self._unsent: deque[tuple[Traffic, int]] = deque()
+        self._traffic = Traffic.CONTROL
+        self.shrinkage = 1.0  # by how many times the last block of messages was compressed
+
+    @property
+    def waiting(self) -> int:
+        return self._link.waiting(self._stream)
+
+    @property
+    def written(self) -> int:
+        return self._link.written(self._stream)
+
+    @property
+    def is_open(self) -> bool:
+        return self._link.has_window(self._stream)
+
+    @property
+    def is_lossy(self) -> bool:
+        return self._link.loss > LOSSY
+
+    @property
+    def is_idle(self) -> bool:
+        return self.has_reached(self.written)
+
+    @property
+    def unflushed_bytes(self) -> int:
+        return len(self._records)
+
+    def has_reached(self, offset: int) -> bool:
+        return self._link.acknowledged(self._stream) >= offset
+
+    def add(
+        self, record: RecordKind, time_ns: int, payload: bytes, channel: int | None = None, counted: bool = False
+    ) -> None:
+        if channel is not None and channel != self._channel:
+            self._channel = channel
+            self.add(RecordKind.CHANNEL, time_ns, channel.to_bytes(4))
+        step_ms = time_ns // MILLISECOND - self._time_ms
+        self._time_ms += step_ms
+        self._records += varint.pack_signed(step_ms) + bytes((record,)) + varint.pack(len(payload)) + payload
+        self._messages += counted
+        self.unacknowledged += counted
+
+    def add_run(self, record: RecordKind, time_ns: int, payloads: list[bytes], channel: int) -> None:
+        """As `add` for each, and quicker."""
+        self.add(record, time_ns, payloads[0], channel)
+        head = varint.pack_signed(0) + bytes((record,))
+        self._records += b"".join([head + varint.pack(len(payload)) + payload for payload in payloads[1:]])
+
+    def flush(self, traffic: Traffic) -> None:
+        if not self._records:
+            return
+        block = self._compressor.compress(self._records) + self._compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        self._link.write(self._stream, block)
+        self._ledger.saved_bytes["compression"] += max(0, len(self._records) - len(block))
+        self._unsent.append((traffic, len(block)))
+        if self._messages:
+            self.shrinkage = len(self._records) / len(block)
+            self._in_flight.append((self.written, self._messages))
+        self._records.clear()
+        self._messages = 0
+
+    def send(self, packet: Packet, most_bytes: int) -> int:
+        """Returns the bytes added. A retransmission is put down to the class that was sent last."""
+        added = left = packet.add_stream(self._stream, most_bytes) if most_bytes > 0 and self.waiting else 0
+        while left and self._unsent:
+            self._traffic, size = self._unsent.popleft()
+            if size > left:
+                self._unsent.appendleft((self._traffic, size - left))
+            self._ledger.sent_bytes[self._traffic] += min(size, left)
+            left -= min(size, left)
+        self._ledger.sent_bytes[self._traffic] += left
+        return added
+
+    def collect(self) -> None:
+        """Count the messages that have been acknowledged."""
+        while self._in_flight and self.has_reached(self._in_flight[0][0]):
+            messages = self._in_flight.popleft()[1]
+            self._ledger.fates[Fate.DELIVERED] += messages
+            self.unacknowledged -= messages
+
+
+class RecordReader:
+    """The reading end of one stream."""
+
+    def __init__(self) -> None:
+        self._decompressor = zstandard.ZstdDecompressor(max_window_size=2**WINDOW_LOG).decompressobj()
+        self._bytes = bytearray()
+        self._time_ms = self.channel = 0
+
+    def records(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
+        """The kind, time and payload of each record that these bytes complete."""
+        for start in range(0, len(data), SLICE_BYTES):
+            try:
+                self._bytes += self._decompressor.decompress(data[start : start + SLICE_BYTES])
+            except zstandard.ZstdError as error:
+                raise MalformedError("a stream does not decompress") from error
+            yield from self._parse()
+
+    def _parse(self) -> Iterator[tuple[int, int, bytes]]:
+        at, data, end = 0, self._bytes, len(self._bytes)
+        while at < end:
+            try:
+                step_ms, kind_at = varint.unpack_signed(data, at) if data[at] else (0, at + 1)
+                size, start = varint.unpack(data, kind_at + 1)
+            except IncompleteError:
+                break
+            if size > MAX_RECORD_BYTES or (step_ms and abs(self._time_ms + step_ms) >= 2**42):
+                raise MalformedError("a record's size or time is out of range")
+            if start + size > end:
+                break
+            at, self._time_ms = start + size, self._time_ms + step_ms
+            if data[kind_at] == _CHANNEL:
+                self.channel = int.from_bytes(data[start:at][:4])
+            yield data[kind_at], self._time_ms * MILLISECOND, bytes(data[start:at])
+        del data[:at]

@@ -1,0 +1,1 @@
+"""Entity state: what a peer believes, what it is sent, and what it sends us."""

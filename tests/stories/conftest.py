@@ -1,0 +1,3 @@
+from tests.support.memory import free_gateways, lean_memory
+
+__all__ = ["free_gateways", "lean_memory"]
