@@ -20,3 +20,9 @@ def is_broken(page: Path, link: str) -> bool:
 def test_every_link_in_the_manual_leads_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([\w./#-]+)\)", page.read_text("utf-8"))]
     assert links and [(page.name, link) for page, link in links if is_broken(page, link)] == []
+
+
+def test_every_file_that_the_architecture_page_names_is_real():
+    names = re.findall(r"`([\w/]+/(?:\w+\.py)?)`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert len(names) > 50
+    assert [name for name in names if not ((ROOT / name).exists() or (ROOT / "gateway" / name).exists())] == []

@@ -39,6 +39,10 @@ ROWS = {
         [*{*code("config.model", "MAX_TIMEOUTS"), *code("config.dialect_keys", "MAX_MAPPINGS")}],
         "config/test_limits one_item_too_many",
     ),
+    "Types, forces and scattered ids in an order of battle": (
+        code("config.order_of_battle", "MAX_SCATTERED"),
+        "config/test_selectors one_scattered_pattern",
+    ),
     "Units in an order of battle": (
         code("config.order_of_battle", "MAX_UNITS", "MAX_ECHELONS"),
         "config/test_limits one_unit_too_many",
@@ -126,7 +130,7 @@ ROWS = {
         code("link.demultiplexer", "PER_ADDRESS", "PER_HOST", "IN_ALL"),
         "link/test_strangers openings_beyond",
     ),
-    "Handshakes under way": (code("link.demultiplexer", "MAX_GUESTS"), "link/test_strangers a_crowd_of_callers_holds"),
+    "Handshakes under way": (code("link.demultiplexer", "MAX_CALLERS"), "link/test_strangers a_crowd_of_callers_holds"),
     "Connections for metrics": (
         code("host.admin.accepting", "MAX_CONNECTIONS") + code("host.admin.web", "MAX_SECONDS"),
         "host/admin/test_web idle_callers a_caller_that_never_finishes",

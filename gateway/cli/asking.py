@@ -11,7 +11,7 @@ import typer
 
 from gateway.base.errors import UserError
 
-PATIENCE_S = 30
+REPLY_TIMEOUT_S = 30
 MAX_REPLY_BYTES = 16 << 20
 
 ConfigArgument = Annotated[
@@ -31,7 +31,9 @@ def ask(config: Path, verb: str, **details: object) -> dict[str, Any]:
             with sock.makefile("rb") as lines:
                 reply = json.loads(lines.readline(MAX_REPLY_BYTES))
         except TimeoutError:
-            raise UserError(f"The gateway gave no answer in {PATIENCE_S} s. It may be starting: see its log.") from None
+            raise UserError(
+                f"The gateway gave no answer in {REPLY_TIMEOUT_S} s. It may be starting: see its log."
+            ) from None
         except (OSError, ValueError):
             reply = None
     if not isinstance(reply, dict):
@@ -48,7 +50,7 @@ def _connect(config: Path) -> socket.socket:
     forbidden = None
     for path in [*filter(None, [chosen]), *likely_paths(config)]:
         sock = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
-        sock.settimeout(PATIENCE_S)
+        sock.settimeout(REPLY_TIMEOUT_S)
         try:
             with address_of(path) as address:
                 sock.connect(address)

@@ -1,8 +1,6 @@
 """`longhaul translate`: a capture file in another dialect, with an account of what could not be translated."""
 
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from enum import StrEnum
 from itertools import chain, islice
 from pathlib import Path
@@ -10,77 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.base.clock import to_ns
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal, printable
-from gateway.cli.errors import read_flag, refuse_overwrite, say
-from gateway.config.dialect_keys import read_extent, read_origin
-from gateway.config.units import parse_duration_s
-from gateway.config.values import within
-from gateway.translation.remap import Remap
-from gateway.translation.simnet.terrain import Placement, Projection, Terrain
-from gateway.translation.simnet.type_table import DIS_WIDTHS, is_exact, lowest, pack_type, parse_pattern
+from gateway.cli.errors import refuse_overwrite, say
 
 if TYPE_CHECKING:
     from gateway.translation.converter import Converter
-
-# The options of `longhaul translate` that have a syntax of their own.
-
-
-def read_terrain(origin: str | None, projection: str, extent: str | None) -> Callable[[], Terrain]:
-    """What was given is checked at once. A missing origin is a mistake only when the terrain is asked for."""
-    edges = None if extent is None else read_flag("--extent", read_extent, extent)
-    if origin is None:
-        return _missing_origin
-    placement = Placement(*read_flag("--origin", read_origin, origin), Projection(projection))
-    placed = Terrain(replace(placement, extent_m=edges) if edges else placement)
-    return lambda: placed
-
-
-def _missing_origin() -> Terrain:
-    raise UserError(
-        "SIMNET's flat terrain needs a place on the earth. Say where its 0,0,0 is, like --origin 37.9,-85.95,200."
-    )
-
-
-def timeout_ns(text: str) -> int:
-    return to_ns(read_flag("--timeout", within(parse_duration_s, "1s", "1h"), text))
-
-
-def remap(exercises: list[str] | None, sites: list[str] | None, types: list[str] | None) -> Remap:
-    """Site 0 and site 65535 mean nobody and everybody, so they stay as they are."""
-    return Remap(
-        _pairs("--map-exercise", exercises, lambda text: _whole(text, 0, 255), "1=2"),
-        _pairs("--map-site", sites, lambda text: _whole(text, 1, 65_534), "1=101"),
-        _pairs("--map-type", types, _entity_type, "1.1.225.1.1=1.1.222.1.2"),
-    )
-
-
-def _pairs(flag: str, given: list[str] | None, parse: Callable[[str], int], example: str) -> dict[int, int]:
-    mapping: dict[int, int] = {}
-    for pair in given or ():
-        if pair.count("=") != 1:
-            raise UserError(f'{flag} "{pair}" is not OLD=NEW. Write it like {flag} {example}.')
-        try:
-            old, new = (parse(each.strip()) for each in pair.split("="))
-        except ValueError as error:
-            raise UserError(f"{flag} {pair}: {error}") from None
-        if mapping.setdefault(old, new) != new:
-            raise UserError(f"{flag} {pair}: that is already changed to something else. Give each only once.")
-    return mapping
-
-
-def _whole(text: str, least: int, most: int) -> int:
-    if not re.fullmatch("[0-9]{1,5}", text) or not least <= int(text) <= most:
-        raise ValueError(f'"{text}" is not a number from {least} to {most}.')
-    return int(text)
-
-
-def _entity_type(text: str) -> int:
-    pattern = parse_pattern("type", text, DIS_WIDTHS)
-    if not is_exact(pattern):
-        raise ValueError(f'"{text}" is a pattern. Give one exact type.')
-    return pack_type(lowest(pattern))
 
 
 To = StrEnum("To", "simnet dis1991 dis4 dis5 dis6 dis7")
@@ -149,6 +82,7 @@ def translate(
 ) -> None:
     """Convert a capture between SIMNET, the 1991 draft and DIS versions 4 to 7."""
     from gateway.base.kernel import explaining_compilation
+    from gateway.cli import translate_options as options
     from gateway.translation.converter import Converter, Target
     from gateway.translation.simnet.type_table import TypeTable
     from gateway.wire.capture import CaptureWriter
@@ -157,8 +91,8 @@ def translate(
 
     refuse_overwrite(output, source, types)
     dialect, version = (WireFormat(to), 7) if to in (To.simnet, To.dis1991) else (WireFormat.DIS, int(to[-1]))
-    target = Target(dialect, version, remap(map_exercise, map_site, map_type), timeout_ns(timeout))
-    terrain = read_terrain(origin, projection, extent)
+    target = Target(dialect, version, options.remap(map_exercise, map_site, map_type), options.timeout_ns(timeout))
+    terrain = options.read_terrain(origin, projection, extent)
     converter = Converter(target, terrain, TypeTable(types, say), Journal(lambda note: say(note.text)))
     packets = converter.convert(read_packets(source, port, say))
     written = 0

@@ -19,7 +19,6 @@ MAX_MAPPINGS = 1024
 MOST_HEIGHT_M = 20_000
 MAP_KEYS = ("map_exercise", "map_site", "map_type")
 
-read_protocol = values.one_of(*DIALECTS)
 read_framing = values.one_of("ethernet", "snap", "udp")
 read_projection = values.one_of("utm", "tangent")
 
@@ -72,6 +71,10 @@ def _mapping(parse: Callable[[object], Key], example: str, is_one_to_one: bool) 
 read_exercises = _mapping(values.whole(1, 255), "{1 = 7}", is_one_to_one=True)
 read_sites = _mapping(values.whole(1, 65_534), "{1 = 101}", is_one_to_one=True)
 read_types = _mapping(_entity_type, '{"1.1.225.1.1.2" = "1.1.225.1.1.1"}', is_one_to_one=False)
+
+
+def read_protocol(value: object) -> str:
+    return values.one_of(*DIALECTS)(value)
 
 
 def is_raw(protocol: str, interface: str | None, framing: Framing) -> bool:

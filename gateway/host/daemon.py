@@ -28,8 +28,8 @@ from gateway.host.wiring import Wiring
 
 # Runs Trio as a guest of the pump, on the same thread.
 #
-# A datagram then costs one `poll`, and not a pass of Trio's scheduler. Trio's tasks run between turns, so they may touch
-# the site without a lock, and each must pass a checkpoint before it has held up forwarding for long.
+# A datagram then costs one `poll`, and not a pass of Trio's scheduler. Trio's tasks run between turns, so they may
+# touch the site without a lock, and each must pass a checkpoint before it has held up forwarding for long.
 
 
 def run_with_trio(pump: Pump, main: Callable[[], Awaitable[None]]) -> None:
@@ -115,7 +115,7 @@ def _announce(gateway: Gateway) -> None:
 
 
 async def _feed_watchdog() -> None:
-    """A task runs only between turns of the pump, so each sign of life vouches for forwarding."""
+    """A task runs only between turns of the pump, so each sign of life shows that it forwards."""
     if limit_s := process.watchdog_s():
         while True:
             process.notify("WATCHDOG=1")

@@ -12,7 +12,7 @@ from gateway.config.model import Config
 from gateway.observe.counters import InterfaceCounters
 
 MAX_INTERFACES = 80
-FRESH_S = PATIENCE_S = 1
+FRESH_S = READ_TIMEOUT_S = 1
 _ROOT = 0xFFFFFFFF  # the parent of an interface's first qdisc, whose counts include those below it
 
 
@@ -27,7 +27,7 @@ class InterfaceReader:
     async def read(self, config: Config) -> tuple[InterfaceCounters, ...]:
         if trio.current_time() >= self._stale_s:
             self._stale_s = trio.current_time() + FRESH_S
-            with trio.move_on_after(PATIENCE_S), contextlib.suppress(OSError, NetlinkError):
+            with trio.move_on_after(READ_TIMEOUT_S), contextlib.suppress(OSError, NetlinkError):
                 self._counters = await trio.to_thread.run_sync(
                     read_counters, config, abandon_on_cancel=True, limiter=self._one_thread
                 )

@@ -3,7 +3,7 @@
 A LAN is in one of three states:
 - Watched: it was empty, and is read as soon as anything comes.
 - Resting: it has just been read, and is read again after a short interval.
-- Dozing: it rests for longer, but only until an event comes, or until the site wakes in the second half of that time.
+- Coalescing: it rests for longer, until an event comes or the site wakes in the second half of that time.
 """
 
 import select

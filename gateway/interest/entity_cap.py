@@ -16,7 +16,7 @@ from gateway.interest.settings import LIFE_FORM, ViewerRanges
 from gateway.interest.zones import NODE
 from gateway.wire import dis
 from gateway.wire.mentions import mentions
-from gateway.world.messages import Kind
+from gateway.world.messages import MessageKind
 from gateway.world.table import BORN, ENDED, LIVE, MAX_ENTITIES, NONE, Entities, location_now
 from gateway.world.world import World
 
@@ -104,7 +104,7 @@ class EntityCap:
 
     def _pin_attackers(self, now_ns: int) -> None:
         for message in self._world.messages:
-            if message.kind is not Kind.EVENT or message.data[dis.TYPE_AT] not in dis.SHOT_TYPES:
+            if message.kind is not MessageKind.EVENT or message.data[dis.TYPE_AT] not in dis.SHOT_TYPES:
                 continue
             named = mentions(message.data)
             if named.issuer and any(

@@ -23,6 +23,8 @@ _DEALINGS = frozenset({*range(5, 11), mentions.TRANSFER_TYPE, 36})  # logistics,
 
 
 class EventRelevance:
+    """Judges each message against the peer's subscription, and remembers the shots whose Fire has crossed."""
+
     def __init__(self, world: World, relevance: Relevance, history: TrafficHistory) -> None:
         self._world, self._relevance, self._history = world, relevance, history
         self._fired: Recent[bytes, int] = Recent(MAX_SHOTS)

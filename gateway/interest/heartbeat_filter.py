@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 
 Key = tuple[int, int, bytes]  # origin, channel and subject
 
@@ -25,9 +25,11 @@ class HeartbeatFilter:
         key = key_of(report)
         was_repeating = key in self._passed
         (self._passed.add if passes and report.repeat_ns else self._passed.discard)(key)
-        if passes and report.kind is not Kind.SILENCE:
+        if passes and report.kind is not MessageKind.SILENCE:
             return report
-        return replace(report, kind=Kind.SILENCE, time_ns=now_ns, data=b"", repeat_ns=0) if was_repeating else None
+        return (
+            replace(report, kind=MessageKind.SILENCE, time_ns=now_ns, data=b"", repeat_ns=0) if was_repeating else None
+        )
 
     def review(self, now_ns: int, everything: bool, judge: Callable[[int, Message], bool]) -> list[Message]:
         """Judge the next few heartbeats again. Returns those that now start, and silences for those that stop."""

@@ -8,7 +8,7 @@ from gateway.interest import relevance
 from gateway.interest.heartbeat_filter import HeartbeatFilter, Key, key_of
 from gateway.interest.relevance import REVIEW_NS
 from gateway.interest.rules import Rules
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 
 
@@ -35,7 +35,7 @@ class InboundFilter:
     def admit(self, message: Message) -> Message | None:
         """What is to be posted for a message from the peer."""
         is_counted = not self._world.entities.hidden[message.origin]  # or its datagram has been counted
-        is_permitted = message.kind is Kind.SILENCE or self.rules.permit(
+        is_permitted = message.kind is MessageKind.SILENCE or self.rules.permit(
             message.channel, message.data, is_counted, message.time_ns
         )
         self.denied += is_counted and not is_permitted

@@ -1,4 +1,4 @@
-"""This site's own interest: its wish, and the zones around its viewers, which follow them as they move."""
+"""This site's own interest: its subscription, and the zones around its viewers, which follow them as they move."""
 
 import math
 from collections.abc import Mapping
@@ -122,7 +122,7 @@ class Grid:
         return ZONE.pack(x, y, z, *reaches_m, 16 << 2 * speed_class)
 
 
-PATIENCE_NS = 6 * SECOND  # for a viewer to be heard, before the site is taken to have none
+VIEWER_WAIT_NS = 6 * SECOND  # for a viewer to be heard, before the site is taken to have none
 LINGER_NS = 3 * SECOND  # so that a viewer on the edge of two cells does not fill the line with its zone
 BURST_M = 1000.0  # within which a burst is heard by an entity that is no viewer
 BYSTANDER_CHURN, BYSTANDER_ZONES = 1.0, 128
@@ -148,10 +148,10 @@ class LocalInterest:
             self._had_viewers_ns = now_ns
             self._seen_ns = {zone: seen_ns for zone, seen_ns in self._seen_ns.items() if now_ns - seen_ns < LINGER_NS}
             self._seen_ns |= dict.fromkeys(self._grid.zones(viewers, now_ns), now_ns)
-        elif now_ns - self._had_viewers_ns >= PATIENCE_NS:
+        elif now_ns - self._had_viewers_ns >= VIEWER_WAIT_NS:
             self._seen_ns = {}
         if not (self._seen_ns or subscription.areas or subscription.listed):
-            is_waiting = now_ns - self._had_viewers_ns < PATIENCE_NS
+            is_waiting = now_ns - self._had_viewers_ns < VIEWER_WAIT_NS
             subscription = replace(subscription, is_waiting=is_waiting, is_blind=not is_waiting)
         if self._grid.is_grounded:  # or a tank company would be sent every airborne radar in the theatre
             subscription = replace(subscription, hears_to_horizon=False)

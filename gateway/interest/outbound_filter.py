@@ -14,11 +14,13 @@ from gateway.interest.relevance import REVIEW_NS, Relevance
 from gateway.interest.rules import Rules
 from gateway.interest.settings import Subscription
 from gateway.interest.subscription import NoteKind
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 
 
 class OutboundFilter:
+    """Decides in each pass which messages go to the peer, and which entities have changed their level of detail."""
+
     def __init__(
         self,
         world: World,
@@ -29,7 +31,9 @@ class OutboundFilter:
         subscription: Subscription,
         now_ns: int,
     ) -> None:
-        """`feeds` is true for each port whose traffic may go to this peer, and `subscription` holds until it states one."""
+        """`feeds` is true for each port whose traffic may go to this peer, and `subscription` holds until it states
+        one.
+        """
         self._world, self._feeds = world, feeds
         self.relevance = Relevance(world, feeds, rules, subscription)
         self.membership = AggregateMembership(world, self.relevance, units, now_ns)
@@ -60,9 +64,11 @@ class OutboundFilter:
         passed = []
         for message in self._world.messages:
             # A port that has just been closed feeds nobody, and its heartbeats must still be stopped.
-            if message.kind is Kind.DATAGRAM or not (message.kind is Kind.SILENCE or self._is_fed(message)):
+            if message.kind is MessageKind.DATAGRAM or not (
+                message.kind is MessageKind.SILENCE or self._is_fed(message)
+            ):
                 continue
-            fate = None if message.kind is Kind.SILENCE else self._why_withheld(now_ns, message, True)
+            fate = None if message.kind is MessageKind.SILENCE else self._why_withheld(now_ns, message, True)
             if fate is not None:
                 withheld.append((message, fate))
             if message.subject:

@@ -25,7 +25,9 @@ MAX_FLAW_BYTES = 200
 
 
 class PeerInterest:
-    """It lasts as long as the peer is configured. `outbound` and `subscription_sender` begin afresh with each of its processes."""
+    """It lasts as long as the peer is configured. `outbound` and `subscription_sender` begin afresh with each of its
+    processes.
+    """
 
     def __init__(
         self, world: World, history: TrafficHistory, units: OrderOfBattle, journal: Journal, name: str, now_ns: int

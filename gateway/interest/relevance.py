@@ -156,7 +156,7 @@ def deny(
     are_reports: bool,
     now_ns: int,
 ) -> None:
-    """Apply inbound rules to the rows of some ports. The other ports take a barred row as absent."""
+    """Apply inbound rules to the rows of some ports. The other ports take a denied row as absent."""
     for place in range(len(rows)):
         index = rows[place]
         row = entities.rows[index]

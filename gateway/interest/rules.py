@@ -92,7 +92,8 @@ MAX_SIMULATORS = 2**15
 class InheritedDenies:
     """Entities that inherit a deny: a munition from whoever fired it, and one whose state names a denied entity.
 
-    A munition's first state may come just before its Fire, so one from a simulator that has a denied entity waits for that.
+    A munition's first state may come just before its Fire, so one from a simulator that has a denied entity waits for
+    that.
     """
 
     def __init__(self, world: World, parties: Parties, matcher: RuleMatcher, inherited: Ints) -> None:
@@ -146,6 +147,8 @@ _NO_ROWS, _NO_PORTS = np.zeros(0, np.int64), np.zeros(MAX_PORTS, bool)
 
 
 class Rules:
+    """Judges PDUs, and keeps each entity's rule masks up to date. A deny outranks every allow."""
+
     def __init__(
         self,
         world: World,

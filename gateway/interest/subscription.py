@@ -1,4 +1,6 @@
-"""A site's interest, as it is stated to a peer: a wish, and sets of zones and simulators that change by differences."""
+"""A site's interest, as it is stated to a peer: a subscription, and sets of zones and simulators that change by
+differences.
+"""
 
 import json
 import math
@@ -183,7 +185,7 @@ def _read_subscription(body: bytes) -> Subscription:
             **{name: bool(stated[name]) for name in _SWITCHES},
         )
     except (KeyError, TypeError, OverflowError, RecursionError) as error:
-        raise ValueError("a wish does not have the right fields") from error
+        raise ValueError("a subscription does not have the right fields") from error
 
 
 def _read_area(points: list[Any], radius_m: float) -> AreaShape:

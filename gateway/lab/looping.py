@@ -11,7 +11,7 @@ from gateway.wire.stamps import stamp_after
 
 PAUSE_NS = SECOND  # between passes; more than any jitter between a capture's times and its stamps
 (_STAMP_AT,) = dis.offsets(simulation.APPEARANCE, "timestamp")
-_APPEARANCE = bytes([pdus.VERSION, simulation.Kind.VEHICLE_APPEARANCE])
+_APPEARANCE = bytes([pdus.VERSION, simulation.SimulationKind.VEHICLE_APPEARANCE])
 _TRANSACTIONS_A_PASS = 0x9E37  # odd, so that the ids of one pass come again only after 65,536
 
 

@@ -68,7 +68,7 @@ def stop_on_signals() -> Iterator[Stop]:
 
 
 class _Session:
-    """The clock of one run, and the chores that fall due each second."""
+    """The clock of one run, and the tasks that fall due each second."""
 
     def __init__(self, lan: Sockets, each_second: Callable[[PlaybackCounts], object]) -> None:
         self.tally = PlaybackCounts()

@@ -238,7 +238,7 @@ def show_named(entities: Entities, tables: OutputTables, origin: int, key: int, 
         _show(entities, tables, index, now_ns)
     elif row["life"] == table.DEACTIVATED and shown["wanted"] and not _recall(shown, row):
         appearance = wide(entities.motion[index]["appearance"])
-        _put(entities, tables, index, now_ns, appearance)  # its whole life came in one pass, bar its ending
+        _put(entities, tables, index, now_ns, appearance)  # its whole life came in one pass, except its ending
 
 
 @helper

@@ -9,7 +9,7 @@ from gateway.lan.receiver import LanReceiver
 from gateway.lan.sender import LanSender
 from gateway.lan.settings import LanSettings
 from gateway.wire import dis
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 
 
@@ -47,9 +47,9 @@ class LanInterface:
         is_foreign = message.origin != self._origin and not self._world.entities.hidden[message.origin]
         if is_foreign and message.channel == self.settings.channel:
             self._sender.offer(now_ns, message)
-            if message.kind is Kind.EVENT:
+            if message.kind is MessageKind.EVENT:
                 self._receiver.obey(now_ns, message.time_ns, message.data)
-            elif message.kind is Kind.DATAGRAM:
+            elif message.kind is MessageKind.DATAGRAM:
                 for pdu in filter(dis.is_framed, dis.split(message.data)):
                     self._receiver.obey(now_ns, message.time_ns, pdu)
 

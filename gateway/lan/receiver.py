@@ -20,7 +20,7 @@ from gateway.lan.timeouts import PAUSE, REMOVE, RESUME, SPEND, command, time_out
 from gateway.wire import dis, dis_messages, status
 from gateway.wire.mentions import MUNITION_AT
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.table import MAX_ENTITIES, Entities
 from gateway.world.world import World
 
@@ -89,6 +89,8 @@ REMIND_NS, MAX_TOLD = 60 * SECOND, 4096  # of simulators whose state cannot be m
 
 
 class LanReceiver:
+    """Runs the intake kernel over each batch, posts what is not entity state as messages, and times entities out."""
+
     def __init__(self, world: World, origin: int, settings: LanSettings, journal: Journal) -> None:
         self._world, self._origin, self._settings, self._journal = world, origin, settings, journal
         self._tables = new_tables(origin, settings)
@@ -132,7 +134,7 @@ class LanReceiver:
                     self._post(time_ns, pdu)
 
     def obey(self, now_ns: int, sent_ns: int, event: bytes) -> None:
-        """Heed an event that this LAN's simulators hear, wherever it came from."""
+        """Act on an event that this LAN's simulators hear, wherever it came from."""
         self._orders.hear(now_ns, sent_ns, event)
 
     def expire(self, now_ns: int) -> None:
@@ -150,15 +152,15 @@ class LanReceiver:
             self._port.listening_ns = self._scan_ns = now_ns
 
     def _post(self, time_ns: int, pdu: bytes) -> None:
-        kind = Kind.BULK
+        kind = MessageKind.BULK
         if len(pdu) >= dis.STATE_BYTES and pdu[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE:
             self._tell_unmodelled(time_ns, pdu)
         if dis.is_framed(pdu):
             if pdu[dis.TYPE_AT] in dis.EVENT_TYPES:
-                kind = Kind.EVENT
+                kind = MessageKind.EVENT
                 self.obey(time_ns, time_ns, pdu)
             elif status.is_voice(pdu):
-                kind = Kind.VOICE
+                kind = MessageKind.VOICE
             elif subject := status.subject_of(pdu):
                 if not self._heartbeats.hear(time_ns, subject, pdu):
                     self._tables.outcomes[pdu[dis.TYPE_AT], Intake.MESSAGE] -= 1

@@ -15,7 +15,7 @@ from gateway.lan.settings import LanSettings
 from gateway.lan.status_reports import StatusRegenerator
 from gateway.wire import dis
 from gateway.wire.mentions import named_keys
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 
 # Spreads a LAN's output, so that a burst does not overrun a simulator's receive buffer.
@@ -24,7 +24,7 @@ BURST_NS = 4 * MILLISECOND
 LEAST_RATE = 16_000  # a burst of 64, which is a quarter of what Linux's default buffer holds
 MOST_RATE = 1_000_000
 RATE_PER_ENTITY = 3
-PATIENCE_NS = 400 * MILLISECOND
+BOOST_AFTER_NS = 400 * MILLISECOND
 
 
 class OutputPacer:
@@ -59,7 +59,7 @@ class OutputPacer:
             self._calm_ns = now_ns
             if now_ns - self._boosted_ns > 10 * SECOND:
                 self._boost, self._boosted_ns = max(1.0, self._boost / 2), now_ns
-        elif now_ns - max(self._calm_ns, self._boosted_ns) > PATIENCE_NS:
+        elif now_ns - max(self._calm_ns, self._boosted_ns) > BOOST_AFTER_NS:
             self._boost, self._boosted_ns = min(64.0, 2 * self._boost), now_ns
 
 
@@ -69,6 +69,8 @@ ENTRY_BYTES = 200  # what a waiting message costs besides its data
 
 
 class LanSender:
+    """Queues messages and changed entities, and lets them out at a pace that simulators can take."""
+
     def __init__(self, world: World, origin: int, settings: LanSettings, journal: Journal) -> None:
         self._world, self._name, self._journal = world, settings.name, journal
         self._tables = entity_output.new_tables(origin, settings)
@@ -103,7 +105,7 @@ class LanSender:
         return min(self._scan_ns + SLACK_NS, NEVER, self._repeater.deadline_ns)
 
     def offer(self, now_ns: int, message: Message) -> None:
-        if message.kind is Kind.SILENCE:
+        if message.kind is MessageKind.SILENCE:
             return
         self.offered += 1
         if message.repeat_ns:
@@ -115,7 +117,7 @@ class LanSender:
             return
         self._messages.append(message)
         self._queue_bytes += len(message.data) + ENTRY_BYTES
-        self._events_queued += message.kind is Kind.EVENT
+        self._events_queued += message.kind is MessageKind.EVENT
 
     def admit(self, leaving: Ints, joining: Ints) -> None:
         entity_output.admit(self._tables, leaving, False)
@@ -162,7 +164,7 @@ class LanSender:
             message = self._messages.popleft()
             self._queue_bytes -= len(message.data) + ENTRY_BYTES
             self.fates[Fate.DELIVERED] += 1
-            if message.kind is Kind.EVENT:
+            if message.kind is MessageKind.EVENT:
                 self._events_queued -= 1
                 for key in named_keys(message.data) if has_states else ():
                     entity_output.show_named(self._world.entities, self._tables, message.origin, key, now_ns)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
 from gateway.wire import dis, status
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.table import ENDED
 from gateway.world.world import World
 
@@ -97,7 +97,9 @@ class StatusSuppressor:
             if each.repeat_ns and (other == subject or not repeat_ns or status.overlap(subject, other)):
                 if other != subject and each.owes_a_repeat(now_ns):
                     kept = dis.restamped(each.content, each.stamp)
-                    self._world.post(Message(self._origin, self._channel, Kind.STATUS, each.heard_ns, kept, other))
+                    self._world.post(
+                        Message(self._origin, self._channel, MessageKind.STATUS, each.heard_ns, kept, other)
+                    )
                 self._stop(now_ns, other, each)
         if rhythm is None:
             self._start(now_ns, subject, content, rhythms)
@@ -107,7 +109,7 @@ class StatusSuppressor:
             if repeat_ns:
                 self._repeating.setdefault(status.entity_of(subject), {})[subject] = rhythm
             self._check(subject, rhythm)
-        self._world.post(Message(self._origin, self._channel, Kind.STATUS, now_ns, report, subject, repeat_ns))
+        self._world.post(Message(self._origin, self._channel, MessageKind.STATUS, now_ns, report, subject, repeat_ns))
         return True
 
     def expire(self, now_ns: int) -> None:

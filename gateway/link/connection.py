@@ -38,6 +38,8 @@ FIRST_REPLACE_GAP_NS, LONGEST_REPLACE_GAP_NS = 5 * SECOND, 60 * SECOND  # a peer
 
 
 class Connection:
+    """Knows which process the peer is, and whether the link is up. Sessions come and go beneath it."""
+
     def __init__(self, now_ns: int, link_id: int, cipher: Cipher, journal: Journal, path: Path) -> None:
         self.up = False
         self.heard_ns = 0

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.link.cipher import Address, Cipher
-from gateway.link.dialler import fragment_bytes, patience_ns
+from gateway.link.dialler import fragment_bytes
 from gateway.link.session import Session, spell
 from gateway.link.transmitter import Transmitter
 
@@ -62,7 +62,7 @@ class PendingHandshakes:
             self.release(caller)
 
     def admit(self, now_ns: int, address: Address) -> Caller | None:
-        """The guest that an opening datagram is for, unless there have been too many."""
+        """The caller that an opening datagram is for, unless there have been too many."""
         if not self._transmitters:
             self.refuse(now_ns, "refused", f"Refused a caller at {spell(address)}: this site has no [[peer]] block.")
             return None
@@ -152,7 +152,7 @@ class PendingHandshakes:
 
 
 def _expiry_ns(caller: Caller) -> int:
-    return caller.session.progress_ns + patience_ns(caller.sponsor.path) + SECOND
+    return caller.session.progress_ns + caller.sponsor.path.handshake_timeout_ns + SECOND
 
 
 SEARCHES_PER_SECOND = 2000  # trial decryptions of datagrams from addresses where no session is
@@ -161,6 +161,8 @@ STRAGGLERS_NS = 10 * SECOND  # how long after a session has ended its datagrams 
 
 
 class Demultiplexer:
+    """Tries the sessions at a datagram's address, then the handshakes, and then whether a peer has moved."""
+
     def __init__(self, pending: PendingHandshakes, transmitters: list[Transmitter]) -> None:
         self._pending, self._transmitters = pending, transmitters
         self.reached: str | None = None  # the peer whose packets the latest datagram held

@@ -6,29 +6,19 @@ from typing import NamedTuple
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.link.cipher import Address, Cipher
-from gateway.link.path import BASE_BYTES, Path
+from gateway.link.path import BASE_BYTES, HANDSHAKE_BYTES, LONG_PATH_NS, UNANSWERED_NS, Path
 from gateway.link.session import Session, spell
 
 LOOKUP_WAIT_NS = 10 * SECOND
 UNRESOLVED_REST_NS = 2 * SECOND
-UNANSWERED_NS = 4 * SECOND  # DTLS doubles its timer, so a fresh dial finds a returning peer sooner
-LONG_PATH_NS = 10 * SECOND  # the longest round trip for which a link comes up
 REFUSED_REST_NS = 5 * SECOND
 COMPLAIN_EVERY_NS = 60 * SECOND
-HANDSHAKE_BYTES = 16_000  # generously, with repeats
 
 
 class Lookup(NamedTuple):
     peer: str
     host: str
     port: int
-
-
-def patience_ns(path: Path) -> int:
-    """How long a handshake may go without progress."""
-    round_trip = path.round_trip
-    wait_ns = UNANSWERED_NS + 2 * round_trip.smoothed_ns if round_trip.is_measured else LONG_PATH_NS
-    return wait_ns + path.time_ns(HANDSHAKE_BYTES)
 
 
 def fragment_bytes(path: Path, address: Address) -> int:
@@ -44,6 +34,8 @@ def _numeric(address: Address | None) -> Address | None:
 
 
 class Dialler:
+    """Holds the handshake that we began, if there is one."""
+
     def __init__(self, cipher: Cipher, journal: Journal, path: Path) -> None:
         self.attempt: Session | None = None
         self.lookup: Lookup | None = None  # for the driver to take
@@ -115,7 +107,7 @@ class Dialler:
 
     def _expiry_ns(self, attempt: Session) -> int:
         if attempt.is_answered:
-            return attempt.progress_ns + patience_ns(self._path)
+            return attempt.progress_ns + self._path.handshake_timeout_ns
         round_trip = self._path.round_trip
         wait_ns = UNANSWERED_NS + (round_trip.smoothed_ns if round_trip.is_measured else SECOND)
         if self._failures % 4 == 3:  # the path may be longer than we know

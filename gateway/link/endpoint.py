@@ -32,7 +32,7 @@ def fair_share_bps(total_bps: float, others_bps: list[float]) -> float:
 
 
 class Uplink:
-    """Caps the sum of what is sent to all peers. Each busy peer gets the same, and what one leaves goes to the others."""
+    """Caps the sum of what is sent to all peers. Each busy peer gets the same, and may use what others leave."""
 
     def __init__(self, rate_bps: float) -> None:
         self.pacer = Pacer(rate_bps)
@@ -82,6 +82,8 @@ LEAST_PACING_WAKE_NS = MILLISECOND  # a fast line is filled in short bursts, rat
 
 
 class Endpoint:
+    """A site's end of all its links. Its user calls `receive`, and then `run_timers` and `transmit`."""
+
     def __init__(self, cipher: Cipher, journal: Journal, seed: int, uplink_bps: float | None = None) -> None:
         self._cipher, self._journal, self._seed = cipher, journal, seed
         self._transmitters: list[Transmitter] = []

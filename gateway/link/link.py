@@ -11,6 +11,8 @@ from gateway.link.path import Path
 
 
 class Link:
+    """What the user of a link may see and do. `contract.py` has the promises."""
+
     def __init__(self, path: Path, connection: Connection) -> None:
         self._path, self._connection = path, connection
 

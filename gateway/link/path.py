@@ -27,7 +27,7 @@ class RoundTrip:
 
     def __init__(self) -> None:
         self.smoothed_ns = self.least_ns = GUESS_NS
-        self.patience_ns = SECOND  # from a packet's last bit to its acknowledgement, hardly ever exceeded
+        self.ack_timeout_ns = SECOND  # from a packet's last bit to its acknowledgement, hardly ever exceeded
         self.spread_ns = 0
         self.is_measured = False
         self._wait_ns = -1
@@ -38,7 +38,7 @@ class RoundTrip:
         """How long the hellos took. On a long path, the first packets would else be given up before any answer."""
         if not self.is_measured:
             self.smoothed_ns = max(GUESS_NS, min(hellos_ns, LONGEST_FIRST_NS))
-            self.patience_ns = max(SECOND, self.smoothed_ns * 3 // 2)
+            self.ack_timeout_ns = max(SECOND, self.smoothed_ns * 3 // 2)
 
     def add_sample(self, now_ns: int, sample_ns: int) -> None:
         """A round trip, net of the time that the peer held its acknowledgement."""
@@ -58,7 +58,7 @@ class RoundTrip:
             self._wait_ns, self.spread_ns = wait_ns, wait_ns >> 2
         self.spread_ns += (abs(wait_ns - self._wait_ns) - self.spread_ns) >> 3
         self._wait_ns += (wait_ns - self._wait_ns) >> 3
-        self.patience_ns = self._wait_ns + 4 * self.spread_ns + TIMER_MARGIN_NS
+        self.ack_timeout_ns = self._wait_ns + 4 * self.spread_ns + TIMER_MARGIN_NS
 
 
 BASE_BYTES = 500  # every path is taken to carry this, so handshakes keep to it
@@ -136,9 +136,14 @@ DATAGRAM_HOLD_NS = 50 * MILLISECOND  # how long a full datagram holds the line, 
 LEAST_ROOM_BYTES = 128  # on the thinnest lines, headers would otherwise take everything
 IPV4_UDP_BYTES, IPV6_UDP_BYTES = 28, 48
 LOSS_MEMORY_PACKETS = 128
+UNANSWERED_NS = 4 * SECOND  # DTLS doubles its timer, so a fresh dial finds a returning peer sooner
+LONG_PATH_NS = 10 * SECOND  # the longest round trip for which a link comes up
+HANDSHAKE_BYTES = 16_000  # generously, with repeats
 
 
 class Path:
+    """The round trip, MTU, loss, rate estimate and pacer of the line to one peer."""
+
     def __init__(self, settings: LinkSettings, cipher_bytes: int) -> None:
         self.settings = settings
         self.pacer = Pacer(settings.rate_bps)
@@ -196,6 +201,12 @@ class Path:
         self.most_bytes = min(self.mtu.size_bytes - self.wrapping_bytes, MAX_PLAINTEXT_BYTES)
         suited = int(self.rate_bps * DATAGRAM_HOLD_NS / (8 * SECOND)) - self.wrapping_bytes
         self.suited_bytes = min(self.most_bytes, max(suited, SHORT_HEADER.size + FAR_CHUNK_BYTES + LEAST_ROOM_BYTES))
+
+    @property
+    def handshake_timeout_ns(self) -> int:
+        """How long a handshake may go without progress."""
+        wait_ns = UNANSWERED_NS + 2 * self.round_trip.smoothed_ns if self.round_trip.is_measured else LONG_PATH_NS
+        return wait_ns + self.time_ns(HANDSHAKE_BYTES)
 
     def time_ns(self, size_bytes: int) -> int:
         """How long that many bytes take at the rate that this peer can count on."""

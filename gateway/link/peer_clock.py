@@ -41,7 +41,7 @@ class DelayProbes:
 
     @property
     def wants_padding(self) -> bool:
-        """Real traffic since the last sounding has done the same job."""
+        """Real traffic since the last delay probe has done the same job."""
         return self._step in PADDED_STEPS and self._bytes_since < PADDING_BYTES
 
     @property
@@ -117,6 +117,8 @@ class Second:
 
 
 class PeerClock:
+    """The offset to add to a time on the peer's clock, and the jitter around it."""
+
     def __init__(self, wrapping_bytes: int, told_bps: int) -> None:
         self.jitter_ns = 0.0  # the mean change of delay from one packet to the next
         self._wrapping_bytes = wrapping_bytes

@@ -148,6 +148,8 @@ class State(Enum):
 
 
 class RateEstimate:
+    """The rate controller of a link with `adapt`. It never goes above the configured rate."""
+
     def __init__(self, ceiling_bps: float, rounds: Rounds) -> None:
         self.rate_bps = self._capacity_bps = self._ceiling_bps = ceiling_bps
         self.probe: RateProbe | None = None

@@ -203,23 +203,23 @@ class Watchdog:
         self.is_stalled = False
         self.probes = 0
         self._asked_ns = now_ns if is_awaiting else NEVER
-        self.due_ns = now_ns + (self._round_trip.patience_ns if is_awaiting else ASK_AFTER_NS)
+        self.due_ns = now_ns + (self._round_trip.ack_timeout_ns if is_awaiting else ASK_AFTER_NS)
 
     def note_question(self, left_ns: int) -> None:
         """A packet has asked for an acknowledgement."""
         if self._asked_ns == NEVER:
             self._asked_ns = left_ns
-            self.due_ns = left_ns + self._round_trip.patience_ns
+            self.due_ns = left_ns + self._round_trip.ack_timeout_ns
 
     def on_timeout(self, now_ns: int) -> bool:
         """Call at `due_ns`, and then send a probe. Returns whether all that is in flight should be given up."""
-        patience_ns = self._round_trip.patience_ns
+        ack_timeout_ns = self._round_trip.ack_timeout_ns
         self.probes += 1
         was_stalled = self.is_stalled
-        if self.probes >= STALL_AFTER_PROBES and now_ns - self._asked_ns >= max(STALL_AFTER_NS, 2 * patience_ns):
+        if self.probes >= STALL_AFTER_PROBES and now_ns - self._asked_ns >= max(STALL_AFTER_NS, 2 * ack_timeout_ns):
             self.is_stalled = True
         if not self.is_stalled:
-            self.due_ns = now_ns + min(patience_ns, 2 * PROBE_GAP_NS)
+            self.due_ns = now_ns + min(ack_timeout_ns, 2 * PROBE_GAP_NS)
         else:
             self.due_ns = now_ns + (PROBE_GAP_NS if now_ns - self.answered_ns < SLOW_PROBES_AFTER_NS else SECOND)
         return self.is_stalled and not was_stalled

@@ -31,6 +31,8 @@ REPEAT_OVER_ROUND_TRIP_NS = 200 * MILLISECOND
 
 
 class Sender:
+    """Builds one exchange's packets: acknowledgements, probes and repeats of its own, and what the link's user adds."""
+
     def __init__(self, now_ns: int, generation: int, path: Path, ack_tracker: AckTracker) -> None:
         self.outflows = [Outflow() for _ in range(STREAMS)]
         self.loss_detector = LossDetector(path, self.outflows)

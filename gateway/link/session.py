@@ -4,7 +4,6 @@ from collections import Counter, deque
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.link.cipher import Address, CipherSession
-from gateway.link.dialler import patience_ns
 from gateway.link.path import Path
 
 # One cipher session with one address: its handshake, and how far its exchange of hellos has come.
@@ -164,7 +163,7 @@ class Sessions:
             return session.heard_ns + SILENT_LIFE_NS
         if session.is_confirmed:
             return max(session.heard_ns, self._chosen_ns) + SPARE_LIFE_NS
-        return session.progress_ns + patience_ns(self._path)
+        return session.progress_ns + self._path.handshake_timeout_ns
 
     def on_timeout(self, now_ns: int) -> int:
         """Drop those that have expired, and run the others' timers. Returns when to call again."""

@@ -11,7 +11,7 @@ from gateway.link.path import Path
 from gateway.link.session import Session
 
 GOODBYES = 3  # nothing answers them
-TIMERS_WHILE_AWAKE_NS = SECOND // 2  # doing chores early puts off the wake that they would need
+TIMERS_WHILE_AWAKE_NS = SECOND // 2  # running timers early puts off the wake that they would need
 
 
 class Outgoing(NamedTuple):
@@ -22,6 +22,8 @@ class Outgoing(NamedTuple):
 
 
 class Transmitter:
+    """Chooses, encrypts and charges to the pacer the next datagram for one peer."""
+
     def __init__(self, path: Path, connection: Connection) -> None:
         self.path, self.connection = path, connection
         self.turn_bytes = 0  # its place in the uplink's fair queue

@@ -20,7 +20,7 @@ from gateway.replica.messages.remote_heartbeats import RemoteHeartbeats
 from gateway.replica.settings import PeerSettings
 from gateway.replica.state.receiver import COAST_NS, REVIVAL_NS, StateReceiver
 from gateway.wire import dis, status
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 
 MAX_BURST_BYTES = 64 * 2**20  # of messages, between two passes
@@ -29,10 +29,16 @@ MAX_LEAD_NS = 60 * SECOND  # of a record over the packet that completes it, whic
 MOST_SWELL_NS = SECOND  # of the path's delay, through which speech is still played, as a relay would pass it
 SHORTEST_REPEAT_NS, LONGEST_REPEAT_NS = 100 * MILLISECOND, 3600 * SECOND
 
-_KINDS: dict[int, Kind] = {RecordKind.EVENT: Kind.EVENT, RecordKind.BULK: Kind.BULK, RecordKind.DATAGRAM: Kind.DATAGRAM}
+_KINDS: dict[int, MessageKind] = {
+    RecordKind.EVENT: MessageKind.EVENT,
+    RecordKind.BULK: MessageKind.BULK,
+    RecordKind.DATAGRAM: MessageKind.DATAGRAM,
+}
 
 
 class Inbound:
+    """Reads the peer's streams and frames, and hands each record to the state receiver, the playout or the world."""
+
     def __init__(
         self, world: World, origin: int, settings: PeerSettings, journal: Journal, interest: PeerInterest
     ) -> None:
@@ -144,14 +150,16 @@ class Inbound:
 
     def _play(self, now_ns: int) -> None:
         for channel, signal in self._playout.play(now_ns):
-            self._world.post(Message(self._origin, channel, Kind.VOICE, now_ns, signal))
+            self._world.post(Message(self._origin, channel, MessageKind.VOICE, now_ns, signal))
 
     def _take_message(self, now_ns: int, message: Message, age_ns: int = 0) -> None:
         """The age is on the sender's clock alone, so that a step of ours cannot make an event late."""
-        if len(message.data) > MAX_DATAGRAM_BYTES or (message.kind is Kind.EVENT and not dis.is_framed(message.data)):
+        if len(message.data) > MAX_DATAGRAM_BYTES or (
+            message.kind is MessageKind.EVENT and not dis.is_framed(message.data)
+        ):
             raise MalformedError("a message could not have come from a LAN")
         self._burst_bytes += len(message.data) + ENTRY_BYTES
-        is_event = message.kind is not Kind.DATAGRAM and dis.is_event(message.data)
+        is_event = message.kind is not MessageKind.DATAGRAM and dis.is_event(message.data)
         if self._burst_bytes > MAX_BURST_BYTES:
             self.refused["burst"] += 1
         elif is_event and age_ns > to_ns(limit_s := expiry_s(self.settings, message)):
@@ -161,7 +169,7 @@ class Inbound:
             self._journal.warn(now_ns, text, f"{self.settings.name} late {what}")
         else:
             if not message.repeat_ns:
-                traffic = Traffic.EVENT if message.kind is Kind.EVENT else Traffic.BULK
+                traffic = Traffic.EVENT if message.kind is MessageKind.EVENT else Traffic.BULK
                 self.latencies[traffic].observe(
                     max(0, now_ns - message.time_ns) / SECOND + self.state_receiver.path_us / 1e6
                 )
@@ -172,7 +180,7 @@ class Inbound:
         report, repeat_ns = payload[at:], repeat_ms * MILLISECOND
         subject = status.subject_of(report) if dis.is_framed(report) else None
         if subject is None:  # a later release may know more kinds of report than this one
-            self._take_message(now_ns, Message(self._origin, channel, Kind.BULK, time_ns, report))
+            self._take_message(now_ns, Message(self._origin, channel, MessageKind.BULK, time_ns, report))
             return
         self._remote_heartbeats.forget(channel, subject)
         if repeat_ns and not (
@@ -180,6 +188,6 @@ class Inbound:
         ):
             self.refused["heartbeat"] += 1
             repeat_ns = 0
-        message = Message(self._origin, channel, Kind.STATUS, time_ns, report, subject, repeat_ns)
+        message = Message(self._origin, channel, MessageKind.STATUS, time_ns, report, subject, repeat_ns)
         self._take_message(now_ns, message)
         self._remote_heartbeats.keep(message)

@@ -16,29 +16,35 @@ from gateway.replica.messages.records import BULK_STREAM, URGENT_STREAM, RecordK
 from gateway.replica.overload import LEAST_BYTES, StateFloor
 from gateway.replica.settings import PeerSettings
 from gateway.replica.state.sender import StateSender
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 
-BUNDLE_NS = 20 * MILLISECOND
+# The figures below are from `tests/bench/tuning.py`, for 1,000 and 2,000 entities on 56 kbit/s. As tuned, the mean
+# error is 3.3 and 16.4 cm, and 99% of events arrive within 86 and 117 ms.
+BUNDLE_NS = 20 * MILLISECOND  # Halved: 3.3 and 16.4 cm. Doubled: 3.6 and 17.0 cm.
 RAPID_BUNDLE_NS = 4 * MILLISECOND  # while a source reports at frame rate, and the line has room for all its reports
-HEADERS_A_BUNDLE = 4  # on a thin line, packets are this far apart in header times, unless they are full
+# On a thin line, packets are this far apart in header times, unless they are full.
+HEADERS_A_BUNDLE = 4  # Halved: 3.3 and 16.9 cm. Doubled: 4.2 and 17.4 cm.
 # State would fill any line, so bulk has a share of what state is left. The share grows for as long as bulk waits, and
 # state widens its steps to suit. It stops lower once state is far out, or has entities to show for the first time.
 BULK_SHARE, MOST_BULK_SHARE, GUARDED_BULK_SHARE = 0.1, 0.85, 0.3
-BULK_PATIENCE_NS = 200 * MILLISECOND
+BULK_RAMP_NS = 200 * MILLISECOND
 FAR_OUT_M = 2.0
-EVENT_PACKETS = 1.4  # in full packets' time: an event that has waited long leaves in a short packet, to arrive by then
+# An event that has waited long leaves in a short packet, so as to arrive within the time of this many full ones.
+EVENT_PACKETS = 1.4  # Halved: 3.5 and 17.3 cm, 80 and 95 ms. Doubled: 3.3 and 15.4 cm, 99 and 108 ms.
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
 _RECORDS = {
-    Kind.EVENT: RecordKind.EVENT,
-    Kind.DATAGRAM: RecordKind.DATAGRAM,
-    Kind.BULK: RecordKind.BULK,
-    Kind.VOICE: RecordKind.BULK,
+    MessageKind.EVENT: RecordKind.EVENT,
+    MessageKind.DATAGRAM: RecordKind.DATAGRAM,
+    MessageKind.BULK: RecordKind.BULK,
+    MessageKind.VOICE: RecordKind.BULK,
 }
 
 
 class Outbound:
+    """The scheduler: shares each packet among the classes of traffic. It lasts as long as the peer's process."""
+
     def __init__(
         self,
         world: World,
@@ -222,7 +228,7 @@ class Outbound:
             if self.state_sender.threshold_m > FAR_OUT_M or self.state_sender.unseen
             else MOST_BULK_SHARE
         )
-        share = BULK_SHARE + (most - BULK_SHARE) * min(1.0, waited_ns / BULK_PATIENCE_NS)
+        share = BULK_SHARE + (most - BULK_SHARE) * min(1.0, waited_ns / BULK_RAMP_NS)
         return max(min(room, LEAST_BYTES) // 2, round(room * share))
 
     def _stream(
@@ -240,14 +246,14 @@ class Outbound:
         writer.send(packet, room)
 
     def _write(self, writer: RecordWriter, message: Message) -> None:
-        is_pdu, repeated = message.kind is not Kind.SILENCE, self._queues.repeated
+        is_pdu, repeated = message.kind is not MessageKind.SILENCE, self._queues.repeated
         if message.subject:
             (repeated.add if message.repeat_ns else repeated.discard)((message.channel, message.subject))
         if not self._interest.wants_channel(message.channel):
             self._ledger.fates[Fate.NO_CHANNEL] += is_pdu
         elif not is_pdu:
             writer.add(RecordKind.SILENCE, message.time_ns, message.subject, message.channel)
-        elif message.kind is Kind.STATUS:
+        elif message.kind is MessageKind.STATUS:
             payload = varint.pack(message.repeat_ns // MILLISECOND) + message.data
             writer.add(RecordKind.STATUS, message.time_ns, payload, message.channel, counted=True)
         else:

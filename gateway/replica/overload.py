@@ -6,7 +6,7 @@
 4. `AggregateBackoff` coarsens the aggregates, and at last folds the far level into them.
 5. Messages wait, and are dropped at the limits of their queues, which are in `traffic/`.
 
-`OverloadLevel` names for the operator how far this has gone. docs/overload.md has the measurements behind the numbers.
+`OverloadLevel` names for the operator how far this has gone.
 """
 
 import math
@@ -27,12 +27,15 @@ from gateway.world import query
 from gateway.world.world import World
 
 ANGLE_LEAD, RATE_DISTORTION_ANGLE_LEAD = 2, 3  # scales, which pair 10 cm with about half a degree
-RISE, FALL = 3.0, 12.0  # scales a second, for a backlog of one `PATIENCE_S` and for an empty line
-PATIENCE_S = 0.02
+# Scales a second, for a backlog of one `BACKLOG_UNIT_S` and for an empty line. `outbound.py` explains the figures.
+RISE = 3.0  # Halved: 3.3 and 16.8 cm. Doubled: 3.6 and 16.1 cm.
+FALL = 12.0  # Halved: 3.6 and 16.3 cm. Doubled: 3.3 and 15.4 cm.
+BACKLOG_UNIT_S = 0.02  # Halved: 3.7 and 18.1 cm. Doubled: 3.4 and 16.4 cm.
 LEAST_SPARE = 0.03
-# A part-filled packet costs as many headers as a full one. So at thrifty scales, where the least of the updates
+# A part-filled packet costs as many headers as a full one. So in rate-distortion mode, where the least of the updates
 # lose little by waiting, a packet's worth is kept in hand, and the steps are slower to widen. Both are in packets.
-RESERVE, RATE_DISTORTION_PATIENCE = 1.0, 4.0
+RESERVE = 1.0  # Halved: 3.4 and 16.7 cm. Doubled: 3.3 and 15.3 cm.
+RATE_DISTORTION_UNIT = 4.0  # Halved: 3.2 and 16.1 cm. Doubled: 3.4 and 16.0 cm.
 
 
 class QuantiserControl:
@@ -60,11 +63,11 @@ class QuantiserControl:
         elapsed_s, self._updated_ns = min(0.25, self.elapsed_s(now_ns)), now_ns
         # The first packet of a bundle leaves the others waiting, but they did not wait through the pause before it.
         idle_s = 0.0 if self._was_behind else elapsed_s * max(0.0, min(1.0, spare))
-        self._was_behind, patience_s = backlog_s > 0, PATIENCE_S
+        self._was_behind, unit_s = backlog_s > 0, BACKLOG_UNIT_S
         if is_rate_distortion(self.scales.location, self.scales.fine):
-            backlog_s, patience_s = backlog_s - RESERVE * packet_s, max(PATIENCE_S, RATE_DISTORTION_PATIENCE * packet_s)
+            backlog_s, unit_s = backlog_s - RESERVE * packet_s, max(BACKLOG_UNIT_S, RATE_DISTORTION_UNIT * packet_s)
         if backlog_s > 0:
-            self._value += (elapsed_s - idle_s) * RISE * min(5.0, math.log2(1 + backlog_s / patience_s)) - idle_s * FALL
+            self._value += (elapsed_s - idle_s) * RISE * min(5.0, math.log2(1 + backlog_s / unit_s)) - idle_s * FALL
         else:
             self._value -= elapsed_s * FALL * max(LEAST_SPARE, min(1.0, spare))
         self._value = max(0.0, min(self._most, self._value))

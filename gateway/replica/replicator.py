@@ -21,7 +21,7 @@ from gateway.replica.messages.records import STATE_FRAME, VOICE_FRAME, RecordKin
 from gateway.replica.outbound import Outbound
 from gateway.replica.overload import AggregateBackoff, OverloadLevel, level_of
 from gateway.replica.settings import PeerSettings
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 
 HEARING_NS = 12 * SECOND  # by when a new gateway has heard every entity with an ordinary heartbeat
@@ -139,7 +139,7 @@ class Replicator:
         if self._outbound:
             self._outbound.state_sender.read(now_ns, regraded)
             for message in self._world.messages:
-                if message.kind is Kind.EVENT and message.origin == self._origin:
+                if message.kind is MessageKind.EVENT and message.origin == self._origin:
                     self._outbound.state_sender.mark_engaged(now_ns, message)
         if messages:
             self.offer(now_ns, messages)

@@ -12,7 +12,7 @@ from gateway.lan.receiver import LanReceiver
 from gateway.lan.settings import LanSettings
 from gateway.replica.replicator import Replicator
 from gateway.site.port import SiteContext
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.table import MAX_PORTS
 
 MAX_CHANNELS = 16  # whose datagrams are interpreted
@@ -45,20 +45,20 @@ class ExactPort:
     def carry(self, now_ns: int, origin: int, channel: int, batch: Batch) -> None:
         """Send a LAN's datagrams, if this end is set to."""
         if self.is_sending:
-            self._send(now_ns, [Message(origin, channel, Kind.DATAGRAM, *each) for each in batch])
+            self._send(now_ns, [Message(origin, channel, MessageKind.DATAGRAM, *each) for each in batch])
 
     def ingress(self, now_ns: int) -> None:
         """It reads the peer's inbox, which the peer's port then filters and publishes."""
         inbox = self._world.inbox(self._interest.origin)
         if inbox and self._must_interpret():
             for message in inbox:
-                if message.kind is Kind.DATAGRAM:
+                if message.kind is MessageKind.DATAGRAM:
                     self._interpret(now_ns, message)
 
     def expire(self, now_ns: int) -> None:
         for channel, (origin, receiver) in self._receivers.items():
             for message in self._world.messages:
-                if message.kind is Kind.EVENT and message.channel == channel and message.origin != origin:
+                if message.kind is MessageKind.EVENT and message.channel == channel and message.origin != origin:
                     receiver.obey(now_ns, message.time_ns, message.data)
             receiver.expire(now_ns)
         if self._receivers:
@@ -66,7 +66,7 @@ class ExactPort:
 
     def egress(self, now_ns: int) -> None:
         if self.is_sending and self.is_relayed:
-            datagrams = [each for each in self._world.messages if each.kind is Kind.DATAGRAM]
+            datagrams = [each for each in self._world.messages if each.kind is MessageKind.DATAGRAM]
             self._send(now_ns, [each for each in datagrams if self.sources[each.origin]])
 
     def set_timers(self, timers: Timers) -> None:

@@ -1,6 +1,7 @@
 """How long a LAN may go unread. Waking costs as much CPU as a hundred PDUs, so a busy LAN is read in batches.
 
-`host/read_scheduler.py` applies this to real sockets, and `lab/plan/trial.py` in simulated time. An event ends any wait.
+`host/read_scheduler.py` applies this to real sockets, and `lab/plan/trial.py` in simulated time. An event ends any
+wait.
 """
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND

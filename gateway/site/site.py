@@ -20,15 +20,22 @@ from gateway.site.port import SiteContext
 from gateway.site.port_table import PortTable
 from gateway.site.query import SiteQuery
 from gateway.site.read_policy import ReadPolicy
-from gateway.world.messages import Kind
+from gateway.world.messages import MessageKind
 from gateway.world.world import World
 
 __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
 
 OUTPUT_ONLY_NS = 20 * MILLISECOND  # for how long, at most, passes do nothing but send a LAN's paced output
 FLUSH_NS = 5 * SECOND
-_LISTING_UNITS = Kind.STATUS, Kind.SILENCE, Kind.BULK  # the kinds that may tell of the order of battle
-_NAMING_NOTHING_NEW = Kind.VOICE, Kind.DATAGRAM  # where there are rules, they read exact datagrams for themselves
+_LISTING_UNITS = (
+    MessageKind.STATUS,
+    MessageKind.SILENCE,
+    MessageKind.BULK,
+)  # the kinds that may tell of the order of battle
+_NAMING_NOTHING_NEW = (
+    MessageKind.VOICE,
+    MessageKind.DATAGRAM,
+)  # where there are rules, they read exact datagrams for themselves
 
 
 def prepare() -> None:
@@ -92,7 +99,7 @@ class Site:
         lan, messages = self._ports.lans[index], self._world.messages
         earlier = len(messages)
         batch = lan.receive(now_ns, batch)
-        if len(messages) > earlier and any(message.kind is Kind.VOICE for message in messages[earlier:]):
+        if len(messages) > earlier and any(message.kind is MessageKind.VOICE for message in messages[earlier:]):
             self._read_policy.note_speech(now_ns)
         for peer in self._ports.peers.values():
             peer.exact.carry(now_ns, lan.origin, lan.channel, batch)

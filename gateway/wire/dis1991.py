@@ -29,7 +29,7 @@ VERSION = 1  # the draft assigns none
 MOST_VERSION = 3  # from 4 on, a PDU is modern DIS
 
 
-class Kind(IntEnum):
+class DraftType(IntEnum):
     ENTITY_STATE = 1
     FIRE = 2
     DETONATION = 3
@@ -104,11 +104,11 @@ _SUPPLIES = Items("supplies", Record(("type", _TYPE), ("quantity", F32)))
 _RESUPPLY = Record(_PARTIES, Count("supplies", U8), Unused(3), _SUPPLIES)
 
 # These optional PDUs have no counterpart, so only their headers are read.
-_UNREAD = (Kind.ACTIVATE_REQUEST, Kind.ACTIVATE_RESPONSE, Kind.DEACTIVATE_RESPONSE, Kind.EMITTER)
+_UNREAD = (DraftType.ACTIVATE_REQUEST, DraftType.ACTIVATE_RESPONSE, DraftType.DEACTIVATE_RESPONSE, DraftType.EMITTER)
 _BODIES = {
-    Kind.ENTITY_STATE: _ENTITY_STATE,
-    Kind.FIRE: Record(_SHOT, ("range", F32)),
-    Kind.DETONATION: Record(
+    DraftType.ENTITY_STATE: _ENTITY_STATE,
+    DraftType.FIRE: Record(_SHOT, ("range", F32)),
+    DraftType.DETONATION: Record(
         _SHOT,
         ("impact", VECTOR),
         ("result", U8),
@@ -117,7 +117,7 @@ _BODIES = {
         ("directionality", F32),
         ("momentum", F32),
     ),
-    Kind.COLLISION: Record(
+    DraftType.COLLISION: Record(
         ("entity", IDENTIFIER),
         ("target", IDENTIFIER),
         ("timestamp", U32),
@@ -127,7 +127,7 @@ _BODIES = {
         ("mass", F64),
         ("impact", VECTOR),
     ),
-    Kind.RADAR: Record(
+    DraftType.RADAR: Record(
         ("entity", IDENTIFIER),
         Unused(2),
         ("timestamp", U32),
@@ -136,30 +136,30 @@ _BODIES = {
         Count("systems", U8),
         Items("systems", _RADAR_SYSTEM),
     ),
-    Kind.SERVICE_REQUEST: Record(_PARTIES, ("service", U8), Count("supplies", U8), Unused(2), _SUPPLIES),
-    Kind.RESUPPLY_OFFER: _RESUPPLY,
-    Kind.RESUPPLY_RECEIVED: _RESUPPLY,
-    Kind.RESUPPLY_CANCEL: _PARTIES,
-    Kind.REPAIR_COMPLETE: Record(_PARTIES, ("repair", U16), Unused(2)),
-    Kind.REPAIR_RESPONSE: Record(_PARTIES, ("result", U8), Unused(3)),
-    Kind.UPDATE_THRESHOLD_REQUEST: Record(
+    DraftType.SERVICE_REQUEST: Record(_PARTIES, ("service", U8), Count("supplies", U8), Unused(2), _SUPPLIES),
+    DraftType.RESUPPLY_OFFER: _RESUPPLY,
+    DraftType.RESUPPLY_RECEIVED: _RESUPPLY,
+    DraftType.RESUPPLY_CANCEL: _PARTIES,
+    DraftType.REPAIR_COMPLETE: Record(_PARTIES, ("repair", U16), Unused(2)),
+    DraftType.REPAIR_RESPONSE: Record(_PARTIES, ("result", U8), Unused(3)),
+    DraftType.UPDATE_THRESHOLD_REQUEST: Record(
         ("requester", IDENTIFIER),
         ("responder", IDENTIFIER),
         ("linear", VECTOR),
         ("rotational", _ANGLES),
         ("duration", U32),
     ),
-    Kind.UPDATE_THRESHOLD_RESPONSE: Record(
+    DraftType.UPDATE_THRESHOLD_RESPONSE: Record(
         ("responder", IDENTIFIER), ("requester", IDENTIFIER), ("result", U8), ("remaining", U8), Unused(2)
     ),
-    Kind.DEACTIVATE_REQUEST: Record(("entity", IDENTIFIER), ("reason", U8), Unused(1)),
+    DraftType.DEACTIVATE_REQUEST: Record(("entity", IDENTIFIER), ("reason", U8), Unused(1)),
     **dict.fromkeys(_UNREAD, Record()),
 }
 LAYOUTS = {int(kind): Record(_HEADER, body) for kind, body in _BODIES.items()}
 
 
 def name(pdu: bytes) -> str:
-    return Kind(pdu[2]).name.lower() if len(pdu) > 2 and pdu[2] in LAYOUTS else "unknown"
+    return DraftType(pdu[2]).name.lower() if len(pdu) > 2 and pdu[2] in LAYOUTS else "unknown"
 
 
 def is_sure(pdu: bytes) -> bool:

@@ -43,7 +43,7 @@ record_query_r collision_elastic entity_state_update directed_energy_fire entity
 information_operations_action information_operations_report attribute""".split()  # noqa: SIM905 (73 names)
 
 
-class Kind(IntEnum):
+class PduType(IntEnum):
     ENTITY_STATE = dis.ENTITY_STATE_TYPE
     FIRE = dis.FIRE_TYPE
     DETONATION = dis.DETONATION_TYPE
@@ -163,11 +163,11 @@ _EMITTER = Record(
 
 # By type: the protocol family, and what follows the header.
 _BODIES = {
-    Kind.FIRE: (
+    PduType.FIRE: (
         2,
         Record(_SHOT, ("mission", U32), ("location", LOCATION), _BURST, ("velocity", VECTOR), ("range", F32)),
     ),
-    Kind.DETONATION: (
+    PduType.DETONATION: (
         2,
         Record(
             _SHOT,
@@ -181,16 +181,16 @@ _BODIES = {
             Items("parts", _PART),
         ),
     ),
-    Kind.COLLISION: (1, _COLLISION),
-    Kind.SERVICE_REQUEST: (3, Record(_PARTIES, ("service", U8), Count("supplies", U8), Unused(2), _SUPPLIES)),
-    Kind.RESUPPLY_OFFER: (3, _RESUPPLY),
-    Kind.RESUPPLY_RECEIVED: (3, _RESUPPLY),
-    Kind.RESUPPLY_CANCEL: (3, _PARTIES),
-    Kind.REPAIR_COMPLETE: (3, Record(_PARTIES, ("repair", U16), Unused(2))),
-    Kind.REPAIR_RESPONSE: (3, Record(_PARTIES, ("result", U8), Unused(3))),
-    Kind.REMOVE_ENTITY: (5, Record(_MANAGED, ("request", U32))),
-    Kind.ACKNOWLEDGE: (5, _ACKNOWLEDGE),
-    Kind.EMISSION: (
+    PduType.COLLISION: (1, _COLLISION),
+    PduType.SERVICE_REQUEST: (3, Record(_PARTIES, ("service", U8), Count("supplies", U8), Unused(2), _SUPPLIES)),
+    PduType.RESUPPLY_OFFER: (3, _RESUPPLY),
+    PduType.RESUPPLY_RECEIVED: (3, _RESUPPLY),
+    PduType.RESUPPLY_CANCEL: (3, _PARTIES),
+    PduType.REPAIR_COMPLETE: (3, Record(_PARTIES, ("repair", U16), Unused(2))),
+    PduType.REPAIR_RESPONSE: (3, Record(_PARTIES, ("result", U8), Unused(3))),
+    PduType.REMOVE_ENTITY: (5, Record(_MANAGED, ("request", U32))),
+    PduType.ACKNOWLEDGE: (5, _ACKNOWLEDGE),
+    PduType.EMISSION: (
         6,
         Record(
             ("entity", IDENTIFIER),
@@ -201,16 +201,16 @@ _BODIES = {
             Items("systems", _EMITTER),
         ),
     ),
-    Kind.ACKNOWLEDGE_R: (10, _ACKNOWLEDGE),
-    Kind.REMOVE_ENTITY_R: (10, Record(_MANAGED, ("reliability", U8), Unused(3), ("request", U32))),
-    Kind.COLLISION_ELASTIC: (
+    PduType.ACKNOWLEDGE_R: (10, _ACKNOWLEDGE),
+    PduType.REMOVE_ENTITY_R: (10, Record(_MANAGED, ("reliability", U8), Unused(3), ("request", U32))),
+    PduType.COLLISION_ELASTIC: (
         1,
         Record(_COLLISION, ("matrix", Numbers("f" * 6)), ("normal", VECTOR), ("restitution", F32)),
     ),
 }
 _LAYOUTS: dict[int, tuple[int, Record]] = {
-    Kind.ENTITY_STATE: (1, Record(_fixed(dis.ENTITY_STATE), Items("parts", _PART))),
-    Kind.ENTITY_STATE_UPDATE: (1, Record(_fixed(dis.UPDATE), Items("parts", _PART))),
+    PduType.ENTITY_STATE: (1, Record(_fixed(dis.ENTITY_STATE), Items("parts", _PART))),
+    PduType.ENTITY_STATE_UPDATE: (1, Record(_fixed(dis.UPDATE), Items("parts", _PART))),
     **{kind: (family, Record(_HEADER, body)) for kind, (family, body) in _BODIES.items()},
 }
 _RADIO = Record(("entity", IDENTIFIER), ("radio", U16))

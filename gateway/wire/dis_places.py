@@ -14,7 +14,7 @@ _FIRE_EVENT, _FIRE_LOCATION, _FIRE_MUNITION = dis_messages.offsets(dis.FIRE_TYPE
 _BURST_LOCATION, _BURST_MUNITION, _BURST_PARTS, _BURST_END = dis_messages.offsets(
     dis.DETONATION_TYPE, "location munition parts end"
 )
-(_COLLISION_EVENT,) = dis_messages.offsets(dis_messages.Kind.COLLISION, "event")
+(_COLLISION_EVENT,) = dis_messages.offsets(dis_messages.PduType.COLLISION, "event")
 (_ANTENNA_LOCATION,) = dis_messages.offsets(dis.TRANSMITTER_TYPE, "location")
 
 # Types that have no layout in `dis` or `dis_messages` are described here alone, by offset.

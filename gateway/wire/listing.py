@@ -39,7 +39,7 @@ def entries(packet: CapturedPacket) -> Iterator[Fields]:
 
 def _decode_dis(pdu: bytes) -> Fields:
     fields = dis_messages.decode(pdu)
-    return fields if fields["kind"] in set(dis_messages.Kind) else {**fields, "body": pdu[dis.HEADER_BYTES :]}
+    return fields if fields["kind"] in set(dis_messages.PduType) else {**fields, "body": pdu[dis.HEADER_BYTES :]}
 
 
 def _simnet_entries(datagram: bytes) -> Iterator[Fields]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 
-class Kind(Enum):
+class MessageKind(Enum):
     EVENT = auto()
     VOICE = auto()
     STATUS = auto()  # has a subject, and replaces the last report on it
@@ -18,7 +18,7 @@ class Kind(Enum):
 class Message:
     origin: int  # the number of the port that it came in on
     channel: int
-    kind: Kind
+    kind: MessageKind
     time_ns: int
     data: bytes  # a PDU, with any that are coupled to it
     subject: bytes = b""

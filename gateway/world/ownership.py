@@ -21,11 +21,11 @@ GRACE_NS = SECOND  # after its birth, a row speaks for its entity even if the ol
 OVERLAP_NS = 3 * SECOND  # an old owner that goes on for longer than this has not handed over
 HANDOVER_NS = 13 * SECOND  # by when the old owner's row has timed out
 SILENCE_NS = SECOND  # of the old owner, before it gives way
-PATIENCE_NS = 120 * SECOND  # a row that gave way and came back does not do so again, or two would take turns
-LASTING_NS = 15 * SECOND  # a parked entity's peer says nothing, so twins that outlast a timeout count too
+RELEASE_AGAIN_NS = 120 * SECOND  # a row that gave way and came back does not do so again, or two would take turns
+LASTING_NS = 15 * SECOND  # a parked entity's peer says nothing, so rivals that outlast a timeout count too
 MAX_CLASHES = 8
 
-_MARK = layout(("key", "i8"), ("patient_ns", "i8"), ("retell_ns", "i8"))
+_MARK = layout(("key", "i8"), ("kept_until_ns", "i8"), ("retell_ns", "i8"))
 _CLASH = layout(("first", "i8"), ("second", "i8"), ("key", "i8"), ("count", "i8"))  # two ports, and an example
 
 
@@ -153,7 +153,7 @@ def _next_rival(entities: Entities, claims: Claims, index: int, after: int) -> i
 
 @helper
 def _retell(entities: Entities, mark: Row, index: int, now_ns: int) -> bool:
-    """A hub's peers follow the twin that they were told of last, so they must be told again of one that outlives it.
+    """A hub's peers follow the row that they were told of last, so they must be told again of one that outlives it.
 
     Returns whether that is still to do.
     """
@@ -169,8 +169,8 @@ def _retell(entities: Entities, mark: Row, index: int, now_ns: int) -> bool:
 @helper
 def _gives_way(entities: Entities, claims: Claims, index: int, successor: int, now_ns: int) -> bool:
     row, mark, born_ns = entities.rows[index], claims.marks[index], wide(entities.rows[successor]["born_ns"])
-    is_patient = mark["key"] == row["key"] and now_ns < mark["patient_ns"]
-    if born_ns <= row["born_ns"] or row["heard_ns"] > born_ns + OVERLAP_NS or is_patient:
+    is_kept = mark["key"] == row["key"] and now_ns < mark["kept_until_ns"]
+    if born_ns <= row["born_ns"] or row["heard_ns"] > born_ns + OVERLAP_NS or is_kept:
         return False
     return bool(claims.roles[row["origin"]] == HEARD or row["hold_ns"] != NEVER)
 
@@ -178,7 +178,10 @@ def _gives_way(entities: Entities, claims: Claims, index: int, successor: int, n
 @helper
 def _give_way(entities: Entities, claims: Claims, index: int, now_ns: int) -> None:
     table.end(entities, index, now_ns, table.RELEASED)
-    claims.marks[index]["key"], claims.marks[index]["patient_ns"] = entities.rows[index]["key"], now_ns + PATIENCE_NS
+    claims.marks[index]["key"], claims.marks[index]["kept_until_ns"] = (
+        entities.rows[index]["key"],
+        now_ns + RELEASE_AGAIN_NS,
+    )
 
 
 @helper

@@ -1,7 +1,7 @@
 """The entity table.
 
 A row belongs to the port that made it, and only that port writes it. Two ports may each have a row for one entity
-id, as when an entity changes hands; such twins share a hash chain. A row that has ended stays for a while, so that
+id, as when an entity changes hands; such rows share a hash chain. A row that has ended stays for a while, so that
 late state cannot revive it. Each change is listed once, and every port reads the list before it is cleared.
 
 The arrays have their full size from the start. The operating system backs a page only when it is first written.

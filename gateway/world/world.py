@@ -7,7 +7,7 @@ import numpy as np
 from gateway.base.arrays import Ints, fields_of
 from gateway.base.clock import SECOND
 from gateway.world import ownership, table
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.rotation import Vector, vector
 
 FORGET_INTERVAL_NS = 2 * SECOND
@@ -100,7 +100,7 @@ class World:
     def silence(self, now_ns: int, origin: int, channel: int, subject: bytes) -> None:
         """Stop the regeneration of a heartbeat, if there is any."""
         if (origin, channel, subject) in self.heartbeats or origin in self._inboxes:
-            self.post(Message(origin, channel, Kind.SILENCE, now_ns, b"", subject))
+            self.post(Message(origin, channel, MessageKind.SILENCE, now_ns, b"", subject))
 
     def silence_port(self, now_ns: int, origin: int) -> None:
         for key in [key for key in self.heartbeats if key[0] == origin]:

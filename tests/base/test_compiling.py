@@ -32,7 +32,7 @@ def test_a_result_that_cannot_be_kept_is_not_said_to_be(monkeypatch):
 @pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 def test_a_kernel_whose_cached_file_is_empty_is_compiled_again(tmp_path, suffix):
-    command = [sys.executable, "-c", "from gateway.host.mmsg import Reader; Reader()"]
+    command = [sys.executable, "-c", "from gateway.host.mmsg import BatchReader; BatchReader()"]
     environment = {"PATH": os.environ["PATH"], "LONGHAUL_CACHE": str(tmp_path)}
     subprocess.run(command, env=environment, check=True)
     (cached,) = tmp_path.rglob(f"*.{suffix}")

@@ -1,9 +1,10 @@
 import pytest
 
 from gateway.base.selector import Selector, Traits
+from gateway.config.errors import ConfigError
 from gateway.config.filters import Interest, Rule
 from gateway.config.model import Priority
-from gateway.config.order_of_battle import UnitEntry
+from gateway.config.order_of_battle import MAX_SCATTERED, UnitEntry, load_order_of_battle
 from gateway.interest.aggregation.order_of_battle import UnitIndex
 from gateway.interest.settings import Subscription
 from gateway.interest.subscription import StatedInterest, SubscriptionReceiver, SubscriptionSender
@@ -54,3 +55,10 @@ def test_a_viewer_that_makes_no_id_is_a_marking():
 def test_what_is_not_known_neither_fits_nor_fails():
     selector, unheard = Selector(forces=(1,), simulators=((1, 3),)), Traits(TANK.key)
     assert (selector.matches_all(unheard), selector.matches_any(unheard)) == (None, True)
+
+
+def test_one_scattered_pattern_too_many_is_refused(tmp_path):
+    ids = [f"*:1:{number}" for number in range(MAX_SCATTERED + 1)]
+    (tmp_path / "units.toml").write_text(f"[[unit]]\nname = 'A'\nids = {ids}")
+    with pytest.raises(ConfigError, match=f"units.toml:1: .*over {MAX_SCATTERED} items"):
+        load_order_of_battle(tmp_path / "units.toml")

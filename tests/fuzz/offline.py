@@ -67,7 +67,7 @@ def _least_pdus(packet):
 
 def _draft(pdu):
     fields = dis1991.decode(pdu)
-    assert fields["kind"] != dis1991.Kind.ENTITY_STATE or forms.is_finite([fields["location"], fields["velocity"]])
+    assert fields["kind"] != dis1991.DraftType.ENTITY_STATE or forms.is_finite([fields["location"], fields["velocity"]])
 
 
 _WELL_FORMED = {WireFormat.SIMNET: forms.assert_simnet, WireFormat.DRAFT: _draft, WireFormat.DIS: forms.assert_dis}

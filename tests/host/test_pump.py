@@ -94,7 +94,7 @@ def coalescing(rig, monkeypatch, request):
     return rig
 
 
-@pytest.mark.parametrize("dozing", [600 * SECOND], indirect=True)
+@pytest.mark.parametrize("coalescing", [600 * SECOND], indirect=True)
 def test_state_on_a_busy_lan_waits_unread_until_an_event_comes_behind_it(coalescing):
     time.sleep(2 * INTERVAL_NS / SECOND)
     coalescing.on_wan(b"acknowledgement")
@@ -105,7 +105,7 @@ def test_state_on_a_busy_lan_waits_unread_until_an_event_comes_behind_it(coalesc
     assert coalescing.site.batches == [[STATE, SHOT]]
 
 
-@pytest.mark.parametrize("dozing", [SECOND // 4], indirect=True)
+@pytest.mark.parametrize("coalescing", [SECOND // 4], indirect=True)
 def test_state_on_a_busy_lan_is_read_before_the_site_sends(coalescing):
     coalescing.site.deadline_ns = time.monotonic_ns() + 3 * coalescing.site.coalescing_ns // 4
     coalescing.on_wan(b"acknowledgement")
@@ -115,7 +115,7 @@ def test_state_on_a_busy_lan_is_read_before_the_site_sends(coalescing):
     assert coalescing.site.batches == [[STATE]]
 
 
-@pytest.mark.parametrize("dozing", [SECOND // 5], indirect=True)
+@pytest.mark.parametrize("coalescing", [SECOND // 5], indirect=True)
 def test_state_on_a_crowded_lan_waits_twice_as_long(coalescing, monkeypatch):
     monkeypatch.setattr(read_policy, "CROWDED_RATE", 1)
     began_ns = time.monotonic_ns()
@@ -146,7 +146,7 @@ def capped_buffer(monkeypatch):
     monkeypatch.setattr(receive_sockets, "BUFFER_BYTES", 32_768)
 
 
-@pytest.mark.parametrize("dozing", [600 * SECOND], indirect=True)
+@pytest.mark.parametrize("coalescing", [600 * SECOND], indirect=True)
 def test_a_busy_lan_is_not_left_unread_for_longer_than_its_buffer_lasts(capped_buffer, coalescing):
     for _ in range(20):
         coalescing.on_lan(STATE)

@@ -9,7 +9,7 @@ from gateway.interest.parties import TrafficHistory
 from gateway.interest.relevance import Relevance
 from gateway.interest.rules import Rules
 from gateway.interest.settings import AreaShape, RuleSettings, Subscription
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 from tests.support import pdus
 from tests.support.watching import (
@@ -64,7 +64,9 @@ def test_no_damaged_pdu_raises_and_none_is_allowed_by_a_rule_that_nothing_fits()
     relevance.update(0, 0)
     event_relevance, verdicts = EventRelevance(world, relevance, history), set()
     for pdu in damaged(1):
-        verdicts.add((denies.permit(0, pdu, now_ns=0), event_relevance.matters(0, Message(0, 0, Kind.BULK, 0, pdu))))
+        verdicts.add(
+            (denies.permit(0, pdu, now_ns=0), event_relevance.matters(0, Message(0, 0, MessageKind.BULK, 0, pdu)))
+        )
         assert not allows.permit(0, pdu)
     assert len(verdicts) == 4
 

@@ -94,7 +94,7 @@ def test_each_way_that_a_peer_can_fail_is_told_apart(world, knox, stack, monkeyp
 
 
 def test_a_silent_peer_is_a_fault(world, knox, stack, monkeypatch):
-    monkeypatch.setattr(peers, "PATIENCE_S", 0.2)
+    monkeypatch.setattr(peers, "ANSWER_TIMEOUT_S", 0.2)
     with world.here.inside():
         stack.enter_context(udp("10.9.0.1", 7500))
     knox.knows(world.rucker, address="10.9.0.1:7500")

@@ -1,3 +1,10 @@
-from tests.support.memory import free_gateways, lean_memory
+import gc
 
-__all__ = ["free_gateways", "lean_memory"]
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _free_dead_sites():
+    """They are reference cycles with large tables."""
+    yield
+    gc.collect()

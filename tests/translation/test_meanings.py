@@ -11,7 +11,7 @@ from gateway.wire import dis, dis1991, dis_messages
 from gateway.wire.simnet import ethernet, object_types
 from gateway.wire.simnet.association import Apdu, Service
 from tests.stories.translation.test_simnet_sites import HIT, SIMNET, simnet_sites
-from tests.support import draft_pdus
+from tests.support import draft_pdus, pdus
 from tests.support import simnet_frames as frames
 from tests.support.bridge_rig import DIS_M107, DIS_SABOT, detonation, dis_pdu, entity_state, entity_type, names
 from tests.support.exercise import two_sites
@@ -121,7 +121,7 @@ def test_a_simnet_site_is_not_sent_what_it_would_discard():
     exercise = two_sites(far_lan=SIMNET)
     exercise.run(2)
     before = exercise.near.peer().link.sent_bytes
-    exercise.near.play([*speech(1, 5), (0, messages.pdu(20, 5, bytes(range(250)) * 4))])
+    exercise.near.play([*speech(1, 5), (0, pdus.pdu(20, 5, bytes(range(250)) * 4))])
     exercise.run(5)
     assert exercise.near.peer().link.sent_bytes - before < 1000
 

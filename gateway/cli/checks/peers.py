@@ -24,7 +24,7 @@ from gateway.observe.health import STALE
 #
 # The peer takes a process for this site only on a hello, which a probe never sends. So no link is restarted or moved.
 
-PATIENCE_S = 4.0  # besides the time on the line
+ANSWER_TIMEOUT_S = 4.0  # besides the time on the line
 REPLY_S = 0.3  # besides two round trips
 HANDSHAKE_BYTES = 12_000
 FRAGMENT_BYTES = 500
@@ -74,7 +74,7 @@ class PeerProbe:
     def shake_hands(self, accepted: tuple[str, ...]) -> ProbeAnswer:
         sock, reply = self._connect(), ProbeAnswer()
         session = self._cipher.dial(time.monotonic_ns(), accepted, FRAGMENT_BYTES)
-        until_s, sent_s = time.monotonic() + PATIENCE_S + self._time_s(HANDSHAKE_BYTES // 2), 0.0
+        until_s, sent_s = time.monotonic() + ANSWER_TIMEOUT_S + self._time_s(HANDSHAKE_BYTES // 2), 0.0
         while time.monotonic() < until_s and not reply.accepts_us and reply.failure is None:
             reply.failure = session.failure  # there is still an alert to send, which tells the peer why
             for datagram in session.handshake(time.monotonic_ns()):
@@ -85,7 +85,7 @@ class PeerProbe:
                 reply.accepts_us |= bool(session.receive(time.monotonic_ns(), sock.recv(65_535)))
                 if reply.round_trip_s is None:
                     reply.round_trip_s = time.monotonic() - sent_s
-                    until_s += PATIENCE_S + self._time_s(HANDSHAKE_BYTES)
+                    until_s += ANSWER_TIMEOUT_S + self._time_s(HANDSHAKE_BYTES)
                 wait_s = 0
         reply.fingerprint = session.shown_fingerprint
         return reply

@@ -1,8 +1,8 @@
-"""Twins of a LAN's socket, in whose buffers events are safe when a flood of state overflows the main one.
+"""A LAN's sockets for events, in whose buffers events are safe when a flood of state overflows the main one.
 
 Whatever else uses the port, each datagram is taken by exactly one of our sockets:
-- Every socket gets a copy of a broadcast or a multicast, so filters part those. Each twin is bound to one such address,
-  and never sees a unicast. The main socket refuses only what a twin is there to take.
+- Every socket gets a copy of a broadcast or a multicast, so filters part those. Each event socket is bound to one
+  such address, and never sees a unicast. The main socket refuses only what an event socket is there to take.
 - One socket gets a unicast, so those are steered. Steering names sockets by their order of binding, which is known only
   if ours was the first on the port.
 """
@@ -27,12 +27,13 @@ class EventSockets(Protocol):
     sockets: list[socket.socket]
 
     def divert(self, types: Collection[int]) -> None:
-        """Send datagrams with those PDU types to the twins from now on. Raises OSError if the kernel will not."""
+        """Send datagrams with those PDU types to the event sockets. Raises OSError if the kernel will not."""
 
     def drops(self, main_drops: int, read: int, was_crowded: bool) -> int:
-        """The datagrams newly lost, given the main socket's new drops and what has been read from the twins since.
+        """The datagrams newly lost, given the main socket's new drops and what has been read from the event sockets
+        since.
 
-        The twins have been emptied since the drops were counted. `was_crowded` is whether one had a long queue.
+        The event sockets have been emptied since the drops were counted. `was_crowded` is whether one had a long queue.
         """
 
 
@@ -58,7 +59,7 @@ class FilteredEventSockets:
             bpf.set_filter(self._main, bpf.always(KEEP))
 
     def drops(self, main_drops: int, read: int, was_crowded: bool) -> int:
-        """The kernel counts what a filter refuses as dropped too. Those that a twin then gave us were not."""
+        """The kernel counts what a filter refuses as dropped too. Those that an event socket then gave us were not."""
         self._surplus += main_drops - read
         lost = max(self._surplus, 0)
         self._surplus -= lost
@@ -86,7 +87,9 @@ class SteeredEventSocket:
         bpf.set_steering(self._main, steering)
 
     def drops(self, main_drops: int, read: int, was_crowded: bool) -> int:
-        """Refused broadcasts count as the twin's drops, so those are believed only when it has had a long queue."""
+        """Refused broadcasts count as the event socket's drops, so those are believed only when it has had a long
+        queue.
+        """
         event_socket_drops = self._drops.take()
         return main_drops + (event_socket_drops if was_crowded or not self._is_everywhere else 0)
 

@@ -1,4 +1,4 @@
-"""The hearing half of a LAN: its main socket and any twins, as if they were one."""
+"""The hearing half of a LAN: its main socket and any event sockets, as if they were one."""
 
 import contextlib
 import select
@@ -99,7 +99,7 @@ _WAITING_BYTES = 4096  # the kernel charges 1 to 2 kB for a datagram, and the re
 
 
 class LanListener:
-    """Raises OSError if the main socket cannot be opened. It does without twins that cannot."""
+    """Raises OSError if the main socket cannot be opened. It does without event sockets that cannot."""
 
     def __init__(
         self,
@@ -212,7 +212,7 @@ class LanListener:
         self.take_drops()
 
     def take_drops(self) -> int:
-        """The datagrams that the kernel had no room for. With twins, they may be told a call late."""
+        """The datagrams that the kernel had no room for. With event sockets, they may be told a call late."""
         lost = sum(each.take() for each in self._other_drops)
         if self._event_sockets is None:
             return lost + self._drops.take()
@@ -223,7 +223,9 @@ class LanListener:
         return lost
 
     def _settle(self, event_sockets: EventSockets) -> int:
-        """A count of drops can be judged only once the twins have given up all that they held when it was taken."""
+        """A count of drops can be judged only once the event sockets have given up all that they held when it was
+        taken.
+        """
         lanes = self._merger.lanes[1 : 1 + len(event_sockets.sockets)]
         if any(lane.until_ns < self._counted_ns for lane in lanes) and not _are_empty(event_sockets.sockets):
             return 0

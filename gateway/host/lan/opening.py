@@ -9,7 +9,7 @@ from gateway.host.lan.udp import LanSocket
 def open_lan_socket(
     lan: Lan, journal: Journal, hear: bool = True, speak: bool = True, event_sockets: bool = False
 ) -> LanSocket | EthernetSocket:
-    """Raises UserError. Twins pick out DIS events, so SIMNET has none."""
+    """Raises UserError. Only DIS has event sockets."""
     if lan.is_raw:
         return EthernetSocket(lan, journal, hear)
     return LanSocket(lan, journal, hear, speak, event_sockets and lan.dialect.is_dis)

@@ -129,6 +129,8 @@ Payloads = list[tuple[int, bytes]]  # each with its channel. All must be sent, i
 
 
 class Aggregator:
+    """Keeps the tree of groups for one peer, and hands out the summaries that are most wrong first."""
+
     def __init__(
         self, world: World, order_of_battle: OrderOfBattle, now_ns: int, name_of: Callable[[int], bytes] | None = None
     ) -> None:

@@ -17,6 +17,8 @@ JOINS_A_PASS = 4000  # a few milliseconds of work
 
 
 class AggregateMembership:
+    """An entity leaves its aggregate as the peer is told of it, and joins one as the peer is told of its end."""
+
     def __init__(self, world: World, relevance: Relevance, order_of_battle: OrderOfBattle, now_ns: int) -> None:
         self._world, self._relevance, self._order_of_battle = world, relevance, order_of_battle
         self._is_shown = np.zeros(MAX_ENTITIES, bool)

@@ -16,7 +16,7 @@ from gateway.interest.aggregation import units as tables
 from gateway.interest.aggregation.units import MAX_ECHELONS, MAX_UNITS
 from gateway.wire import aggregate, dis
 from gateway.world import query
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.table import BORN, DESCRIBED
 from gateway.world.world import World
 
@@ -109,6 +109,8 @@ class Unit(NamedTuple):
 
 
 class OrderOfBattle:
+    """Numbers the units, and keeps the tables in which kernels look an entity's unit up."""
+
     def __init__(self, world: World, units: Sequence[Unit] = ()) -> None:
         self._world, self.tables = world, tables.new_units()
         self._units = self.tables.units
@@ -151,8 +153,8 @@ class OrderOfBattle:
         return self._sources.get(unit)
 
     def hear(self, message: Message) -> None:
-        """Takes any message from a LAN, and heeds those that say who belongs where."""
-        if message.kind is Kind.SILENCE:
+        """Takes any message from a LAN, and uses those that say who belongs where."""
+        if message.kind is MessageKind.SILENCE:
             self._fall_silent(message)
         elif len(message.data) > dis.TYPE_AT and message.data[dis.TYPE_AT] in _TYPES:
             self._forget(message.time_ns)

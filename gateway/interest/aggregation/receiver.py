@@ -20,7 +20,7 @@ from gateway.interest.aggregation.summary import (
 from gateway.wire import aggregate, status
 from gateway.wire.stamps import HOUR_NS, HOUR_TICKS
 from gateway.world.geodesy import is_near_earth, level_attitude
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.rotation import ZERO, length, to_euler
 from gateway.world.table import MAX_ENTITIES
 from gateway.world.world import World
@@ -35,6 +35,8 @@ _GOLDEN = 0.618034
 
 
 class AggregateReceiver:
+    """Each of the peer's groups becomes an Aggregate State PDU, with a heartbeat, from a port of its own."""
+
     def __init__(self, world: World, origin: int, site_name: str = "") -> None:
         """`site_name` keeps our ids apart from those of other gateways, whose aggregates a hub may pass on."""
         self._world, self._origin = world, origin
@@ -187,5 +189,5 @@ class AggregateReceiver:
         )
         pdu = aggregate.pack(state)
         self._world.post(
-            Message(self._origin, summary.channel, Kind.STATUS, now_ns, pdu, status.subject_of(pdu) or b"")
+            Message(self._origin, summary.channel, MessageKind.STATUS, now_ns, pdu, status.subject_of(pdu) or b"")
         )

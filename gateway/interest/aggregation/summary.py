@@ -110,8 +110,8 @@ def radius_of(code: int) -> float:
 class Summary:
     """What a peer believes about a group, and the changes to that belief which cross the line.
 
-    Both ends apply the same changes in the same order. Positions are whole steps and times are whole milliseconds apart,
-    so their beliefs stay equal.
+    Both ends apply the same changes in the same order. Positions are whole steps and times are whole milliseconds
+    apart, so their beliefs stay equal.
     """
 
     channel: int

@@ -279,8 +279,8 @@ def _resize(tree: Tree, node: Row, now_ns: int) -> None:
     if not node["resize_ns"]:
         node["resize_ns"] = now_ns + 1
     # Nothing is gained by deferring the split of a group that the peer has never heard of.
-    patience_ns = MERGE_AFTER_NS if node["split"] else SPLIT_AFTER_NS if node["told"] else 0
-    if now_ns + 1 - wide(node["resize_ns"]) >= patience_ns:
+    wait_ns = MERGE_AFTER_NS if node["split"] else SPLIT_AFTER_NS if node["told"] else 0
+    if now_ns + 1 - wide(node["resize_ns"]) >= wait_ns:
         node["split"], node["resize_ns"] = not node["split"], 0
 
 

@@ -19,7 +19,7 @@ FORM_BITS_AT, APPEARANCE_BITS_AT, NUMBERS_AT = 32, 160, 288
 MODEL_CELLS = NUMBERS_AT + FIELDS * SIZES * AGES * HINTS * NUMBER_CELLS
 
 ROUNDING = 0.42  # below a half, since a smaller number is cheaper. The encoder alone decides this
-# A thrifty encoder leaves this much more error to save a bit; less in location, where errors add up.
+# In rate-distortion mode, the encoder leaves this much more error to save a bit; less in location, where errors add up.
 STEPS_A_BIT, LOCATION_STEPS_A_BIT = 0.055, 0.025
 MOST_LEFT = 0.85  # of a step
 

@@ -44,6 +44,8 @@ def _load(event: Message) -> int:
 
 
 class EventQueue:
+    """Keeps each simulator's events in order, and stops one simulator's flood from delaying another's shots."""
+
     def __init__(self, settings: PeerSettings, ledger: Ledger) -> None:
         self.settings, self._ledger = settings, ledger
         self.common = Fifo()

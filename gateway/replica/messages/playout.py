@@ -28,6 +28,8 @@ class _Talk:
 
 
 class Playout:
+    """A jitter buffer for each of the peer's transmissions."""
+
     def __init__(self, refused: Counter[str]) -> None:
         self._refused = refused
         self._talks: dict[int, _Talk] = {}

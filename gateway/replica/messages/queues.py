@@ -19,7 +19,7 @@ from gateway.replica.messages.reports import ReportQueue
 from gateway.replica.messages.voice import VoiceQueue
 from gateway.replica.settings import HIGH, LOW, NORMAL, PeerSettings
 from gateway.wire import dis, status
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 
 MAX_RADIOS = 2**16  # whose kind of traffic is remembered
 
@@ -31,6 +31,8 @@ def _pdu_type(message: Message) -> int | None:
 
 
 class Queues:
+    """One queue for each class of message, with its own limits of age and size."""
+
     def __init__(self, settings: PeerSettings, ledger: Ledger, interest: PeerInterest) -> None:
         self._ranks, self._ledger = settings.pdu_ranks, ledger
         self._interest = interest
@@ -98,18 +100,18 @@ class Queues:
 
     def offer(self, now_ns: int, message: Message, link: Link, voice_bps: float) -> None:
         kind = message.kind
-        self._ledger.offered += kind is not Kind.SILENCE
+        self._ledger.offered += kind is not MessageKind.SILENCE
         if link.up and not self._interest.wants_channel(message.channel):
-            self._ledger.fates[Fate.NO_CHANNEL] += kind is not Kind.SILENCE
+            self._ledger.fates[Fate.NO_CHANNEL] += kind is not MessageKind.SILENCE
             return
-        if kind is Kind.DATAGRAM:
+        if kind is MessageKind.DATAGRAM:
             self.datagrams.offer(now_ns, message)
             return
         pdu_type = _pdu_type(message)
         rank = NORMAL if pdu_type is None else self._ranks.get(pdu_type, NORMAL)
-        if kind is Kind.EVENT and rank != LOW:
+        if kind is MessageKind.EVENT and rank != LOW:
             self.events.offer(now_ns, message, link.rate_bps)
-        elif kind is Kind.VOICE and rank == NORMAL:
+        elif kind is MessageKind.VOICE and rank == NORMAL:
             self._offer_voice(now_ns, message, link.up, voice_bps)
         elif pdu_type == dis.SIGNAL_TYPE and len(message.data) >= status.RADIO_END:
             self._offer_reliable_signal(now_ns, message, self.raised if rank == HIGH else self.bulk)
@@ -118,7 +120,7 @@ class Queues:
         elif pdu_type == dis.DESIGNATOR_TYPE and message.subject and rank == NORMAL:
             self.radios.offer(now_ns, message)
         else:
-            if kind is Kind.BULK and (subject := status.subject_of_state(message.data)):
+            if kind is MessageKind.BULK and (subject := status.subject_of_state(message.data)):
                 message = replace(message, subject=subject)
             (self.raised if rank == HIGH else self.bulk).offer(now_ns, message)
 

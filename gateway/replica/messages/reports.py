@@ -15,7 +15,7 @@ from gateway.replica.messages.fifo import weight
 from gateway.replica.messages.ledger import Ledger
 from gateway.replica.settings import PeerSettings
 from gateway.wire import status
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 
 REPLACE_AFTER_NS = SECOND
 FORGET_NS = 120 * SECOND  # by when the peer has forgotten a keyed radio too
@@ -23,7 +23,7 @@ TOO_MANY = "bulk PDUs, because their queue is full"
 
 
 def _silenced(report: Message) -> Message:
-    return replace(report, kind=Kind.SILENCE, data=b"", repeat_ns=0)
+    return replace(report, kind=MessageKind.SILENCE, data=b"", repeat_ns=0)
 
 
 def _owner(report: Message) -> tuple[int, bytes]:
@@ -31,6 +31,8 @@ def _owner(report: Message) -> tuple[int, bytes]:
 
 
 class ReportQueue:
+    """A newer report on a subject replaces the one that waits."""
+
     def __init__(self, settings: PeerSettings, ledger: Ledger, repeated: Container[tuple[int, bytes]] = ()) -> None:
         """`repeated` has the channel and subject of each heartbeat that the peer regenerates."""
         self._repeated, self._forget_ns = repeated, 0
@@ -58,7 +60,7 @@ class ReportQueue:
         if serial is not None and (is_full or self._may_replace(now_ns, serial)):
             self._replace(now_ns, serial, message)
             return
-        if is_full and message.kind is not Kind.SILENCE:
+        if is_full and message.kind is not MessageKind.SILENCE:
             self._ledger.drop(now_ns, Fate.QUEUE_FULL, TOO_MANY)
             return
         self._serial += 1
@@ -77,7 +79,7 @@ class ReportQueue:
             message = self._remove(serial)
             if not (is_replaceable and (message.channel, message.subject) in self._latest):
                 return message
-            self._ledger.fates[Fate.SUPERSEDED] += message.kind is not Kind.SILENCE
+            self._ledger.fates[Fate.SUPERSEDED] += message.kind is not MessageKind.SILENCE
         return None
 
     def withdraw(self, channel: int, subject: bytes) -> list[Message]:
@@ -111,7 +113,7 @@ class ReportQueue:
         for serial, (since_ns, message) in list(self._line.items()):
             if now_ns - since_ns < self._age_ns:
                 break
-            if message.kind is Kind.SILENCE or message.repeat_ns or now_ns - message.time_ns < self._age_ns:
+            if message.kind is MessageKind.SILENCE or message.repeat_ns or now_ns - message.time_ns < self._age_ns:
                 continue
             expired += 1
             self._drop(serial)
@@ -122,17 +124,17 @@ class ReportQueue:
         """Subjects that came and went while the peer was away, or their silences would pile up without limit."""
         self._forget_ns, before_ns = now_ns + FORGET_NS // 4, now_ns - max(FORGET_NS, self._age_ns)
         lasts = ((key, self._line[serial][1]) for key, serial in self._latest.items() if key not in self._repeated)
-        gone = {key for key, last in lasts if last.kind is Kind.SILENCE and last.time_ns < before_ns}
+        gone = {key for key, last in lasts if last.kind is MessageKind.SILENCE and last.time_ns < before_ns}
         for serial in [serial for serial, (_, each) in self._line.items() if (each.channel, each.subject) in gone]:
-            self._ledger.fates[Fate.SUPERSEDED] += self._remove(serial).kind is not Kind.SILENCE
+            self._ledger.fates[Fate.SUPERSEDED] += self._remove(serial).kind is not MessageKind.SILENCE
 
     def _may_replace(self, now_ns: int, serial: int) -> bool:
-        is_silence = self._line[serial][1].kind is Kind.SILENCE
+        is_silence = self._line[serial][1].kind is MessageKind.SILENCE
         return is_silence or (serial not in self._pinned and self.waited_ns(now_ns) > REPLACE_AFTER_NS)
 
     def _replace(self, now_ns: int, serial: int, message: Message) -> None:
         _, before = self._line[serial]
-        self._ledger.fates[Fate.SUPERSEDED] += before.kind is not Kind.SILENCE
+        self._ledger.fates[Fate.SUPERSEDED] += before.kind is not MessageKind.SILENCE
         growth = weight(message) - weight(before)
         if growth > 0 and self.bytes + growth > self.settings.queue_bytes:
             self._ledger.drop(now_ns, Fate.QUEUE_FULL, TOO_MANY)
@@ -166,4 +168,4 @@ class ReportQueue:
 
     def _count(self, message: Message, sign: int) -> None:
         self.bytes += sign * weight(message)
-        self.waiting += sign * (message.kind is not Kind.SILENCE)
+        self.waiting += sign * (message.kind is not MessageKind.SILENCE)

@@ -17,7 +17,7 @@ from gateway.replica.messages.records import VOICE_FRAME, RecordKind, RecordWrit
 from gateway.replica.messages.reports import ReportQueue
 from gateway.replica.settings import PeerSettings
 from gateway.wire import status
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 
 PAUSE_NS = 500 * MILLISECOND  # a silence this long ends a transmission
 RETRY_NS = 30 * SECOND  # a radio that is on the air for longer is an open microphone, and may never pause
@@ -55,6 +55,8 @@ class _Item:
 
 
 class VoiceQueue:
+    """Admits a transmission if the line has room for it, and drops its Signals once they are too late to be heard."""
+
     def __init__(self, settings: PeerSettings, ledger: Ledger, radios: ReportQueue) -> None:
         self.settings, self._ledger, self._radios = settings, ledger, radios
         self._talks: dict[tuple[int, bytes], _Talk] = {}  # the oldest first
@@ -70,7 +72,7 @@ class VoiceQueue:
 
     @property
     def waiting(self) -> int:
-        return sum(item.message.kind is not Kind.SILENCE for item in self._line) + self._unsettled
+        return sum(item.message.kind is not MessageKind.SILENCE for item in self._line) + self._unsettled
 
     @property
     def _deadline_ns(self) -> int:
@@ -84,7 +86,7 @@ class VoiceQueue:
 
     def offer_transmitter(self, report: Message) -> None:
         self._line.append(_Item(report, None))
-        if (report.kind is Kind.STATUS and not status.is_keyed(report.data)) or len(self._line) > MAX_WAITING:
+        if (report.kind is MessageKind.STATUS and not status.is_keyed(report.data)) or len(self._line) > MAX_WAITING:
             del self._talks[report.channel, report.subject]
 
     def offer_signal(self, now_ns: int, signal: Message, capacity_bps: float) -> None:

@@ -1,4 +1,4 @@
-"""The receiving end of entity replication: a peer's frames and roster records become rows of the world."""
+"""The receiving end of entity replication: a peer's frames and slot records become rows of the world."""
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable
@@ -78,6 +78,8 @@ def _is_descriptor(pdus: bytes) -> bool:
 
 
 class StateReceiver:
+    """Decodes the peer's frames, keeps its slots as rows, and holds and then ends them if the peer is lost."""
+
     def __init__(self, world: World, origin: int, refused: Counter[str]) -> None:
         self._world, self._origin, self._refused = world, origin, refused
         self._mirror, self._decoder, self._alone = mirrors.new_mirror(origin), Decoder(), Codec(slots=0)

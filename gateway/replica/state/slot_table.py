@@ -38,6 +38,8 @@ class _Ending(NamedTuple):
 
 
 class SlotTable:
+    """A slot is the small number by which frames name an entity. Its records share the events' reliable stream."""
+
     def __init__(
         self, world: World, shadow: Shadow, writer: RecordWriter, interest: PeerInterest, ranks: tuple[EntityRank, ...]
     ) -> None:

@@ -14,7 +14,7 @@ from gateway.translation.remap import Remap
 from gateway.translation.simnet import states
 from gateway.translation.simnet.vehicle_table import MAX_VEHICLES
 from gateway.wire import dis, dis_messages, spans
-from gateway.wire.dis_messages import Kind
+from gateway.wire.dis_messages import PduType
 from gateway.wire.spans import Array
 from gateway.wire.updates import expanded
 
@@ -29,7 +29,7 @@ _COLLISION_BYTES = 60
 _PARAMETERS = {1: (19, 144), 3: (101, 104), 67: (19, 72)}  # by type: where they are counted, and where they begin
 _DESCRIPTOR_TAIL = {2: 72, 3: 80}  # a munition's warhead, fuze, quantity and rate
 _TRANSMITTER_COUNT_AT, _TRANSMITTER_BYTES = dis_messages.offsets(dis.TRANSMITTER_TYPE, "records end")
-(_ELASTIC_AT,) = dis_messages.offsets(Kind.COLLISION, "elastic")
+(_ELASTIC_AT,) = dis_messages.offsets(PduType.COLLISION, "elastic")
 
 
 def convert(pdu: bytes, version: int) -> bytes:
@@ -53,9 +53,9 @@ def convert(pdu: bytes, version: int) -> bytes:
 
 def _use_older_type(pdu: bytearray) -> None:
     kind = pdu[dis.TYPE_AT]
-    if kind == Kind.COLLISION_ELASTIC and len(pdu) >= _COLLISION_BYTES:
+    if kind == PduType.COLLISION_ELASTIC and len(pdu) >= _COLLISION_BYTES:
         del pdu[_COLLISION_BYTES:]
-        pdu[dis.TYPE_AT], pdu[_ELASTIC_AT] = Kind.COLLISION, 1
+        pdu[dis.TYPE_AT], pdu[_ELASTIC_AT] = PduType.COLLISION, 1
     elif kind in _RELIABILITY:
         del pdu[_RELIABILITY[kind]]
         pdu[dis.TYPE_AT], pdu[dis.FAMILY_AT] = kind - 40, 5

@@ -16,8 +16,8 @@ from gateway.translation.simnet.context import sensible
 from gateway.translation.simnet.vehicle_table import MAX_VEHICLES
 from gateway.translation.simnet.vehicles import DESTROYED
 from gateway.wire import dis, dis1991, dis_messages
-from gateway.wire.dis1991 import Kind as Draft
-from gateway.wire.dis_messages import Kind as Modern
+from gateway.wire.dis1991 import DraftType as Draft
+from gateway.wire.dis_messages import PduType as Modern
 from gateway.wire.dis_messages import Result
 from gateway.wire.records import Fields
 from gateway.wire.stamps import stamp_after

@@ -14,13 +14,14 @@ from gateway.wire import dis, dis_messages
 from gateway.wire.records import Fields, Malformed
 from gateway.wire.simnet import association, pdus, simulation
 from gateway.wire.simnet.association import Apdu, Service
-from gateway.wire.simnet.simulation import Kind
+from gateway.wire.simnet.simulation import SimulationKind
 from gateway.wire.spans import Array
 
 # A shot's APDU, less what its DIS counterpart already says. It keeps its size, but is mostly zeros, and compresses.
 #
-# Fields that both hold are joined by exclusive or. Vectors must be worked out by geodesy, whose last bits differ between
-# processors. So the estimate only chooses among cells of a grid that are four apart, and the rest is done in integers.
+# Fields that both hold are joined by exclusive or. Vectors must be worked out by geodesy, whose last bits differ
+# between processors. So the estimate only chooses among cells of a grid that are four apart, and the rest is done in
+# integers.
 
 _CELLS = 4  # an estimate may be a cell and a half out. The sender's own must be within half a cell.
 
@@ -81,7 +82,7 @@ def _host(kind: int) -> dict[str, int]:
 _FIRE, _BURST = _host(dis.FIRE_TYPE), _host(dis.DETONATION_TYPE)
 _SHOT = (8, _FIRE["attacker"], 6), (14, _FIRE["event"], 2)
 _LAYOUTS: dict[tuple[int, int], _Layout] = {
-    (dis.FIRE_TYPE, Kind.FIRE): _Layout(
+    (dis.FIRE_TYPE, SimulationKind.FIRE): _Layout(
         88,
         (
             *_SHOT,
@@ -93,7 +94,7 @@ _LAYOUTS: dict[tuple[int, int], _Layout] = {
         ((48, _FIRE["location"], _LOCATION), (36, _FIRE["velocity"], _VELOCITY)),
     ),
     # The last two are the point of impact, across the target and along it.
-    (dis.DETONATION_TYPE, Kind.IMPACT): _Layout(
+    (dis.DETONATION_TYPE, SimulationKind.IMPACT): _Layout(
         112,
         (
             *(*_SHOT, (24, _BURST["quantity"], 2), (28, _BURST["munition_id"], 6), (80, _BURST["target"], 6)),
@@ -101,7 +102,7 @@ _LAYOUTS: dict[tuple[int, int], _Layout] = {
         ),
         ((48, _BURST["location"], _LOCATION),),
     ),
-    (dis.DETONATION_TYPE, Kind.INDIRECT_FIRE): _Layout(
+    (dis.DETONATION_TYPE, SimulationKind.INDIRECT_FIRE): _Layout(
         64, ((48, _BURST["attacker"], 6), (54, _BURST["event"], 2)), ((24, _BURST["location"], _LOCATION),)
     ),
 }
@@ -201,7 +202,7 @@ class AnnexWriter(Outbox):
     def add(self, time_ns: int, order: int, pdu: bytes) -> None:
         cause = self._cause
         if cause and pdu[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE:
-            if cause.data[1] == Kind.MARKER:
+            if cause.data[1] == SimulationKind.MARKER:
                 super().add(time_ns, order, annex.attach(pdu, Form.MARKER, self._terrain))
             else:
                 self._add_last_state(time_ns, order, pdu, cause)
@@ -215,7 +216,7 @@ class AnnexWriter(Outbox):
 
     def _add_last_state(self, time_ns: int, order: int, pdu: bytes, cause: Apdu) -> None:
         """A Deactivate datagram travels in the state itself. Apart, it might overtake the vehicle's next series."""
-        row = self._context.simnet_to_dis.find(dis.key_at(pdu))
+        row = self._context.simnet_vehicles.find(dis.key_at(pdu))
         if row is None:
             super().add(time_ns, order, pdu)
             return
@@ -226,7 +227,7 @@ class AnnexWriter(Outbox):
             self._is_carried = True
         else:
             made["appearance"] |= np.uint32(annex.IS_SAID)
-        extras = self._context.simnet_to_dis.table["extra"][[row]]
+        extras = self._context.simnet_vehicles.table["extra"][[row]]
         self.add_states(np.array([time_ns]), np.array([order]), made, extras)
 
 
@@ -243,7 +244,7 @@ def _carrier(apdu: Apdu) -> bytes:
         fields["vehicle"] = (*fields["simulator"], fields["markers"][0]["identifier"])
     if fields.get("detonations"):
         fields["attacker"] = fields["detonations"][0]["attacker"]
-    is_state = apdu.protocol != simulation.PROTOCOL or fields.get("kind") == Kind.VEHICLE_APPEARANCE
+    is_state = apdu.protocol != simulation.PROTOCOL or fields.get("kind") == SimulationKind.VEHICLE_APPEARANCE
     is_report = apdu.service is Service.DATAGRAM and is_state
     header = 7, fields.get("exercise", apdu.group), DATA_TYPE if is_report else EVENT_REPORT_TYPE, _MANAGEMENT_FAMILY
     parties = *(_first_of(fields, _ISSUERS) or (*sender, 0)), *(_first_of(fields, _SUBJECTS) or (*addressee, 0))

@@ -20,12 +20,12 @@ from gateway.translation.simnet.terrain import Terrain
 from gateway.translation.simnet.transactions import ATTEMPTS
 from gateway.translation.simnet.type_table import TypeTable
 from gateway.wire import dis, dis_messages, spans
-from gateway.wire.dis_messages import Kind as Dis
+from gateway.wire.dis_messages import PduType as Dis
 from gateway.wire.records import Malformed
 from gateway.wire.simnet import association, pdus, simulation
 from gateway.wire.simnet.association import Apdu, Service
 from gateway.wire.simnet.elements import VehicleClass
-from gateway.wire.simnet.simulation import APPEARANCE, APPEARANCE_BYTES, Kind
+from gateway.wire.simnet.simulation import APPEARANCE, APPEARANCE_BYTES, SimulationKind
 from gateway.wire.spans import Array
 
 _ENVELOPED = np.dtype([("header", association.HEADER), ("pdu", APPEARANCE)])
@@ -73,7 +73,7 @@ class SimnetBridge:
         """Call after hearing a batch, and at the deadline."""
         self.dis_vehicles.advance(now_ns)
         self.exchange.advance(now_ns)
-        self.context.simnet_to_dis.forget_silent(now_ns)
+        self.context.simnet_vehicles.forget_silent(now_ns)
         self.context.dis_vehicles.forget_silent(now_ns)
         return BridgeOutput(self._dis.take(), self._simnet.take(), self.deadline_ns)
 
@@ -93,9 +93,9 @@ class SimnetBridge:
             & (header["protocol"] == simulation.PROTOCOL)
         )
         # A Deactivate ends one series of appearances, and those after it begin another.
-        is_cut = ~is_state | (pdu["kind"] == Kind.DEACTIVATE_REQUEST)
+        is_cut = ~is_state | (pdu["kind"] == SimulationKind.DEACTIVATE_REQUEST)
         needed = APPEARANCE_BYTES[np.where(pdu["vehicle_class"] > VehicleClass.TANK, 0, pdu["vehicle_class"])]
-        is_state &= (pdu["version"] == pdus.VERSION) & (pdu["kind"] == Kind.VEHICLE_APPEARANCE)
+        is_state &= (pdu["version"] == pdus.VERSION) & (pdu["kind"] == SimulationKind.VEHICLE_APPEARANCE)
         is_state &= found["size"] - header.itemsize >= needed
 
         def take_states(places: Array) -> None:

@@ -148,7 +148,7 @@ class BridgeContext:
     types: TypeTable
     tally: Tally = field(default_factory=Tally)
     links: EventLinks = field(default_factory=EventLinks)
-    simnet_to_dis: VehicleTable = field(default_factory=VehicleTable)  # vehicles heard in SIMNET
+    simnet_vehicles: VehicleTable = field(default_factory=VehicleTable)  # vehicles heard in SIMNET
     dis_vehicles: VehicleTable = field(default_factory=VehicleTable)  # entities that we show there
     simulators: Recent[tuple[int, Identifier], Simulator] = field(default_factory=lambda: Recent(MAX_SIMULATORS))
     # The goods of each vehicle's last Service Request: the DIS type that each SIMNET one stands for.
@@ -157,7 +157,9 @@ class BridgeContext:
     def _find(self, exercise: int, vehicle: Identifier) -> tuple[VehicleTable, int] | None:
         key = key_of(exercise, vehicle)
         found = [
-            (roster, row) for roster in (self.simnet_to_dis, self.dis_vehicles) if (row := roster.find(key)) is not None
+            (vehicles, row)
+            for vehicles in (self.simnet_vehicles, self.dis_vehicles)
+            if (row := vehicles.find(key)) is not None
         ]
         return max(found, key=lambda each: int(each[0].table["heard_ns"][each[1]]), default=None)
 

@@ -15,7 +15,7 @@ from gateway.translation.simnet.vehicle_table import HOUR_MS, SERIES, Runs, to_m
 from gateway.wire import dis
 from gateway.wire.simnet import association, pdus, simulation
 from gateway.wire.simnet.association import Apdu, Service
-from gateway.wire.simnet.simulation import APPEARANCE, APPEARANCE_BYTES, Kind
+from gateway.wire.simnet.simulation import APPEARANCE, APPEARANCE_BYTES, SimulationKind
 from gateway.wire.spans import Array
 
 TIMEOUT_NS = 12 * SECOND
@@ -157,7 +157,11 @@ class DisToSimnet:
         )
 
     def _deactivate(self, state: Array, extra: Array, time_ns: int, order: int, reason: int) -> None:
-        fields = {"kind": Kind.DEACTIVATE_REQUEST, "exercise": int(state["exercise"]), "vehicle": state["id"].tolist()}
+        fields = {
+            "kind": SimulationKind.DEACTIVATE_REQUEST,
+            "exercise": int(state["exercise"]),
+            "vehicle": state["id"].tolist(),
+        }
         self._send_one(pdus.encode(simulation.PROTOCOL, {**fields, "reason": reason}), extra, time_ns, order)
 
     def _send_one(self, pdu: bytes, extra: Array, time_ns: int, order: int) -> None:
@@ -190,5 +194,12 @@ def _marker(appearance: Array) -> bytes:
     marker = {"location": appearance["location"].tolist(), "orientation": int(heading[0]), "identifier": number}
     return pdus.encode(
         simulation.PROTOCOL,
-        {**fields, "kind": Kind.MARKER, "simulator": (site, host), "number": 1, "total": 1, "markers": [marker]},
+        {
+            **fields,
+            "kind": SimulationKind.MARKER,
+            "simulator": (site, host),
+            "number": 1,
+            "total": 1,
+            "markers": [marker],
+        },
     )

@@ -99,7 +99,7 @@ class LiveBridge(SimnetBridge):
 
     def take_dis(self, now_ns: int) -> Batch | None:
         self.exchange.advance(now_ns)
-        self.context.simnet_to_dis.forget_silent(now_ns)
+        self.context.simnet_vehicles.forget_silent(now_ns)
         return self._dis.take() if self._dis else None
 
     def take_simnet(self, now_ns: int) -> Batch | None:

@@ -3,12 +3,12 @@
 from gateway.translation.outcomes import Outcome, Untranslatable
 from gateway.translation.simnet.context import BridgeContext, sensible
 from gateway.translation.simnet.type_table import pack_type, unpack_type
-from gateway.wire.dis_messages import Kind as Dis
+from gateway.wire.dis_messages import PduType as Dis
 from gateway.wire.records import Fields
 from gateway.wire.simnet import object_types
 from gateway.wire.simnet.elements import Simulator
 from gateway.wire.simnet.object_types import Domain, Munition
-from gateway.wire.simnet.simulation import MAX_MUNITIONS, Kind
+from gateway.wire.simnet.simulation import MAX_MUNITIONS, SimulationKind
 
 LITRES_PER_GALLON = 3.785411784
 _RESUPPLY, _REPAIR = 1, 2  # DIS service types
@@ -18,10 +18,10 @@ _REPAIR_ENDED, INVALID_REPAIR = 1, 2
 Goods = tuple[int, int, float]  # a SIMNET type, a DIS type and a quantity
 
 SUPPLY_KINDS: dict[int, int] = {
-    Kind.SERVICE_REQUEST: Dis.SERVICE_REQUEST,
-    Kind.RESUPPLY_OFFER: Dis.RESUPPLY_OFFER,
-    Kind.RESUPPLY_RECEIVED: Dis.RESUPPLY_RECEIVED,
-    Kind.RESUPPLY_CANCEL: Dis.RESUPPLY_CANCEL,
+    SimulationKind.SERVICE_REQUEST: Dis.SERVICE_REQUEST,
+    SimulationKind.RESUPPLY_OFFER: Dis.RESUPPLY_OFFER,
+    SimulationKind.RESUPPLY_RECEIVED: Dis.RESUPPLY_RECEIVED,
+    SimulationKind.RESUPPLY_CANCEL: Dis.RESUPPLY_CANCEL,
 }
 _SIMNET_KINDS = {theirs: ours for ours, theirs in SUPPLY_KINDS.items()}
 
@@ -74,7 +74,7 @@ def _as_asked(context: BridgeContext, pdu: Fields, kind: int, goods: list[Goods]
 
 def supply_to_dis(context: BridgeContext, now_ns: int, pdu: Fields) -> list[Fields]:
     made = {"kind": SUPPLY_KINDS[pdu["kind"]], **_parties(pdu)}
-    if pdu["kind"] == Kind.RESUPPLY_CANCEL:
+    if pdu["kind"] == SimulationKind.RESUPPLY_CANCEL:
         return [made]
     sensible([each["quantity"] for each in pdu["munitions"]], 1e12)
     goods = [(each["munition"], context.types.to_dis(each["munition"]), each["quantity"]) for each in pdu["munitions"]]
@@ -82,7 +82,7 @@ def supply_to_dis(context: BridgeContext, now_ns: int, pdu: Fields) -> list[Fiel
         {"type": unpack_type(entity_type), "quantity": amount * _litres(code)}
         for code, entity_type, amount in _as_asked(context, pdu, made["kind"], goods)
     ]
-    if pdu["kind"] == Kind.SERVICE_REQUEST:
+    if pdu["kind"] == SimulationKind.SERVICE_REQUEST:
         made["service"] = _RESUPPLY if pdu["munitions"] else _REPAIR
         if pdu["simulator_type"] in _REPAIRS:
             context.simulators[pdu["exercise"], pdu["receiver"]] = Simulator(pdu["simulator_type"])
@@ -124,7 +124,7 @@ def repair_to_simnet(context: BridgeContext, now_ns: int, pdu: Fields) -> list[F
         raise Untranslatable(Outcome.NO_COUNTERPART)
     return [
         {
-            "kind": Kind.REPAIR_REQUEST,
+            "kind": SimulationKind.REPAIR_REQUEST,
             **_parties(pdu),
             "event": context.links.fresh_number(),
             "repair": repairs.index(repair),
@@ -139,4 +139,4 @@ def repair_response_to_dis(context: BridgeContext, now_ns: int, pdu: Fields) -> 
 
 
 def repair_response_to_simnet(context: BridgeContext, now_ns: int, pdu: Fields) -> list[Fields]:
-    return [{"kind": Kind.REPAIR_RESPONSE, **_parties(pdu), "result": int(pdu["result"] != _REPAIR_ENDED)}]
+    return [{"kind": SimulationKind.REPAIR_RESPONSE, **_parties(pdu), "result": int(pdu["result"] != _REPAIR_ENDED)}]

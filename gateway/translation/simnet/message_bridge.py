@@ -19,11 +19,11 @@ from gateway.translation.simnet.logistics import INVALID_REPAIR
 from gateway.translation.simnet.transactions import MAX_OPEN, Originator, Respondent
 from gateway.wire import dis_messages
 from gateway.wire.dis import EVERY
-from gateway.wire.dis_messages import Kind as Dis
+from gateway.wire.dis_messages import PduType as Dis
 from gateway.wire.records import Fields
 from gateway.wire.simnet import collection, object_types, pdus, simulation
 from gateway.wire.simnet.association import Address, Apdu, Service
-from gateway.wire.simnet.simulation import Kind
+from gateway.wire.simnet.simulation import SimulationKind
 
 # Answers to a Status Query (report 8.3), on behalf of the DIS simulators whose entities a SIMNET LAN is shown.
 
@@ -49,10 +49,10 @@ def answers(context: BridgeContext, query: Fields, respondent: Address | None = 
     made: dict[tuple[object, ...], Apdu] = {}
     for row, force in zip(rows[is_of_force], forces[is_of_force].tolist(), strict=True):
         exercise, (site, host) = int(row["state"]["exercise"]), row["extra"]["originator"].tolist()
-        if query["response_kind"] == collection.Kind.VEHICLE_STATUS:
+        if query["response_kind"] == collection.CollectionKind.VEHICLE_STATUS:
             fields = _vehicle_status(row, force)
-        elif query["response_kind"] == collection.Kind.SIMULATION_STATUS:
-            fields = {"kind": collection.Kind.SIMULATION_STATUS}
+        elif query["response_kind"] == collection.CollectionKind.SIMULATION_STATUS:
+            fields = {"kind": collection.CollectionKind.SIMULATION_STATUS}
         else:
             break
         data = pdus.encode(collection.PROTOCOL, {**fields, "exercise": exercise})
@@ -71,7 +71,7 @@ def _vehicle_status(row: np.void, force: int) -> Fields:
         "firepower": appearance >> 2 & 1,
     }
     return {
-        "kind": collection.Kind.VEHICLE_STATUS,
+        "kind": collection.CollectionKind.VEHICLE_STATUS,
         "vehicle": row["state"]["id"].tolist(),
         "unit": {"force": force},
         "status": {"vehicle_type": guise, "failures": kills},
@@ -159,9 +159,9 @@ class MessageBridge:
                 self._simnet.add(now_ns, order, answer.encode())
         if apdu.protocol != simulation.PROTOCOL:
             raise Untranslatable(Outcome.NO_COUNTERPART)
-        if pdu["kind"] in (Kind.DEACTIVATE_REQUEST, Kind.DEACTIVATE_RESPONSE):
+        if pdu["kind"] in (SimulationKind.DEACTIVATE_REQUEST, SimulationKind.DEACTIVATE_RESPONSE):
             self._deactivation_to_dis(now_ns, order, apdu.service, pdu, asker)
-        elif pdu["kind"] == Kind.MARKER:
+        elif pdu["kind"] == SimulationKind.MARKER:
             made = simnet_to_dis.take_markers(self._context, now_ns, apdu.originator, pdu)
             for index, size in enumerate(states.sizes(made)):
                 self._dis.add(now_ns, order, made[index : index + 1].tobytes()[:size])
@@ -169,7 +169,7 @@ class MessageBridge:
             try:
                 self._send_to_dis(now_ns, order, messages.to_dis(self._context, now_ns, pdu))
             except Untranslatable:
-                if pdu["kind"] == Kind.REPAIR_REQUEST:  # its DIS receiver will hear nothing, so cannot answer
+                if pdu["kind"] == SimulationKind.REPAIR_REQUEST:  # its DIS receiver will hear nothing, so cannot answer
                     self.to_simnet(now_ns, order, _refusal_of(pdu))
                 raise
 
@@ -192,10 +192,10 @@ class MessageBridge:
             )
             return
         if request.protocol == collection.PROTOCOL:
-            answer = {"kind": collection.Kind.STATUS_RESPONSE, "result": _CONDITION_FAILED}
-        elif pdu["kind"] == Kind.ACTIVATE_REQUEST:
-            answer = {"kind": Kind.ACTIVATE_RESPONSE, "result": _UNEXPECTED_REASON}
-        elif pdu["kind"] in (Kind.REPAIR_REQUEST, Kind.DEACTIVATE_REQUEST):
+            answer = {"kind": collection.CollectionKind.STATUS_RESPONSE, "result": _CONDITION_FAILED}
+        elif pdu["kind"] == SimulationKind.ACTIVATE_REQUEST:
+            answer = {"kind": SimulationKind.ACTIVATE_RESPONSE, "result": _UNEXPECTED_REASON}
+        elif pdu["kind"] in (SimulationKind.REPAIR_REQUEST, SimulationKind.DEACTIVATE_REQUEST):
             self._await(now_ns, request, pdu, request.transaction)
             return
         data = pdus.encode(request.protocol, {**answer, "exercise": pdu["exercise"]}) if answer else b""
@@ -220,7 +220,7 @@ class MessageBridge:
         context, exercise, vehicle = self._context, pdu["exercise"], pdu["vehicle"]
         header = {"exercise": exercise, "timestamp": context.stamp(now_ns, exercise, vehicle), "request": asker.request}
         made = []
-        if pdu["kind"] == Kind.DEACTIVATE_RESPONSE:
+        if pdu["kind"] == SimulationKind.DEACTIVATE_RESPONSE:
             answer = {"acknowledged": _REMOVAL, "response": _UNABLE if pdu["result"] else _ABLE}
             kind = Dis.ACKNOWLEDGE_R if asker.is_reliable else Dis.ACKNOWLEDGE
             made.append(
@@ -247,14 +247,18 @@ class MessageBridge:
         exercise = pdu["exercise"]
         if pdu["kind"] in (Dis.REMOVE_ENTITY, Dis.REMOVE_ENTITY_R):
             for vehicle in self._addressees(exercise, pdu["addressee"]):
-                fields = {"kind": Kind.DEACTIVATE_REQUEST, "vehicle": vehicle, "reason": simnet_to_dis.WITHDRAWN}
+                fields = {
+                    "kind": SimulationKind.DEACTIVATE_REQUEST,
+                    "vehicle": vehicle,
+                    "reason": simnet_to_dis.WITHDRAWN,
+                }
                 apdu = messages.envelope(self._context, exercise, fields, pdu["originator"], vehicle)
                 asker = Asker(pdu["originator"], pdu["request"], pdu["kind"] == Dis.REMOVE_ENTITY_R)
                 self._send_to_simnet(now_ns, order, apdu, asker)
         elif pdu["kind"] in (Dis.ACKNOWLEDGE, Dis.ACKNOWLEDGE_R) and pdu["acknowledged"] == _REMOVAL:
             request = self._take_awaited(now_ns, exercise, pdu["addressee"][:2], pdu["request"])
             fields = {
-                "kind": Kind.DEACTIVATE_RESPONSE,
+                "kind": SimulationKind.DEACTIVATE_RESPONSE,
                 "exercise": exercise,
                 "vehicle": pdus.decode(request.protocol, request.data)["vehicle"],
             }
@@ -272,7 +276,7 @@ class MessageBridge:
             return messages.to_simnet(self._context, now_ns, pdu)
         except Untranslatable:
             is_repair = pdu["kind"] == Dis.REPAIR_COMPLETE
-            if is_repair and self._context.simnet_to_dis.find(key_of(pdu["exercise"], pdu["receiver"])) is not None:
+            if is_repair and self._context.simnet_vehicles.find(key_of(pdu["exercise"], pdu["receiver"])) is not None:
                 stamp = self._context.stamp(now_ns, pdu["exercise"], pdu["receiver"])
                 self._dis.add(now_ns, order, dis_messages.encode({**_refusal_of(pdu), "timestamp": stamp}))
             raise
@@ -282,8 +286,8 @@ class MessageBridge:
         wanted = (*addressee[:2], addressee[2] or EVERY)
         if EVERY not in wanted:
             return [addressee]
-        table = self._context.simnet_to_dis.table
-        rows = self._context.simnet_to_dis.between(
+        table = self._context.simnet_vehicles.table
+        rows = self._context.simnet_vehicles.between(
             key_of(exercise, (0, 0, 0)), key_of(exercise, (0xFFFF, 0xFFFF, 0xFFFF))
         )
         ids = table["state"]["id"][rows[table["active"][rows]]]
@@ -299,7 +303,7 @@ class MessageBridge:
         request = self._originator.begin(now_ns, apdu, asker)
         self._simnet.add(now_ns, order, request.encode())
         pdu = pdus.decode(request.protocol, request.data)
-        has_answer = pdu["kind"] in (Kind.REPAIR_REQUEST, Kind.DEACTIVATE_REQUEST)
+        has_answer = pdu["kind"] in (SimulationKind.REPAIR_REQUEST, SimulationKind.DEACTIVATE_REQUEST)
         if has_answer:
             self._await(now_ns, request, pdu, asker.request)
         if self._context.is_afar(pdu["exercise"], request.respondent):  # both ends are elsewhere, and this LAN watches
@@ -309,7 +313,7 @@ class MessageBridge:
 
 
 def _is_query(apdu: Apdu, pdu: Fields) -> bool:
-    return apdu.protocol == collection.PROTOCOL and pdu["kind"] == collection.Kind.STATUS_QUERY
+    return apdu.protocol == collection.PROTOCOL and pdu["kind"] == collection.CollectionKind.STATUS_QUERY
 
 
 def _refusal_of(repair: Fields) -> Fields:

@@ -8,11 +8,11 @@ from gateway.translation.outcomes import Outcome, Untranslatable
 from gateway.translation.simnet import logistics, weapons
 from gateway.translation.simnet.context import NOBODY, BridgeContext, Identifier, sensible
 from gateway.wire import dis_messages
-from gateway.wire.dis_messages import Kind as Dis
+from gateway.wire.dis_messages import PduType as Dis
 from gateway.wire.records import Fields
 from gateway.wire.simnet import pdus, simulation
 from gateway.wire.simnet.association import Apdu, Service
-from gateway.wire.simnet.simulation import MAX_RADIATE_TARGETS, Kind
+from gateway.wire.simnet.simulation import MAX_RADIATE_TARGETS, SimulationKind
 
 # Radiate (report 7.3.3) against Electromagnetic Emission. One Radiate is one beam.
 
@@ -38,7 +38,7 @@ def radiate_to_dis(context: BridgeContext, now_ns: int, pdu: Fields) -> list[Fie
     place = tuple(vehicle.rotation.T @ (location - vehicle.location)) if vehicle else (0, 0, 0)
     return [
         {
-            "kind": dis_messages.Kind.EMISSION,
+            "kind": dis_messages.PduType.EMISSION,
             "entity": pdu["vehicle"],
             "systems": [dis_messages.emitter(1, place, beam)],
         }
@@ -66,7 +66,7 @@ def _radiations(beam: Fields) -> list[Fields]:
     frequency, dbm, width_us = sensible([beam[name] for name in ("frequency", "power_dbm", "pulse_width_us")], 1e30)
     power, targets = 10 ** (min(dbm, _MOST_DBM) / 10 - 3), [each["target"] for each in beam["targets"]]
     signal = {
-        "kind": Kind.RADIATE,
+        "kind": SimulationKind.RADIATE,
         "mode": _MODES.get(beam["function"], 0),
         "duty_cycle": _PULSED if width_us > 0 or beam["pulse_rate"] > 0 else _CONTINUOUS,
         "frequency": frequency,
@@ -87,17 +87,17 @@ class MessageRoute(NamedTuple):
 
 
 _TO_DIS: dict[int, MessageRoute] = {
-    Kind.RADIATE: MessageRoute(radiate_to_dis, "vehicle"),
-    Kind.FIRE: MessageRoute(weapons.fire_to_dis, "attacker"),
-    Kind.IMPACT: MessageRoute(weapons.impact_to_dis, "attacker"),
-    Kind.INDIRECT_FIRE: MessageRoute(weapons.indirect_fire_to_dis, "attacker"),
-    Kind.COLLISION: MessageRoute(weapons.collision_to_dis, "vehicle"),
-    Kind.SERVICE_REQUEST: MessageRoute(logistics.supply_to_dis, "receiver"),
-    Kind.RESUPPLY_OFFER: MessageRoute(logistics.supply_to_dis, "supplier"),
-    Kind.RESUPPLY_RECEIVED: MessageRoute(logistics.supply_to_dis, "receiver"),
-    Kind.RESUPPLY_CANCEL: MessageRoute(logistics.supply_to_dis, "receiver"),
-    Kind.REPAIR_REQUEST: MessageRoute(logistics.repair_to_dis, "supplier"),
-    Kind.REPAIR_RESPONSE: MessageRoute(logistics.repair_response_to_dis, "receiver"),
+    SimulationKind.RADIATE: MessageRoute(radiate_to_dis, "vehicle"),
+    SimulationKind.FIRE: MessageRoute(weapons.fire_to_dis, "attacker"),
+    SimulationKind.IMPACT: MessageRoute(weapons.impact_to_dis, "attacker"),
+    SimulationKind.INDIRECT_FIRE: MessageRoute(weapons.indirect_fire_to_dis, "attacker"),
+    SimulationKind.COLLISION: MessageRoute(weapons.collision_to_dis, "vehicle"),
+    SimulationKind.SERVICE_REQUEST: MessageRoute(logistics.supply_to_dis, "receiver"),
+    SimulationKind.RESUPPLY_OFFER: MessageRoute(logistics.supply_to_dis, "supplier"),
+    SimulationKind.RESUPPLY_RECEIVED: MessageRoute(logistics.supply_to_dis, "receiver"),
+    SimulationKind.RESUPPLY_CANCEL: MessageRoute(logistics.supply_to_dis, "receiver"),
+    SimulationKind.REPAIR_REQUEST: MessageRoute(logistics.repair_to_dis, "supplier"),
+    SimulationKind.REPAIR_RESPONSE: MessageRoute(logistics.repair_response_to_dis, "receiver"),
 }
 _TO_SIMNET: dict[int, MessageRoute] = {
     Dis.EMISSION: MessageRoute(emission_to_simnet, "entity"),
@@ -114,7 +114,11 @@ _TO_SIMNET: dict[int, MessageRoute] = {
 }
 DIS_TYPES = frozenset(_TO_SIMNET)
 # The field that names the vehicle whose simulator must answer.
-_RESPONDENTS: dict[int, str] = {Kind.IMPACT: "target", Kind.COLLISION: "target", Kind.REPAIR_REQUEST: "receiver"}
+_RESPONDENTS: dict[int, str] = {
+    SimulationKind.IMPACT: "target",
+    SimulationKind.COLLISION: "target",
+    SimulationKind.REPAIR_REQUEST: "receiver",
+}
 
 
 def to_dis(context: BridgeContext, now_ns: int, pdu: Fields) -> list[tuple[int, bytes]]:
@@ -149,6 +153,6 @@ def envelope(
     data = pdus.encode(simulation.PROTOCOL, {**fields, "exercise": exercise})
     apdu = Apdu(Service.DATAGRAM, exercise, simulation.PROTOCOL, issuer[:2], data)
     respondent = context.simulator_of(exercise, addressee) if addressee else apdu.originator
-    if respondent == apdu.originator and fields["kind"] != Kind.REPAIR_REQUEST:
+    if respondent == apdu.originator and fields["kind"] != SimulationKind.REPAIR_REQUEST:
         return apdu
     return apdu._replace(service=Service.REQUEST, respondent=respondent)

@@ -34,7 +34,7 @@ STATE_TURN_NS, EVENT_TURN_NS = 20 * MILLISECOND, 5 * MILLISECOND
 MAX_HELD_BYTES = 2**20  # beyond which a turn comes early
 _ENTRY_BYTES = 100
 _DATAGRAM = association.VERSION << 4 | association.Service.DATAGRAM
-_APPEARANCE = bytes([pdus.VERSION, simulation.Kind.VEHICLE_APPEARANCE])
+_APPEARANCE = bytes([pdus.VERSION, simulation.SimulationKind.VEHICLE_APPEARANCE])
 
 
 def port_maker(lan: Lan) -> PortMaker:

@@ -41,12 +41,12 @@ def take_appearances(
 def _take(
     context: BridgeContext, appearances: Array, originators: Array, times_ns: Array
 ) -> tuple[Array, Array, Array]:
-    rows = context.simnet_to_dis.admit(states.keys(appearances["exercise"], appearances["vehicle"]))
+    rows = context.simnet_vehicles.admit(states.keys(appearances["exercise"], appearances["vehicle"]))
     admitted = rows >= 0
-    appearances, runs, table = appearances[admitted], Runs(rows[admitted]), context.simnet_to_dis.table
+    appearances, runs, table = appearances[admitted], Runs(rows[admitted]), context.simnet_vehicles.table
     made = vehicles.to_states(appearances, context.terrain, context.types)
     extras = vehicles.extras_of(appearances, originators[admitted], made)
-    clocks = context.simnet_to_dis.follow_clocks(
+    clocks = context.simnet_vehicles.follow_clocks(
         runs, appearances["timestamp"].astype(np.int64), times_ns[admitted], 2**32
     )
     made["timestamp"] = to_dis_stamps(clocks)
@@ -90,13 +90,13 @@ def deactivate(
     context: BridgeContext, now_ns: int, exercise: int, vehicle: tuple[int, int, int], reason: int
 ) -> bytes | None:
     """The last Entity State of a vehicle, or None if it is not active."""
-    row, table = context.simnet_to_dis.find(key_of(exercise, vehicle)), context.simnet_to_dis.table
+    row, table = context.simnet_vehicles.find(key_of(exercise, vehicle)), context.simnet_vehicles.table
     if row is None or not table["active"][row]:
         return None
     rows = np.array([row])
     last = states.reckoned(table["state"][rows], np.minimum((now_ns - table["heard_ns"][rows]) * 1e-9, 12))
     last["velocity"] = 0
     last["appearance"] |= dis.DEACTIVATED | (vehicles.DESTROYED if reason == DESTROYED else 0)
-    last["timestamp"] = to_dis_stamps(context.simnet_to_dis.stamp_own_update(rows, now_ns))
+    last["timestamp"] = to_dis_stamps(context.simnet_vehicles.stamp_own_update(rows, now_ns))
     table["active"][row] = False
     return last.tobytes()[: last["length"][0]]

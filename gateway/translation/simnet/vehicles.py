@@ -17,7 +17,7 @@ from gateway.wire import dis
 from gateway.wire.dis_messages import GUN_ELEVATION, TURRET_AZIMUTH
 from gateway.wire.simnet import pdus
 from gateway.wire.simnet.elements import DISTINGUISHED_FORCE, VehicleClass
-from gateway.wire.simnet.simulation import APPEARANCE, Kind
+from gateway.wire.simnet.simulation import APPEARANCE, SimulationKind
 from gateway.wire.spans import Array
 from gateway.world.dead_reckoning import MAX_SPEED
 
@@ -193,7 +193,7 @@ def guess_extras(states: Array, types: TypeTable) -> Array:
 def to_appearances(states: Array, extras: Array, terrain: Terrain, types: TypeTable) -> Array:
     """From states that have been settled. One that is off the terrain has a location that `contains` refuses."""
     appearances = np.zeros(len(states), APPEARANCE)
-    appearances["version"], appearances["kind"] = pdus.VERSION, Kind.VEHICLE_APPEARANCE
+    appearances["version"], appearances["kind"] = pdus.VERSION, SimulationKind.VEHICLE_APPEARANCE
     appearances["exercise"], appearances["vehicle"], appearances["force"] = (
         states["exercise"],
         states["id"],

@@ -12,11 +12,11 @@ from gateway.translation.simnet.context import NOBODY, BridgeContext, Vehicle, s
 from gateway.translation.simnet.type_table import pack_type, unpack_type, warhead_of
 from gateway.wire import dis
 from gateway.wire.dis_messages import BURSTS, DUDS, HITS, NEAR_HITS, Result
-from gateway.wire.dis_messages import Kind as Dis
+from gateway.wire.dis_messages import PduType as Dis
 from gateway.wire.records import Fields
 from gateway.wire.simnet import object_types
 from gateway.wire.simnet.object_types import Domain, Munition
-from gateway.wire.simnet.simulation import FireResult, FireType, Kind
+from gateway.wire.simnet.simulation import FireResult, FireType, SimulationKind
 from gateway.wire.spans import Array
 
 _TARGET_IS_VEHICLE = 2
@@ -86,7 +86,7 @@ def fire_to_simnet(context: BridgeContext, now_ns: int, pdu: Fields) -> list[Fie
         raise Untranslatable(Outcome.OUTSIDE)
     context.links.from_dis(pdu["exercise"], pdu["attacker"], pdu["event"]).muzzle = tuple(muzzle)
     fire = {
-        "kind": Kind.FIRE,
+        "kind": SimulationKind.FIRE,
         **_shot_to_simnet(context, pdu),
         "muzzle": muzzle,
         "velocity": level.T @ _or_zero(pdu["velocity"]),
@@ -151,7 +151,7 @@ def detonation_to_simnet(context: BridgeContext, now_ns: int, pdu: Fields) -> li
     shot, result = _shot_to_simnet(context, pdu), pdu["result"]
     is_hit = _is_entity(pdu["target"]) and result in HITS | NEAR_HITS | {Result.DETONATION}
     if result in DUDS or (result == Result.KILL_BY_FLY_OUT and not is_hit):
-        return [{"kind": Kind.IMPACT, **shot, "result": FireResult.NON_IMPACT}]
+        return [{"kind": SimulationKind.IMPACT, **shot, "result": FireResult.NON_IMPACT}]
     location, _ = context.to_flat(pdu["location"])
     if not is_hit and not context.terrain.contains(location):
         raise Untranslatable(Outcome.OUTSIDE)
@@ -159,13 +159,13 @@ def detonation_to_simnet(context: BridgeContext, now_ns: int, pdu: Fields) -> li
         burst = {"location": location, "attacker": shot["attacker"], "event": shot["event"]}
         return [
             {
-                "kind": Kind.INDIRECT_FIRE,
+                "kind": SimulationKind.INDIRECT_FIRE,
                 "projectile": shot["projectile"],
                 "detonator": shot["detonator"],
                 "detonations": [burst],
             }
         ]
-    impact = {"kind": Kind.IMPACT, **shot, "result": FireResult.GROUND, "location": location}
+    impact = {"kind": SimulationKind.IMPACT, **shot, "result": FireResult.GROUND, "location": location}
     if is_hit:
         impact |= _hit(context, now_ns, pdu, location)
     muzzle = context.links.from_dis(pdu["exercise"], pdu["attacker"], pdu["event"]).muzzle
@@ -205,4 +205,4 @@ def collision_to_simnet(context: BridgeContext, now_ns: int, pdu: Fields) -> lis
     if not _is_entity(pdu["target"]):  # SIMNET does not report collisions with the terrain
         raise Untranslatable(Outcome.NO_COUNTERPART)
     event = context.links.from_dis(pdu["exercise"], pdu["entity"], pdu["event"]).number
-    return [{"kind": Kind.COLLISION, "vehicle": pdu["entity"], "event": event, "target": pdu["target"]}]
+    return [{"kind": SimulationKind.COLLISION, "vehicle": pdu["entity"], "event": event, "target": pdu["target"]}]

@@ -23,7 +23,7 @@ from gateway.wire.simnet.elements import SUBSYSTEMS, TARGET, TERRAIN, TIME, UNIT
 PROTOCOL = 2
 
 
-class Kind(IntEnum):
+class CollectionKind(IntEnum):
     EXERCISE_STATUS = 1
     SIMULATION_STATUS = 2
     VEHICLE_STATUS = 3
@@ -38,8 +38,10 @@ _WORLD = Record(("real_time", TIME), ("simulated_time", TIME), TERRAIN)
 _MCC_OPTIONS = Record(Bits(1, toc=1, admin_log=1, hq_tanks=1, scout_platoon=1, fse=1, alo=1, css=1, ce=1), Unused(7))
 
 BODIES: dict[int, Record] = {
-    Kind.EXERCISE_STATUS: Record(_WORLD, ("battle_scheme", U8), ("sky_color", U8), Unused(2), ("visibility", F32)),
-    Kind.SIMULATION_STATUS: Record(
+    CollectionKind.EXERCISE_STATUS: Record(
+        _WORLD, ("battle_scheme", U8), ("sky_color", U8), Unused(2), ("visibility", F32)
+    ),
+    CollectionKind.SIMULATION_STATUS: Record(
         ("simulator_type", U16),
         Count("units", U8),
         Unused(1),
@@ -48,10 +50,10 @@ BODIES: dict[int, Record] = {
         Items("units", UNIT),
         Choice("simulator_type", {Simulator.MCC: _MCC_OPTIONS}),
     ),
-    Kind.VEHICLE_STATUS: Record(
+    CollectionKind.VEHICLE_STATUS: Record(
         ("vehicle", IDENTIFIER), Unused(2), ("unit", UNIT), ("status", VEHICLE_STATUS), Unused(4)
     ),
-    Kind.STATUS_QUERY: Record(
+    CollectionKind.STATUS_QUERY: Record(
         ("response_kind", U8),
         ("unit_relation", U8),
         ("simulator_type", U16),
@@ -59,8 +61,8 @@ BODIES: dict[int, Record] = {
         Unused(2),
         ("unit", UNIT),
     ),
-    Kind.STATUS_RESPONSE: Record(("result", U8), Unused(7)),
-    Kind.STATUS_CHANGE: Record(
+    CollectionKind.STATUS_RESPONSE: Record(("result", U8), Unused(7)),
+    CollectionKind.STATUS_CHANGE: Record(
         ("vehicle", IDENTIFIER),
         Unused(1),
         ("effect", U8),
@@ -70,7 +72,7 @@ BODIES: dict[int, Record] = {
         ("agent", IDENTIFIER),
         ("subsystems", SUBSYSTEMS),
     ),
-    Kind.LASER_RANGE: Record(
+    CollectionKind.LASER_RANGE: Record(
         ("vehicle", IDENTIFIER),
         ("result", U8),
         ("return_switch", U8),
@@ -80,7 +82,7 @@ BODIES: dict[int, Record] = {
         ("range_finder", U8),
         Unused(7),
     ),
-    Kind.EVENT_FLAG: Record(
+    CollectionKind.EVENT_FLAG: Record(
         ("number", I32), ("sequence", U32), ("vehicle", IDENTIFIER), Count("text", U16), Characters("text")
     ),
 }

@@ -12,8 +12,8 @@ _LAYOUTS = {
     for protocol, bodies in ((simulation.PROTOCOL, simulation.BODIES), (collection.PROTOCOL, collection.BODIES))
     for kind, body in bodies.items()
 }
-_NAMES = {(simulation.PROTOCOL, kind.value): kind.name.lower() for kind in simulation.Kind} | {
-    (collection.PROTOCOL, kind.value): kind.name.lower() for kind in collection.Kind
+_NAMES = {(simulation.PROTOCOL, kind.value): kind.name.lower() for kind in simulation.SimulationKind} | {
+    (collection.PROTOCOL, kind.value): kind.name.lower() for kind in collection.CollectionKind
 }
 
 
@@ -31,7 +31,7 @@ def layout(protocol: int, pdu: bytes) -> Record:
         raise Malformed("it is shorter than a header")
     if pdu[0] != VERSION or (protocol, pdu[1]) not in _LAYOUTS:
         raise Unknown(f"protocol {protocol}, version {pdu[0]}, kind {pdu[1]} is not in the report")
-    if (protocol, pdu[1]) == (simulation.PROTOCOL, simulation.Kind.INDIRECT_FIRE) and len(pdu) % 8:
+    if (protocol, pdu[1]) == (simulation.PROTOCOL, simulation.SimulationKind.INDIRECT_FIRE) and len(pdu) % 8:
         return Record(HEADER, simulation.INDIRECT_FIRE_AS_PRINTED)
     return _LAYOUTS[protocol, pdu[1]]
 

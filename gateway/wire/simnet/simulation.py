@@ -46,7 +46,7 @@ MAX_RADIATE_TARGETS = 33
 MAX_MUNITIONS = 28
 
 
-class Kind(IntEnum):
+class SimulationKind(IntEnum):
     ACTIVATE_REQUEST = 1
     ACTIVATE_RESPONSE = 2
     DEACTIVATE_REQUEST = 3
@@ -226,25 +226,27 @@ _MINEFIELD = Record(
 )
 
 BODIES: dict[int, Record] = {
-    Kind.ACTIVATE_REQUEST: _ACTIVATE_REQUEST,
-    Kind.ACTIVATE_RESPONSE: Record(("vehicle", IDENTIFIER), ("result", U8), Unused(1), ("time_limit", U16), Unused(6)),
-    Kind.DEACTIVATE_REQUEST: Record(("vehicle", IDENTIFIER), ("reason", U8), Unused(1)),
-    Kind.DEACTIVATE_RESPONSE: Record(("vehicle", IDENTIFIER), ("result", U8), Unused(1)),
-    Kind.VEHICLE_APPEARANCE: Record(
+    SimulationKind.ACTIVATE_REQUEST: _ACTIVATE_REQUEST,
+    SimulationKind.ACTIVATE_RESPONSE: Record(
+        ("vehicle", IDENTIFIER), ("result", U8), Unused(1), ("time_limit", U16), Unused(6)
+    ),
+    SimulationKind.DEACTIVATE_REQUEST: Record(("vehicle", IDENTIFIER), ("reason", U8), Unused(1)),
+    SimulationKind.DEACTIVATE_RESPONSE: Record(("vehicle", IDENTIFIER), ("result", U8), Unused(1)),
+    SimulationKind.VEHICLE_APPEARANCE: Record(
         _APPEARANCE, Choice("vehicle_class", {VehicleClass.SIMPLE: _SIMPLE, VehicleClass.TANK: _TANK})
     ),
-    Kind.RADIATE: _RADIATE,
-    Kind.FIRE: _FIRE,
-    Kind.IMPACT: _IMPACT,
-    Kind.INDIRECT_FIRE: _indirect_fire(padding=6),
-    Kind.COLLISION: Record(("vehicle", IDENTIFIER), ("event", U16), ("target", IDENTIFIER), Unused(2)),
-    Kind.SERVICE_REQUEST: _RESUPPLY,
-    Kind.RESUPPLY_OFFER: _RESUPPLY,
-    Kind.RESUPPLY_RECEIVED: _RESUPPLY,
-    Kind.RESUPPLY_CANCEL: Record(_PARTIES, Unused(4)),
-    Kind.REPAIR_REQUEST: Record(_PARTIES, ("event", U16), ("repair", U16)),
-    Kind.REPAIR_RESPONSE: Record(_PARTIES, ("result", U8), Unused(3)),
-    Kind.MARKER: _MARKER,
-    Kind.BREACHED_LANE: _BREACHED_LANE,
-    Kind.MINEFIELD: _MINEFIELD,
+    SimulationKind.RADIATE: _RADIATE,
+    SimulationKind.FIRE: _FIRE,
+    SimulationKind.IMPACT: _IMPACT,
+    SimulationKind.INDIRECT_FIRE: _indirect_fire(padding=6),
+    SimulationKind.COLLISION: Record(("vehicle", IDENTIFIER), ("event", U16), ("target", IDENTIFIER), Unused(2)),
+    SimulationKind.SERVICE_REQUEST: _RESUPPLY,
+    SimulationKind.RESUPPLY_OFFER: _RESUPPLY,
+    SimulationKind.RESUPPLY_RECEIVED: _RESUPPLY,
+    SimulationKind.RESUPPLY_CANCEL: Record(_PARTIES, Unused(4)),
+    SimulationKind.REPAIR_REQUEST: Record(_PARTIES, ("event", U16), ("repair", U16)),
+    SimulationKind.REPAIR_RESPONSE: Record(_PARTIES, ("result", U8), Unused(3)),
+    SimulationKind.MARKER: _MARKER,
+    SimulationKind.BREACHED_LANE: _BREACHED_LANE,
+    SimulationKind.MINEFIELD: _MINEFIELD,
 }

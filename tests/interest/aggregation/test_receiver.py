@@ -10,7 +10,7 @@ from gateway.base.clock import NEVER, SECOND
 from gateway.interest.aggregation.aggregator import Aggregator
 from gateway.interest.aggregation.receiver import AggregateReceiver
 from gateway.wire import aggregate, status
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 from tests.interest.aggregation.rig import PEER, Rig, at
 from tests.support import pdus
@@ -94,7 +94,7 @@ def test_groups_give_way_to_a_simulator_that_uses_their_address():
     rig.run(1)
     taken, other = (each.id for each in rig.standing)
     rival = pdus.aggregate(taken)
-    rig.far_world.post(Message(0, 0, Kind.STATUS, rig.far_ns, rival, status.subject_of(rival)))
+    rig.far_world.post(Message(0, 0, MessageKind.STATUS, rig.far_ns, rival, status.subject_of(rival)))
     rig.heard.clear()
     rig.run(20)
     assert [(each.id, each.count) for each in rig.heard if each.id[:2] == taken[:2]] == [(other, 0)]
@@ -147,7 +147,7 @@ def test_the_groups_of_a_peer_that_has_restarted_never_return():
 def test_an_address_that_a_regular_heartbeat_already_has_is_never_used():
     rig, taken = Rig(), shown_after(BIRTH, origin=PEER)[0].id
     rival = pdus.aggregate(taken)
-    rig.far_world.post(Message(0, 0, Kind.STATUS, rig.far_ns, rival, status.subject_of(rival), 5 * SECOND))
+    rig.far_world.post(Message(0, 0, MessageKind.STATUS, rig.far_ns, rival, status.subject_of(rival), 5 * SECOND))
     rig.run(1)
     rig.put(1, at(40))
     rig.run(1)

@@ -9,7 +9,7 @@ from gateway.replica.messages.fifo import ENTRY_BYTES
 from gateway.replica.messages.ledger import Ledger
 from gateway.replica.messages.reports import ReportQueue
 from gateway.site.settings import peer_settings
-from gateway.world.messages import Kind, Message
+from gateway.world.messages import Message, MessageKind
 from tests.support.exercise import site_config
 
 MOST_BYTES = 100_000
@@ -23,7 +23,9 @@ def new_queue() -> tuple[ReportQueue, Ledger]:
 
 def report(subject: bytes, data: bytes, time_s: float = 0, repeat_ns: int = 0) -> Message:
     subject = subject.ljust(8, b"\0") if subject else subject
-    return Message(0, 0, Kind.STATUS if data else Kind.SILENCE, round(time_s * SECOND), data, subject, repeat_ns)
+    return Message(
+        0, 0, MessageKind.STATUS if data else MessageKind.SILENCE, round(time_s * SECOND), data, subject, repeat_ns
+    )
 
 
 def drained(queue: ReportQueue, *reports: Message, at_s: float) -> list[bytes]:
