@@ -1,9 +1,12 @@
 """The host's network interfaces, from netlink. pyroute2 is slow to import, so that waits until it is needed."""
 
+import errno
 import ipaddress
+import os
 import select
 import socket
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +14,7 @@ from gateway.config.addresses import EVERYONE
 
 _IFF_UP, _IFF_RUNNING = 0x1, 0x40
 _MAIN_TABLE = 254
+_ATTEMPTS = 20  # at a list that the kernel changes while it is being read
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,18 +29,29 @@ class Interface:
     other_broadcasts: tuple[str, ...] = ()  # of its further subnets
 
 
-def _netlink() -> Any:
-    from pyroute2 import IPRoute
+def _ask(question: Callable[[Any], Iterable[Any]]) -> list[Any]:
+    """The kernel's answer to one request. Raises OSError."""
+    from pyroute2 import IPRoute, NetlinkDumpInterrupted, NetlinkError
 
-    return IPRoute()
+    try:
+        for _ in range(_ATTEMPTS):
+            with IPRoute() as netlink, suppress(NetlinkDumpInterrupted):
+                return list(question(netlink))
+    except NetlinkError as error:
+        raise OSError(error.code, os.strerror(error.code)) from error
+    raise OSError(errno.EAGAIN, "the host's interfaces keep changing")
+
+
+def _addresses() -> list[Any]:
+    return _ask(lambda netlink: netlink.get_addr(family=socket.AF_INET))
 
 
 def read_interfaces() -> dict[str, Interface]:
     addresses: dict[int, list[tuple[str, str]]] = {}
-    with _netlink() as netlink:
-        for each in netlink.get_addr(family=socket.AF_INET):
-            addresses.setdefault(each["index"], []).append(_address(each))
-        return {link.get("ifname"): _interface(link, addresses.get(link["index"], [])) for link in netlink.get_links()}
+    for each in _addresses():
+        addresses.setdefault(each["index"], []).append(_address(each))
+    links = _ask(lambda netlink: netlink.get_links())
+    return {link.get("ifname"): _interface(link, addresses.get(link["index"], [])) for link in links}
 
 
 def _interface(link: Any, addresses: list[tuple[str, str]]) -> Interface:
@@ -54,26 +69,21 @@ def _address(message: Any) -> tuple[str, str]:
 
 
 def default_route_indexes() -> set[int]:
-    with _netlink() as netlink:
-        routes = netlink.get_routes(family=socket.AF_INET, table=_MAIN_TABLE)
-        return {route.get("oif") for route in routes if route["dst_len"] == 0} - {None}
+    routes = _ask(lambda netlink: netlink.get_routes(family=socket.AF_INET, table=_MAIN_TABLE))
+    return {route.get("oif") for route in routes if route["dst_len"] == 0} - {None}
 
 
 def own_addresses() -> dict[str, int]:
     """Every IPv4 address of this host, and the index of its interface."""
-    with _netlink() as netlink:
-        return {_address(each)[0]: each["index"] for each in netlink.get_addr(family=socket.AF_INET)}
+    return {_address(each)[0]: each["index"] for each in _addresses()}
 
 
 def route_towards(host: str) -> tuple[int | None, bool]:
     """The interface by which a numeric IPv4 address is reached, if any; and whether that is by way of a router."""
-    from pyroute2 import NetlinkError
-
-    with _netlink() as netlink:
-        try:
-            route = netlink.route("get", dst=host)[0]
-        except NetlinkError:
-            return None, False
+    try:
+        (route,) = _ask(lambda netlink: netlink.route("get", dst=host))
+    except OSError:
+        return None, False
     return route.get("oif"), route.get("gateway") is not None
 
 
@@ -83,17 +93,19 @@ def listed(interfaces: Iterable[Interface]) -> str:
 
 
 class NetworkChanges:
-    """Tells when the kernel has announced a change of link, address or route. Reading them takes milliseconds."""
+    """Tells when the kernel has announced a change of link, address, route or rule. Reading them takes milliseconds."""
 
     def __init__(self) -> None:
         self._subscribe()
 
     def _subscribe(self) -> None:
-        from pyroute2.netlink.rtnl import RTMGRP_IPV4_IFADDR, RTMGRP_IPV4_ROUTE, RTMGRP_LINK
+        from pyroute2 import IPRoute
+        from pyroute2.netlink.rtnl import RTMGRP_IPV4_IFADDR, RTMGRP_IPV4_ROUTE, RTMGRP_IPV4_RULE, RTMGRP_LINK
 
-        self._subscription, self._poll = _netlink(), select.poll()
-        self._subscription.bind(groups=RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV4_ROUTE)
-        self._poll.register(self._subscription.fileno(), select.POLLIN)
+        subscription, poll = IPRoute(), select.poll()
+        subscription.bind(groups=RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV4_ROUTE | RTMGRP_IPV4_RULE)
+        poll.register(subscription.fileno(), select.POLLIN)
+        self._subscription, self._poll = subscription, poll
 
     def take(self) -> bool:
         """Whether there has been any since the last call. What they were does not matter, so they go unread."""

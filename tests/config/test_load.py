@@ -45,6 +45,8 @@ SAVED = {
     "crlf": KNOX.replace("\n", "\r\n") + "\x1a",
     "cr": KNOX.replace("\n", "\r"),
     **{name: KNOX.encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    **{f"{name} with a mark": f"\ufeff{KNOX}".encode(name) for name in ("utf-16-be", "utf-32-be")},
+    "curly quotes in another code page": ("# \u0165\n" + re.sub(r'"(.*)"', "\u2018\\1\u2019", KNOX)).encode("cp1250"),
     "windows comment": ("# Stra\u00dfe\n" + KNOX).encode("cp1252"),
     "curly quotes": '# it\'s "fine"\n' + re.sub(r'"(.*)"', "\u201c\\1\u201d", KNOX),
     "curly quotes in windows": re.sub(r'"(.*)"', "\u2018\\1\u2019", KNOX).encode("cp1252"),
