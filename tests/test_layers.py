@@ -9,7 +9,7 @@ import pytest
 
 GATEWAY = Path(__file__).parents[1] / "gateway"
 
-ENGINE = {"base", "wire", "world", "translation", "lan", "interest", "link", "replica", "site"}
+ENGINE = {"base", "wire", "world", "translation", "lan", "interest", "link", "speech", "replica", "site"}
 EVERYTHING = ENGINE | {"observe", "host", "lab", "config", "cli"}
 MAY_IMPORT = {
     "base": set(),
@@ -18,8 +18,9 @@ MAY_IMPORT = {
     "lan": {"base", "wire", "world"},
     "translation": {"base", "wire", "world", "lan", "config.model"},
     "interest": {"base", "wire", "world"},
+    "speech": {"base", "wire"},
     "link": {"base"},
-    "replica": {"base", "wire", "world", "interest", "link"},
+    "replica": {"base", "wire", "world", "interest", "link", "speech"},
     "site": ENGINE | {"config"},
     "observe": {"base"},
     "host": {"base", "wire", "site", "observe", "config", "link.cipher"},

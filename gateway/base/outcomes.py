@@ -46,3 +46,14 @@ class Level(IntEnum):
     COARSE = 1  # every report crosses, in coarser steps
     THINNED = 2  # thresholds are wider, for the least important entities first
     SHEDDING = 3  # messages are being dropped, or the widest thresholds are not enough
+
+
+class Quality(IntEnum):
+    """How a transmission's speech crosses a line, from the worst to the best."""
+
+    REFUSED = 0
+    CODEC2_1600 = 1
+    CODEC2_3200 = 2
+    OPUS_8K = 3
+    OPUS_12K = 4
+    EXACT = 5

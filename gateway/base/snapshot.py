@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
-from gateway.base.outcomes import Fate, Intake, Level, Traffic
+from gateway.base.outcomes import Fate, Intake, Level, Quality, Traffic
 
 # A copy of one gateway's counters and gauges. Counts run from the start of the process.
 
@@ -57,6 +57,15 @@ class PictureSnapshot:
 
 
 @dataclass(frozen=True, slots=True)
+class NetSnapshot:
+    """The radios that are talking on one frequency, in one quality."""
+
+    frequency_hz: int  # 0 for an intercom, or a radio whose Transmitter has not been heard
+    quality: Quality
+    talkers: int
+
+
+@dataclass(frozen=True, slots=True)
 class PeerSnapshot:
     name: str
     link: LinkSnapshot
@@ -73,6 +82,8 @@ class PeerSnapshot:
     saved_bytes: dict[str, int] = field(default_factory=dict)  # by suppression, relevance, coding and compression
     rule_matches: dict[str, int] = field(default_factory=dict)  # by the rule's name
     dropped_by_peer: dict[str, int] = field(default_factory=dict)  # messages that it took and then dropped, by reason
+    nets: tuple[NetSnapshot, ...] = ()
+    signals: dict[Quality, int] = field(default_factory=dict)  # of speech, by how each was sent
 
 
 @dataclass(frozen=True, slots=True)

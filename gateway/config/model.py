@@ -11,7 +11,7 @@ from pydantic import PlainValidator as Read
 from gateway.config import addresses, dialect_keys, units, values
 from gateway.config.addresses import HostPort, parse_fingerprint
 from gateway.config.errors import Conflict, shown
-from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Interest, Rule
+from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Bands, Interest, Rule
 from gateway.config.order_of_battle import UnitEntry, load_order_of_battle
 from gateway.config.selectors import Selecting
 from gateway.config.table import Bytes, ConfigTable, Name, Switch
@@ -182,6 +182,7 @@ class Peer(ConfigTable):
         16_000_000, alias="queue_size"
     )
     shot_expiry_s: Age = Field(15.0, alias="shot_expiry")
+    recode: Switch = True
     voice_deadline_s: Annotated[float, Read(within(units.parse_duration_s, "10ms", "60s"))] = Field(
         0.25, alias="voice_deadline"
     )
@@ -204,6 +205,7 @@ class Peer(ConfigTable):
 class Priority(Selecting):
     rank: Annotated[Literal["high", "normal", "low"], Read(one_of("high", "normal", "low"))]
     pdu_types: Bytes = Field((), alias="pdu_type")
+    bands: Bands = Field((), alias="frequency")
 
     @model_validator(mode="after")
     def _ranks_one_kind_of_thing(self) -> Self:
@@ -212,8 +214,14 @@ class Priority(Selecting):
             raise Conflict(
                 "pdu_type cannot go with keys that choose entities. Give it its own [[priority]].", "pdu_type"
             )
-        if not self.pdu_types and not ranks_entities:
-            raise Conflict("nothing says what to rank. Add pdu_type, or a key such as entity_type or force.")
+        if self.bands and (self.pdu_types or ranks_entities):
+            raise Conflict(
+                "frequency ranks a net's speech, and nothing else. Give it its own [[priority]].", "frequency"
+            )
+        if not (self.pdu_types or ranks_entities or self.bands):
+            raise Conflict(
+                "nothing says what to rank. Add pdu_type or frequency, or a key such as entity_type or force."
+            )
         return self
 
 

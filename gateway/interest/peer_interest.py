@@ -32,7 +32,7 @@ class PeerInterest:
     def __init__(
         self, world: World, history: TrafficHistory, units: OrderOfBattle, journal: Journal, name: str, now_ns: int
     ) -> None:
-        self._world, self._history, self._units, self._journal, self._name = world, history, units, journal, name
+        self._world, self.history, self._units, self._journal, self._name = world, history, units, journal, name
         self.feeds = np.zeros(MAX_PORTS, bool)  # the ports whose entities and messages may go to the peer
         self.origins: list[int] = []  # the ports that speak for the peer
         self._is_theirs, self._is_ours = np.zeros(MAX_PORTS, bool), np.ones(MAX_PORTS, bool)
@@ -87,14 +87,14 @@ class PeerInterest:
         names = {rule.name for rule in (*outward, *inward)}
         kept = {name: count for name, count in self.rule_matches.items() if name in names or name[0] == "("}
         self._earlier_matches = Counter(kept)
-        self.rules = self.outbound.relevance.rules = Rules(self._world, self._history, outward, now_ns, self._is_theirs)
-        self.inbound.change_rules(Rules(self._world, self._history, inward, now_ns, self._is_ours))
+        self.rules = self.outbound.relevance.rules = Rules(self._world, self.history, outward, now_ns, self._is_theirs)
+        self.inbound.change_rules(Rules(self._world, self.history, inward, now_ns, self._is_ours))
         self.outbound.reconsider()
 
     def restart(self, now_ns: int, subscription: Subscription) -> None:
         """A new process of the peer has said hello. `subscription` holds until it states one."""
         self.outbound = OutboundFilter(
-            self._world, self._history, self._units, self.feeds, self.rules, subscription, now_ns
+            self._world, self.history, self._units, self.feeds, self.rules, subscription, now_ns
         )
         self.subscription_sender, self.has_news = SubscriptionSender(), True
         self._told_flaw = self.their_flaw = ""

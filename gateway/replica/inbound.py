@@ -7,7 +7,7 @@ from gateway.base import varint
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.journal import Journal
-from gateway.base.outcomes import Traffic
+from gateway.base.outcomes import Quality, Traffic
 from gateway.base.snapshot import Histogram
 from gateway.base.varint import MalformedError
 from gateway.interest.peer_interest import PeerInterest
@@ -47,7 +47,7 @@ class Inbound:
         self._world, self._origin, self.settings, self._journal = world, origin, settings, journal
         self.refused: Counter[str] = Counter()
         self.state_receiver = StateReceiver(world, origin, self.refused)
-        self._playout = Playout(self.refused)
+        self._playout = Playout(self._origin, self.refused)
         self._readers: dict[int, RecordReader] = {}
         self._remote_heartbeats = RemoteHeartbeats(world, origin)
         self._burst_bytes = self._inflated_bytes = 0
@@ -61,11 +61,16 @@ class Inbound:
     def is_lost(self) -> bool:
         return self._is_lost
 
+    @property
+    def is_idle(self) -> bool:
+        return self._playout.is_idle
+
     def restart(self, now_ns: int) -> None:
+        self._play(now_ns, is_final=True)
         if not self._is_lost:
             self._remote_heartbeats.interrupt(now_ns)
         self._remote_heartbeats, self._readers = RemoteHeartbeats(self._world, self._origin), {}
-        self._playout = Playout(self.refused)
+        self._playout = Playout(self._origin, self.refused)
         self.state_receiver.restart(now_ns)
         self._is_lost = False
 
@@ -91,11 +96,11 @@ class Inbound:
     def lost_at_ns(self, heard_ns: int) -> int:
         return heard_ns + COAST_NS if self._readers and not self._is_lost else NEVER
 
-    def take_voice(self, arrival: Arrival, payload: bytes, jitter_ns: int) -> None:
+    def take_voice(self, arrival: Arrival, quality: Quality, payload: bytes, jitter_ns: int) -> None:
         late_ns = arrival.now_ns - arrival.tick * TICK_NS - arrival.offset_ns
         spare_ns = to_ns(self.settings.voice_deadline_s) - max(0, late_ns - MOST_SWELL_NS)
-        self._playout.take_frame(arrival.now_ns, payload, 5 * MILLISECOND + 4 * jitter_ns, spare_ns)
-        self._play(arrival.now_ns)  # now, or a Transmitter later in this packet would overtake it
+        self._playout.jitter_ns, self._playout.is_paced = jitter_ns, self.settings.paces_speech
+        self._playout.take_frame(arrival.now_ns, quality, payload, spare_ns)
 
     def take_stream(self, arrival: Arrival, stream: int, data: bytes) -> Iterator[tuple[int, bytes]]:
         """Yields the kind and payload of each record that is for the sending half."""
@@ -124,7 +129,7 @@ class Inbound:
                 self._take_status(now_ns, reader.channel, time_ns + arrival.offset_ns, payload)
             elif record == RecordKind.SILENCE:
                 self._remote_heartbeats.forget(reader.channel, payload)
-                self._world.silence(now_ns, self._origin, reader.channel, payload)
+                self._post(now_ns, Message(self._origin, reader.channel, MessageKind.SILENCE, now_ns, b"", payload))
             elif record == RecordKind.STATE:
                 self.state_receiver.take_state(arrival, time_ns, payload)
             elif record == RecordKind.END:
@@ -133,6 +138,8 @@ class Inbound:
                 self.state_receiver.take_completion(now_ns)
             elif record == RecordKind.TALK:
                 self._playout.take_talk(now_ns, reader.channel, payload)
+            elif record == RecordKind.TALK_END:
+                self._playout.take_end(now_ns, payload)
             elif record == RecordKind.NOTE:
                 self._take_note(now_ns, time_ns + arrival.offset_ns, reader.channel, payload)
             elif record in (RecordKind.REPAIR, RecordKind.DROPPED):
@@ -148,9 +155,13 @@ class Inbound:
         except ValueError as error:
             raise MalformedError(str(error)) from error
 
-    def _play(self, now_ns: int) -> None:
-        for channel, signal in self._playout.play(now_ns):
-            self._world.post(Message(self._origin, channel, MessageKind.VOICE, now_ns, signal))
+    def _play(self, now_ns: int, is_final: bool = False) -> None:
+        for message in self._playout.play(now_ns, is_final):
+            self._world.post(message)
+
+    def _post(self, now_ns: int, message: Message) -> None:
+        if not (message.subject and self._playout.holds_back(now_ns, message)):
+            self._world.post(message)
 
     def _take_message(self, now_ns: int, message: Message, age_ns: int = 0) -> None:
         """The age is on the sender's clock alone, so that a step of ours cannot make an event late."""
@@ -173,7 +184,7 @@ class Inbound:
                 self.latencies[traffic].observe(
                     max(0, now_ns - message.time_ns) / SECOND + self.state_receiver.path_us / 1e6
                 )
-            self._world.post(message)
+            self._post(now_ns, message)
 
     def _take_status(self, now_ns: int, channel: int, time_ns: int, payload: bytes) -> None:
         repeat_ms, at = varint.unpack(payload, 0)

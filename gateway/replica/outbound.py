@@ -16,6 +16,7 @@ from gateway.replica.messages.records import BULK_STREAM, URGENT_STREAM, RecordK
 from gateway.replica.overload import LEAST_BYTES, StateFloor
 from gateway.replica.settings import PeerSettings
 from gateway.replica.state.sender import StateSender
+from gateway.speech.allocation import OtherLoad
 from gateway.world.messages import Message, MessageKind
 from gateway.world.world import World
 
@@ -32,6 +33,9 @@ BULK_RAMP_NS = 200 * MILLISECOND
 FAR_OUT_M = 2.0
 # An event that has waited long leaves in a short packet, so as to arrive within the time of this many full ones.
 EVENT_PACKETS = 1.4  # Halved: 3.5 and 17.3 cm, 80 and 95 ms. Doubled: 3.3 and 15.4 cm, 99 and 108 ms.
+# Recoded speech waits for company until its packet's headers take no more than this share of the line.
+SPEECH_HEADER_SHARE, LEAST_GATHER_NS, MOST_GATHER_NS = 0.15, 10 * MILLISECOND, 100 * MILLISECOND
+CONTESTED_NS = 200 * MILLISECOND  # other messages that have waited this long are short of room
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
 _RECORDS = {
@@ -65,6 +69,7 @@ class Outbound:
         self._is_behind = False
         self._event_ns = NEVER  # when the oldest event that has not wholly left was heard
         self._small_room = 0
+        self._load, self._ahead_bytes, self._voice_bytes = OtherLoad(now_ns), 0, 0
 
     @property
     def unacknowledged(self) -> int:
@@ -80,10 +85,6 @@ class Outbound:
         return self._queues.is_empty and not (self.unacknowledged or self.state_sender.has_endings)
 
     @property
-    def voice_bps(self) -> float:
-        return self._payload_bps * (1 - self._floor.share)
-
-    @property
     def _payload_bps(self) -> float:
         link = self._link
         return link.rate_bps * link.packet_bytes / (link.packet_bytes + link.overhead_bytes)
@@ -91,6 +92,14 @@ class Outbound:
     @property
     def _bundle_bytes(self) -> float:
         return self._link.rate_bps / 8 * BUNDLE_NS / SECOND
+
+    def measure_room_for_speech(self, now_ns: int) -> None:
+        link, voice = self._link, self._queues.voice
+        is_contested = self.state_sender.pressure.level > 0 or self._queues.waited_ns(now_ns) > CONTESTED_NS
+        voice.talks.budget = self._load.budget(now_ns, self._payload_bps, self._floor.share, is_contested)
+        voice.talks.most_copies = voice.copies_for(now_ns, link.loss)
+        gather_ns = round(8 * link.overhead_bytes * SECOND / (SPEECH_HEADER_SHARE * link.rate_bps))
+        voice.gather_ns = min(max(gather_ns, LEAST_GATHER_NS), MOST_GATHER_NS)
 
     def collect(self) -> None:
         self._urgent.collect()
@@ -103,9 +112,12 @@ class Outbound:
         self._control[RecordKind.DROPPED] = b"".join(map(varint.pack, counts))
 
     def due_ns(self) -> int:
+        return min(self._others_due_ns(), self._queues.voice.due_ns if self._urgent.is_open else NEVER)
+
+    def _others_due_ns(self) -> int:
         queues = self._queues
         is_open = self._urgent.is_open
-        if is_open and (queues.events or queues.raised or queues.voice or self._control):
+        if is_open and (queues.events or queues.raised or self._control):
             return 0
         has_bulk = (queues.bulk or queues.datagrams) and self._bulk.is_open
         if not (
@@ -146,6 +158,8 @@ class Outbound:
         if frame_bytes:
             line_s = 8 * (room - packet.room + self._link.overhead_bytes) / self._link.rate_bps
             state_sender.audit.note_frame(packet.number, now_ns + to_ns(line_s))
+        behind_bytes = urgent_bytes - self._ahead_bytes - self._voice_bytes
+        self._load.note(now_ns, self._ahead_bytes, behind_bytes, left - packet.room)
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
 
     def _haste_bytes(self, now_ns: int, urgent_bytes: int) -> int:
@@ -180,6 +194,7 @@ class Outbound:
     def _fill_urgent(self, now_ns: int, packet: Packet, kept_bytes: int) -> bool:
         """Returns whether any urgent traffic is left waiting."""
         events, raised, voice, writer = self._queues.events, self._queues.raised, self._queues.voice, self._urgent
+        room_before = packet.room
         while self._control:
             record, payload = self._control.popitem()
             writer.add(record, now_ns, payload)
@@ -192,8 +207,10 @@ class Outbound:
             writer.send(packet, packet.room - kept_bytes)
         if raised and not events.common:
             self._stream(packet, writer, Traffic.EVENT, partial(raised.take, now_ns), packet.room - kept_bytes)
-        if voice and not (events.common or raised):
+        self._ahead_bytes = room_before - packet.room
+        if (voice or voice.due_ns <= now_ns) and not (events.common or raised):
             self._fill_voice(now_ns, packet, kept_bytes)
+        self._voice_bytes = room_before - self._ahead_bytes - packet.room
         if events.has_heavy and not (events.common or raised or voice):
             self._stream(packet, writer, Traffic.EVENT, self._events(now_ns, packet, True), packet.room - kept_bytes)
         return bool(events or raised or voice) and writer.is_open
@@ -211,15 +228,16 @@ class Outbound:
         voice, writer = self._queues.voice, self._urgent
         may_overrun = kept_bytes < packet.room // 2  # a Signal may be larger than a thin line's packets
         while voice and writer.is_open:
-            while report := voice.take_transmitter():
+            while report := voice.take_transmitter(now_ns, writer):
                 self._write(writer, report)
             voice.announce(now_ns, writer)
             writer.flush(Traffic.VOICE)
             writer.send(packet, packet.room - kept_bytes)
             may_overrun &= packet.room >= self._small_room
             if not voice or writer.waiting or not voice.send(now_ns, packet, packet.room - kept_bytes, may_overrun):
-                return
+                break
             may_overrun = False
+        voice.send_repeats(now_ns, packet, packet.room - kept_bytes, may_overrun)
 
     def _lesser_bytes(self, now_ns: int, room: int) -> int:
         waited_ns = max(self._queues.radios.waited_ns(now_ns), self._queues.bulk.waited_ns(now_ns))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gateway.base import varint
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
-from gateway.base.outcomes import Fate, Level, Traffic
+from gateway.base.outcomes import Fate, Level, Quality, Traffic
 from gateway.base.snapshot import PeerSnapshot, PictureSnapshot, QueueSnapshot
 from gateway.base.timers import Timer, Timers
 from gateway.base.varint import MalformedError
@@ -17,7 +17,8 @@ from gateway.replica.coding.codec import DecodeResult
 from gateway.replica.inbound import Inbound
 from gateway.replica.messages.ledger import REPORTED_DROPS, Ledger
 from gateway.replica.messages.queues import Queues
-from gateway.replica.messages.records import STATE_FRAME, VOICE_FRAME, RecordKind
+from gateway.replica.messages.records import STATE_FRAME, RecordKind
+from gateway.replica.messages.voice_frames import QUALITIES
 from gateway.replica.outbound import Outbound
 from gateway.replica.overload import AggregateBackoff, OverloadLevel, level_of
 from gateway.replica.settings import PeerSettings
@@ -66,7 +67,8 @@ class Replicator:
 
     @property
     def is_idle(self) -> bool:
-        return not self._queues.waiting and self._queues.is_empty and (self._outbound is None or self._outbound.is_idle)
+        is_sent = not self._queues.waiting and self._queues.is_empty
+        return is_sent and self._inbound.is_idle and (self._outbound is None or self._outbound.is_idle)
 
     @property
     def has_flushed(self) -> bool:
@@ -87,8 +89,10 @@ class Replicator:
     # Towards the world.
 
     def offer(self, now_ns: int, messages: list[Message]) -> None:
+        if self._outbound and any(message.kind is MessageKind.VOICE for message in messages):
+            self._outbound.measure_room_for_speech(now_ns)
         for message in messages if not self._is_refused else ():
-            self._queues.offer(now_ns, message, self.link, self._outbound.voice_bps if self._outbound else 0)
+            self._queues.offer(now_ns, message, self.link)
         self._queues_ns = self._queues.deadline_ns
 
     def withhold(self, message: Message, fate: Fate) -> None:
@@ -181,6 +185,8 @@ class Replicator:
             level_s=self._overload_level.seconds(now_ns),
             saved_bytes=dict(ledger.saved_bytes),
             dropped_by_peer=dict(ledger.dropped_by_peer),
+            nets=self._queues.voice.talks.nets(now_ns),
+            signals={quality: self._queues.voice.signals[quality] for quality in Quality},
         )
 
     def _drops(self) -> list[int]:
@@ -271,8 +277,8 @@ class Replicator:
         try:
             if kind == STATE_FRAME:
                 return self._take_state(arrival, payload)
-            if kind == VOICE_FRAME:
-                self._inbound.take_voice(arrival, payload, self.link.jitter_ns)
+            if kind in QUALITIES:
+                self._inbound.take_voice(arrival, QUALITIES[kind], payload, self.link.jitter_ns)
             else:
                 self._inbound.refused["unknown_frame"] += 1
         except MalformedError:
@@ -281,7 +287,7 @@ class Replicator:
         return True
 
     def _settle(self, now_ns: int, number: int, acknowledged: bool) -> None:
-        self._queues.voice.settle(number, acknowledged)
+        self._queues.voice.settle(now_ns, number, acknowledged)
         if self._outbound:
             self._outbound.state_sender.settle(now_ns, number, acknowledged)
 

@@ -25,6 +25,9 @@ class PeerSettings:
     voice_deadline_s: float
     pdu_ranks: Mapping[int, int]
     entity_ranks: tuple[EntityRank, ...]  # the first that matches decides
+    net_ranks: tuple[tuple[int, int, int], ...] = ()  # likewise: a rank, and the lowest and highest frequency
+    recodes: bool = True
+    paces_speech: bool = True
 
     @property
     def event_expiry_s(self) -> float:

@@ -31,6 +31,7 @@ LIVE_KEYS = {
     "fingerprints",
     "rate_bps",
     "adapt",
+    "recode",
     "dscp",
     "mtu",
     "overhead",

@@ -50,6 +50,9 @@ def peer_settings(peer: Peer, config: Config) -> PeerSettings:
         voice_deadline_s=peer.voice_deadline_s,
         pdu_ranks={pdu_type: _RANKS[rule.rank] for rule in reversed(rules) for pdu_type in rule.pdu_types},
         entity_ranks=tuple(EntityRank(_RANKS[rule.rank], rule.selector) for rule in rules if rule.selector),
+        net_ranks=tuple((_RANKS[rule.rank], *band) for rule in rules for band in rule.bands),
+        recodes=peer.recode,
+        paces_speech=bool(config.lans),
     )
 
 

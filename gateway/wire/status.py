@@ -1,6 +1,7 @@
 """The PDUs other than Entity State that report a lasting state, and the radio signals that depend on them."""
 
 import struct
+from typing import NamedTuple
 
 from gateway.wire import dis, dis_messages, emissions
 
@@ -82,10 +83,25 @@ def is_voice(pdu: bytes) -> bool:
     return bool(0 < encoding < 1 << 14 and data_link == 0)
 
 
-def signals_a_second(signal: bytes) -> float:
-    """How often a radio sends Signals like this one. Senders get these fields wrong, so the answer is kept sane."""
-    *_, sample_rate, _, samples = _SIGNAL.unpack_from(signal, RADIO_END)
-    return float(sample_rate / samples) if samples and 1 <= sample_rate / samples <= 100 else 25.0
+class SignalFields(NamedTuple):
+    encoding: int
+    data_link: int
+    sample_hz: int
+    bits: int
+    samples: int
+
+
+def signal_fields(signal: bytes) -> SignalFields:
+    return SignalFields(*_SIGNAL.unpack_from(signal, RADIO_END))
+
+
+def resized_signal(header: bytes, stamp: int, size: int, bits: int, samples: int) -> bytes:
+    """A Signal's header, with another stamp and size. A count that its radio leaves at 0 stays so."""
+    changed, fields = bytearray(header), signal_fields(header)
+    length = size if any(header[dis.LENGTH_AT : dis.LENGTH_AT + 2]) else 0
+    struct.pack_into(">IH", changed, dis.STAMP_AT, stamp, length)
+    _SIGNAL.pack_into(changed, RADIO_END, *fields[:3], fields.bits and bits % 2**16, fields.samples and samples % 2**16)
+    return bytes(changed)
 
 
 def transmitter_of(signal: bytes) -> bytes:

@@ -4,6 +4,8 @@ import zlib
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from gateway.base.outcomes import Quality
+
 
 class MessageKind(Enum):
     EVENT = auto()
@@ -23,6 +25,8 @@ class Message:
     data: bytes  # a PDU, with any that are coupled to it
     subject: bytes = b""
     repeat_ns: int = 0  # a status report that is to be regenerated at this interval
+    # For speech that a peer has recoded: its quality and the codec's bytes, which are None if those were lost.
+    coded: tuple[Quality, bytes | None] | None = None
 
 
 def channel_id(name: str) -> int:

@@ -48,5 +48,8 @@ class Ledger:
     def restart(self) -> None:
         self._reported = dict.fromkeys(REPORTED_DROPS, 0)
 
+    def tell(self, now_ns: int, text: str, topic: str) -> None:
+        self._journal.info(now_ns, f'peer "{self._peer}": {text}', f"{self._peer} {topic}")
+
     def warn(self, now_ns: int, text: str, topic: str) -> None:
         self._journal.warn(now_ns, f'peer "{self._peer}": {text}', f"{self._peer} {topic}")

@@ -1,27 +1,61 @@
-"""Voice from a peer goes out in order, after its Transmitter, and only while it is fit to play."""
+"""Voice from a peer goes out in order, between its Transmitters, and only while it is fit to play.
 
-from collections import Counter
+Exact Signals go out as they come. Recoded ones come in bunches, so they are held a little and go out at the radio's own
+pace. One of those that is known to be lost is concealed.
+"""
+
+from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
-from gateway.base.clock import NEVER, SECOND
+from gateway.base.clock import MILLISECOND, NEVER
+from gateway.base.outcomes import Quality
 from gateway.base.varint import MalformedError
 from gateway.replica.messages import voice_frames as frames
+from gateway.speech.audio import AudioFormat
+from gateway.speech.codecs import SpeechDecoder
+from gateway.wire import dis, stamps
 from gateway.wire.status import SIGNAL_HEADER_BYTES, transmitter_of
+from gateway.world.messages import Message, MessageKind
 
 MAX_TALKS = 2048
-MAX_HELD = 64  # frames of one transmission
-STALE_PIECES_NS = SECOND // 4
+MAX_HELD = 64  # Signals of one transmission, and as many of its Transmitters
+MAX_DECODERS = 256
+IDLE_DECODER_NS = 2000 * MILLISECOND  # after which another transmission may have its place
+MOST_CONCEALED_NS = 240 * MILLISECOND  # of one gap. Beyond that a codec makes only silence
+SLOWEST_PIECE_NS = 2000 * MILLISECOND
+MOST_HOLD_NS = 150 * MILLISECOND
+
+
+@dataclass(slots=True)
+class _Held:
+    arrived_ns: int
+    until_ns: int  # when it stops waiting for those before it
+    quality: Quality
+    flags: int
+    pieces: dict[int, bytes] = field(default_factory=dict)
+    count: int | None = None  # of its pieces, once the last has come
+
+    @property
+    def is_whole(self) -> bool:
+        return self.count is not None and all(index in self.pieces for index in range(self.count))
 
 
 @dataclass(slots=True)
 class _Talk:
     channel: int = 0
     template: bytes | None = None  # until its TALK record comes
+    audio: AudioFormat | None = None
+    spread_ns: int = 0  # of the time that its recoded frames wait for a packet
     expected: int = 0
-    held: dict[int, tuple[int, int, bytes]] = field(default_factory=dict)  # by sequence: until when, flags, piece
-    pieces: bytes | None = None  # of a Signal that is not yet whole
-    played_ns: int = 0
+    held: dict[int, _Held] = field(default_factory=dict)  # by number
+    length: int = 0  # in Signals, once that is known
+    end_ns: int = NEVER  # until when the last of them are awaited
+    reports: deque[tuple[int, Message]] = field(default_factory=deque)  # Transmitters, and the Signal each precedes
+    ready: deque[tuple[int, Message]] = field(default_factory=deque)  # in order, each with its time
+    quality: Quality = Quality.EXACT  # of the latest Signal
+    stamp: int = 0
+    next_ns: int = -NEVER  # when the next recoded Signal is due
     radio: tuple[int, bytes] | None = None
     turn: int = 0  # the order of the TALK records
     is_over: bool = False  # its radio has begun another, which its stragglers must not interrupt
@@ -30,107 +64,223 @@ class _Talk:
 class Playout:
     """A jitter buffer for each of the peer's transmissions."""
 
-    def __init__(self, refused: Counter[str]) -> None:
-        self._refused = refused
+    def __init__(self, origin: int, refused: Counter[str]) -> None:
+        self._origin, self._refused = origin, refused
+        self.is_paced = True  # a hub with no LAN leaves that to the sites that have one
+        self.jitter_ns = 0
         self._talks: dict[int, _Talk] = {}
         self._newest: dict[tuple[int, bytes], _Talk] = {}  # by radio
-        self._holding: set[int] = set()
+        self._decoders: dict[int, tuple[int, SpeechDecoder]] = {}  # by turn, each with its last use; the idlest first
+        self._busy: dict[int, _Talk] = {}  # by `id`
         self._turns = 0
         self.deadline_ns = NEVER
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._busy
+
+    @property
+    def _gap_ns(self) -> int:
+        """How long a frame waits for one that it may have overtaken."""
+        return 5 * MILLISECOND + 4 * self.jitter_ns
+
     def take_talk(self, now_ns: int, channel: int, payload: bytes) -> None:
-        if len(payload) < frames.FRAME_HEADER.size + SIGNAL_HEADER_BYTES:
+        if len(payload) < frames.TALK_HEADER.size + SIGNAL_HEADER_BYTES:
             raise MalformedError("a talk record is cut short")
-        number, sequence = frames.FRAME_HEADER.unpack_from(payload)
+        number, spread_ms, size = frames.TALK_HEADER.unpack_from(payload)
+        if number in self._talks and self._talks[number].template is not None:
+            self._forget(number)
         talk = self._talk(number)
-        talk.channel, talk.expected, talk.played_ns = channel, sequence, now_ns
-        talk.template = payload[frames.FRAME_HEADER.size :][:SIGNAL_HEADER_BYTES]
-        self._release(talk)
+        talk.channel, talk.spread_ns = channel, spread_ms * MILLISECOND
+        talk.template = payload[frames.TALK_HEADER.size :][:SIGNAL_HEADER_BYTES]
+        talk.audio = AudioFormat.of(talk.template.ljust(size, b"\0"))
         talk.turn = self._turns = self._turns + 1
-        talk.radio, talk.is_over = (channel, transmitter_of(talk.template)), False
+        talk.radio = channel, transmitter_of(talk.template)
         if earlier := self._newest.get(talk.radio):
             earlier.is_over = True
         self._newest[talk.radio] = talk
         self.deadline_ns = now_ns
 
-    def take_frame(self, now_ns: int, payload: bytes, gap_ns: int, spare_ns: int) -> None:
-        """A frame waits `gap_ns` for one that it overtook, and all its `spare_ns` for its TALK record."""
+    def take_end(self, now_ns: int, payload: bytes) -> None:
+        if len(payload) < frames.FRAME_HEADER.size:
+            raise MalformedError("the end of a talk is cut short")
+        number, count = frames.FRAME_HEADER.unpack_from(payload)
+        if (talk := self._talks.get(number)) and talk.template is not None:
+            talk.length, talk.end_ns = _unwrapped(count, talk), now_ns + self._gap_ns + 2 * frames.REPEAT_AFTER_NS
+            self._busy[id(talk)], self.deadline_ns = talk, now_ns
+
+    def holds_back(self, now_ns: int, report: Message) -> bool:
+        """Whether a status report, or its silence, must wait for its radio's Signals. `play` then returns it."""
+        talk = self._newest.get((report.channel, report.subject))
+        if talk is None or id(talk) not in self._busy:
+            return False
+        talk.reports.append((max(talk.length, max(talk.held, default=-1) + 1), report))
+        talk.is_over |= len(talk.reports) + len(talk.ready) > 2 * MAX_HELD
+        self.deadline_ns = now_ns
+        return True
+
+    def take_frame(self, now_ns: int, quality: Quality, payload: bytes, spare_ns: int) -> None:
+        """A frame may wait `spare_ns` for its TALK record."""
         if len(payload) < frames.FRAME_HEADER.size:
             raise MalformedError("a voice frame is cut short")
         flags, sequence = frames.FRAME_HEADER.unpack_from(payload)
-        number = flags % frames.TALK_IDS
-        talk = self._talk(number)
-        is_known = talk.template is not None
-        is_overtaken = is_known and (talk.expected - sequence - 1) % frames.SEQUENCES < MAX_HELD
-        if is_overtaken and now_ns - talk.played_ns > 2 * max(spare_ns, gap_ns) + SECOND:  # no: an outage hid a lap
-            is_overtaken, talk.expected = False, sequence
-        if is_known and now_ns - talk.played_ns > spare_ns + gap_ns + STALE_PIECES_NS:  # and so it may here
-            talk.pieces = None
-        if spare_ns < 0 or is_overtaken or talk.is_over or sequence in talk.held or len(talk.held) >= MAX_HELD:
+        content, piece = payload[frames.FRAME_HEADER.size :], frames.LAST_PIECE
+        if quality is Quality.EXACT and flags & frames.PIECE:
+            if not content:
+                raise MalformedError("a piece of a Signal is cut short")
+            piece, content = content[0], content[1:]
+        talk = self._talk(flags % frames.TALK_IDS)
+        number, index = _unwrapped(sequence, talk), piece % frames.LAST_PIECE
+        held = talk.held.get(number)
+        is_surplus = index in held.pieces if held else len(talk.held) >= MAX_HELD
+        if spare_ns < 0 or number < talk.expected or talk.is_over or is_surplus:
+            self._refused["late_voice"] += not flags & frames.REPEATED or spare_ns < 0
+            return
+        wait_ns = self._gap_ns + (3 * frames.REPEAT_AFTER_NS if flags & frames.REPEATED else 0)
+        until_ns = now_ns + (spare_ns if talk.template is None else min(wait_ns, spare_ns))
+        held = talk.held.setdefault(number, _Held(now_ns, until_ns, quality, flags))
+        held.pieces[index], held.until_ns = content, until_ns
+        if piece & frames.LAST_PIECE:
+            held.count = index + 1
+        if sum(map(len, held.pieces.values())) > MAX_DATAGRAM_BYTES:
+            del talk.held[number]
+            self._refused["malformed"] += 1
+        self._busy[id(talk)], self.deadline_ns = talk, now_ns
+
+    def play(self, now_ns: int, is_final: bool = False) -> list[Message]:
+        """The Signals and Transmitters that are due, or all that can be played."""
+        played: list[Message] = []
+        if now_ns < self.deadline_ns and not is_final:
+            return played
+        self.deadline_ns = NEVER
+        for talk in sorted(self._busy.values(), key=lambda each: each.turn):
+            talk.is_over |= is_final
+            due_ns = self._put_in_order(now_ns, talk)
+            while talk.ready and (talk.ready[0][0] <= now_ns or talk.is_over):
+                played.append(talk.ready.popleft()[1])
+            due_ns = min(due_ns, talk.ready[0][0]) if talk.ready else due_ns
+            if due_ns == NEVER and not talk.held:
+                del self._busy[id(talk)]
+            self.deadline_ns = min(self.deadline_ns, due_ns)
+        return played
+
+    def _put_in_order(self, now_ns: int, talk: _Talk) -> int:
+        """Move to `ready` whatever need wait no longer. Returns when to look again."""
+        while True:
+            while talk.reports and (talk.reports[0][0] <= talk.expected or not (talk.held or talk.end_ns != NEVER)):
+                talk.ready.append((now_ns, talk.reports.popleft()[1]))
+            held = talk.held.get(talk.expected)
+            if held and talk.template is not None and held.is_whole:
+                self._accept(now_ns, talk, talk.held.pop(talk.expected), talk.template)
+                continue
+            if talk.expected >= talk.length:
+                talk.end_ns = NEVER
+            if not talk.held and talk.end_ns == NEVER:
+                if talk.reports:
+                    continue
+                return NEVER
+            due_ns = self._gives_up_ns(talk)
+            if now_ns < due_ns and not talk.is_over:
+                return due_ns
+            self._skip(now_ns, talk)
+
+    def _gives_up_ns(self, talk: _Talk) -> int:
+        """A Signal whose last piece has not come may be slow, and is given up only for a later one, or after long."""
+        due_ns = talk.end_ns
+        for number, held in talk.held.items():
+            is_unfinished = number == talk.expected and held.count is None and talk.template is not None
+            due_ns = min(due_ns, held.until_ns + SLOWEST_PIECE_NS * is_unfinished)
+        return due_ns if talk.quality is Quality.EXACT else max(due_ns, talk.next_ns)
+
+    def _skip(self, now_ns: int, talk: _Talk) -> None:
+        """Give up the Signals that are missing. A lost one is counted by its sender."""
+        if talk.template is None:
+            del talk.held[min(talk.held)]
             self._refused["late_voice"] += 1
             return
-        until_ns = now_ns + (min(gap_ns, spare_ns) if is_known else spare_ns)
-        talk.held[sequence] = until_ns, flags, payload[frames.FRAME_HEADER.size :]
-        self._holding.add(number)
-        self.deadline_ns = now_ns
+        talk.held.pop(talk.expected, None)
+        following = min(talk.held, default=max(talk.length, talk.expected + 1))
+        if not talk.expected and following in talk.held:
+            talk.quality = talk.held[following].quality
+        audio, missing = talk.audio, following - talk.expected
+        is_short = audio and missing * audio.duration_ns(audio.samples) <= MOST_CONCEALED_NS
+        while is_short and talk.quality is not Quality.EXACT and talk.expected < following:
+            self._conceal(now_ns, talk)
+        talk.expected = following
 
-    def play(self, now_ns: int) -> list[tuple[int, bytes]]:
-        """The channel and bytes of each Signal that is due."""
-        signals: list[tuple[int, bytes]] = []
-        self.deadline_ns = NEVER
-        for number in sorted(self._holding, key=lambda each: self._talks[each].turn):
-            talk = self._talks[number]
-            while talk.held and self._play_next(now_ns, talk, signals):
-                pass
-            if talk.held:
-                self.deadline_ns = min(self.deadline_ns, min(talk.held.values())[0])
+    def _accept(self, now_ns: int, talk: _Talk, held: _Held, template: bytes) -> None:
+        content, talk.quality = b"".join(piece for _, piece in sorted(held.pieces.items())), held.quality
+        if held.quality is Quality.EXACT:
+            signal = frames.restore(held.flags, content, template)
+            if SIGNAL_HEADER_BYTES <= len(signal) <= MAX_DATAGRAM_BYTES:
+                talk.stamp = dis.stamp_of(signal)
+                talk.ready.append((now_ns, Message(self._origin, talk.channel, MessageKind.VOICE, now_ns, signal)))
             else:
-                self._holding.remove(number)
-        return signals
-
-    def _play_next(self, now_ns: int, talk: _Talk, signals: list[tuple[int, bytes]]) -> bool:
-        if talk.template is None or talk.expected not in talk.held:
-            sequence, (until_ns, _, _) = min(talk.held.items(), key=lambda entry: entry[1])
-            if now_ns < until_ns and not talk.is_over:
-                return False
-            if talk.template is None:
-                del talk.held[sequence]
-                self._refused["late_voice"] += 1
-                return True
-            talk.expected = min(talk.held, key=lambda each: (each - talk.expected) % frames.SEQUENCES)
-            talk.pieces = None
-        _, flags, piece = talk.held.pop(talk.expected)
-        talk.expected, talk.played_ns = (talk.expected + 1) % frames.SEQUENCES, now_ns
-        if signal := self._join(talk, flags, piece, talk.template):
-            signals.append((talk.channel, signal))
-        return True
-
-    def _join(self, talk: _Talk, flags: int, piece: bytes, template: bytes) -> bytes | None:
-        """The Signal that a piece completes. One that lacks an earlier piece is counted by its sender, as lost."""
-        before = talk.pieces if flags & frames.CONTINUED else b""
-        talk.pieces = None
-        if before is None:
-            return None
-        signal = frames.restore(flags, before + piece, template)
-        if len(signal) > MAX_DATAGRAM_BYTES or (len(signal) < SIGNAL_HEADER_BYTES and not flags & frames.CONTINUES):
-            self._refused["malformed"] += 1
-        elif flags & frames.CONTINUES:
-            talk.pieces = before + piece
+                self._refused["malformed"] += 1
+            talk.expected += 1
+        elif talk.audio is None or (decoder := self._decoder(now_ns, talk, talk.audio)) is None:
+            self._refused["malformed" if talk.audio is None else "codecs"] += 1
+            talk.expected += 1
         else:
-            return signal
-        return None
+            try:
+                stamp, count, coded = frames.read_description(talk.audio, talk.expected, held.flags, content)
+                signal = talk.audio.signal(stamp, decoder.decode(held.quality, coded, count))
+            except MalformedError:
+                self._refused["malformed"] += 1
+                self._conceal(now_ns, talk)
+                return
+            if talk.next_ns == -NEVER:
+                talk.next_ns = held.arrived_ns + talk.spread_ns // 2 + 2 * self.jitter_ns
+            talk.next_ns = min(max(talk.next_ns, held.arrived_ns), held.arrived_ns + MOST_HOLD_NS)
+            self._schedule(now_ns, talk, stamp, signal, talk.audio.duration_ns(count), coded)
 
-    def _release(self, talk: _Talk) -> None:
-        if talk.radio is not None and self._newest.get(talk.radio) is talk:
-            del self._newest[talk.radio]
+    def _conceal(self, now_ns: int, talk: _Talk) -> None:
+        audio = talk.audio
+        if audio is None or (decoder := self._decoder(now_ns, talk, audio)) is None:
+            talk.expected += 1
+            return
+        duration_ns, stamp = audio.duration_ns(audio.samples), frames.expected_stamp(audio, 0)
+        if talk.expected and not (talk.expected > 1 and talk.stamp == stamp):
+            stamp = int(stamps.stamp_after(talk.stamp, duration_ns))
+        talk.next_ns = now_ns if talk.next_ns == -NEVER else talk.next_ns
+        self._schedule(now_ns, talk, stamp, audio.signal(stamp, decoder.conceal(audio.samples)), duration_ns, None)
+
+    def _schedule(
+        self, now_ns: int, talk: _Talk, stamp: int, signal: bytes, duration_ns: int, coded: bytes | None
+    ) -> None:
+        due_ns = max(now_ns, min(talk.next_ns, now_ns + 2 * MOST_HOLD_NS)) if self.is_paced else now_ns
+        message = Message(self._origin, talk.channel, MessageKind.VOICE, due_ns, signal, coded=(talk.quality, coded))
+        talk.ready.append((due_ns, message))
+        talk.stamp, talk.next_ns, talk.expected = stamp, talk.next_ns + duration_ns, talk.expected + 1
+        if len(talk.ready) > MAX_HELD:  # a radio that runs faster than it says
+            talk.ready = deque((now_ns, each) for _, each in talk.ready)
+
+    def _decoder(self, now_ns: int, talk: _Talk, audio: AudioFormat) -> SpeechDecoder | None:
+        decoders = self._decoders
+        while decoders and now_ns - decoders[idlest := next(iter(decoders))][0] > IDLE_DECODER_NS:
+            del decoders[idlest]
+        if talk.turn not in decoders and len(decoders) >= MAX_DECODERS:
+            return None
+        decoder = decoders.pop(talk.turn)[1] if talk.turn in decoders else SpeechDecoder(audio.sample_hz)
+        decoders[talk.turn] = now_ns, decoder
+        return decoder
 
     def _talk(self, number: int) -> _Talk:
         """Ids are used in turn, so the one that began longest ago makes room."""
         if number not in self._talks:
             if len(self._talks) >= MAX_TALKS:
-                oldest = next(iter(self._talks))
-                self._release(self._talks[oldest])
-                self._refused["late_voice"] += len(self._talks.pop(oldest).held)
-                self._holding.discard(oldest)
+                self._forget(next(iter(self._talks)))
             self._talks[number] = _Talk()
         return self._talks[number]
+
+    def _forget(self, number: int) -> None:
+        """What it still holds goes out at once."""
+        talk = self._talks.pop(number)
+        talk.is_over = True
+        if talk.radio is not None and self._newest.get(talk.radio) is talk:
+            del self._newest[talk.radio]
+
+
+def _unwrapped(sequence: int, talk: _Talk) -> int:
+    half = frames.SEQUENCES // 2
+    return talk.expected + (sequence - talk.expected + half) % frames.SEQUENCES - half

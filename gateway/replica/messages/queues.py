@@ -98,7 +98,7 @@ class Queues:
         for queue in self._all:
             queue.expire(now_ns)
 
-    def offer(self, now_ns: int, message: Message, link: Link, voice_bps: float) -> None:
+    def offer(self, now_ns: int, message: Message, link: Link) -> None:
         kind = message.kind
         self._ledger.offered += kind is not MessageKind.SILENCE
         if link.up and not self._interest.wants_channel(message.channel):
@@ -112,7 +112,7 @@ class Queues:
         if kind is MessageKind.EVENT and rank != LOW:
             self.events.offer(now_ns, message, link.rate_bps)
         elif kind is MessageKind.VOICE and rank == NORMAL:
-            self._offer_voice(now_ns, message, link.up, voice_bps)
+            self._offer_voice(now_ns, message, link.up)
         elif pdu_type == dis.SIGNAL_TYPE and len(message.data) >= status.RADIO_END:
             self._offer_reliable_signal(now_ns, message, self.raised if rank == HIGH else self.bulk)
         elif pdu_type == dis.TRANSMITTER_TYPE and message.subject:
@@ -131,15 +131,17 @@ class Queues:
         elif rank == LOW or self._is_data_radio.get((report.channel, report.subject)):
             self.bulk.offer(now_ns, report)
         elif self.voice.is_talking(report):
-            self.voice.offer_transmitter(report)
+            self.voice.offer_transmitter(now_ns, report)
         else:
             self.radios.offer(now_ns, report)
 
-    def _offer_voice(self, now_ns: int, signal: Message, is_up: bool, voice_bps: float) -> None:
+    def _offer_voice(self, now_ns: int, signal: Message, is_up: bool) -> None:
         if signal.data[dis.TYPE_AT] == dis.SIGNAL_TYPE:
             self._note_radio(now_ns, (signal.channel, status.transmitter_of(signal.data)), is_data=False)
         if is_up:
-            self.voice.offer_signal(now_ns, signal, voice_bps)
+            self.voice.offer_signal(
+                now_ns, signal, self._interest.history.frequency_hz(signal.channel, signal.data) or 0
+            )
         else:
             self._ledger.drop(now_ns, Fate.EXPIRED, "voice PDUs while the link is down")
 

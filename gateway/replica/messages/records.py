@@ -20,7 +20,7 @@ from gateway.link.link import Link
 from gateway.replica.messages.ledger import Ledger
 
 URGENT_STREAM, BULK_STREAM = 0, 1
-STATE_FRAME, VOICE_FRAME = 0, 1
+STATE_FRAME = 0  # `voice_frames.py` has the other kinds
 
 WINDOW_LOG = 20
 MAX_RECORD_BYTES = MAX_DATAGRAM_BYTES + 64
@@ -44,6 +44,7 @@ class RecordKind(IntEnum):
     REPAIR = 11
     NOTE = 12
     DROPPED = 13
+    TALK_END = 14
 
 
 _CHANNEL = int(RecordKind.CHANNEL)  # an enum's member is slow to look up
