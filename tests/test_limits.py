@@ -110,8 +110,16 @@ ROWS = {
     ),
     "Exact datagrams": ([], "stories/exact/test_exact at_the_age_limit at_the_size_limit"),
     "Voice": (
-        code("replica.messages.voice", "MAX_WAITING", "MAX_TALKS"),
+        code("replica.messages.voice", "MAX_WAITING") + code("replica.messages.talks", "MAX_TALKS"),
         "stories/operation/test_limits speakers_beyond speech_beyond",
+    ),
+    "Transmissions being recoded": (
+        code("replica.messages.talks", "MAX_ENCODERS"),
+        "stories/messages/test_speech talkers_beyond_the_encoders",
+    ),
+    "Transmissions being decoded": (
+        code("replica.messages.playout", "MAX_DECODERS"),
+        "stories/messages/test_speech talkers_beyond_the_decoders",
     ),
     "Voice received": (
         code("replica.messages.playout", "MAX_HELD", "MAX_TALKS"),

@@ -1,5 +1,6 @@
 """`longhaul demo`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ def demo(
     delay: Annotated[str, typer.Option(metavar="TIME", help="The line's one-way delay.")] = "50ms",
     loss: Annotated[str, typer.Option(metavar="SHARE", help="The datagrams that the line loses.")] = "0%",
     seconds: Annotated[float, typer.Option(metavar="N", help="How long the battle lasts.")] = 40,
+    speech: Annotated[Path | None, typer.Option(metavar="WAV", help="Have four radio nets say this as well.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Chooses the battle, and what the line loses.")] = 1,
 ) -> None:
     """Watch 1,000 vehicles cross a 56 kbit/s line.
@@ -36,6 +38,7 @@ def demo(
 
     from gateway.lab.demo import show
     from gateway.lab.demo.display import Programme
+    from gateway.lab.traffic.emitters import recorded_speech
 
-    if not show.run(Programme(entities, seconds, line, seed)):
+    if not show.run(Programme(entities, seconds, line, seed, recorded_speech(speech) if speech else b"")):
         raise typer.Exit(INTERRUPTED)

@@ -27,6 +27,7 @@ def generate(
     action: Annotated[str, typer.Option(metavar="SHARE", help="Of the rest, those in contact.")] = "30%",
     fire: Annotated[bool, typer.Option(help="Whether units in contact shoot.")] = True,
     nets: Annotated[int, typer.Option(metavar="N", help="Radio nets that carry voice.")] = 0,
+    speech: Annotated[Path | None, typer.Option(metavar="WAV", help="What the radios say. It implies one net.")] = None,
     site: Annotated[int, typer.Option(metavar="ID", help="The DIS site id. Give each LAN its own.")] = 1,
     exercise: Annotated[int, typer.Option(metavar="ID", help="The DIS exercise id.")] = 1,
     dis_version: Annotated[int, typer.Option(metavar="N", help="The DIS version, 5 to 7.")] = 7,
@@ -54,8 +55,10 @@ def generate(
     from gateway.config import units, values
     from gateway.config.model import Lan
     from gateway.lab.traffic import battle
+    from gateway.lab.traffic.emitters import recorded_speech
     from gateway.lab.traffic.scenario import MAX_ENTITIES, MAX_NETS, MIXES
 
+    nets = nets or int(speech is not None)
     choice = options.LanChoice(config, lan, interface, lan_port, multicast, to, True, protocol, framing)
     if choice.is_given == (file is not None):
         raise UserError("Name one place for the battle: a FILE, or a LAN with --interface, --to or --config.")
@@ -70,6 +73,7 @@ def generate(
         action=read_flag("--action", units.parse_share, action),
         fire=fire,
         nets=in_range("--nets", nets, 0, min(MAX_NETS, -(-entities // 4))),
+        speech=recorded_speech(speech) if speech else b"",
         site=in_range("--site", site, 1, 65534),
         exercise=in_range("--exercise", exercise, 1, 255),
         version=in_range("--dis-version", dis_version, 5, 7),

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gateway.base.journal import printable
-from gateway.base.outcomes import Level
+from gateway.base.outcomes import Level, Quality
+from gateway.config.units import format_frequency
 from gateway.lab.plan import words
 
 Document = dict[str, Any]
 
 _PEER_COLUMNS = ("Peer", "Link", "Sending", "Of", "Receiving", "Round trip", "Loss", "Level", "Entities", "Error")
 _LAN_COLUMNS = ("LAN", "Link", "Hearing", "Sending", "Kernel drops", "Recording")
+_NET_COLUMNS = ("Net", "To", "Talking", "Speech")
 _MEANINGS = {level.name.lower(): meaning for level, meaning in words.LEVELS.items() if level != Level.CLEAR}
 
 
@@ -22,6 +24,7 @@ def report(document: Document) -> str:
         [f'Site "{document["site"]}" {verdict}. It has run for {uptime}, and knows {entities}.'],
         [f"{'Fault' if each['is_fault'] else 'Warning'}: {each['text'].rstrip('.')}." for each in document["problems"]],
         _table(_PEER_COLUMNS, [_peer(peer) for peer in document["peers"]]),
+        _table(_NET_COLUMNS, [_net(peer, net) for peer in document["peers"] for net in peer["nets"]]),
         _table(_LAN_COLUMNS, [_lan(lan) for lan in document["lans"]]),
         list(_remarks(document)),
     ]
@@ -43,6 +46,11 @@ def _peer(peer: Document) -> list[str]:
         f"{peer['entities']:,}",
         words.distance(peer["mean_error_m"]),
     ]
+
+
+def _net(peer: Document, net: Document) -> list[str]:
+    frequency = format_frequency(net["frequency_hz"]) if net["frequency_hz"] else "unknown"
+    return [frequency, peer["name"], str(net["talkers"]), words.QUALITIES[Quality[net["quality"].upper()]]]
 
 
 def _lan(lan: Document) -> list[str]:

@@ -12,7 +12,7 @@ from gateway.config.addresses import numeric
 from gateway.config.clashes import WILDCARDS
 from gateway.config.filters import DOMAINS, FAMILIES, Area, Interest, Rule
 from gateway.config.model import Config, Lan, Peer, Priority
-from gateway.config.units import format_distance, format_duration, format_rate, format_size
+from gateway.config.units import format_distance, format_duration, format_frequency, format_rate, format_size
 from gateway.host.interfaces import Interface
 from gateway.host.keys import exposure
 
@@ -60,6 +60,8 @@ def rules(config: Config) -> Iterator[str]:
 def priority(block: Priority) -> str:
     if block.pdu_types:
         return f"PDUs of type {', '.join(map(str, block.pdu_types))} rank {block.rank}."
+    if block.bands:
+        return f"Speech on {_either(map(_band, block.bands))} ranks {block.rank}."
     lists = _lists(block.selector, "type")
     words = _terms({"of type": lists.pop("type"), "in force": lists.pop("force")})
     words += [f"with {each}" for each in _terms(lists)]
@@ -142,7 +144,7 @@ def _lists(selector: Selector, type_name: str) -> dict[str, Iterable[object]]:
 
 
 def _band(band: tuple[int, int]) -> str:
-    return "-".join(f"{hz / 1e6:.10g}MHz" for hz in dict.fromkeys(band))
+    return "-".join(map(format_frequency, dict.fromkeys(band)))
 
 
 WIDTH = 100
@@ -242,6 +244,8 @@ def _peer(peer: Peer) -> Iterator[str]:
         f"Carries events unchanged. Gives up on a shot after {format_duration(peer.shot_expiry_s)}, on voice after "
         f"{format_duration(peer.voice_deadline_s)}, and on bulk data past a queue of {queue}."
     )
+    if not peer.recode:
+        yield "Never recodes speech, and refuses the transmissions that do not fit."
 
 
 def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[str]:

@@ -166,3 +166,7 @@ def _format(amount: float, units: Mapping[str, float]) -> str:
     """In the largest unit that fits, spelled so that it can be read back."""
     unit = next((name for name, scale in units.items() if amount >= scale), list(units)[-1])
     return f"{amount / units[unit]:.9g}{unit}"
+
+
+def format_frequency(hertz: float) -> str:
+    return f"{hertz / 1e6:.10g}MHz"

@@ -128,6 +128,18 @@ PEER: tuple[Metric[PeerSnapshot], ...] = (
         lambda peer: peer.dropped_by_peer,
         "reason",
     ),
+    Metric(
+        "peer_speech_signals_total",
+        "Signals of speech for the peer, by how each was sent.",
+        lambda peer: peer.signals,
+        "quality",
+    ),
+    Metric(
+        "peer_talkers",
+        "Radios that are talking to the peer now. The frequency is 0 where it is not known.",
+        lambda peer: {(net.frequency_hz, net.quality): net.talkers for net in peer.nets},
+        "frequency_hertz quality",
+    ),
     Metric("peer_offered_messages_total", "Messages for the peer, counted as they come.", lambda peer: peer.offered),
     Metric("peer_messages_total", "Messages for the peer, by their end.", lambda peer: peer.fates, "outcome"),
     Metric("peer_waiting_messages", "Messages queued, or not yet acknowledged.", lambda peer: peer.waiting),

@@ -52,6 +52,7 @@ def _peer(before: PeerSnapshot, peer: PeerSnapshot, seconds: float) -> Document:
         "unsent_entities": peer.picture.unsent,
         "mean_error_m": peer.picture.mean_error_m,
         "waiting_messages": peer.waiting,
+        "nets": [asdict(net) | {"quality": net.quality.name.lower()} for net in peer.nets],
     }
 
 

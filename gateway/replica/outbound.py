@@ -13,7 +13,7 @@ from gateway.link.path import BASE_BYTES
 from gateway.replica.messages.ledger import Ledger
 from gateway.replica.messages.queues import Queues
 from gateway.replica.messages.records import BULK_STREAM, URGENT_STREAM, RecordKind, RecordWriter
-from gateway.replica.overload import LEAST_BYTES, StateFloor
+from gateway.replica.overload import LEAST_BYTES, RAISED_FLOOR, THINNED_FROM_M, StateFloor
 from gateway.replica.settings import PeerSettings
 from gateway.replica.state.sender import StateSender
 from gateway.speech.allocation import OtherLoad
@@ -96,6 +96,8 @@ class Outbound:
     def measure_room_for_speech(self, now_ns: int) -> None:
         link, voice = self._link, self._queues.voice
         is_contested = self.state_sender.pressure.level > 0 or self._queues.waited_ns(now_ns) > CONTESTED_NS
+        is_thinned = self.state_sender.threshold_m >= THINNED_FROM_M
+        self._load.note_state(now_ns, is_thinned, voice.talks.is_short or self._floor.share == RAISED_FLOOR)
         voice.talks.budget = self._load.budget(now_ns, self._payload_bps, self._floor.share, is_contested)
         voice.talks.most_copies = voice.copies_for(now_ns, link.loss)
         gather_ns = round(8 * link.overhead_bytes * SECOND / (SPEECH_HEADER_SHARE * link.rate_bps))
@@ -186,7 +188,8 @@ class Outbound:
         Returns the room of a packet that is kept small, or else 0.
         """
         excess_bytes = packet.room + self._link.overhead_bytes - BASE_BYTES
-        if not self._queues.voice or self.state_sender.pressure.level or excess_bytes <= 0:
+        voice = self._queues.voice
+        if not voice or voice.is_crowded or self.state_sender.pressure.level or excess_bytes <= 0:
             return 0
         packet.shrink(excess_bytes)
         return packet.room
@@ -208,7 +211,8 @@ class Outbound:
         if raised and not events.common:
             self._stream(packet, writer, Traffic.EVENT, partial(raised.take, now_ns), packet.room - kept_bytes)
         self._ahead_bytes = room_before - packet.room
-        if (voice or voice.due_ns <= now_ns) and not (events.common or raised):
+        is_first = not (events.common or raised or (self._ahead_bytes and voice.gives_way(now_ns)))
+        if is_first and (voice or voice.due_ns <= now_ns):
             self._fill_voice(now_ns, packet, kept_bytes)
         self._voice_bytes = room_before - self._ahead_bytes - packet.room
         if events.has_heavy and not (events.common or raised or voice):

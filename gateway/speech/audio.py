@@ -19,22 +19,23 @@ _DTYPES = {MU_LAW: "u1", PCM_8: "u1", PCM_16: ">i2", PCM_16_LITTLE: "<i2"}
 
 # G.711: with its bits inverted, a byte is a sign, three bits of exponent and four of mantissa.
 _BITS = 255 - np.arange(256)
-_FROM_MU_LAW = ((((_BITS & 15) << 3) + 132 << (_BITS >> 4 & 7)) - 132) * (1 - 2 * (_BITS >> 7))
-_BY_LEVEL = np.argsort(_FROM_MU_LAW, kind="stable")
-_BETWEEN = (_FROM_MU_LAW[_BY_LEVEL][:-1] + _FROM_MU_LAW[_BY_LEVEL][1:]) / 2
+_LEVELS = ((((_BITS & 15) << 3) + 132 << (_BITS >> 4 & 7)) - 132) * (1 - 2 * (_BITS >> 7))
+_FROM_MU_LAW: Samples = _LEVELS.astype(np.int16)
+_BY_LEVEL = np.argsort(_LEVELS, kind="stable")
+_BETWEEN = (_LEVELS[_BY_LEVEL][:-1] + _LEVELS[_BY_LEVEL][1:]) / 2
 _TO_MU_LAW = _BY_LEVEL[np.searchsorted(_BETWEEN, np.arange(2**16).astype(np.uint16).view(np.int16))].astype(np.uint8)
 
 
 def decode(encoding: int, content: bytes) -> Samples:
     codes = np.frombuffer(content, _DTYPES[encoding])
     if encoding == MU_LAW:
-        return np.asarray(_FROM_MU_LAW[codes], np.int16)
+        return _FROM_MU_LAW.take(codes)
     return (codes.astype(np.int16) - 128) * 256 if encoding == PCM_8 else codes.astype(np.int16)
 
 
 def encode(encoding: int, samples: Samples) -> bytes:
     if encoding == MU_LAW:
-        return _TO_MU_LAW[samples.view(np.uint16)].tobytes()
+        return _TO_MU_LAW.take(samples.view(np.uint16)).tobytes()
     return ((samples >> 8) + 128 if encoding == PCM_8 else samples).astype(_DTYPES[encoding]).tobytes()
 
 

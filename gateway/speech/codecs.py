@@ -19,12 +19,19 @@ CODEC_HZ = 8000
 # What each takes on recorded sentences, where they score an STOI of 0.88, 0.92, 0.96 and 0.98. Opus at 6 kbit/s scored
 # no better than Codec 2 at 3.2, so it has no place here.
 USUAL_BPS = {Quality.CODEC2_1600: 1600, Quality.CODEC2_3200: 3200, Quality.OPUS_8K: 7300, Quality.OPUS_12K: 11_100}
-COMPLEXITY = 3  # of Opus. At 0 it takes two thirds of the CPU, and scores 0.02 less
+# Of Opus. The second, for a crowd of talkers, takes two thirds of the CPU and scores 0.02 less.
+COMPLEXITY, CROWD_COMPLEXITY = 3, 0
 _OPUS_BPS = {Quality.OPUS_8K: 8000, Quality.OPUS_12K: 12_000}
 _STEP = CODEC_HZ // 50  # 20 ms. Every frame is one, two or three of these
 _LONGEST_OPUS_FRAME = 6 * _STEP
 _RESAMPLER_DELAY = 64  # at 8 kHz, there and back
 _NO_SAMPLES = np.zeros(0, np.int16)
+
+
+def _joined(parts: list[Samples]) -> Samples:
+    """Most often there is one, which need not be copied."""
+    parts = [part for part in parts if len(part)]
+    return parts[0] if len(parts) == 1 else np.concatenate([_NO_SAMPLES, *parts])
 
 
 class Resampler:
@@ -40,7 +47,8 @@ class Resampler:
 
 
 class SpeechEncoder:
-    def __init__(self, sample_hz: int, block_samples: int) -> None:
+    def __init__(self, sample_hz: int, block_samples: int, is_crowded: bool = False) -> None:
+        self._complexity = CROWD_COMPLEXITY if is_crowded else COMPLEXITY
         self._resample, self._pending = Resampler(sample_hz, CODEC_HZ), _NO_SAMPLES
         block = block_samples * CODEC_HZ / sample_hz
         fitting = [frame for frame in (2 * _STEP, 3 * _STEP, _STEP) if block % frame == 0]
@@ -52,12 +60,12 @@ class SpeechEncoder:
     def encode(self, quality: Quality, samples: Samples) -> bytes:
         if quality != self._quality:
             self._switch(quality)
-        pending = np.concatenate([self._pending, self._resample(samples)])
+        pending = _joined([self._pending, self._resample(samples)])
         size = self._vocoder.samples_per_frame() if self._vocoder else self._opus_frame
         whole = len(pending) - len(pending) % size
         frames, self._pending = pending[:whole].reshape(-1, size), pending[whole:]
         if self._vocoder:
-            return b"".join(map(self._vocoder.encode, frames))
+            return b"".join(map(self._vocoder.encode, frames.copy()))
         assert self._opus is not None
         packets = [self._opus.encode(frame.tobytes(), size) for frame in frames]
         return b"".join(varint.pack(len(packet)) + packet for packet in packets)
@@ -66,7 +74,7 @@ class SpeechEncoder:
         self._quality = quality
         if quality in _OPUS_BPS:
             self._opus, self._vocoder = self._opus or opus.Encoder(CODEC_HZ, 1, "voip"), None
-            self._opus.bitrate, self._opus.complexity = _OPUS_BPS[quality], COMPLEXITY
+            self._opus.bitrate, self._opus.complexity = _OPUS_BPS[quality], self._complexity
         else:
             self._opus, self._vocoder = None, Codec2(USUAL_BPS[quality])
 
@@ -131,7 +139,7 @@ class SpeechDecoder:
         return [vocoder.decode(content[at : at + size]) for at in range(0, len(content), size)]
 
     def _take(self, frames: list[Samples], count: int) -> Samples:
-        decoded = np.concatenate([self._decoded, self._resample(np.concatenate([_NO_SAMPLES, *frames]))])
+        decoded = _joined([self._decoded, self._resample(_joined(frames))])
         if len(decoded) < count:
             # Pad once by all that the frames can ever fall short, rather than a little at each Signal.
             frame = max([len(each) for each in frames], default=2 * _STEP)

@@ -244,6 +244,7 @@ _FIXED_PARTS = {
     ),
 }
 _WRITABLE = _LAYOUTS | {kind: (family, Record(_HEADER, body)) for kind, (family, body) in _FIXED_PARTS.items()}
+_RADIO_BYTES = {kind: len(_WRITABLE[kind][1].write(None)) for kind in (dis.TRANSMITTER_TYPE, dis.SIGNAL_TYPE)}
 MAX_BEAM_TARGETS = 118  # a system's length is one byte of words
 
 
@@ -265,6 +266,14 @@ def decode(pdu: bytes) -> Fields:
     if len(pdu) < dis.HEADER_BYTES or pdu[0] not in dis.VERSIONS:
         raise Malformed("it does not begin with a DIS header of version 4 to 7")
     return _LAYOUTS.get(pdu[dis.TYPE_AT], (0, _HEADER))[1].read(Cursor(pdu))
+
+
+def radio_fields(pdu: bytes) -> Fields:
+    """The fixed part of a Transmitter or a Signal, or nothing if it is another PDU or is cut short."""
+    kind = pdu[dis.TYPE_AT]
+    if kind not in (dis.TRANSMITTER_TYPE, dis.SIGNAL_TYPE) or len(pdu) < _RADIO_BYTES[kind]:
+        return {}
+    return _WRITABLE[kind][1].read(Cursor(pdu))
 
 
 def encode(fields: Fields, rest: bytes = b"") -> bytes:

@@ -21,6 +21,10 @@ _TYPES = {
     "type", "alt_type", "munition", "projectile", "detonator", "ammo_selected", "vehicle_type", "mine_type",
     "distinguished_guise", "other_guise",
 }  # fmt: skip
+_ENCODINGS = {
+    1: "mu-law", 2: "cvsd", 3: "adpcm", 4: "pcm16", 5: "pcm8", 6: "vq", 8: "gsm", 9: "gsm-half", 10: "speex", 11:
+    "opus", 100: "pcm16-little-endian",
+}  # fmt: skip
 _MASKS = {"appearance", "capabilities"}
 _TEXTS = {"marking", "terrain", "text"}
 
@@ -39,6 +43,9 @@ def entries(packet: CapturedPacket) -> Iterator[Fields]:
 
 def _decode_dis(pdu: bytes) -> Fields:
     fields = dis_messages.decode(pdu)
+    fields |= dis_messages.radio_fields(pdu)
+    if "encoding" in fields and fields["encoding"] in _ENCODINGS:
+        fields["audio"] = _ENCODINGS[fields["encoding"]]
     return fields if fields["kind"] in set(dis_messages.PduType) else {**fields, "body": pdu[dis.HEADER_BYTES :]}
 
 
@@ -97,6 +104,8 @@ def as_line(entry: Fields) -> str:
     if "error" in entry:
         return f"{entry['time']:.6f} {entry['dialect']} {entry['pdu']} MALFORMED: {entry['error']}: {entry['bytes']}"
     fields = {name: value for name, value in entry["fields"].items() if name not in ("kind", "family", "length")}
+    if "radio" in fields:  # whose body is its audio, or is shown as fields
+        del fields["body"]
     envelope = entry.get("association", {})
     words = [f"{entry['time']:.6f}", entry["dialect"], entry["pdu"], envelope.get("service", "")]
     route = {name: envelope[name] for name in ("originator", "respondent", "transaction") if name in envelope}

@@ -116,3 +116,7 @@ def is_keyed(report: bytes) -> bool:
 
 def unkeyed(transmitter: bytes) -> bytes:
     return transmitter[:TRANSMIT_STATE_AT] + bytes((SILENT,)) + transmitter[TRANSMIT_STATE_AT + 1 :]
+
+
+def unstamped_header(signal: bytes) -> bytes:
+    return signal[: dis.STAMP_AT] + signal[dis.LENGTH_AT : SIGNAL_HEADER_BYTES]

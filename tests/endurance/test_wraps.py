@@ -79,7 +79,7 @@ def test_port_numbers_are_used_again_once_all_have_been():
 
 
 def test_a_radio_that_never_pauses_outlasts_a_lap_of_other_transmissions(monkeypatch):
-    for module, name, value in (voice, "MAX_TALKS", 3), (playout, "MAX_TALKS", 6), (voice_frames, "TALK_IDS", 8):
+    for module, name, value in (voice, "REANNOUNCE_AFTER", 4), (playout, "MAX_TALKS", 6), (voice_frames, "TALK_IDS", 8):
         monkeypatch.setattr(module, name, value)
     exercise, broadcast = two_sites(), speech(1, seconds=7, interval_s=0.2)
     exercise.near.play(broadcast)

@@ -1,9 +1,10 @@
-from gateway.base.outcomes import Fate, Intake, Level, Traffic
+from gateway.base.outcomes import Fate, Intake, Level, Quality, Traffic
 from gateway.base.snapshot import (
     LATENCY_BOUNDS_S,
     LanSnapshot,
     Latencies,
     LinkSnapshot,
+    NetSnapshot,
     PeerSnapshot,
     PictureSnapshot,
     QueueSnapshot,
@@ -25,6 +26,8 @@ def snapshot(peer: str = "rucker", up: bool = True) -> Snapshot:
         saved_bytes={"coding": 9000},
         rule_matches={"no comments": 4},
         dropped_by_peer={"late_voice": 2},
+        nets=(NetSnapshot(30_000_000, Quality.OPUS_8K, 2),),
+        signals={Quality.EXACT: 50, Quality.OPUS_8K: 7},
     )
     lan = LanSnapshot(
         *("eth1", 50, 7200, 50, dict.fromkeys(Intake, 10), 40, 91, FATES, 0),

@@ -119,11 +119,13 @@ def record(fidelity: str) -> list[tuple[int, str, bytes]]:
     exercise.run(seconds=1)
     (tell_standard if fidelity == "standard" else tell_exact)(exercise)
     arrivals_ns = {time_ns for time_ns, _, _ in lines}
+    shown = set()  # without their stamps, since a heartbeat may fall on a packet's arrival by chance
     for time_ns, payload in exercise.far.heard:
         if fidelity == "exact" or not is_modelled(payload):
             lines.append((time_ns, "message", payload))
-        elif time_ns in arrivals_ns:
+        elif time_ns in arrivals_ns and payload[8:144] not in shown:
             lines.append((time_ns, "state", payload))
+        shown.add(payload[8:144])
     return sorted((line for line in lines if line[0] <= exercise.now_ns), key=lambda line: line[0])
 
 

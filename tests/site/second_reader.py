@@ -78,13 +78,15 @@ class Listener:
             self._item(number, tick, first & 0x7F, reader.take(reader.varint() if first & 0x80 else len(reader.rest)))
 
     def signals(self) -> list[bytes]:
-        """The Signals of transmissions that are shorter than 256 frames, and lost none."""
-        signals, joined = [], b""
+        """The Signals that crossed exactly, of transmissions that lost none."""
+        signals = []
         for talk, template in self._templates.items():
-            for _, (flags, piece) in sorted(self._pieces[talk].items()):
-                joined = joined + piece if flags & 0x2000 else piece
-                if not flags & 0x4000:
+            joined = b""
+            for _, (flags, is_last, piece) in sorted(self._pieces[talk].items()):
+                joined += piece
+                if is_last:
                     signals.append(joined if flags & 0x8000 else template[:4] + joined[:4] + template[8:] + joined[4:])
+                    joined = b""
         return signals
 
     def _item(self, number: int, tick: int, code: int, rest: bytes) -> None:
@@ -92,7 +94,8 @@ class Listener:
             self._state_frame(number, tick, rest)
         elif code == 1:
             flags = int.from_bytes(rest[:2])
-            self._pieces[flags % 2**13][rest[2]] = flags, rest[3:]
+            place, piece = (rest[4], rest[5:]) if flags & 0x4000 else (0x80, rest[4:])
+            self._pieces[flags % 2**13][int.from_bytes(rest[2:4]), place % 0x80] = flags, place >= 0x80, piece
         elif code & 0x40:
             self._chunk(self._streams[code >> 4 & 3], (code & 15) << 16 | int.from_bytes(rest[:2]), 20, 2**18, rest[2:])
         elif 8 <= code < 12:
@@ -125,4 +128,4 @@ class Listener:
             elif kind == STATE:
                 self._keep(Receiver().take(1, 10 * time_ms, payload))
             elif kind == TALK:
-                self._templates[int.from_bytes(payload[:2])] = payload[3:35]
+                self._templates[int.from_bytes(payload[:2])] = payload[5:37]

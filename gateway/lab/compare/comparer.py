@@ -20,6 +20,7 @@ from gateway.lab.compare.scores import (
     PictureScore,
     Spans,
 )
+from gateway.lab.compare.signals import Originals
 from gateway.lab.compare.tallies import Mask
 from gateway.lab.compare.tracks import Tracks
 from gateway.lab.simulated_lan import Datagram
@@ -70,7 +71,7 @@ class Comparer:
 
     def __init__(self, delay_ns: int, exact: bool = False, excused: Spans = (), with_tracks: bool = False) -> None:
         self.events, self.voice, self._data = _Flow(excused), _Flow(excused), _Flow(excused)
-        self._statuses = 0
+        self._statuses, self._originals = 0, Originals()
         self.datagrams = _Flow(excused) if exact else None
         self.history = PictureHistory()
         self.tracks = Tracks() if with_tracks else None
@@ -126,7 +127,8 @@ class Comparer:
         if sent or received or withheld:
             near, far, kept = sort_out(sent), sort_out(received), sort_out(withheld)
             self.events.add(near.events, far.events, kept.events)
-            self.voice.add(near.voice, far.voice, kept.voice)
+            self._originals.note(near.voice)
+            self.voice.add(near.voice, self._originals.restore(far.voice), kept.voice)
             self._data.add(near.data, far.data, kept.data)
             self._statuses += near.statuses - kept.statuses
             if self.datagrams:

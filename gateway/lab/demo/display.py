@@ -26,6 +26,11 @@ class Programme:
     seconds: float
     line: LineSettings
     seed: int
+    speech: bytes = b""  # as `Scenario.speech`
+
+    @property
+    def nets(self) -> int:
+        return min(4, -(-self.entities // 4)) if self.speech else 0
 
 
 class Display:
@@ -93,6 +98,8 @@ class Display:
         row("Entities shown at the far site", _shown(reading), reading.shown, reading.entities)
         row("Fire and Detonation delivered", _shots(reading), shots.delivered, shots.sent)
         table.add_row("Their median added latency", words.duration(shots.latency_s.p50) if shots.latency_s else "-")
+        if speech := reading.speech.sent:
+            row("Signals of speech delivered", _speech(reading), reading.speech.delivered, speech)
         table.add_row("Mean added position error", _mean_error(reading))
         return table
 
@@ -138,6 +145,10 @@ def _shots(reading: GaugeReading) -> str:
     return f"{reading.shots.delivered:,} of {reading.shots.sent:,}"
 
 
+def _speech(reading: GaugeReading) -> str:
+    return f"{reading.speech.delivered:,} of {reading.speech.sent:,}"
+
+
 def _mean_error(reading: GaugeReading) -> str:
     error_m = reading.picture and reading.picture.moving_error_m
     return words.distance(error_m.mean) if error_m else "-"
@@ -157,6 +168,8 @@ def _bandwidth(reading: GaugeReading, line: LineSettings) -> Rows:
 def _delivery(reading: GaugeReading) -> Rows:
     filled_s = reading.picture and reading.picture.filled_after_s
     yield "Entities shown at the far site", _shown(reading) + (f", 99% within {filled_s:.0f} s" if filled_s else "")
+    if reading.speech.sent:
+        yield "Signals of speech delivered", _speech(reading)
     yield "Fire and Detonation delivered", _shots(reading)
     if latency_s := reading.shots.latency_s:
         yield (

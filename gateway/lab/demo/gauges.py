@@ -22,6 +22,7 @@ class GaugeReading:
     shown: int  # entities that a simulator on the far LAN would draw now
     shots: Delivery  # Fire and Detonation PDUs
     picture: PictureFidelity | None
+    speech: Delivery
 
 
 class Gauges:
@@ -51,4 +52,6 @@ class Gauges:
         result = self._comparer.result()
         shown = sum(now_ns - time_ns < TIMEOUT_NS for time_ns in self._shown_ns.values())
         sizes = self._relay_bytes, line_bytes
-        return GaugeReading(now_ns / SECOND, self._pdus, *sizes, result.entities, shown, result.events, result.picture)
+        return GaugeReading(
+            now_ns / SECOND, self._pdus, *sizes, result.entities, shown, result.events, result.picture, result.voice
+        )

@@ -48,7 +48,9 @@ class _Stage:
         self._rig, self._stop = rig, stop
         self._end_ns = to_ns(programme.seconds)
         self._gauges = Gauges(to_ns(programme.line.delay_s))
-        self._traffic: Iterator[tuple[int, bytes]] = battle(programme.entities, programme.seconds, programme.seed)
+        self._traffic: Iterator[tuple[int, bytes]] = battle(
+            programme.entities, programme.seconds, programme.seed, nets=programme.nets, speech=programme.speech
+        )
         self._next = next(self._traffic, None)
         self._worst_lag_ns = 0
         self._setup_bytes = rig.relay.outward_bytes

@@ -56,6 +56,7 @@ def _of_direction(result: TrialResult) -> Json:
         "line_overflows": result.overflowed,
         "events": _delivery(result.whole.events),
         "voice": _delivery(result.whole.voice),
+        "speech_signals": {quality.name.lower(): count for quality, count in result.meter.signals.items()},
         "data_latency_s": _spread(result.whole.data.latency_s),
         "datagrams": result.whole.datagrams and _delivery(result.whole.datagrams),
         "picture": result.whole.picture and _picture(result.whole.picture),

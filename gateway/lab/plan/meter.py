@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from gateway.base.clock import SECOND
 from gateway.base.journal import Note
-from gateway.base.outcomes import Fate, Intake, Level, Traffic
+from gateway.base.outcomes import Fate, Intake, Level, Quality, Traffic
 from gateway.base.snapshot import PeerSnapshot, Snapshot
 from gateway.lab.compare.tallies import Series
 
@@ -35,6 +35,8 @@ class Meter:
         self.series = Series(len(Traffic) + len(Column))
         self.level_s = dict.fromkeys(Level, 0.0)
         self.sent_bytes = dict.fromkeys(Traffic, 0)
+        self.speech = Series(len(Quality))  # Signals
+        self.signals = dict.fromkeys(Quality, 0)
         self.peak_bps = self.relay_peak_bps = 0.0
         self.warnings: dict[tuple[str, str], Alert] = {}
         self.more_warnings = 0
@@ -44,6 +46,9 @@ class Meter:
         """Account for a slice of time, from the near site's counters at its end."""
         seconds = (to_ns - from_ns) / SECOND
         sent = [peer.sent_bytes.get(kind, 0) - self._last.sent_bytes.get(kind, 0) for kind in Traffic]
+        spoken = [peer.signals.get(each, 0) - self._last.signals.get(each, 0) for each in Quality]
+        self.speech.add(from_ns, spoken)
+        self.signals = {each: self.signals[each] + count for each, count in zip(Quality, spoken, strict=True)}
         self._last = peer
         for kind, size in zip(Traffic, sent, strict=True):
             self.sent_bytes[kind] += size
@@ -52,6 +57,12 @@ class Meter:
         self.relay_peak_bps = max(self.relay_peak_bps, 8 * relay_bytes / max(seconds, 1))
         rates_bps = [8 * size / max(seconds, 1) for size in sent]
         self.series.add(from_ns, [*rates_bps, peer.link.estimated_rate_bps, peer.level])
+
+    @property
+    def speech_shares(self) -> dict[Quality, float]:
+        """Of the Signals, for each quality that any had. The best comes first."""
+        total = sum(self.signals.values())
+        return {each: self.signals[each] / total for each in reversed(Quality) if self.signals[each]}
 
     def note(self, site: str, time_ns: int, note: Note) -> None:
         if note.level < logging.WARNING:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gateway.base.clock import SECOND, to_ns
 from gateway.base.journal import printable
-from gateway.base.outcomes import Level, Traffic
+from gateway.base.outcomes import Level, Quality, Traffic
 from gateway.lab.compare.scores import DeliveryHistory
 from gateway.lab.compare.tallies import Bins, Floats, Series
 from gateway.lab.plan import maps, summary, words
@@ -24,6 +24,7 @@ from gateway.lab.plan.verdict import Fit, Verdict
 
 WIDE_RANGE = 30  # values that differ by more than this many times get a logarithmic axis
 LINE_IN_VIEW = 5  # the line's rate is drawn if it is no more than this many times the peak
+_QUALITY_TICKS = "refused", "C2 1.6k", "C2 3.2k", "Opus 8k", "Opus 12k", "exact"
 LEAST_SHOWN = 1e-3  # a millimetre, or a millisecond
 
 
@@ -101,6 +102,17 @@ class Plots:
         for level in Level:
             on_rung = np.where(levels == level, float(level), np.nan)
             chart.line(_steps(self._meter), on_rung, level.name.lower(), shape="bar")
+        return chart
+
+    def speech(self) -> Chart | None:
+        if not self._result.meter.speech_shares:
+            return None
+        bins = self._bins(self._result.meter.speech)
+        axis = Axis(-0.5, len(Quality) - 0.5, list(zip(Quality, _QUALITY_TICKS, strict=True)))
+        chart = self._chart("How speech crossed", axis, 170)
+        for quality in Quality:
+            in_use = np.where(np.repeat(np.nan_to_num(bins.peaks[:, quality]), 2) > 0, float(quality), np.nan)
+            chart.line(_steps(bins), in_use, "voice" if quality else "overloaded", shape="bar")
         return chart
 
     def _latency(self, name: str, history: DeliveryHistory) -> Chart | None:

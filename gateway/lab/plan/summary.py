@@ -64,6 +64,7 @@ def sections(result: TrialResult) -> dict[str, Rows]:
     found = {
         "Bandwidth": list(_bandwidth(result)),
         "Latency on top of the path's delay": [(name, _spread(each, words.duration)) for name, each in latencies],
+        "Speech": [(words.QUALITIES[each], words.share(share)) for each, share in result.meter.speech_shares.items()],
         "Lost": [(name, _losses(flow)) for name, flow in flows if flow and flow.sent],
         "Why, as the gateways counted": list(_drops(result)),
         "Entities, as filtered": list(_details(result.scene)) if result.scene else [],

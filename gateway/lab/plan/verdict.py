@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from gateway.base.outcomes import Level
+from gateway.base.outcomes import Level, Quality
 from gateway.config.model import Peer
 from gateway.lab.compare.scores import Delivery, PictureFidelity
 from gateway.lab.plan import words
@@ -42,6 +42,7 @@ FILL_S = Limits(30, math.inf)
 # Beyond what the path itself imposes. One slow event among a few dozen is their 99th percentile, and is no overload.
 LATENCY_P99_S = Limits(0.2, math.inf)
 LATENCY_P95_S = Limits(0.2, 1.0)
+VOCODED = Limits(0.05, math.inf)  # the share of speech that is understood, but no longer sounds like its speaker
 VOICE_LOST = Limits(0.01, 0.05)  # beyond what the line itself loses
 THINNED = Limits(0.5, math.inf)  # the share of the run
 BACKLOG_S = Limits(10, math.inf)
@@ -95,6 +96,7 @@ def _findings(question: Question, result: TrialResult) -> Iterator[Shortfall]:
             yield Shortfall(grade, text, FEWER_ENTITIES)
     yield from _reliable(question, calm.events, "event")
     yield from _voice(question, calm.voice)
+    yield from _speech(result.meter.speech_shares)
     yield from _other_messages(question, result)
     yield from _margin(result)
 
@@ -142,6 +144,16 @@ def _path_s(question: Question) -> float:
     resendings = math.floor(math.log(0.001) / math.log(min(question.loss, 0.3))) if question.loss else 0
     varying_s = question.jitter_s + question.wander_s
     return varying_s + resendings * (2 * (question.delay_s + varying_s) + question.burst_s)
+
+
+def _speech(shares: dict[Quality, float]) -> Iterator[Shortfall]:
+    opus = shares.get(Quality.OPUS_8K, 0) + shares.get(Quality.OPUS_12K, 0)
+    vocoded = shares.get(Quality.CODEC2_1600, 0) + shares.get(Quality.CODEC2_3200, 0)
+    if vocoded:
+        text = f"{words.share(vocoded)} of the speech goes through a vocoder, and sounds like a digital radio."
+        yield Shortfall(VOCODED.grade(vocoded), text, FEWER_NETS)
+    elif opus:
+        yield Shortfall(Fit(0), f"{words.share(opus)} of the speech is recoded with Opus, and sounds like a telephone.")
 
 
 def _voice(question: Question, voice: Delivery) -> Iterator[Shortfall]:

@@ -2,7 +2,7 @@
 
 import math
 
-from gateway.base.outcomes import Level, Traffic
+from gateway.base.outcomes import Level, Quality, Traffic
 
 TRAFFIC = {
     Traffic.CONTROL: "headers and control",
@@ -10,6 +10,14 @@ TRAFFIC = {
     Traffic.VOICE: "voice",
     Traffic.STATE: "entity state",
     Traffic.BULK: "other PDUs",
+}
+QUALITIES = {
+    Quality.REFUSED: "refused",
+    Quality.CODEC2_1600: "Codec 2 at 1.6 kbit/s",
+    Quality.CODEC2_3200: "Codec 2 at 3.2 kbit/s",
+    Quality.OPUS_8K: "Opus at 8 kbit/s",
+    Quality.OPUS_12K: "Opus at 12 kbit/s",
+    Quality.EXACT: "exact",
 }
 LEVELS = {
     Level.CLEAR: "everything crosses at the finest tolerance",

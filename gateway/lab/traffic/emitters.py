@@ -1,6 +1,7 @@
 """Radios that take turns to speak on their nets, and radars that search."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from gateway.lab.traffic.forces import FRAME_NS, UNIT, Forces
 from gateway.lab.traffic.ground import Ground
 from gateway.lab.traffic.motion import DESTROYED, Motion
 from gateway.lab.traffic.reports import HEARTBEAT_FRAMES, JOINING_FRAMES
-from gateway.lab.traffic.rotations import Floats
+from gateway.lab.wav import read_speech
+from gateway.speech import audio
 from gateway.wire import dis, dis_messages
 
 SAMPLE_HZ = 8000
@@ -18,7 +20,6 @@ SAMPLES = 320
 SIGNAL_NS = SAMPLES * SECOND // SAMPLE_HZ
 LISTENING, SPEAKING = 1, 2
 
-_MU_LAW = 1
 _RADIO = pdus.packed_type("7.1.225.1.0.0.0")
 _FM = (0, 3, 1, 1)  # no spread spectrum, angle modulation, by frequency, a generic system
 _PILOT = 1
@@ -29,10 +30,9 @@ _SEARCH_RADAR = (0, 2, 1)  # the emitter's name (other), its function (early war
 _SEARCH_BEAM = 1
 
 
-def _mu_law(sound: Floats) -> bytes:
-    """G.711 to within a step: the continuous law, with the sign on top and all bits inverted."""
-    level = (127 * np.log1p(255 * np.minimum(np.abs(sound), 1)) / math.log(256)).astype(np.uint8)
-    return bytes(~(level | (sound < 0).astype(np.uint8) << 7))
+def recorded_speech(path: Path) -> bytes:
+    """For `Scenario.speech`."""
+    return audio.encode(audio.MU_LAW, read_speech(path, SAMPLE_HZ))
 
 
 class Net:
@@ -47,7 +47,7 @@ class Net:
         self._heartbeat_ns = {who: SECOND + int(random.integers(SECOND)) for who in members}
         self._speaker: int | None = None
         self._next_ns = to_ns(random.uniform(2, 5))
-        self._signals_left = 0
+        self._signals_left, self._said = 0, 3 * SAMPLE_HZ * number  # so that the nets do not speak in chorus
 
     def step(self, frame: int) -> list[pdus.Timed]:
         sent: list[pdus.Timed] = []
@@ -69,7 +69,7 @@ class Net:
             self._next_ns += SIGNAL_NS if self._signals_left else MILLISECOND
             fields = {
                 "radio": 1,
-                "encoding": _MU_LAW,
+                "encoding": audio.MU_LAW,
                 "sample_rate": SAMPLE_HZ,
                 "bits": 8 * SAMPLES,
                 "samples": SAMPLES,
@@ -81,11 +81,17 @@ class Net:
         return self._transmitter(who, time_ns)
 
     def _speech(self, who: int, time_ns: int) -> bytes:
-        """A gliding pitch with harmonics, in syllables, over cabin noise. It compresses as poorly as a real voice."""
+        """The recording, or else a gliding pitch with harmonics, in syllables, over cabin noise."""
+        if recording := self._forces.scenario.speech:
+            self._said += SAMPLES
+            return (
+                np.frombuffer(recording, np.uint8).take(range(self._said - SAMPLES, self._said), mode="wrap").tobytes()
+            )
         time_s = time_ns / SECOND + np.arange(SAMPLES) / SAMPLE_HZ
         phase = 2 * math.pi * (105 + 17 * (who % UNIT)) * time_s + 25 * np.sin(4.3 * time_s)
         vowel = sum(np.sin(harmonic * phase) / harmonic for harmonic in (1, 2, 3, 5, 8))
-        return _mu_law(0.2 * np.sin(11 * time_s) ** 2 * vowel + self._random.normal(0, 0.01, SAMPLES))
+        sound = 0.2 * np.sin(11 * time_s) ** 2 * vowel + self._random.normal(0, 0.01, SAMPLES)
+        return audio.encode(audio.MU_LAW, (32_767 * sound).astype(np.int16))
 
     def _transmitter(self, who: int, time_ns: int) -> pdus.Timed:
         motion = self._motion

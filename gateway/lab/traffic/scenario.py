@@ -66,6 +66,7 @@ class Scenario:
     action: float = 0.3  # the share of the other units that are in contact: they weave, traverse and shoot
     fire: bool = True
     nets: int = 0  # radio nets, each with up to four radios of which one speaks at a time
+    speech: bytes = b""  # what the radios say, in mu-law at 8 kHz, in place of a synthetic voice
     site: int = 1
     exercise: int = 1
     version: int = 7

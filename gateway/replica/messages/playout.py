@@ -24,6 +24,7 @@ MAX_DECODERS = 256
 IDLE_DECODER_NS = 2000 * MILLISECOND  # after which another transmission may have its place
 MOST_CONCEALED_NS = 240 * MILLISECOND  # of one gap. Beyond that a codec makes only silence
 SLOWEST_PIECE_NS = 2000 * MILLISECOND
+CROWD, CROWD_TICK_NS = 8, 5 * MILLISECOND  # with more transmissions, Signals that are due close together share a wake
 MOST_HOLD_NS = 150 * MILLISECOND
 
 
@@ -58,6 +59,7 @@ class _Talk:
     next_ns: int = -NEVER  # when the next recoded Signal is due
     radio: tuple[int, bytes] | None = None
     turn: int = 0  # the order of the TALK records
+    due_ns: int = NEVER  # when to look at it again
     is_over: bool = False  # its radio has begun another, which its stragglers must not interrupt
 
 
@@ -98,8 +100,9 @@ class Playout:
         talk.radio = channel, transmitter_of(talk.template)
         if earlier := self._newest.get(talk.radio):
             earlier.is_over = True
+            self._wake(now_ns, earlier)
         self._newest[talk.radio] = talk
-        self.deadline_ns = now_ns
+        self._wake(now_ns, talk)
 
     def take_end(self, now_ns: int, payload: bytes) -> None:
         if len(payload) < frames.FRAME_HEADER.size:
@@ -107,7 +110,7 @@ class Playout:
         number, count = frames.FRAME_HEADER.unpack_from(payload)
         if (talk := self._talks.get(number)) and talk.template is not None:
             talk.length, talk.end_ns = _unwrapped(count, talk), now_ns + self._gap_ns + 2 * frames.REPEAT_AFTER_NS
-            self._busy[id(talk)], self.deadline_ns = talk, now_ns
+            self._wake(now_ns, talk)
 
     def holds_back(self, now_ns: int, report: Message) -> bool:
         """Whether a status report, or its silence, must wait for its radio's Signals. `play` then returns it."""
@@ -116,7 +119,7 @@ class Playout:
             return False
         talk.reports.append((max(talk.length, max(talk.held, default=-1) + 1), report))
         talk.is_over |= len(talk.reports) + len(talk.ready) > 2 * MAX_HELD
-        self.deadline_ns = now_ns
+        self._wake(now_ns, talk)
         return True
 
     def take_frame(self, now_ns: int, quality: Quality, payload: bytes, spare_ns: int) -> None:
@@ -134,7 +137,8 @@ class Playout:
         held = talk.held.get(number)
         is_surplus = index in held.pieces if held else len(talk.held) >= MAX_HELD
         if spare_ns < 0 or number < talk.expected or talk.is_over or is_surplus:
-            self._refused["late_voice"] += not flags & frames.REPEATED or spare_ns < 0
+            if spare_ns < 0 or not flags & frames.REPEATED:
+                self._refused["late_voice"] += 1
             return
         wait_ns = self._gap_ns + (3 * frames.REPEAT_AFTER_NS if flags & frames.REPEATED else 0)
         until_ns = now_ns + (spare_ns if talk.template is None else min(wait_ns, spare_ns))
@@ -145,24 +149,28 @@ class Playout:
         if sum(map(len, held.pieces.values())) > MAX_DATAGRAM_BYTES:
             del talk.held[number]
             self._refused["malformed"] += 1
-        self._busy[id(talk)], self.deadline_ns = talk, now_ns
+        self._wake(now_ns, talk)
 
     def play(self, now_ns: int, is_final: bool = False) -> list[Message]:
         """The Signals and Transmitters that are due, or all that can be played."""
         played: list[Message] = []
         if now_ns < self.deadline_ns and not is_final:
             return played
-        self.deadline_ns = NEVER
-        for talk in sorted(self._busy.values(), key=lambda each: each.turn):
+        due = [talk for talk in self._busy.values() if talk.due_ns <= now_ns or is_final]
+        for talk in sorted(due, key=lambda each: each.turn):
             talk.is_over |= is_final
             due_ns = self._put_in_order(now_ns, talk)
             while talk.ready and (talk.ready[0][0] <= now_ns or talk.is_over):
                 played.append(talk.ready.popleft()[1])
-            due_ns = min(due_ns, talk.ready[0][0]) if talk.ready else due_ns
-            if due_ns == NEVER and not talk.held:
+            talk.due_ns = min(due_ns, talk.ready[0][0]) if talk.ready else due_ns
+            if talk.due_ns == NEVER:
                 del self._busy[id(talk)]
-            self.deadline_ns = min(self.deadline_ns, due_ns)
+        self.deadline_ns = min([talk.due_ns for talk in self._busy.values()], default=NEVER)
         return played
+
+    def _wake(self, now_ns: int, talk: _Talk) -> None:
+        self._busy[id(talk)] = talk
+        talk.due_ns = self.deadline_ns = min(now_ns, self.deadline_ns)
 
     def _put_in_order(self, now_ns: int, talk: _Talk) -> int:
         """Move to `ready` whatever need wait no longer. Returns when to look again."""
@@ -249,6 +257,8 @@ class Playout:
         self, now_ns: int, talk: _Talk, stamp: int, signal: bytes, duration_ns: int, coded: bytes | None
     ) -> None:
         due_ns = max(now_ns, min(talk.next_ns, now_ns + 2 * MOST_HOLD_NS)) if self.is_paced else now_ns
+        if self.is_paced and len(self._busy) > CROWD:
+            due_ns += -due_ns % CROWD_TICK_NS
         message = Message(self._origin, talk.channel, MessageKind.VOICE, due_ns, signal, coded=(talk.quality, coded))
         talk.ready.append((due_ns, message))
         talk.stamp, talk.next_ns, talk.expected = stamp, talk.next_ns + duration_ns, talk.expected + 1
@@ -277,6 +287,9 @@ class Playout:
         """What it still holds goes out at once."""
         talk = self._talks.pop(number)
         talk.is_over = True
+        if talk.template is None:
+            self._refused["late_voice"] += len(talk.held)
+            talk.held.clear()
         if talk.radio is not None and self._newest.get(talk.radio) is talk:
             del self._newest[talk.radio]
 

@@ -30,7 +30,7 @@ RETRY_NS = 30 * SECOND  # a radio that is on the air for longer is an open micro
 REVIEW_NS = 250 * MILLISECOND
 MEASURED_NS = SECOND  # from when a radio's own pace is believed, rather than its header
 UNKNOWN_BPS, UNKNOWN_INTERVAL_NS = 16_000, 40 * MILLISECOND  # for a vocoder whose header says nothing of its pace
-RISE_AFTER_NS, EXACT_AFTER_NS = 2 * SECOND, 10 * SECOND  # since its quality last fell
+RISE_AFTER_NS, SWITCH_AFTER_NS = 2 * SECOND, 10 * SECOND  # from a fall in quality to a rise, and to a better codec
 SQUEEZE, SQUEEZE_NS = 0.7, 5 * SECOND  # of the budget, each time that speech proves to be late all the same
 
 
@@ -72,19 +72,30 @@ class Talk:
         if self.signals > 2 and self.heard_ns - self.began_ns >= MEASURED_NS:
             self.interval_ns = (self.heard_ns - self.began_ns) / (self.signals - 1)
 
+    @property
+    def exact_bps(self) -> float:
+        return 8 * SECOND / self.interval_ns * (self.signal_bytes - frames.EXACT_SAVED_BYTES)
+
+    @property
+    def whole_bps(self) -> float:
+        """Roughly what it takes, if this site does not recode it."""
+        return USUAL_BPS.get(self.best) or self.exact_bps
+
     def claim(self, now_ns: int) -> Claim:
         a_second, audio = SECOND / self.interval_ns, self.audio
-        costs_bps = {Quality.EXACT: 8 * a_second * (self.signal_bytes - frames.EXACT_SAVED_BYTES)}
+        costs_bps = {Quality.EXACT: self.exact_bps}
         if audio and (self.may_recode or self.best < Quality.EXACT):
             pace = a_second * (self.signal_bytes - SIGNAL_HEADER_BYTES) / (audio.width * audio.sample_hz)
             header_bps = 8 * a_second * frames.RECODED_HEADER_BYTES
             costs_bps = {quality: pace * bps + header_bps for quality, bps in USUAL_BPS.items()} | costs_bps
         waited_ns = now_ns - self.fell_ns
-        best = (
-            self.quality if waited_ns < RISE_AFTER_NS else Quality.OPUS_12K if waited_ns < EXACT_AFTER_NS else self.best
-        )
+        best = self.best
+        if waited_ns < SWITCH_AFTER_NS:
+            ceiling = Quality.OPUS_12K if self.quality > Quality.CODEC2_3200 else Quality.CODEC2_3200
+            best = self.quality if waited_ns < RISE_AFTER_NS else ceiling
         worst, best = (Quality.CODEC2_1600, min(best, self.best)) if self.may_recode else (self.best, self.best)
-        return Claim(self.rank, {quality: bps for quality, bps in costs_bps.items() if worst <= quality <= best})
+        allowed = {quality: bps for quality, bps in costs_bps.items() if worst <= quality <= best}
+        return Claim(self.rank, allowed, self.quality if self.signals else Quality.REFUSED)
 
 
 def _stated_interval_ns(signal: bytes, audio: AudioFormat | None) -> float:
@@ -104,8 +115,8 @@ class Talks:
     def __init__(self, settings: PeerSettings, ledger: Ledger) -> None:
         self.settings, self._ledger = settings, ledger
         self.by_radio: dict[Radio, Talk] = {}  # the oldest first
-        self.budget, self.most_copies = Budget(0, 0), 1
-        self.review_ns = 0
+        self.budget, self.most_copies = Budget(0, 0, 0, 0), 1
+        self.review_ns, self.is_short = 0, False  # short: the speech would not all fit as it is
         self._paces: Recent[tuple[Radio, int], float] = Recent(MAX_TALKS)  # measured, by radio and size of Signal
         self._squeeze, self._squeezed_ns = 1.0, -NEVER
 
@@ -151,6 +162,8 @@ class Talks:
                 if quality < talk.best:
                     self._ledger.tell(now_ns, f"recoding {_net(talk)} as {quality.name.lower()}", "recoding")
             talk.quality, talk.copies = quality, copies
+        whole_bps = sum(talk.whole_bps for talk in talks)
+        self.is_short = whole_bps > self.budget.most_bps
 
     def ease(self, now_ns: int) -> bool:
         """Speech is late, so the budget was too large. Returns whether any transmission can be made to take less."""
@@ -189,7 +202,7 @@ class Talks:
 
     def _budget(self, now_ns: int) -> Budget:
         squeeze = self._squeeze_now(now_ns)
-        return Budget(self.budget.most_bps * squeeze, self.budget.fair_bps * squeeze)
+        return Budget(*(squeeze * each_bps for each_bps in self.budget))
 
     def _make_room(self, now_ns: int, talk: Talk) -> bool:
         """Only a net that ranks higher cuts off a transmission that has been admitted."""

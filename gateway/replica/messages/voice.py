@@ -24,7 +24,10 @@ from gateway.world.messages import Message, MessageKind
 
 MAX_WAITING = 2**15
 LATE_BEFORE_SHEDDING = 3
+REANNOUNCE_AFTER = 1536  # other transmissions, since the peer remembers 2,048
+CROWD = 48  # talkers, from which their CPU matters
 LEAST_PIECE_BYTES = 64
+LONG_NS = 100 * MILLISECOND  # of a Signal
 LOSS_REMEMBERED_NS = 60 * SECOND
 REPEAT_FROM_LOSS, REPEAT_TWICE_FROM_LOSS = 0.003, 0.06
 NO_ROOM = "voice PDUs, in whole transmissions for which the line has no room"
@@ -94,6 +97,17 @@ class VoiceQueue:
     def _deadline_ns(self) -> int:
         return to_ns(self.settings.voice_deadline_s)
 
+    @property
+    def is_crowded(self) -> bool:
+        return len(self.talks.by_radio) > CROWD
+
+    def gives_way(self, now_ns: int) -> bool:
+        """For a packet that holds an event. Recoding a crowd takes milliseconds, so that waits for the next pass."""
+        if not self.is_crowded or self.waited_ns(now_ns) > 3 * self.gather_ns:
+            return False
+        self._due_ns = now_ns + 1
+        return True
+
     def waited_ns(self, now_ns: int) -> int:
         return now_ns - self._line[0].message.time_ns if self._line else 0
 
@@ -149,7 +163,7 @@ class VoiceQueue:
         if talk is None:
             return
         item = self._line[0]
-        if talk.id is None or (self._turns - talk.turn > frames.TALK_IDS * 3 // 16 and item.quality is Quality.REFUSED):
+        if talk.id is None or (self._turns - talk.turn > REANNOUNCE_AFTER and item.quality is Quality.REFUSED):
             talk.id, talk.turn, self._turns = self._turns % frames.TALK_IDS, self._turns, self._turns + 1
             signal = item.message.data
             talk.first_number, talk.template, talk.encoder = item.number, signal[: status.SIGNAL_HEADER_BYTES], None
@@ -249,9 +263,9 @@ class VoiceQueue:
             self._excused_ns = now_ns + self._deadline_ns
 
     def _expiry_ns(self, item: _Item) -> int:
-        """A Signal that has begun to leave may take as long again as it lasts, since a slow vocoder's does."""
-        leaving_ns = round(item.talk.interval_ns) if item.talk and item.pieces else 0
-        return item.message.time_ns + self._deadline_ns + leaving_ns
+        """A slow vocoder's long Signal may take as long to leave as it lasts."""
+        lasting_ns = round(item.talk.interval_ns) if item.talk else 0
+        return item.message.time_ns + self._deadline_ns + (lasting_ns if item.pieces or lasting_ns > LONG_NS else 0)
 
     def _prepare(self, item: _Item, talk: Talk) -> None:
         """A Signal that is not like the rest of its transmission crosses as it is."""
@@ -265,7 +279,7 @@ class VoiceQueue:
         if coded and coded[1] is not None and coded[0] <= quality:
             item.quality, item.body = coded[0], description + coded[1]
         else:
-            talk.encoder = talk.encoder or SpeechEncoder(audio.sample_hz, audio.samples)
+            talk.encoder = talk.encoder or SpeechEncoder(audio.sample_hz, audio.samples, self.is_crowded)
             item.quality, item.body = quality, description + talk.encoder.encode(quality, audio.read(signal, samples))
 
     def _add_frame(self, packet: Packet, item: _Item, piece: int, frame: bytes) -> None:

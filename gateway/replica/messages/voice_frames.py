@@ -8,7 +8,7 @@ from gateway.base.outcomes import Quality
 from gateway.base.varint import MalformedError
 from gateway.speech.audio import AudioFormat
 from gateway.wire import dis, stamps
-from gateway.wire.status import SIGNAL_HEADER_BYTES
+from gateway.wire.status import SIGNAL_HEADER_BYTES, unstamped_header
 
 TALK_IDS = 2**13
 SEQUENCES = 2**16
@@ -30,13 +30,9 @@ _STAMP = slice(dis.STAMP_AT, dis.STAMP_AT + 4)
 _STEP_TICKS = stamps.to_ticks(STAMP_STEP_NS)
 
 
-def _unstamped(signal: bytes) -> bytes:
-    return signal[: _STAMP.start] + signal[_STAMP.stop : SIGNAL_HEADER_BYTES]
-
-
 def shorten(signal: bytes, template: bytes) -> tuple[int, bytes]:
     """The flag and the bytes that stand for an exact Signal."""
-    if _unstamped(signal) != _unstamped(template):
+    if unstamped_header(signal) != unstamped_header(template):
         return WHOLE, signal
     return 0, signal[_STAMP] + signal[SIGNAL_HEADER_BYTES:]
 

@@ -146,12 +146,12 @@ def test_signals_larger_than_the_mtu_cross_whole(mtu, size):
 
 
 def test_a_signal_that_loses_a_piece_is_lost_whole_and_counted_so():
-    exercise = two_sites(loss="10%")
+    exercise = two_sites(rate="512kbit", loss="10%")  # with no room for copies
     said = speech(1, seconds=8, size=4000, interval_s=0.1)
     exercise.near.play(said)
     exercise.settle()
     assert is_subsequence(exercise.far.payloads(), payloads(said))
-    assert 30 < fates(exercise.near)[Fate.DELIVERED] <= len(exercise.far.heard) < 75
+    assert 30 < fates(exercise.near)[Fate.DELIVERED] <= len(exercise.far.heard) < len(said)
 
 
 def test_a_thin_line_carries_a_narrow_vocoder_and_refuses_a_wide_one():

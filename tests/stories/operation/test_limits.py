@@ -10,7 +10,7 @@ from gateway.interest import event_relevance, parties
 from gateway.interest.aggregation import aggregator, membership, order_of_battle, tree
 from gateway.lan import simulators, status_reports
 from gateway.replica import inbound
-from gateway.replica.messages import queues, records, remote_heartbeats, voice
+from gateway.replica.messages import queues, records, remote_heartbeats, talks, voice
 from gateway.replica.messages.records import RecordKind
 from gateway.replica.state import receiver
 from gateway.site import exact_port
@@ -120,7 +120,7 @@ def test_a_stream_that_asks_for_a_larger_window_is_refused():
 
 
 def test_speakers_beyond_the_limit_are_shed_whole(monkeypatch):
-    monkeypatch.setattr(voice, "MAX_TALKS", 2)
+    monkeypatch.setattr(talks, "MAX_TALKS", 2)
     exercise = two_sites()
     for speaker in 1, 2, 3:
         exercise.near.play(speech(speaker, seconds=0.2))
