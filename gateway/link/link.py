@@ -45,6 +45,11 @@ class Link:
         return self._path.suited_bytes - SHORT_HEADER.size - FAR_CHUNK_BYTES
 
     @property
+    def most_packet_bytes(self) -> int:
+        """As `packet_bytes`, for `Packet.limit`."""
+        return self._path.most_bytes - SHORT_HEADER.size - FAR_CHUNK_BYTES
+
+    @property
     def overhead_bytes(self) -> int:
         """All the headers of a datagram."""
         return self._path.wrapping_bytes + SHORT_HEADER.size

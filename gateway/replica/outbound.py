@@ -99,6 +99,7 @@ class Outbound:
         is_thinned = self.state_sender.threshold_m >= THINNED_FROM_M
         self._load.note_state(now_ns, is_thinned, voice.talks.is_short or self._floor.share == RAISED_FLOOR)
         voice.talks.budget = self._load.budget(now_ns, self._payload_bps, self._floor.share, is_contested)
+        voice.talks.most_frame_bytes = link.most_packet_bytes
         voice.talks.most_copies = voice.copies_for(now_ns, link.loss)
         gather_ns = round(8 * link.overhead_bytes * SECOND / (SPEECH_HEADER_SHARE * link.rate_bps))
         voice.gather_ns = min(max(gather_ns, LEAST_GATHER_NS), MOST_GATHER_NS)

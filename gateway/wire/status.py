@@ -105,8 +105,9 @@ def resized_signal(header: bytes, stamp: int, size: int, bits: int, samples: int
 
 
 def transmitter_of(signal: bytes) -> bytes:
-    """The subject of the Transmitter that a Signal belongs to."""
-    return bytes((signal[dis.EXERCISE_AT], dis.TRANSMITTER_TYPE)) + signal[dis.ID_AT : RADIO_END]
+    """The subject of the Transmitter that a Signal belongs to. An intercom has none, and gets a name of its own."""
+    pdu_type = dis.INTERCOM_SIGNAL_TYPE if signal[dis.TYPE_AT] == dis.INTERCOM_SIGNAL_TYPE else dis.TRANSMITTER_TYPE
+    return bytes((signal[dis.EXERCISE_AT], pdu_type)) + signal[dis.ID_AT : RADIO_END]
 
 
 def is_keyed(report: bytes) -> bool:

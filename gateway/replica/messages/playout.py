@@ -211,8 +211,9 @@ class Playout:
         if not talk.expected and following in talk.held:
             talk.quality = talk.held[following].quality
         audio, missing = talk.audio, following - talk.expected
-        is_short = audio and missing * audio.duration_ns(audio.samples) <= MOST_CONCEALED_NS
-        while is_short and talk.quality is not Quality.EXACT and talk.expected < following:
+        is_short = audio and missing <= MAX_HELD and missing * audio.duration_ns(audio.samples) <= MOST_CONCEALED_NS
+        is_timely = talk.next_ns == -NEVER or now_ns - talk.next_ns <= 2 * MOST_CONCEALED_NS + self._gap_ns
+        while is_short and is_timely and talk.quality is not Quality.EXACT and talk.expected < following:
             self._conceal(now_ns, talk)
         talk.expected = following
 

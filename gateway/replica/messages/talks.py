@@ -31,6 +31,9 @@ REVIEW_NS = 250 * MILLISECOND
 MEASURED_NS = SECOND  # from when a radio's own pace is believed, rather than its header
 UNKNOWN_BPS, UNKNOWN_INTERVAL_NS = 16_000, 40 * MILLISECOND  # for a vocoder whose header says nothing of its pace
 RISE_AFTER_NS, SWITCH_AFTER_NS = 2 * SECOND, 10 * SECOND  # from a fall in quality to a rise, and to a better codec
+LEAST_FIRST_INTERVAL_NS = 20 * MILLISECOND  # since a radio's first Signal is often shorter than the rest
+MOST_UNLIKE = 2  # Signals in a row that cannot be recoded, in a transmission that is
+PEAK = 1.35  # of a codec's frames over their usual size, with a packet's acknowledgement
 SQUEEZE, SQUEEZE_NS = 0.7, 5 * SECOND  # of the budget, each time that speech proves to be late all the same
 
 
@@ -52,6 +55,9 @@ class Talk:
     fell_ns: int = -NEVER
     refused_ns: int = NEVER
     signals: int = 0
+    is_measured: bool = False
+    header: bytes = b""  # of the latest Signal that was of its format, without the stamp
+    unlike: int = 0
     encoder: SpeechEncoder | None = None
     id: int | None = None  # once the peer has been told of it
     turn: int = 0  # how many had been announced before it
@@ -66,28 +72,52 @@ class Talk:
     def is_over(self, now_ns: int) -> bool:
         return now_ns - self.heard_ns > max(PAUSE_NS, 2.5 * self.interval_ns)
 
+    def goes_on_with(self, signal: bytes) -> bool:
+        """False once its radio has changed to another format, for which it must be admitted afresh."""
+        header = status.unstamped_header(signal)
+        if header == self.header or (self.audio and self.audio.samples_in(signal)):
+            self.header, self.unlike = header, 0
+            return True
+        self.unlike += self.audio is not None
+        return self.unlike <= MOST_UNLIKE and AudioFormat.of(signal) is None
+
     def hear(self, signal: Message) -> None:
         self.signals, self.heard_ns = self.signals + 1, signal.time_ns
         self.signal_bytes += (len(signal.data) - self.signal_bytes) / self.signals
-        if self.signals > 2 and self.heard_ns - self.began_ns >= MEASURED_NS:
+        self.is_measured = self.signals > 2 and self.heard_ns - self.began_ns >= MEASURED_NS
+        if self.is_measured:
             self.interval_ns = (self.heard_ns - self.began_ns) / (self.signals - 1)
+        elif self.audio and self.signals > 2:
+            samples = round(self.signal_bytes - SIGNAL_HEADER_BYTES) // self.audio.width
+            self.interval_ns = max(MILLISECOND, self.audio.duration_ns(samples))
+
+    @property
+    def content_bps(self) -> float:
+        if self.audio and not self.is_measured:
+            return 8 * self.audio.width * self.audio.sample_hz
+        return 8 * SECOND / self.interval_ns * (self.signal_bytes - SIGNAL_HEADER_BYTES)
 
     @property
     def exact_bps(self) -> float:
-        return 8 * SECOND / self.interval_ns * (self.signal_bytes - frames.EXACT_SAVED_BYTES)
+        return self.content_bps + 8 * SECOND / self.interval_ns * frames.EXACT_HEADER_BYTES
 
     @property
     def whole_bps(self) -> float:
         """Roughly what it takes, if this site does not recode it."""
         return USUAL_BPS.get(self.best) or self.exact_bps
 
-    def claim(self, now_ns: int) -> Claim:
+    def claim(self, now_ns: int, most_frame_bytes: int) -> Claim:
         a_second, audio = SECOND / self.interval_ns, self.audio
         costs_bps = {Quality.EXACT: self.exact_bps}
         if audio and (self.may_recode or self.best < Quality.EXACT):
-            pace = a_second * (self.signal_bytes - SIGNAL_HEADER_BYTES) / (audio.width * audio.sample_hz)
+            pace = self.content_bps / (8 * audio.width * audio.sample_hz)
             header_bps = 8 * a_second * frames.RECODED_HEADER_BYTES
-            costs_bps = {quality: pace * bps + header_bps for quality, bps in USUAL_BPS.items()} | costs_bps
+            fitting = {
+                quality: bps
+                for quality, bps in USUAL_BPS.items()
+                if quality in (Quality.CODEC2_1600, self.best) or PEAK * pace * bps / 8 / a_second <= most_frame_bytes
+            }
+            costs_bps = {quality: pace * bps + header_bps for quality, bps in fitting.items()} | costs_bps
         waited_ns = now_ns - self.fell_ns
         best = self.best
         if waited_ns < SWITCH_AFTER_NS:
@@ -102,7 +132,7 @@ def _stated_interval_ns(signal: bytes, audio: AudioFormat | None) -> float:
     """What a radio's first Signal says of its pace. Many leave their counts at 0, so size and rate come first."""
     fields, bits = status.signal_fields(signal), 8 * (len(signal) - SIGNAL_HEADER_BYTES)
     if audio:
-        return max(MILLISECOND, audio.duration_ns(audio.samples))
+        return max(LEAST_FIRST_INTERVAL_NS, audio.duration_ns(audio.samples))
     samples = bits if fields.encoding == CVSD else fields.samples
     if fields.sample_hz and 0.005 <= samples / fields.sample_hz <= 2:
         return SECOND * samples / fields.sample_hz
@@ -116,22 +146,40 @@ class Talks:
         self.settings, self._ledger = settings, ledger
         self.by_radio: dict[Radio, Talk] = {}  # the oldest first
         self.budget, self.most_copies = Budget(0, 0, 0, 0), 1
+        self.most_frame_bytes = 0
         self.review_ns, self.is_short = 0, False  # short: the speech would not all fit as it is
         self._paces: Recent[tuple[Radio, int], float] = Recent(MAX_TALKS)  # measured, by radio and size of Signal
         self._squeeze, self._squeezed_ns = 1.0, -NEVER
 
-    def current(self, now_ns: int, radio: Radio) -> Talk | None:
+    def current(self, now_ns: int, radio: Radio, signal: bytes, frequency_hz: int) -> Talk | None:
+        """The transmission that a Signal is part of, unless it must begin another."""
         talk = self.by_radio.get(radio)
-        return None if talk is None or talk.is_over(now_ns) or now_ns - talk.refused_ns > RETRY_NS else talk
+        if talk is None or talk.is_over(now_ns) or now_ns - talk.refused_ns > RETRY_NS or not talk.goes_on_with(signal):
+            return None
+        if frequency_hz != talk.frequency_hz and self._rank_of(frequency_hz) != talk.rank:
+            return None
+        talk.frequency_hz = frequency_hz
+        return talk
+
+    def configure(self, settings: PeerSettings) -> None:
+        """Under new rules for speech, each transmission is admitted afresh with its next Signal."""
+        if (settings.recodes, settings.net_ranks) != (self.settings.recodes, self.settings.net_ranks):
+            self.by_radio.clear()
+        self.settings = settings
 
     def begin(self, now_ns: int, radio: Radio, signal: Message, frequency_hz: int) -> Talk:
         self.end(radio)
         self._forget_silent(now_ns)
         audio = AudioFormat.of(signal.data)
         interval_ns = self._paces.get((radio, len(signal.data))) or _stated_interval_ns(signal.data, audio)
-        ranks = (rank for rank, low_hz, high_hz in self.settings.net_ranks if low_hz <= frequency_hz <= high_hz)
         talk = Talk(
-            audio, frequency_hz, next(ranks, NORMAL), signal.time_ns, signal.time_ns, interval_ns, len(signal.data)
+            audio,
+            frequency_hz,
+            self._rank_of(frequency_hz),
+            signal.time_ns,
+            signal.time_ns,
+            interval_ns,
+            len(signal.data),
         )
         talk.best = signal.coded[0] if signal.coded and audio else Quality.EXACT
         recoding = sum(each.may_recode for each in self._admitted())
@@ -147,7 +195,7 @@ class Talks:
 
     def end(self, radio: Radio) -> Talk | None:
         talk = self.by_radio.pop(radio, None)
-        if talk and talk.heard_ns - talk.began_ns >= MEASURED_NS and talk.audio is None:
+        if talk and talk.is_measured and talk.audio is None:
             self._paces[radio, round(talk.signal_bytes)] = talk.interval_ns
         return talk
 
@@ -155,7 +203,9 @@ class Talks:
         self.review_ns = now_ns + REVIEW_NS
         self._forget_silent(now_ns)
         talks = self._admitted()
-        grants = share_out([talk.claim(now_ns) for talk in talks], self._budget(now_ns), self.most_copies)
+        grants = share_out(
+            [talk.claim(now_ns, self.most_frame_bytes) for talk in talks], self._budget(now_ns), self.most_copies
+        )
         for talk, (quality, copies) in zip(talks, grants, strict=True):
             if quality < talk.quality:
                 talk.fell_ns = now_ns
@@ -173,7 +223,11 @@ class Talks:
             self.review(now_ns)
             if before != [(talk.quality, talk.copies) for talk in self._admitted()]:
                 return True
-        self._squeeze = 1.0 if all(len(talk.claim(now_ns).costs_bps) == 1 for talk in self._admitted()) else SQUEEZE
+        self._squeeze = (
+            1.0
+            if all(len(talk.claim(now_ns, self.most_frame_bytes).costs_bps) == 1 for talk in self._admitted())
+            else SQUEEZE
+        )
         return False
 
     def least_deserving(self) -> Talk | None:
@@ -189,6 +243,9 @@ class Talks:
             (talk.quality, talk.frequency_hz) for talk in self.by_radio.values() if not talk.is_over(now_ns)
         )
         return tuple(NetSnapshot(hz, quality, count) for (quality, hz), count in sorted(counts.items())[:MAX_NETS])
+
+    def _rank_of(self, frequency_hz: int) -> int:
+        return next((rank for rank, low, high in self.settings.net_ranks if low <= frequency_hz <= high), NORMAL)
 
     def _admitted(self) -> list[Talk]:
         return [talk for talk in self.by_radio.values() if not talk.is_refused]
@@ -207,8 +264,8 @@ class Talks:
     def _make_room(self, now_ns: int, talk: Talk) -> bool:
         """Only a net that ranks higher cuts off a transmission that has been admitted."""
         others = sorted(self._admitted(), key=lambda each: -each.rank)
-        needs_bps = [each.claim(now_ns).least_bps for each in others]
-        room_bps = self.budget.most_bps - talk.claim(now_ns).least_bps
+        needs_bps = [each.claim(now_ns, self.most_frame_bytes).least_bps for each in others]
+        room_bps = self.budget.most_bps - talk.claim(now_ns, self.most_frame_bytes).least_bps
         if sum(bps for bps, each in zip(needs_bps, others, strict=True) if each.rank >= talk.rank) > room_bps:
             return False
         while sum(needs_bps) > room_bps:

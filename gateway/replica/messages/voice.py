@@ -82,7 +82,7 @@ class VoiceQueue:
 
     @settings.setter
     def settings(self, settings: PeerSettings) -> None:
-        self.talks.settings = settings
+        self.talks.configure(settings)
 
     @property
     def waiting(self) -> int:
@@ -127,7 +127,7 @@ class VoiceQueue:
 
     def offer_signal(self, now_ns: int, signal: Message, frequency_hz: int) -> None:
         radio = signal.channel, status.transmitter_of(signal.data)
-        if (talk := self.talks.current(now_ns, radio)) is None:
+        if (talk := self.talks.current(now_ns, radio, signal.data, frequency_hz)) is None:
             talk = self.talks.begin(now_ns, radio, signal, frequency_hz)
             for report in self._radios.withdraw(*radio) if radio in self.talks.by_radio else ():
                 self._append(now_ns, _Item(report, None), talk)

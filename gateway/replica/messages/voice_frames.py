@@ -23,7 +23,7 @@ FRAME_KINDS = {Quality.EXACT: 1} | {
     quality: 1 + quality for quality in Quality if Quality.REFUSED < quality < Quality.EXACT
 }
 QUALITIES = {kind: quality for quality, kind in FRAME_KINDS.items()}
-EXACT_SAVED_BYTES = SIGNAL_HEADER_BYTES - 4 - FRAME_HEADER.size - 3  # with the link's own header for a frame
+EXACT_HEADER_BYTES = FRAME_HEADER.size + 4 + 3  # with its stamp, and the link's own header for a frame
 RECODED_HEADER_BYTES = FRAME_HEADER.size + 2
 STAMP_STEP_NS = 4 * MILLISECOND
 _STAMP = slice(dis.STAMP_AT, dis.STAMP_AT + 4)

@@ -177,3 +177,52 @@ def test_a_hub_recodes_only_what_does_not_fit_its_next_line(rate, encodings):
         network.run(5)
     assert_stands_for(said, network["b"].heard, least=0.85)
     assert encode.call_count == encodings * (len(said) - 2)
+
+
+def later(said, seconds):
+    return [(time_ns + round(1e9 * seconds), pdu) for time_ns, pdu in said]
+
+
+def unpadded(said):
+    sizes = [32 + int.from_bytes(pdu[28:30]) // 8 if pdu[2] == 26 else len(pdu) for _, pdu in said]
+    return [(at, pdu[:8] + size.to_bytes(2) + pdu[10:size]) for (at, pdu), size in zip(said, sizes, strict=True)]
+
+
+HABITS = {
+    "a change of encoding": lambda: talk(1, 1)[:-1] + later(talk(1, encoding=PCM_16, hz=16_000, blocks=(640,))[1:], 1),
+    "a short first Signal": lambda: talk(1, blocks=(8, *[320] * 99)),
+    "an empty first Signal": lambda: [(0, pdus.signal(1, b"")), *talk(1)],
+    "no padding": lambda: unpadded(talk(1, blocks=(320, 321, 319))),
+    "blocks of a second": lambda: talk(1, 4, blocks=(8000,)),
+    "an intercom of the same number": lambda: sorted(
+        talk(1) + [(at, pdu[:2] + b"\x1f" + pdu[3:]) for at, pdu in talk(1, encoding=PCM_8)[1:-1]]
+    ),
+}
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_a_radios_odd_habit_costs_neither_it_nor_its_neighbour_a_signal(habit):
+    odd, other = HABITS[habit](), talk(2, seconds=4)
+    heard = carried(two_sites("56kbit"), odd, other)
+    assert [pdu[8:32] for _, pdu in signals_of(heard, 1)] == [pdu[8:32] for _, pdu in signals_of(odd, 1)]
+    assert_stands_for(other, heard, speaker=2)
+
+
+def test_a_net_takes_its_rank_even_if_its_transmitter_comes_just_after_its_first_signal():
+    exercise = two_sites("19.2kbit", priority=[{"rank": "high", "frequency": "243MHz"}])
+    keyed, first, *rest = talk(9, frequency_hz=243_000_000)
+    for speaker in range(1, 7):
+        exercise.near.play(talk(speaker, seconds=6))
+    exercise.near.play([first, (first[0] + 5 * MILLISECOND, keyed[1]), *rest], after_s=1)
+    exercise.run(seconds=8)
+    assert len(signals_of(exercise.far.heard, 9)) >= len(rest) - 1
+
+
+def test_the_end_of_a_transmission_is_not_concealed_long_after_an_outage_took_it():
+    exercise = two_sites("56kbit")
+    exercise.near.play(talk(1, seconds=2))
+    exercise.cut(20, after_s=1.9)
+    exercise.run(seconds=5)
+    before = len(signals_of(exercise.far.heard, 1))
+    exercise.run(seconds=30)
+    assert len(signals_of(exercise.far.heard, 1)) == before > 40
