@@ -20,7 +20,7 @@ PER_ADDRESS, PER_HOST, IN_ALL = 16, 64, 256
 REASONS = ("unrecognised", "busy", "refused", "unfinished")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Caller:
     session: Session
     sponsor: Transmitter  # the peer that it is likeliest to be, whose line pays for the replies
@@ -99,7 +99,10 @@ class PendingHandshakes:
         for caller in list(self.callers.values()):
             if now_ns >= _expiry_ns(caller):
                 self._dismiss(now_ns, caller)
-            elif now_ns >= caller.session.retry_ns():
+                continue
+            if caller.familiarity < 2 and caller.sponsor.connection.is_flowing():
+                self._guess_again(caller)
+            if now_ns >= caller.session.retry_ns():
                 caller.session.retry(now_ns)
                 self.queue_replies(caller)
 
@@ -115,6 +118,14 @@ class PendingHandshakes:
             return False
         self._openings.update(key for key, _ in limits)
         return True
+
+    def _guess_again(self, caller: Caller) -> None:
+        """Its sponsor has come up elsewhere. A stranger's share of that line might never finish the handshake."""
+        address = caller.session.address
+        if not (sponsor := self._sponsor(address)).connection.is_flowing():
+            caller.sponsor.connection.handshakes.waiting.pop(caller.session, None)
+            caller.sponsor, caller.familiarity = sponsor, familiarity(sponsor, address)
+            self.queue_replies(caller)
 
     def _sponsor(self, address: Address) -> Transmitter:
         """Failing a better guess, the thinnest line that is waiting for its peer, so that no rate is exceeded."""

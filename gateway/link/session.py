@@ -86,7 +86,7 @@ class Session:
         return not self.dialled and self.cipher_session.peer_fingerprint is not None
 
 
-MAX_TUNNELS = 4
+MAX_SESSIONS = 4
 RENEW_AFTER_NS = 3600 * SECOND
 RENEW_AFTER_PACKETS = 1 << 23  # both ways together: a third of what AES-GCM may safely seal with one key
 MAX_PACKETS = 2 * RENEW_AFTER_PACKETS
@@ -109,7 +109,7 @@ class Sessions:
         self._chosen_ns = 0
 
     def add(self, session: Session) -> None:
-        if len(self.all) >= MAX_TUNNELS:
+        if len(self.all) >= MAX_SESSIONS:
             self.drop(min((each for each in self.all if each is not self.current), key=lambda each: each.heard_ns))
         self.all.append(session)
 

@@ -57,7 +57,7 @@ RADIOS = {
 def test_each_kind_of_radio_is_heard_in_its_own_form_and_between_its_transmitters(radio, rate):
     exercise, said = two_sites(rate), talk(1, **RADIOS[radio])
     heard = carried(exercise, said)
-    assert_stands_for(said, heard, hz=RADIOS[radio].get("hz", 8000))
+    assert_stands_for(said, heard, hz=RADIOS[radio].get("hz", 8000), least=0.85)
     assert [heard[0][1], heard[-1][1]] == [said[0][1], said[-1][1]]
     assert Quality.EXACT not in qualities(exercise.near)
 
