@@ -177,6 +177,15 @@ def _picture() -> list[list[Panel]]:
                 {"{{rule}}": rate(peer("rule_matches_total"))},
             ).no_value("no rules"),
         ],
+        [
+            graph(
+                "Speech, by quality",
+                "Signals are exact while there is room, then Opus, then Codec 2, and are refused last.",
+                "pps",
+                {"{{quality}}": rate(peer("speech_signals_total"))},
+                stacked=True,
+            )
+        ],
     ]
 
 

@@ -25,9 +25,9 @@ def test_audio_is_voice_and_a_data_link_is_not():
     assert list(map(status.is_voice, signals)) == [True, False, False]
 
 
-def test_a_signal_leads_to_its_transmitter_and_tells_its_rate():
+def test_a_signal_leads_to_its_transmitter_and_states_its_fields():
     assert status.transmitter_of(signal(1, bytes(160), radio=3)) == status.subject_of(transmitter(1, 3))
-    assert (status.signals_a_second(signal(1, bytes(160))), status.signals_a_second(signal(1, b""))) == (50, 25)
+    assert status.signal_fields(signal(1, bytes(160))) == (1, 0, 8000, 1280, 160)
 
 
 def test_unkeying_changes_only_the_transmit_state():

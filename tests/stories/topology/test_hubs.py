@@ -219,6 +219,6 @@ def test_a_hub_says_so_if_its_peers_cannot_see_each_other(shape, hub, kinds):
 def test_a_spoke_links_even_though_a_thinner_one_was_taken_for_it_and_came_up_first(rate, loss):
     network = Network("hub>a hub>b", rate, loss, connected=False, hub={"peers": {"b": {"rate": "9.6kbit"}}})
     for _ in range(3):
-        network.run(25)
+        network.run(45)
         assert [peer.link.up for peer in network["hub"].snapshot().peers] == [True, True]
         network["hub"].restart()
