@@ -10,8 +10,8 @@ from pydantic import PlainValidator as Read
 from gateway.base.selector import Selector
 from gateway.config import units, values
 from gateway.config.errors import Conflict, shown
-from gateway.config.selectors import MAX_ITEMS, Selecting, id_or_marking
-from gateway.config.table import Bytes, ConfigTable, Name, Switch
+from gateway.config.selectors import MAX_ITEMS, id_or_marking
+from gateway.config.table import Bytes, ConfigTable, Name, Selecting, Switch
 from gateway.config.values import one_of, one_or_more, typed, unknown_key, within
 
 MAX_AREAS = 32

@@ -13,8 +13,7 @@ from gateway.config.addresses import HostPort, parse_fingerprint
 from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Bands, Interest, Rule
 from gateway.config.order_of_battle import UnitEntry, load_order_of_battle
-from gateway.config.selectors import Selecting
-from gateway.config.table import Bytes, ConfigTable, Name, Switch
+from gateway.config.table import Bytes, ConfigTable, Name, Selecting, Switch
 from gateway.config.values import one_of, one_or_more, whole, within
 from gateway.translation.dialect import Dialect
 from gateway.translation.registry import DIALECTS

@@ -12,8 +12,7 @@ from pydantic_core import ErrorDetails
 from gateway.base.selector import Pattern, is_one_run, plain_beginning
 from gateway.config import selectors
 from gateway.config.errors import Conflict, shown
-from gateway.config.selectors import Selecting
-from gateway.config.table import ConfigTable, first_complaint
+from gateway.config.table import ConfigTable, Selecting, first_complaint
 from gateway.config.toml_file import TomlFile
 from gateway.config.values import nearest, one_or_more, typed, unknown_key
 

@@ -1,17 +1,12 @@
-"""The one grammar for choosing entities: the five keys of a selector, and the text of their values."""
+"""The one grammar for choosing entities: the text of a selector's values. `table.Selecting` has its five keys."""
 
 import re
-from typing import Annotated
 
-from pydantic import Field
-from pydantic import PlainValidator as Read
-
-from gateway.base.selector import Pattern, Selector
+from gateway.base.selector import Pattern
 from gateway.base.text import as_typed
 from gateway.config import values
 from gateway.config.errors import shown
-from gateway.config.table import ConfigTable
-from gateway.config.values import one_or_more, typed
+from gateway.config.values import typed
 
 MAX_ITEMS = 128  # in one list
 MAX_MARKING_CHARACTERS = 64
@@ -73,19 +68,3 @@ def id_or_marking(value: object) -> Pattern | str:
             if ":" in str(value) and re.fullmatch(r"[\d*\s:]*", typed(value)):
                 raise
     return marking(value)
-
-
-class Selecting(ConfigTable):
-    """A table that chooses entities."""
-
-    entity_types: Annotated[tuple[Pattern, ...], Read(one_or_more(entity_type, MAX_ITEMS))] = Field(
-        (), alias="entity_type"
-    )
-    forces: Annotated[tuple[int, ...], Read(one_or_more(force, MAX_ITEMS))] = Field((), alias="force")
-    entities: Annotated[tuple[Pattern, ...], Read(one_or_more(entity, MAX_ITEMS))] = Field((), alias="entity")
-    simulators: Annotated[tuple[Pattern, ...], Read(one_or_more(simulator, MAX_ITEMS))] = Field((), alias="simulator")
-    markings: Annotated[tuple[str, ...], Read(one_or_more(marking, MAX_ITEMS))] = Field((), alias="marking")
-
-    @property
-    def selector(self) -> Selector:
-        return Selector(self.entity_types, self.forces, self.entities, self.simulators, self.markings)

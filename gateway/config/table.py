@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic import PlainValidator as Read
 from pydantic_core import ErrorDetails
 
-from gateway.config import values
+from gateway.base.selector import Pattern, Selector
+from gateway.config import selectors, values
 from gateway.config.errors import Conflict, Location
 
 Name = Annotated[str, Read(values.name)]
@@ -28,6 +29,30 @@ class ConfigTable(BaseModel):
     def _none_means_left_out(cls, data: Any) -> Any:
         """TOML has no null, but a program that builds a config does."""
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+class Selecting(ConfigTable):
+    """A table that chooses entities."""
+
+    entity_types: Annotated[
+        tuple[Pattern, ...], Read(values.one_or_more(selectors.entity_type, selectors.MAX_ITEMS))
+    ] = Field((), alias="entity_type")
+    forces: Annotated[tuple[int, ...], Read(values.one_or_more(selectors.force, selectors.MAX_ITEMS))] = Field(
+        (), alias="force"
+    )
+    entities: Annotated[tuple[Pattern, ...], Read(values.one_or_more(selectors.entity, selectors.MAX_ITEMS))] = Field(
+        (), alias="entity"
+    )
+    simulators: Annotated[tuple[Pattern, ...], Read(values.one_or_more(selectors.simulator, selectors.MAX_ITEMS))] = (
+        Field((), alias="simulator")
+    )
+    markings: Annotated[tuple[str, ...], Read(values.one_or_more(selectors.marking, selectors.MAX_ITEMS))] = Field(
+        (), alias="marking"
+    )
+
+    @property
+    def selector(self) -> Selector:
+        return Selector(self.entity_types, self.forces, self.entities, self.simulators, self.markings)
 
 
 def first_complaint(

@@ -85,3 +85,9 @@ def test_an_output_may_not_be_an_input_under_another_name(tmp_path, link):
     refuse_overwrite(tmp_path / "new.pcap", source, None)
     with pytest.raises(UserError, match="would overwrite"):
         refuse_overwrite(tmp_path / "out.pcap", None, source)
+
+
+def test_help_loads_not_even_what_reads_a_config():
+    script = "import sys, gateway.cli.main; print(sorted({'bs4', 'pydantic', 'pyroute2'} & set(sys.modules)))"
+    result = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert result.stdout == "[]\n", result.stderr

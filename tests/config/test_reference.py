@@ -11,7 +11,7 @@ from gateway.base.selector import NO_LISTS
 from gateway.config import model, units
 from gateway.config.addresses import parse_endpoint
 from gateway.config.load import TABLES, header, keys_of, load
-from gateway.config.selectors import Selecting
+from gateway.config.table import Selecting
 from tests.config.samples import FINGERPRINT, loaded
 
 ROOT = Path(__file__).parents[2]
