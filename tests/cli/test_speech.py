@@ -1,6 +1,7 @@
 """Speech in `generate`, `plan` and `dump`."""
 
 import json
+import re
 import wave
 
 import numpy as np
@@ -71,3 +72,8 @@ def test_plan_counts_recoded_speech_as_delivered_and_judges_its_quality(tmp_path
     signals = answer["speech_signals"]
     assert (answer["verdict"], answer["voice"]["lost"], max(signals, key=signals.get)) == (verdict, 0, quality)
     assert "How speech crossed" in (tmp_path / "plan.html").read_text()
+
+
+def test_plans_table_gives_the_fidelity_and_the_share_of_each_quality(two_nets):
+    text = succeeds(f"plan {two_nets} --rate 64kbit")
+    assert re.search(r"\n  Fidelity +standard", text) and re.search(r"\nSpeech\n  Opus, 12k +100%", text)

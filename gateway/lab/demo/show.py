@@ -70,11 +70,11 @@ class _Stage:
 
     def linger(self, last: GaugeReading) -> GaugeReading:
         """Shots that are on their way still count. The other figures stay as they were when the battle ended."""
-        shots, give_up_ns = last.shots, self._now_ns() + (SECOND if self._stop.requested else _MAX_LINGER_NS)
-        while shots.lost and self._now_ns() < give_up_ns:
+        latest, give_up_ns = last, self._now_ns() + (SECOND if self._stop.requested else _MAX_LINGER_NS)
+        while (latest.shots.lost or latest.speech.lost) and self._now_ns() < give_up_ns:
             self._rig.far_lan.wait(0.05)
-            shots = self._read().shots
-        return replace(last, shots=shots)
+            latest = self._read()
+        return replace(last, shots=latest.shots, speech=latest.speech)
 
     def troubles(self) -> Iterator[str]:
         """What went wrong in the demo's own measuring, for which the gateways should not be blamed."""

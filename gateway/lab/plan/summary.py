@@ -41,7 +41,7 @@ def asked(answer: Answer) -> Rows:
         rows.append(
             ("Bottleneck", f"{words.line_rate(each.rate_bps)} {when}, {words.duration(question.buffer_s)} buffer")
         )
-    return [*rows, ("PictureFidelity", f"{question.fidelity} (seed {question.seed})")]
+    return [*rows, ("Fidelity", f"{question.fidelity} (seed {question.seed})")]
 
 
 def path_of(question: Question) -> str:

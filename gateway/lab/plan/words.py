@@ -13,10 +13,10 @@ TRAFFIC = {
 }
 QUALITIES = {
     Quality.REFUSED: "refused",
-    Quality.CODEC2_1600: "Codec 2 at 1.6 kbit/s",
-    Quality.CODEC2_3200: "Codec 2 at 3.2 kbit/s",
-    Quality.OPUS_8K: "Opus at 8 kbit/s",
-    Quality.OPUS_12K: "Opus at 12 kbit/s",
+    Quality.CODEC2_1600: "Codec 2, 1.6k",
+    Quality.CODEC2_3200: "Codec 2, 3.2k",
+    Quality.OPUS_8K: "Opus, 8k",
+    Quality.OPUS_12K: "Opus, 12k",
     Quality.EXACT: "exact",
 }
 LEVELS = {
