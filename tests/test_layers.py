@@ -9,8 +9,8 @@ import pytest
 
 GATEWAY = Path(__file__).parents[1] / "gateway"
 
-ENGINE = {"base", "wire", "world", "translation", "lan", "interest", "link", "speech", "replica", "site"}
-EVERYTHING = ENGINE | {"observe", "host", "lab", "config", "cli"}
+ENGINE = {"base", "wire", "world", "translation", "lan", "interest", "link", "speech", "replica", "management", "site"}
+EVERYTHING = ENGINE | {"observe", "host", "console", "lab", "config", "cli"}
 MAY_IMPORT = {
     "base": set(),
     "wire": {"base"},
@@ -21,9 +21,11 @@ MAY_IMPORT = {
     "speech": {"base", "wire"},
     "link": {"base"},
     "replica": {"base", "wire", "world", "interest", "link", "speech"},
-    "site": ENGINE | {"config"},
+    "management": {"base", "wire", "link", "replica"},
+    "site": ENGINE | {"config", "observe"},
     "observe": {"base"},
     "host": {"base", "wire", "site", "observe", "config", "link.cipher"},
+    "console": {"base", "wire", "world", "host"},
     "lab": EVERYTHING - {"cli"},
     "config": {"base", "translation.dialect", "translation.registry"},
     "cli": EVERYTHING,

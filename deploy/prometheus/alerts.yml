@@ -229,3 +229,35 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps refusing a caller."
           runbook: docs/alerts.md#longhaulcallerrefused
+
+      - alert: LonghaulSiteSilent
+        expr: longhaul_exercise_site_heard == 0
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.member }} is cut off from {{ $labels.instance }}."
+          runbook: docs/alerts.md#longhaulsitesilent
+
+      - alert: LonghaulSiteFault
+        expr: longhaul_exercise_site_problems{kind=~"lan_down|peer_down|shared_port|stale_session|idle_hub"} > 0
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.member }} reports a fault: {{ $labels.kind }}."
+          runbook: docs/alerts.md#longhaulsitefault
+
+      - alert: LonghaulSiteWarning
+        expr: longhaul_exercise_site_problems{kind!~"lan_down|peer_down|shared_port|stale_session|idle_hub"} > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.member }} reports a warning: {{ $labels.kind }}."
+          runbook: docs/alerts.md#longhaulsitewarning
+
+      - alert: LonghaulSiteShedding
+        expr: longhaul_exercise_link_overload_level == 3 and longhaul_exercise_link_up == 1
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.from_site }} is shedding traffic for {{ $labels.to_site }}."
+          runbook: docs/alerts.md#longhaulsiteshedding

@@ -700,3 +700,95 @@ tests:
     alert_rule_test:
       - {alertname: LonghaulShedding, eval_time: 5m, exp_alerts: []}
       - {alertname: LonghaulThinned, eval_time: 5m, exp_alerts: []}
+
+  - name: LonghaulSiteSilent fires
+    interval: 15s
+    input_series:
+      - series: 'longhaul_exercise_site_heard{instance="knox", member="field"}'
+        values: 0x20
+    alert_rule_test:
+      - alertname: LonghaulSiteSilent
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: knox, member: field}
+            exp_annotations:
+              summary: "field is cut off from knox."
+              runbook: docs/alerts.md#longhaulsitesilent
+
+  - name: LonghaulSiteSilent is quiet
+    interval: 15s
+    input_series:
+      - series: 'longhaul_exercise_site_heard{instance="knox", member="field"}'
+        values: 1 0 1x18
+    alert_rule_test:
+      - {alertname: LonghaulSiteSilent, eval_time: 2m, exp_alerts: []}
+
+  - name: LonghaulSiteFault fires
+    interval: 15s
+    input_series:
+      - series: 'longhaul_exercise_site_problems{instance="knox", member="field", kind="lan_down"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: LonghaulSiteFault
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: knox, member: field, kind: lan_down}
+            exp_annotations:
+              summary: "field reports a fault: lan_down."
+              runbook: docs/alerts.md#longhaulsitefault
+
+  - name: LonghaulSiteFault is quiet
+    interval: 15s
+    input_series:
+      - series: 'longhaul_exercise_site_problems{instance="knox", member="field", kind="lan_down"}'
+        values: 1 stale
+    alert_rule_test:
+      - {alertname: LonghaulSiteFault, eval_time: 2m, exp_alerts: []}
+
+  - name: LonghaulSiteWarning fires
+    interval: 15s
+    input_series:
+      - series: 'longhaul_exercise_site_problems{instance="knox", member="field", kind="loss"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: LonghaulSiteWarning
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: knox, member: field, kind: loss}
+            exp_annotations:
+              summary: "field reports a warning: loss."
+              runbook: docs/alerts.md#longhaulsitewarning
+
+  - name: LonghaulSiteWarning is quiet
+    interval: 15s
+    input_series:
+      - series: 'longhaul_exercise_site_problems{instance="knox", member="field", kind="loss"}'
+        values: 1 1 stale
+    alert_rule_test:
+      - {alertname: LonghaulSiteWarning, eval_time: 2m, exp_alerts: []}
+
+  - name: LonghaulSiteShedding fires
+    interval: 15s
+    input_series:
+      - series: 'longhaul_exercise_link_overload_level{instance="knox", from_site="hub", to_site="field"}'
+        values: 3x20
+      - series: 'longhaul_exercise_link_up{instance="knox", from_site="hub", to_site="field"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: LonghaulSiteShedding
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: knox, from_site: hub, to_site: field}
+            exp_annotations:
+              summary: "hub is shedding traffic for field."
+              runbook: docs/alerts.md#longhaulsiteshedding
+
+  - name: LonghaulSiteShedding is quiet
+    interval: 15s
+    input_series:
+      - series: 'longhaul_exercise_link_overload_level{instance="knox", from_site="hub", to_site="field"}'
+        values: 2x20
+      - series: 'longhaul_exercise_link_up{instance="knox", from_site="hub", to_site="field"}'
+        values: 1x20
+    alert_rule_test:
+      - {alertname: LonghaulSiteShedding, eval_time: 2m, exp_alerts: []}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 from itertools import accumulate
 
 import numpy as np
@@ -43,3 +44,7 @@ class Batch:
         view = self.data.data
         for start, size, time_ns, _ in self.spans.tolist():
             yield time_ns, bytes(view[start : start + size])
+
+
+def source_text(source: int) -> str:
+    return f"{IPv4Address(source >> 16)}:{source & 0xFFFF}"

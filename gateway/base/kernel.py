@@ -23,11 +23,6 @@ import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 
-# The decorators that compile per-entity loops with numba. A kernel's annotations say what it is compiled for.
-#
-# numba's own cache misses an edit to a helper in another module, and raises on a read-only install. So compiled code
-# goes to a writable folder that is named by a hash of the kernel's module and of all that it imports.
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: list[Any] = []

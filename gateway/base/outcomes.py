@@ -1,6 +1,6 @@
 """The fixed lists that logs, metrics and docs share. A member's name in lower case is its metric label."""
 
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 
 class Intake(IntEnum):
@@ -29,10 +29,37 @@ class Fate(IntEnum):
     IRRELEVANT = 9  # outside the peer's interest
 
 
+class ShotFate(StrEnum):
+    """What became of a Fire or a Detonation at one site. The values are the letters of a receipt."""
+
+    DELIVERED = "d"  # put on the site's LAN
+    # It reached the gateway, and went on to the sites behind it.
+    NO_LAN = "n"  # the site is a hub with no LAN on its channel
+    LAN_DOWN = "w"
+    LAN_FULL = "l"  # the queue for the LAN
+    UNTRANSLATED = "t"  # the LAN's dialect cannot say it
+    # It stopped on the way, so the sites behind did not get it either.
+    EXPIRED = "e"
+    QUEUE_FULL = "q"
+    DENIED = "r"
+    IRRELEVANT = "i"
+    NO_CHANNEL = "c"
+    UNCONFIRMED = "u"  # a gateway restarted before its receipt came
+
+    @property
+    def is_on_the_way(self) -> bool:
+        return self.value in "eqricu"
+
+    @property
+    def is_loss(self) -> bool:
+        """False for what was left out on purpose."""
+        return self.value in "wltequ"
+
+
 class Traffic(IntEnum):
     """The classes that share a line, most urgent first."""
 
-    CONTROL = 0  # headers, handshakes, acknowledgements and keepalives
+    CONTROL = 0  # headers, handshakes, acknowledgements, keepalives and the management plane
     EVENT = 1
     VOICE = 2
     STATE = 3

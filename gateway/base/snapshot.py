@@ -4,8 +4,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 
 from gateway.base.outcomes import Fate, Intake, Level, Quality, Traffic
-
-# A copy of one gateway's counters and gauges. Counts run from the start of the process.
+from gateway.base.reports import SiteReport
 
 LATENCY_BOUNDS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0)
 
@@ -110,6 +109,7 @@ class Snapshot:
     lans: tuple[LanSnapshot, ...]
     concerns: tuple["Concern", ...] = ()
     refused_units: int = 0  # and members, for which the order of battle had no room
+    exercise: tuple[SiteReport, ...] = ()  # this site's own first
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,28 +121,6 @@ class Concern:
 
 
 CONCERNS = ("duplicate_entity", "loop", "topology", "inexact", "no_viewers", "unrelayed", "idle_hub")
-
-
-@dataclass(frozen=True, slots=True)
-class PeerView:
-    peer: str
-    is_sent: bool
-    reason: str  # the rule or the level of detail that applies, in plain words
-    sent_ago_s: float | None
-
-
-@dataclass(frozen=True, slots=True)
-class Explanation:
-    """Where one entity was heard, and what each peer is told of it. The marking is text from outside."""
-
-    entity: str  # site:application:entity
-    exercise: int
-    marking: str
-    heard_on: str  # such as: LAN "eth1"
-    heard_ago_s: float
-    has_ended: bool
-    position: tuple[float, float, float]  # degrees of latitude and longitude, and metres of height
-    peers: tuple[PeerView, ...]
 
 
 class Histogram:

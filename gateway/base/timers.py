@@ -25,7 +25,8 @@ class Timer(IntEnum):
     OWNERSHIP = 15  # settling which port speaks for an id that two hold
     LINK = 16  # a pacer, an acknowledgement, a loss, a keepalive or a handshake
     FLUSH = 17  # a site that is closing has waited long enough for its queues
-    INPUT = 18  # something has come, or the config has changed, since the last pass
+    MANAGEMENT = 18  # a site report, a receipt, or the end of the wait for an answer
+    INPUT = 19  # something has come, or the config has changed, since the last pass
 
 
 class Timers:

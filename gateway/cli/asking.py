@@ -30,6 +30,8 @@ def ask(config: Path, verb: str, **details: object) -> dict[str, Any]:
             sock.sendall(json.dumps({"verb": verb, **details}).encode() + b"\n")
             with sock.makefile("rb") as lines:
                 reply = json.loads(lines.readline(MAX_REPLY_BYTES))
+                if isinstance(reply, dict) and "attached_bytes" in reply:
+                    reply["attached"] = lines.read(reply.pop("attached_bytes"))
         except TimeoutError:
             raise UserError(
                 f"The gateway gave no answer in {REPLY_TIMEOUT_S} s. It may be starting: see its log."

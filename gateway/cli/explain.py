@@ -10,15 +10,19 @@ from gateway.base.journal import printable
 from gateway.cli.asking import ConfigArgument, JsonOption, ask
 from gateway.cli.errors import UNWELL
 
+_VERDICTS = {True: "sees it", False: "does not see it", None: "may not see it"}
+
 
 def explain(
     config: ConfigArgument,
-    entity: Annotated[str, typer.Argument(metavar="ENTITY", help="An id such as 1:3:42, or a marking.")],
+    entity: Annotated[
+        str, typer.Argument(metavar="ENTITY", help="An id or a marking, such as 1:3:42, 1:3:* or TIGER*.")
+    ],
     as_json: JsonOption = False,
 ) -> None:
-    """Say where an entity was last heard, and what each peer is told of it.
+    """Follow an entity from its simulator to every site, and say what stops it.
 
-    The exit status is 3 if the gateway knows no such entity.
+    The exit status is 3 if nothing that this site may know of matches.
     """
     reply = ask(config, "explain", entity=entity)
     if as_json:
@@ -26,9 +30,11 @@ def explain(
     elif reply["entities"]:
         print("\n\n".join("\n".join(map(printable, _lines(each))) for each in reply["entities"]))
     else:
-        print(printable(f'This gateway knows no entity "{entity}".'))
+        print(printable(f'No entity "{entity}" is known here, or at any site that may tell of it.'))
         print("If it is this site's, `longhaul doctor` shows whether its simulator sends where the gateway listens.")
-        print("If it is another site's, run `longhaul explain` there.")
+        print("If it is another site's, a rule may keep it from this one. Run `longhaul explain` there.")
+    if reply["unreachable"] and not as_json:
+        print(printable(f"These sites are cut off, and could not be asked: {', '.join(reply['unreachable'])}."))
     raise typer.Exit(0 if reply["entities"] else UNWELL)
 
 
@@ -42,7 +48,5 @@ def _lines(entity: dict[str, Any]) -> Iterator[str]:
     yield f"  It was at latitude {latitude:.5f}, longitude {longitude:.5f}, and a height of {height_m:,.0f} m."
     if entity["has_ended"]:
         yield "  It has ended: its simulator deactivated it, or fell silent."
-    for view in entity["peers"]:
-        verdict = "gets it" if view["is_sent"] else "does not get it"
-        last = "" if view["sent_ago_s"] is None else f" Last sent {duration(view['sent_ago_s'])} ago."
-        yield f'  Peer "{view["peer"]}" {verdict}: {view["reason"].rstrip(".")}.{last}'
+    for site in entity["sites"]:
+        yield f'  Site "{site["site"]}" {_VERDICTS[site["is_shown"]]}: {site["reason"].rstrip(".")}.'

@@ -13,6 +13,7 @@ from gateway.base.journal import printable
 from gateway.cli import errors
 from gateway.cli.check import check
 from gateway.cli.compile import compile
+from gateway.cli.console import console
 from gateway.cli.demo import demo
 from gateway.cli.doctor import doctor
 from gateway.cli.dump import dump
@@ -25,7 +26,9 @@ from gateway.cli.record import record
 from gateway.cli.reload import reload
 from gateway.cli.replay import replay
 from gateway.cli.run import run
+from gateway.cli.shots import shots
 from gateway.cli.status import status
+from gateway.cli.top import top
 from gateway.cli.translate import translate
 
 BROKEN_PIPE = 1  # as typer and rich exit when they notice it first
@@ -41,6 +44,9 @@ app.command()(compile)
 app.command()(run)
 app.command()(status)
 app.command()(explain)
+app.command()(shots)
+app.command()(top)
+app.command()(console)
 app.command()(reload)
 app.command()(plan)
 app.command()(record)

@@ -1,10 +1,10 @@
-"""A gateway's status, in plain words. There is no markup, so a name can only ever be text."""
+"""A gateway's status, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from gateway.base.journal import printable
 from gateway.base.outcomes import Level, Quality
+from gateway.cli.text_table import sections, table
 from gateway.config.units import format_frequency
 from gateway.lab.plan import words
 
@@ -12,6 +12,9 @@ Document = dict[str, Any]
 
 _PEER_COLUMNS = ("Peer", "Link", "Sending", "Of", "Receiving", "Round trip", "Loss", "Level", "Entities", "Error")
 _LAN_COLUMNS = ("LAN", "Link", "Hearing", "Sending", "Kernel drops", "Recording")
+_SITE_COLUMNS = ("Site", "State", "Reported", "By way of")
+_END_COLUMNS = ("From", "To", "Link", "Sending", "Of", "Receiving", "Round trip", "Loss", "Level")
+_STANDINGS = {"silent": "SILENT", "late": "OVERDUE", "private": "does not say"}
 _NET_COLUMNS = ("Net", "To", "Talking", "Speech")
 _MEANINGS = {level.name.lower(): meaning for level, meaning in words.LEVELS.items() if level != Level.CLEAR}
 
@@ -20,15 +23,52 @@ def report(document: Document) -> str:
     verdict = "is healthy" if document["healthy"] else "has a fault"
     entities = words.counted(document["entities"], "entity", "entities")
     uptime = words.duration(document["uptime_s"])
-    sections = [
+    return sections(
         [f'Site "{document["site"]}" {verdict}. It has run for {uptime}, and knows {entities}.'],
         [f"{'Fault' if each['is_fault'] else 'Warning'}: {each['text'].rstrip('.')}." for each in document["problems"]],
-        _table(_PEER_COLUMNS, [_peer(peer) for peer in document["peers"]]),
-        _table(_NET_COLUMNS, [_net(peer, net) for peer in document["peers"] for net in peer["nets"]]),
-        _table(_LAN_COLUMNS, [_lan(lan) for lan in document["lans"]]),
-        list(_remarks(document)),
+        table(_PEER_COLUMNS, [_peer(peer) for peer in document["peers"]]),
+        table(_NET_COLUMNS, [_net(peer, net) for peer in document["peers"] for net in peer["nets"]]),
+        table(_LAN_COLUMNS, [_lan(lan) for lan in document["lans"]]),
+        _remarks(document),
+        *(_exercise(document) if "sites" in document else ()),
+    )
+
+
+def _exercise(document: Document) -> list[list[str]]:
+    sites, ends = document["sites"], [end for link in document["links"] for end in link["ends"]]
+    unwell = [each["site"] for each in sites if each["healthy"] is False]
+    verdict = f"These are silent or have a fault: {', '.join(unwell)}." if unwell else "None has reported a fault."
+    return [
+        [f"The exercise has {words.counted(len(sites), 'site')}. {verdict}"],
+        table(_SITE_COLUMNS, [_site(each) for each in sites]),
+        [
+            f'{"Fault" if each["is_fault"] else "Warning"} at "{site["site"]}": {each["text"]}.'
+            for site in sites[1:]
+            for each in site["problems"]
+        ],
+        table(_END_COLUMNS, [_end(each) for each in ends]),
     ]
-    return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
+
+
+def _site(site: Document) -> list[str]:
+    state = _STANDINGS.get(site["standing"]) or ("healthy" if site["healthy"] else "FAULT")
+    age = "never" if site["age_s"] is None else f"{words.duration(site['age_s'])} ago" if site["age_s"] else "now"
+    return [site["site"], state, age, ", ".join(site["by_way_of"]) or "-"]
+
+
+def _end(end: Document) -> list[str]:
+    if not end["up"]:
+        return [end["site"], end["peer"], "DOWN", *["-"] * (len(_END_COLUMNS) - 3)]
+    rates = [words.rate(end[name]) for name in ("sent_bps", "rate_bps", "received_bps")]
+    return [
+        end["site"],
+        end["peer"],
+        "up",
+        *rates,
+        words.duration(end["round_trip_s"]),
+        f"{end['loss']:.1%}",
+        end["level"],
+    ]
 
 
 def _peer(peer: Document) -> list[str]:
@@ -80,9 +120,3 @@ def _remarks(document: Document) -> Iterator[str]:
     for lan in document["lans"]:
         if lan["up"] and not lan["heard_pdus"]:
             yield f'Nothing has been heard on "{lan["name"]}" yet. `longhaul doctor` shows who is sending, and where.'
-
-
-def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    cells = [[printable(cell) for cell in row] for row in (columns, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells] if rows else []

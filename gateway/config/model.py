@@ -91,6 +91,7 @@ class SiteConfig(ConfigTable):
     uplink_bps: Annotated[float | None, Read(read_rate)] = Field(None, alias="uplink")
     units: Annotated[tuple[UnitEntry, ...], Read(_read_units)] = Field((), alias="order_of_battle")
     control: OptionalPath = None
+    share_status: Switch = True
 
 
 class Lan(ConfigTable):

@@ -1,6 +1,7 @@
 """The one grammar for choosing entities: the text of a selector's values. `table.Selecting` has its five keys."""
 
 import re
+from functools import lru_cache
 
 from gateway.base.selector import Pattern
 from gateway.base.text import as_typed
@@ -37,6 +38,15 @@ def _pattern(value: object, limits: tuple[int, ...], least: int, form: str) -> P
 def entity(value: object) -> Pattern:
     form = 'an entity id. Write site, application and number, as "1:3:7", "1:3:1-4" or "1:3:*"'
     return _pattern(value, ID_LIMITS, 3, form)
+
+
+@lru_cache(8)
+def entity_or_none(text: str) -> Pattern | None:
+    """For what an operator types, which may as well be a marking."""
+    try:
+        return entity(text)
+    except ValueError:
+        return None
 
 
 def simulator(value: object) -> Pattern:

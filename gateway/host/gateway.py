@@ -73,7 +73,7 @@ class Gateway:
         wiring.take_over(source.event_types)
         self.pump = Pump(self.site, wiring.wan, wiring.lans, _dscps(wiring.config), wiring.recorders)
         self.resolver = Resolver(wiring.wan.family, journal, self.pump.resolved)
-        self.pump.look_up = self.resolver.ask
+        self.pump.look_up, self.site.query.host = self.resolver.ask, self.counters()
 
     def counters(self, interfaces: tuple[InterfaceCounters, ...] = ()) -> HostCounters:
         lans = tuple(lan.counters for lan in self.wiring.lans)
@@ -121,6 +121,7 @@ class Gateway:
         self.wiring, self.cipher, self.resolver.family = new, cipher, new.wan.family
         new.take_over(self._source.event_types)
         self.pump.rewire(new.wan, new.lans, _dscps(config), new.recorders)
+        self.site.query.host = self.counters()
         self.on_rewired(old, new)
         old.close(successor=new)
         warn_if_exposed(config.site.key, self.journal)

@@ -68,6 +68,10 @@ class Pump:
             self._hear(self._lans.index(lan), MAX_LAST_BATCHES)
         self._advance()
 
+    def stir(self) -> None:
+        """The site has been given something to do."""
+        self._advance()
+
     def wake_on(self, descriptor: int) -> None:
         """Let a turn end early when another descriptor is readable."""
         self._poll.register(descriptor, select.POLLIN)

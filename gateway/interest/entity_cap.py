@@ -58,6 +58,9 @@ class EntityCap:
             return self._joining_ns
         return self._review_ns if self._world.live else NEVER
 
+    def admits(self, row: int) -> bool:
+        return bool(self._is_admitted[row])
+
     def follow(self, viewers: Viewers) -> None:
         self._viewers, self._areas = viewers, new_areas(viewers.settings.subscription.areas)
 

@@ -69,10 +69,13 @@ def take_in(entities: Entities, tables: IntakeTables, data: Bytes, spans: Annota
         span = spans[index]
         tables.port[0]["payload_bytes"] += span["size"]
         at, end = wide(span["start"]), wide(span["start"] + span["size"])
+        found = wide(tables.port[0]["found"])
         while True:
             at = _take_pdu(entities, tables, data, at, end, wide(span["time_ns"]))
             if at >= end:
                 break
+        for place in range(found, tables.port[0]["found"]):
+            tables.found[place]["source"] = span["source"]
     return len(spans)
 
 

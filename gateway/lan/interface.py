@@ -20,6 +20,7 @@ class LanInterface:
         self._world, self._origin, self.settings = world, origin, settings
         self._receiver = LanReceiver(world, origin, settings, journal)
         self._sender = LanSender(world, origin, settings, journal)
+        self.invalid, self.lost = self._receiver.invalid, self._sender.lost
 
     @property
     def is_idle(self) -> bool:

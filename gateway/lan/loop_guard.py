@@ -1,12 +1,11 @@
 """Finds a second gateway or a stray relay on a DIS LAN, names it, and keeps its copies out of the exercise."""
 
 from dataclasses import replace
-from ipaddress import IPv4Address
 
 import numpy as np
 
 from gateway.base.arrays import fields_of
-from gateway.base.batch import SPAN, Batch
+from gateway.base.batch import SPAN, Batch, source_text
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal, printable
 from gateway.base.outcomes import Intake
@@ -143,7 +142,7 @@ class LoopGuard:
             self._told[source] = words, told_ns
 
     def _words(self, source: int) -> str:
-        who, site = f'LAN "{self._lan}": {IPv4Address(source >> 16)}:{source & 0xFFFF}', self._gateways.get(source)
+        who, site = f'LAN "{self._lan}": {source_text(source)}', self._gateways.get(source)
         if site is None:
             return f"{who} repeats PDUs that others sent, and its copies are dropped. If it is a relay, stop it."
         if site == self._site:

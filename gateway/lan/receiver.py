@@ -9,11 +9,10 @@ from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Intake
-from gateway.base.recent import Recent
 from gateway.lan import heartbeats, simulators
-from gateway.lan.entity_state import why_not_modelled
 from gateway.lan.intake import take_in
 from gateway.lan.intake_tables import IntakeTables, new_tables
+from gateway.lan.invalid_senders import InvalidSenders
 from gateway.lan.settings import LanSettings
 from gateway.lan.status_reports import StatusSuppressor
 from gateway.lan.timeouts import PAUSE, REMOVE, RESUME, SPEND, command, time_out
@@ -85,7 +84,6 @@ class ManagementEvents:
 
 SCAN_NS = 250 * MILLISECOND
 STALL_NS = 2 * SECOND
-REMIND_NS, MAX_TOLD = 60 * SECOND, 4096  # of simulators whose state cannot be modelled
 
 
 class LanReceiver:
@@ -97,7 +95,7 @@ class LanReceiver:
         self._port = fields_of(self._tables.port)
         self._heartbeats = StatusSuppressor(world, origin, settings.channel)
         self._orders = ManagementEvents(world.entities, self._tables)
-        self._told_ns: Recent[bytes, int] = Recent(MAX_TOLD)
+        self.invalid = InvalidSenders(settings.name, journal)
         self._scan_ns = NEVER
         self.datagrams = 0
 
@@ -130,8 +128,8 @@ class LanReceiver:
         while taken < len(batch):
             taken = take_in(self._world.entities, self._tables, batch.data, batch.spans, taken)
             if found := self._port.found:
-                for time_ns, pdu in Batch(batch.data, self._tables.found[:found]):
-                    self._post(time_ns, pdu)
+                for start, size, time_ns, source in self._tables.found[:found].tolist():
+                    self._post(time_ns, source, bytes(batch.data.data[start : start + size]))
 
     def obey(self, now_ns: int, sent_ns: int, event: bytes) -> None:
         """Act on an event that this LAN's simulators hear, wherever it came from."""
@@ -151,10 +149,8 @@ class LanReceiver:
         if now_ns - self._scan_ns > STALL_NS:
             self._port.listening_ns = self._scan_ns = now_ns
 
-    def _post(self, time_ns: int, pdu: bytes) -> None:
+    def _post(self, time_ns: int, source: int, pdu: bytes) -> None:
         kind = MessageKind.BULK
-        if len(pdu) >= dis.STATE_BYTES and pdu[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE:
-            self._tell_unmodelled(time_ns, pdu)
         if dis.is_framed(pdu):
             if pdu[dis.TYPE_AT] in dis.EVENT_TYPES:
                 kind = MessageKind.EVENT
@@ -166,15 +162,9 @@ class LanReceiver:
                     self._tables.outcomes[pdu[dis.TYPE_AT], Intake.MESSAGE] -= 1
                     self._tables.outcomes[pdu[dis.TYPE_AT], Intake.HEARTBEAT] += 1
                 return
+        if kind is MessageKind.BULK:
+            self.invalid.hear(time_ns, source, pdu)
         self._world.post(Message(self._origin, self._settings.channel, kind, time_ns, pdu))
-
-    def _tell_unmodelled(self, now_ns: int, state: bytes) -> None:
-        address = state[dis.ID_AT : dis.ID_AT + 4]
-        if now_ns - self._told_ns.get(address, -NEVER) >= REMIND_NS and (cause := why_not_modelled(state)):
-            self._told_ns[address] = now_ns
-            name = f'LAN "{self._settings.name}": simulator {dis.simulator_name(int.from_bytes(address))}'
-            text = f"{name} sends entity state that crosses unchanged, at many times the cost, because {cause}"
-            self._journal.warn(now_ns, text, f"{name} unmodelled")
 
     def _tell_news(self, now_ns: int) -> None:
         lan = f'LAN "{self._settings.name}"'

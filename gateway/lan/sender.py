@@ -9,13 +9,13 @@ from gateway.base.arrays import Ints, fields_of
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, SLACK_NS
 from gateway.base.journal import Journal
-from gateway.base.outcomes import Fate
+from gateway.base.outcomes import Fate, ShotFate
 from gateway.lan import entity_output
 from gateway.lan.settings import LanSettings
 from gateway.lan.status_reports import StatusRegenerator
 from gateway.wire import dis
 from gateway.wire.mentions import named_keys
-from gateway.world.messages import Message, MessageKind
+from gateway.world.messages import Message, MessageKind, may_hold_shots
 from gateway.world.world import World
 
 # Spreads a LAN's output, so that a burst does not overrun a simulator's receive buffer.
@@ -83,6 +83,7 @@ class LanSender:
         self._is_behind = self._rounds_up = False
         self.fates = dict.fromkeys(Fate, 0)
         self.offered = self.datagrams = 0
+        self.lost: list[tuple[bytes, ShotFate]] = []  # what may hold shots that were dropped, until the site takes it
 
     @property
     def waiting(self) -> int:
@@ -112,6 +113,8 @@ class LanSender:
             self._repeater.start(now_ns, message)
         if self._queue_bytes > MAX_QUEUE_BYTES:
             self.fates[Fate.QUEUE_FULL] += 1
+            if may_hold_shots(message):
+                self.lost.append((message.data, ShotFate.LAN_FULL))
             text = f'LAN "{self._name}": messages come faster than they may be put out, and are being dropped'
             self._journal.warn(now_ns, text, f"{self._name} output")
             return

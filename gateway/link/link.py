@@ -35,6 +35,10 @@ class Link:
         return self._path.rate_bps
 
     @property
+    def sent_bytes(self) -> int:
+        return self._path.sent_bytes
+
+    @property
     def free_ns(self) -> int:
         """When the pacer allows the next packet."""
         return self._path.pacer.free_ns

@@ -3,15 +3,19 @@
 A label's values come from the config or from a fixed list, and never from an entity's id or marking.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from gateway.base.outcomes import Level
+from gateway.base.reports import LinkSummary, SiteReport, site_name
 from gateway.base.snapshot import LATENCY_BOUNDS_S, LanSnapshot, PeerSnapshot, Snapshot
-from gateway.observe import health
+from gateway.observe import exercise, health
 from gateway.observe.counters import LAG_BOUNDS_S, HostCounters, InterfaceCounters, LanCounters, WanCounters
 
 Source = TypeVar("Source")
+_LEVELS = {level.name.lower(): level for level in Level}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,60 @@ SITE: tuple[Metric[Snapshot], ...] = (
         "Units and members that simulators reported when the order of battle was full.",
         lambda site: site.refused_units,
     ),
+)
+
+
+def _of_sites(read: Callable[[SiteReport], Any]) -> Callable[[Snapshot], Any]:
+    def values(site: Snapshot) -> dict[str, Any]:
+        found = {site_name(each.route, site.site): read(each) for each in site.exercise}
+        return {name: value for name, value in found.items() if value is not None}
+
+    return values
+
+
+def _of_links(name: str, meaning: str, read: Callable[[LinkSummary], Any]) -> Metric[Snapshot]:
+    def values(site: Snapshot) -> dict[tuple[str, str], Any]:
+        return {(end.site, end.peer): read(end.view) for end in exercise.link_ends(site.exercise, site.site)}
+
+    return Metric(f"exercise_link_{name}", meaning, values, "from_site to_site")
+
+
+# Their labels are sites' names, from the configs along the way.
+EXERCISE: tuple[Metric[Snapshot], ...] = (
+    Metric(
+        "exercise_site_heard",
+        "0 for a site that is cut off from this one, or whose report is overdue.",
+        _of_sites(lambda report: report.standing in ("reporting", "private")),
+        "member",
+    ),
+    Metric(
+        "exercise_site_healthy",
+        "1 if the site is heard, and has no fault. A site that declines to say has no series.",
+        _of_sites(exercise.is_healthy),
+        "member",
+    ),
+    Metric(
+        "exercise_site_report_age_seconds",
+        "Since the site made its last report.",
+        _of_sites(lambda report: report.age_s),
+        "member",
+    ),
+    Metric(
+        "exercise_site_problems",
+        "The faults and warnings that the site reports. Only kinds that it has are listed.",
+        lambda site: Counter(
+            (site_name(each.route, site.site), kind)
+            for each in site.exercise
+            for kind, _ in (each.summary.problems if each.summary else ())
+            if kind in health.KINDS
+        ),
+        "member kind",
+    ),
+    _of_links("up", "1 if the link is up, as its sending end reports.", lambda link: link.up),
+    _of_links("overload_level", "As `longhaul_peer_overload_level`.", lambda link: _LEVELS.get(link.level, 0)),
+    _of_links("use_ratio", "The share of its rate that is sent.", lambda link: link.sent_bps / max(link.rate_bps, 1)),
+    _of_links("loss_ratio", "As `longhaul_peer_loss_ratio`.", lambda link: link.loss),
+    _of_links("round_trip_seconds", "As `longhaul_peer_round_trip_seconds`.", lambda link: link.round_trip_s),
 )
 
 HEALTH: tuple[Metric[list[health.Problem]], ...] = (

@@ -25,6 +25,24 @@ STALE = (
     "Check the [[peer]] blocks at both ends"
 )
 _TOO_SLOW = "lost datagrams in the last minute, because this process did not read them in time"
+_IN_BRIEF = {
+    "lan_down": 'its LAN "{}" is down',
+    "peer_down": 'its link to "{}" is down',
+    "shared_port": 'its LAN "{}" shares its port with another program',
+    "stale_session": '"{}" refuses its new key, or is not at its new address',
+    "idle_hub": "it has no LAN and no spoke, so it carries nothing",
+    "overload": 'its line to "{}" is short of room',
+    "loss": 'its line to "{}" loses many datagrams',
+    "kernel_drops": "it has lately not read its sockets in time",
+    "recording": 'its LAN "{}" is not being recorded in full',
+    "reload_failed": "its last reload failed",
+    "duplicate_entity": "two simulators use one entity id",
+    "loop": "traffic reaches it by two ways",
+    "topology": "it refuses a link, because traffic could loop",
+    "inexact": "the exact datagrams that it is sent are not all there were",
+    "no_viewers": "it has an interest, but no viewers",
+    "unrelayed": "some of its peers do not see each other",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +50,7 @@ class Problem:
     kind: str  # one of KINDS
     is_fault: bool
     text: str
+    subject: str = ""  # the name of the LAN or the peer that it is about
 
     def __str__(self) -> str:
         return f"{'fault' if self.is_fault else 'warning'}: {self.text}"
@@ -39,15 +58,22 @@ class Problem:
 
 def problems(snapshot: Snapshot, host: HostCounters) -> list[Problem]:
     """All that is wrong now, the faults first."""
-    found = [each for lan in host.lans for each in _of_lan(lan)]
-    found += [each for peer in snapshot.peers for each in _of_peer(peer, snapshot.concerns)]
-    found += [(each.kind, each.text) for each in snapshot.concerns]
+    found = [(*each, lan.name) for lan in host.lans for each in _of_lan(lan)]
+    found += [(*each, peer.name) for peer in snapshot.peers for each in _of_peer(peer, snapshot.concerns)]
+    found += [(each.kind, each.text, "") for each in snapshot.concerns]
     if host.wan.dropped_lately:
-        found.append(("kernel_drops", f"the WAN socket {_TOO_SLOW}"))
+        found.append(("kernel_drops", f"the WAN socket {_TOO_SLOW}", ""))
     if host.reloads.error is not None:
-        found.append(("reload_failed", f"the last reload failed, so the old config still runs: {host.reloads.error}"))
-    listed = [Problem(kind, kind in FAULTS, printable(text)) for kind, text in found]
+        text = f"the last reload failed, so the old config still runs: {host.reloads.error}"
+        found.append(("reload_failed", text, ""))
+    listed = [Problem(kind, kind in FAULTS, printable(text), subject) for kind, text, subject in found]
     return sorted(listed, key=lambda each: not each.is_fault)
+
+
+def reported(kind: str, subject: str) -> Problem:
+    """Another site's problem. Only its kind crosses the line, since its full text may name an entity or a rule."""
+    text = _IN_BRIEF.get(kind, "it has a problem of a kind that this release does not know").format(subject)
+    return Problem(kind, kind in FAULTS, printable(text), subject)
 
 
 def is_healthy(found: Iterable[Problem]) -> bool:

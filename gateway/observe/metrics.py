@@ -34,6 +34,7 @@ class SiteCollector(Collector):
         groups: list[tuple[Sequence[Metric[Any]], str | None, Sequence[Any]]] = [
             (catalogue.BUILD, None, [_VERSION]),
             (catalogue.SITE, None, [snapshot]),
+            (catalogue.EXERCISE, None, [snapshot]),
             (catalogue.HEALTH, None, [health.problems(snapshot, host)]),
             (catalogue.HOST, None, [host]),
             (catalogue.PEER, "peer", snapshot.peers),

@@ -42,8 +42,8 @@ def _peer(before: PeerSnapshot, peer: PeerSnapshot, seconds: float) -> Document:
         "up": link.up,
         "stale": link.is_stale,
         "level": peer.level.name.lower(),
-        "sent_bps": 8 * _rate(before.link.sent_bytes, link.sent_bytes, seconds),
-        "received_bps": 8 * _rate(before.link.received_bytes, link.received_bytes, seconds),
+        "sent_bps": 8 * rate(before.link.sent_bytes, link.sent_bytes, seconds),
+        "received_bps": 8 * rate(before.link.received_bytes, link.received_bytes, seconds),
         "rate_bps": link.rate_bps,
         "estimated_rate_bps": link.estimated_rate_bps,
         "round_trip_s": link.round_trip_s,
@@ -52,8 +52,12 @@ def _peer(before: PeerSnapshot, peer: PeerSnapshot, seconds: float) -> Document:
         "unsent_entities": peer.picture.unsent,
         "mean_error_m": peer.picture.mean_error_m,
         "waiting_messages": peer.waiting,
-        "nets": [asdict(net) | {"quality": net.quality.name.lower()} for net in peer.nets],
+        "nets": nets(peer),
     }
+
+
+def nets(peer: PeerSnapshot) -> list[Document]:
+    return [asdict(net) | {"quality": net.quality.name.lower()} for net in peer.nets]
 
 
 def _lan(before: LanSnapshot, lan: LanSnapshot, sockets: LanCounters, seconds: float) -> Document:
@@ -61,13 +65,13 @@ def _lan(before: LanSnapshot, lan: LanSnapshot, sockets: LanCounters, seconds: f
         "name": lan.name,
         "up": sockets.up,
         "heard_pdus": lan.heard_pdus,
-        "heard_pdus_per_s": _rate(before.heard_pdus, lan.heard_pdus, seconds),
-        "sent_datagrams_per_s": _rate(before.sent_datagrams, lan.sent_datagrams, seconds),
+        "heard_pdus_per_s": rate(before.heard_pdus, lan.heard_pdus, seconds),
+        "sent_datagrams_per_s": rate(before.sent_datagrams, lan.sent_datagrams, seconds),
         "kernel_drops": sockets.kernel_drops,
         "recording": sockets.recording,
     }
 
 
-def _rate(before: int, after: int, seconds: float) -> float:
+def rate(before: int, after: int, seconds: float) -> float:
     """A reload may have made the port anew, with counts from zero."""
     return round(max(after - before, 0) / seconds, 1)

@@ -7,11 +7,12 @@ from gateway.base import varint
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.journal import Journal
-from gateway.base.outcomes import Quality, Traffic
+from gateway.base.outcomes import Fate, Quality, Traffic
 from gateway.base.snapshot import Histogram
 from gateway.base.varint import MalformedError
 from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import TICK_NS, Arrival
+from gateway.replica.management_stream import Passage
 from gateway.replica.messages.events import expiry_s, is_shot
 from gateway.replica.messages.fifo import ENTRY_BYTES
 from gateway.replica.messages.playout import Playout
@@ -20,7 +21,7 @@ from gateway.replica.messages.remote_heartbeats import RemoteHeartbeats
 from gateway.replica.settings import PeerSettings
 from gateway.replica.state.receiver import COAST_NS, REVIVAL_NS, StateReceiver
 from gateway.wire import dis, status
-from gateway.world.messages import Message, MessageKind
+from gateway.world.messages import Message, MessageKind, may_hold_shots
 from gateway.world.world import World
 
 MAX_BURST_BYTES = 64 * 2**20  # of messages, between two passes
@@ -102,8 +103,10 @@ class Inbound:
         self._playout.jitter_ns, self._playout.is_paced = jitter_ns, self.settings.paces_speech
         self._playout.take_frame(arrival.now_ns, quality, payload, spare_ns)
 
-    def take_stream(self, arrival: Arrival, stream: int, data: bytes) -> Iterator[tuple[int, bytes]]:
-        """Yields the kind and payload of each record that is for the sending half."""
+    def take_stream(
+        self, arrival: Arrival, stream: int, data: bytes, passages: list[Passage]
+    ) -> Iterator[tuple[int, bytes]]:
+        """Yields the kind and payload of each record that is for the sending half. Shots are added to `passages`."""
         if stream not in self._readers:
             self._readers[stream] = RecordReader()
         reader, now_ns = self._readers[stream], arrival.now_ns
@@ -124,7 +127,9 @@ class Inbound:
                 raise MalformedError("a record is from the future")  # its slot would take no state until then
             if record in _KINDS:
                 message = Message(self._origin, reader.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)
-                self._take_message(now_ns, message, arrival.tick * TICK_NS - time_ns)
+                fate = self._take_message(now_ns, message, arrival.tick * TICK_NS - time_ns)
+                if may_hold_shots(message):
+                    passages.append(Passage(stream, message, fate))
             elif record == RecordKind.STATUS:
                 self._take_status(now_ns, reader.channel, time_ns + arrival.offset_ns, payload)
             elif record == RecordKind.SILENCE:
@@ -142,7 +147,7 @@ class Inbound:
                 self._playout.take_end(now_ns, payload)
             elif record == RecordKind.NOTE:
                 self._take_note(now_ns, time_ns + arrival.offset_ns, reader.channel, payload)
-            elif record in (RecordKind.REPAIR, RecordKind.DROPPED):
+            elif record in (RecordKind.REPAIR, RecordKind.DROPPED, RecordKind.MANAGEMENT):
                 yield record, payload
             elif record != RecordKind.CHANNEL:
                 self.refused["unknown_record"] += 1
@@ -163,8 +168,8 @@ class Inbound:
         if not (message.subject and self._playout.holds_back(now_ns, message)):
             self._world.post(message)
 
-    def _take_message(self, now_ns: int, message: Message, age_ns: int = 0) -> None:
-        """The age is on the sender's clock alone, so that a step of ours cannot make an event late."""
+    def _take_message(self, now_ns: int, message: Message, age_ns: int = 0) -> Fate | None:
+        """Returns why it was dropped, if it was. The age is on the sender's clock, which no step of ours moves."""
         if len(message.data) > MAX_DATAGRAM_BYTES or (
             message.kind is MessageKind.EVENT and not dis.is_framed(message.data)
         ):
@@ -173,18 +178,19 @@ class Inbound:
         is_event = message.kind is not MessageKind.DATAGRAM and dis.is_event(message.data)
         if self._burst_bytes > MAX_BURST_BYTES:
             self.refused["burst"] += 1
-        elif is_event and age_ns > to_ns(limit_s := expiry_s(self.settings, message)):
+            return Fate.QUEUE_FULL
+        if is_event and age_ns > to_ns(limit_s := expiry_s(self.settings, message)):
             what = "shot" if is_shot(message) else "event"
             self.refused[f"expired_{what}"] += 1
             text = f'peer "{self.settings.name}": dropped {what}s that took over {limit_s:g} s to arrive'
             self._journal.warn(now_ns, text, f"{self.settings.name} late {what}")
-        else:
-            if not message.repeat_ns:
-                traffic = Traffic.EVENT if message.kind is MessageKind.EVENT else Traffic.BULK
-                self.latencies[traffic].observe(
-                    max(0, now_ns - message.time_ns) / SECOND + self.state_receiver.path_us / 1e6
-                )
-            self._post(now_ns, message)
+            return Fate.EXPIRED
+        if not message.repeat_ns:
+            traffic = Traffic.EVENT if message.kind is MessageKind.EVENT else Traffic.BULK
+            delay_s = max(0, now_ns - message.time_ns) / SECOND + self.state_receiver.path_us / 1e6
+            self.latencies[traffic].observe(delay_s)
+        self._post(now_ns, message)
+        return None
 
     def _take_status(self, now_ns: int, channel: int, time_ns: int, payload: bytes) -> None:
         repeat_ms, at = varint.unpack(payload, 0)

@@ -1,4 +1,4 @@
-"""Fills each packet for one peer process: control and events, then voice, then entity state, then bulk."""
+"""Fills each packet for one peer process: control and events, then voice, entity state, bulk and management."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,14 +10,16 @@ from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import Packet
 from gateway.link.link import Link
 from gateway.link.path import BASE_BYTES
+from gateway.replica.management_stream import ManagementStream, Passage
 from gateway.replica.messages.ledger import Ledger
 from gateway.replica.messages.queues import Queues
 from gateway.replica.messages.records import BULK_STREAM, URGENT_STREAM, RecordKind, RecordWriter
 from gateway.replica.overload import LEAST_BYTES, RAISED_FLOOR, THINNED_FROM_M, StateFloor
 from gateway.replica.settings import PeerSettings
 from gateway.replica.state.sender import StateSender
+from gateway.replica.usage import source_of
 from gateway.speech.allocation import OtherLoad
-from gateway.world.messages import Message, MessageKind
+from gateway.world.messages import Message, MessageKind, may_hold_shots
 from gateway.world.world import World
 
 # The figures below are from `tests/bench/tuning.py`, for 1,000 and 2,000 entities on 56 kbit/s. As tuned, the mean
@@ -63,6 +65,7 @@ class Outbound:
         self._world, self._link, self._queues, self._ledger, self._interest = world, link, queues, ledger, interest
         self._urgent, self._bulk = RecordWriter(link, URGENT_STREAM, ledger), RecordWriter(link, BULK_STREAM, ledger)
         self.state_sender = StateSender(world, self._urgent, settings, interest, ledger, now_ns, complete_ns)
+        self.management = ManagementStream(link, ledger)
         self._floor = StateFloor()
         self._control: dict[RecordKind, bytes] = {}  # the latest of each kind, until it is written
         self._filled_ns = now_ns - SECOND
@@ -142,7 +145,10 @@ class Outbound:
         if queues.events.common:
             self._event_ns = min(self._event_ns, queues.events.common.head.time_ns)
         is_crowded = self._fill_urgent(now_ns, packet, owed)
-        urgent_bytes, left, frame_bytes = room - packet.room, packet.room, 0
+        urgent_bytes = room - packet.room
+        if self._event_ns == NEVER or is_crowded:
+            self.management.fill_if_overdue(now_ns, packet)
+        left, frame_bytes, has_events = packet.room, 0, self._event_ns != NEVER
         has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
         kept_bytes = self._lesser_bytes(now_ns, left) if has_lesser else 0
         if state_sender.has_backlog or state_sender.is_due_complete(now_ns):
@@ -163,6 +169,7 @@ class Outbound:
             state_sender.audit.note_frame(packet.number, now_ns + to_ns(line_s))
         behind_bytes = urgent_bytes - self._ahead_bytes - self._voice_bytes
         self._load.note(now_ns, self._ahead_bytes, behind_bytes, left - packet.room)
+        self.management.fill(now_ns, packet, 0 if is_crowded or has_events else packet.room)
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
 
     def _haste_bytes(self, now_ns: int, urgent_bytes: int) -> int:
@@ -274,13 +281,16 @@ class Outbound:
             (repeated.add if message.repeat_ns else repeated.discard)((message.channel, message.subject))
         if not self._interest.wants_channel(message.channel):
             self._ledger.fates[Fate.NO_CHANNEL] += is_pdu
+            self._ledger.stop([message], Fate.NO_CHANNEL)
         elif not is_pdu:
             writer.add(RecordKind.SILENCE, message.time_ns, message.subject, message.channel)
         elif message.kind is MessageKind.STATUS:
             payload = varint.pack(message.repeat_ns // MILLISECOND) + message.data
-            writer.add(RecordKind.STATUS, message.time_ns, payload, message.channel, counted=True)
+            writer.add(RecordKind.STATUS, message.time_ns, payload, message.channel, source_of(message.data))
         else:
-            writer.add(_RECORDS[message.kind], message.time_ns, message.data, message.channel, counted=True)
+            writer.add(_RECORDS[message.kind], message.time_ns, message.data, message.channel, source_of(message.data))
+            if may_hold_shots(message):
+                self.management.sent.append(Passage(writer.stream, message))
 
     def _account(self, now_ns: int, used_bytes: int, urgent_bytes: int, state_bytes: int) -> None:
         state_sender, payload_bps = self.state_sender, self._payload_bps

@@ -1,5 +1,6 @@
 """Both halves of replication with one peer, and the user of its link."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from gateway.link.contract import Arrival, FrameReceived, Packet, PacketSettled,
 from gateway.link.link import Link
 from gateway.replica.coding.codec import DecodeResult
 from gateway.replica.inbound import Inbound
+from gateway.replica.management_stream import ManagementStream
 from gateway.replica.messages.ledger import REPORTED_DROPS, Ledger
 from gateway.replica.messages.queues import Queues
 from gateway.replica.messages.records import STATE_FRAME, RecordKind
@@ -41,8 +43,9 @@ class Replicator:
         self._world, self._origin, self._settings = world, interest.origin, settings
         self._interest, self.link, self._is_refused = interest, link, False
         self.withheld: list[bytes] | None = None  # set it to a list, to be given the PDUs that are left out on purpose
-        self._ledger = Ledger(settings.name, journal)
-        self._queues = Queues(settings, self._ledger, interest)
+        self.ledger = Ledger(settings.name, journal, now_ns)
+        self.management: ManagementStream | None = None  # a new one for each of the peer's processes
+        self._queues = Queues(settings, self.ledger, interest)
         self._inbound = Inbound(world, interest.origin, settings, journal, interest)
         self._outbound: Outbound | None = None  # until the peer has said hello
         self._overload_level, self._backoff = OverloadLevel(settings.name, journal, now_ns), AggregateBackoff(now_ns)
@@ -61,7 +64,7 @@ class Replicator:
             timers.set(Timer.STATE_SWEEP, self._outbound.state_sender.deadline_ns)
         if (
             self._overload_level.level != Level.CLEAR
-            or self._ledger.shed_ns >= self._overload_level_ns - LEVEL_REVIEW_NS
+            or self.ledger.shed_ns >= self._overload_level_ns - LEVEL_REVIEW_NS
         ):
             timers.set(Timer.OVERLOAD_REVIEW, self._overload_level_ns)
 
@@ -83,8 +86,9 @@ class Replicator:
         return self._outbound.state_sender.pressure.level if self._outbound else 0
 
     @property
-    def fates(self) -> dict[Fate, int]:
-        return self._ledger.fates
+    def refused(self) -> Counter[str]:
+        """What came from the peer and was dropped here, by reason."""
+        return self._inbound.refused
 
     # Towards the world.
 
@@ -97,14 +101,15 @@ class Replicator:
 
     def withhold(self, message: Message, fate: Fate) -> None:
         """Count a message that is not for this peer."""
-        self._ledger.offered += 1
-        self._ledger.fates[fate] += 1
+        self.ledger.offered += 1
+        self.ledger.fates[fate] += 1
+        self.ledger.stop([message], fate)
         self.count_withheld(len(message.data))
         if self.withheld is not None:
             self.withheld.append(message.data)
 
     def count_withheld(self, size_bytes: int) -> None:
-        self._ledger.saved_bytes["relevance"] += size_bytes
+        self.ledger.saved_bytes["relevance"] += size_bytes
 
     def configure(self, settings: PeerSettings) -> None:
         """Take new priorities and limits. What is queued stays."""
@@ -114,7 +119,7 @@ class Replicator:
             self._outbound.state_sender.rank(settings.entity_ranks)
 
     def purge(self, is_denied: Callable[[Message], bool]) -> None:
-        self._ledger.fates[Fate.DENIED] += self._queues.purge(is_denied)
+        self.ledger.fates[Fate.DENIED] += self._queues.purge(is_denied)
 
     def postpone_complete(self, until_ns: int) -> None:
         """The site may yet learn of more entities, so the peer is not to end those that it has not been told of."""
@@ -158,10 +163,10 @@ class Replicator:
 
     def say_farewell(self, now_ns: int) -> None:
         if waiting := self.snapshot(now_ns).waiting:
-            self._ledger.warn(now_ns, f"stopping with {waiting:,} messages that it has not acknowledged", "farewell")
+            self.ledger.warn(now_ns, f"stopping with {waiting:,} messages that it has not acknowledged", "farewell")
 
     def snapshot(self, now_ns: int) -> PeerSnapshot:
-        link, ledger, outbound = self.link.snapshot(), self._ledger, self._outbound
+        link, ledger, outbound = self.link.snapshot(), self.ledger, self._outbound
         sent_bytes = dict(ledger.sent_bytes)
         sent_bytes[Traffic.CONTROL] += link.sent_bytes - sum(sent_bytes.values())
         picture = (
@@ -199,7 +204,9 @@ class Replicator:
 
     def _take_control(self, now_ns: int, record: int, payload: bytes) -> None:
         if record == RecordKind.DROPPED:
-            self._ledger.take_drops(now_ns, payload)
+            self.ledger.take_drops(now_ns, payload)
+        elif record == RecordKind.MANAGEMENT and self.management:
+            self.management.inbox.append(payload)
         elif self._outbound:
             self._outbound.state_sender.repair(varint.unpack(payload, 0)[0])
 
@@ -209,11 +216,11 @@ class Replicator:
             self._stalled_ns = now_ns
         elif now_ns - self._stalled_ns >= BEHIND_NS and (waited_ns := self._queues.waited_ns(now_ns)) >= BEHIND_NS:
             text = f"messages have waited {waited_ns // SECOND} s for the line, which is too slow for them"
-            self._ledger.warn(now_ns, text, "behind")
+            self.ledger.warn(now_ns, text, "behind")
 
     def _level(self, now_ns: int) -> tuple[Level, str]:
-        if now_ns - self._ledger.shed_ns < 2 * LEVEL_REVIEW_NS:
-            return Level.SHEDDING, f"dropping {self._ledger.shed_reason}"
+        if now_ns - self.ledger.shed_ns < 2 * LEVEL_REVIEW_NS:
+            return Level.SHEDDING, f"dropping {self.ledger.shed_reason}"
         state_sender = self._outbound.state_sender if self._outbound else None
         pressure, threshold_m = (state_sender.pressure, state_sender.threshold_m) if state_sender else (None, 0.0)
         has_backlog = self.link.up and self._queues.waited_ns(now_ns) > BACKLOG_NS
@@ -226,19 +233,20 @@ class Replicator:
         if self._outbound:
             self._earlier_updates += self._outbound.state_sender.updates
             reason = "messages that were in flight when it restarted, which may not have arrived"
-            self._ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged)
+            self.ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged)
         self._earlier_drops = self._told_drops = self._drops()
-        self._ledger.restart()
+        self.ledger.restart()
         self._queues.voice.restart()
         self._queues.repeated.clear()
         self._inbound.restart(now_ns)
         self._backoff = AggregateBackoff(now_ns)
-        self._is_refused, self._outbound = is_refused, None
+        self._is_refused, self._outbound, self.management = is_refused, None, None
         if not self._is_refused:
             world, settings, complete_ns = self._world, self._settings, self._complete_ns
             self._outbound = Outbound(
-                world, self.link, settings, self._queues, self._ledger, self._interest, now_ns, complete_ns
+                world, self.link, settings, self._queues, self.ledger, self._interest, now_ns, complete_ns
             )
+            self.management = self._outbound.management
 
     def ask_for_packet(self) -> None:
         self.link.ask_for_packet(self._outbound.due_ns() if self._outbound else NEVER)
@@ -265,7 +273,7 @@ class Replicator:
             return
         self._note_path()
         try:
-            for record, payload in self._inbound.take_stream(arrival, stream, data):
+            for record, payload in self._inbound.take_stream(arrival, stream, data, self._outbound.management.received):
                 self._take_control(arrival.now_ns, record, payload)
         except MalformedError as error:
             self._inbound.refused["malformed"] += 1
@@ -300,7 +308,7 @@ class Replicator:
         if verdict is DecodeResult.MISMATCH and self._outbound and arrival.now_ns >= self._repair_ns:
             self._repair_ns = arrival.now_ns + REPAIR_NS
             self._outbound.ask_repair(arrival.number)
-            self._ledger.warn(
+            self.ledger.warn(
                 arrival.now_ns, "its entity state did not decode, so it is asked to send it whole", "repair"
             )
         return verdict is DecodeResult.DECODED

@@ -79,7 +79,7 @@ class ExactPort:
 
     def has_shed(self, now_ns: int) -> bool:
         """Whether anything for the peer was lately dropped. Ask often. Time counts only while it can be told."""
-        losses = sum(self._replicator.fates[fate] for fate in _LOSSES)
+        losses = sum(self._replicator.ledger.fates[fate] for fate in _LOSSES)
         if losses > self._losses or (now_ns < self._shed_ns and not self._replicator.link.up):
             self._losses, self._shed_ns = losses, now_ns + SHED_NS
         return now_ns < self._shed_ns

@@ -1,6 +1,7 @@
 """One LAN of the config, as a `Port`."""
 
 from gateway.base.batch import Batch
+from gateway.base.reports import LanView
 from gateway.base.snapshot import Concern, LanSnapshot
 from gateway.base.timers import Timer, Timers
 from gateway.config import model
@@ -10,6 +11,7 @@ from gateway.lan.loop_guard import LoopGuard
 from gateway.site.port import SiteContext
 from gateway.site.settings import lan_settings
 from gateway.translation.port import PortMaker
+from gateway.world.query import Entity
 
 LAN_TIMERS = Timer.LAN_OUTPUT, Timer.LAN_TIMEOUTS, Timer.LOOP_GUARD, Timer.ENTITY_CAP, Timer.TRANSLATION
 
@@ -59,6 +61,18 @@ class LanPort:
 
     def concerns(self, now_ns: int) -> list[Concern]:
         return list(self.loop_guard.concerns(now_ns))
+
+    def view(self, entity: Entity) -> LanView:
+        """Whether it is shown a live entity of its channel that came in on another port."""
+        if self._world.entities.hidden[entity.origin]:
+            return LanView(self.config.name, True, "as exact datagrams")
+        if self._cap and not self._cap.admits(entity.row):
+            reason = f"max_entities = {self.config.max_entities} is reached, by entities nearer to its viewers"
+        elif self._world.find_anywhere(entity.channel, entity.key) != entity.row:
+            reason = "another simulator uses the same id, and is shown in its place"
+        else:
+            reason = self.interface.why_not_shown(entity.key)
+        return LanView(self.config.name, not reason, reason or "shown")
 
     def snapshot(self) -> LanSnapshot:
         return self.loop_guard.counted(self.interface.snapshot())

@@ -46,6 +46,7 @@ class Routing:
         self._is_watchful = interest.subscription.is_choosy or any(
             peer.config.spoke or peer.exact.is_sending for peer in peers
         )
+        self.own_statement = StatedInterest(interest.subscription)
         self._is_blind = False
         self._blinded: set[str] = set()  # the peers to which every viewer is denied
         self.deadline_ns = now_ns
@@ -109,7 +110,7 @@ class Routing:
 
     def _state(self, now_ns: int) -> None:
         own_rows = self._own_rows()
-        own = self._local_interests[None].statement(now_ns, own_rows)
+        own = self.own_statement = self._local_interests[None].statement(now_ns, own_rows)
         for peer in self._peers:
             statements = [self._own_statement(now_ns, peer, own, own_rows)] if self._lans else []
             others = [other for other in self._peers if relays(peer, other)]

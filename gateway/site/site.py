@@ -1,6 +1,7 @@
 """One gateway. It takes datagrams and the time, and returns datagrams and its next deadline."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
@@ -14,12 +15,15 @@ from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.parties import TrafficHistory
 from gateway.link.cipher import Address, Cipher
 from gateway.link.endpoint import Endpoint, Lookup, Outgoing
+from gateway.management.inquiries import Inquiry
 from gateway.site import settings
 from gateway.site.lan import LAN_TIMERS
+from gateway.site.management import Management
 from gateway.site.port import SiteContext
 from gateway.site.port_table import PortTable
 from gateway.site.query import SiteQuery
 from gateway.site.read_policy import ReadPolicy
+from gateway.site.surroundings import Surroundings
 from gateway.world.messages import MessageKind
 from gateway.world.world import World
 
@@ -27,15 +31,11 @@ __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
 
 OUTPUT_ONLY_NS = 20 * MILLISECOND  # for how long, at most, passes do nothing but send a LAN's paced output
 FLUSH_NS = 5 * SECOND
-_LISTING_UNITS = (
-    MessageKind.STATUS,
-    MessageKind.SILENCE,
-    MessageKind.BULK,
-)  # the kinds that may tell of the order of battle
-_NAMING_NOTHING_NEW = (
-    MessageKind.VOICE,
-    MessageKind.DATAGRAM,
-)  # where there are rules, they read exact datagrams for themselves
+MAX_BURSTS = 50  # shots on the console's map
+# The kinds that may tell of the order of battle; and those that rules need not learn from. Where there are rules, they
+# read exact datagrams for themselves.
+_LISTING_UNITS = MessageKind.STATUS, MessageKind.SILENCE, MessageKind.BULK
+_NAMING_NOTHING_NEW = MessageKind.VOICE, MessageKind.DATAGRAM
 
 
 def prepare() -> None:
@@ -63,7 +63,9 @@ class Site:
         self._ports, self._read_policy = PortTable(context, config, now_ns), ReadPolicy()
         self._is_closing, self._flush_until_ns, self._output_only_until_ns = False, NEVER, -NEVER
         self.timers = Timers()
-        self.query = SiteQuery(self._world, self._ports)
+        self.query, self._surroundings = SiteQuery(self._world, self._ports), Surroundings(self._ports)
+        self.management = Management(self._world, self._ports, self.query, journal, self.snapshot)
+        self.management.meet(now_ns)
 
     def advance(self, now_ns: int) -> Output:
         """One pass."""
@@ -86,10 +88,12 @@ class Site:
         # 6. Each port reads what has changed, and queues what it is to send.
         for port in ports.all:
             port.egress(now_ns)
+        # 7. The management plane follows the shots, and talks to the peers' own.
+        self.management.advance(now_ns)
         self._world.end_pass(now_ns)
-        # 7. Each link sends what its line has room for.
+        # 8. Each link sends what its line has room for.
         wan = self._transmit(now_ns)
-        # 8. Everything says when it next needs a pass.
+        # 9. Everything says when it next needs a pass.
         self._set_timers(now_ns)
         return Output(self._lan_output, wan, self._endpoint.take_lookups(), self.timers.deadline_ns)
 
@@ -130,13 +134,24 @@ class Site:
         if config.site.uplink_bps != self._ports.config.site.uplink_bps:
             self._endpoint.set_uplink(now_ns, config.site.uplink_bps)
         self._ports.reconfigure(now_ns, config, plan)
+        self.management.meet(now_ns)
+
+    def ask(self, now_ns: int, topic: Literal["entities", "lines"], pattern: str | None = None) -> Inquiry:
+        """Put a question to the whole exercise. Keep advancing until it is done."""
+        self.timers.set(Timer.INPUT, -NEVER)
+        return self.management.ask(now_ns, topic, pattern)
+
+    def surroundings(self, now_ns: int, peer: str | None) -> dict[str, Any]:
+        shots = self.management.shots.latest(MAX_BURSTS)
+        return self._surroundings.document(now_ns, peer, shots, self._world.heartbeats.values())
 
     def snapshot(self) -> Snapshot:
         ports = self._ports
         peers = tuple(ports.duplicate_filter.counted(peer.snapshot(self._now_ns)) for peer in ports.peers.values())
         lans = tuple(lan.snapshot() for lan in ports.lans)
         strangers, concerns = dict(self._endpoint.strangers), ports.concerns(self._now_ns)
-        return Snapshot(ports.config.site.name, self._world.live, strangers, peers, lans, concerns, self._units.refused)
+        name, exercise = ports.config.site.name, tuple(self.management.reports.current(self._now_ns))
+        return Snapshot(name, self._world.live, strangers, peers, lans, concerns, self._units.refused, exercise)
 
     @property
     def idle(self) -> bool:
@@ -170,8 +185,10 @@ class Site:
         for message in self._world.messages:
             if message.kind not in _NAMING_NOTHING_NEW:
                 self._history.hear(now_ns, message.channel, message.data)
-            if message.kind in _LISTING_UNITS and any(message.origin == lan.origin for lan in self._ports.lans):
-                self._units.hear(message)
+            if message.kind in _LISTING_UNITS:
+                self._surroundings.hear(message)
+                if any(message.origin == lan.origin for lan in self._ports.lans):
+                    self._units.hear(message)
         self._units.notice()
 
     def _transmit(self, now_ns: int) -> list[Outgoing]:
@@ -193,13 +210,14 @@ class Site:
             port.set_timers(timers)
         timers.set(Timer.SUBSCRIPTIONS, self._ports.routing.deadline_ns)
         timers.set(Timer.OWNERSHIP, self._ports.ownership.deadline_ns)
+        timers.set(Timer.MANAGEMENT, self.management.deadline_ns)
         timers.set(Timer.LINK, self._endpoint.deadline_ns)
         timers.set(Timer.FLUSH, self._flush_until_ns)
         is_pacing = not (self._is_closing or self._are_lans_idle)
         self._output_only_until_ns = now_ns + OUTPUT_ONLY_NS if is_pacing else -NEVER
 
     def _send_lan_output(self, now_ns: int) -> Output:
-        """Steps 6 and 8 for the LANs alone, which is all there is to do while nothing else has come or is due."""
+        """Steps 6 and 9 for the LANs alone, which is all there is to do while nothing else has come or is due."""
         self.timers.clear(LAN_TIMERS)
         for lan in self._ports.lans:
             lan.egress(now_ns)

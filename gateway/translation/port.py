@@ -26,6 +26,10 @@ class DialectPort(LanInterface):
     def collect(self, now_ns: int) -> None:
         """Put into the world what has been held back. It comes first in a pass, so that every port sees it."""
 
+    def why_not_shown(self, key: int) -> str:
+        """Why the dialect leaves out a live entity that the DIS port puts out, if it does."""
+        return ""
+
     def snapshot(self) -> LanSnapshot:
         translations: Counter[str] = Counter()
         for (_, _, outcome), count in self.tally.items():

@@ -123,3 +123,30 @@ def _group_roll(pdu: bytes) -> Roll | None:
         return None
     places = range(_GROUP_OF_BYTES, len(pdu), record_bytes)
     return Roll(key, b"", [], [key & ~0xFFFF | int.from_bytes(pdu[at : at + 2]) for at in places])
+
+
+class Outline(NamedTuple):
+    """What it takes to draw an aggregate."""
+
+    force: int
+    domain: int
+    marking: str
+    diameter_m: float
+    centre: Triple
+    members: int
+
+
+def outline_of(pdu: bytes) -> Outline | None:
+    """None for any other PDU."""
+    if len(pdu) < _FIXED.size or pdu[dis.TYPE_AT] != dis.AGGREGATE_TYPE:
+        return None
+    fields = _FIXED.unpack_from(pdu)
+    aggregates, entities, silent_aggregates, silent_entities = fields[-4:]
+    at = _FIXED.size + -(-(aggregates + entities) * _ID_BYTES // 4) * 4 + silent_aggregates * _SYSTEM.size
+    for _ in range(silent_entities):
+        if at + _SYSTEM.size > len(pdu):
+            break
+        count, appearances, _ = _SYSTEM.unpack_from(pdu, at)
+        entities, at = entities + count, at + _SYSTEM.size + len(_DESTROYED) * appearances
+    marking = fields[13].partition(b"\0")[0].decode("latin-1").strip()
+    return Outline(fields[7], fields[10], marking, max(fields[14:17]), fields[20:23], entities + aggregates)

@@ -17,7 +17,7 @@ MINEFIELD_STATE_TYPE, MINEFIELD_DATA_TYPE, TRANSFER_TYPE = 37, 39, 35
 # Their first id is that of an aggregate, a group, a minefield, a process or an object.
 THING_TYPES = frozenset({*GROUP_TYPES, *range(37, 46)})
 # A Detonation begins as a Fire does.
-TARGET_AT, MUNITION_AT, _EVENT_AT, _FIRE_VELOCITY_AT = dis_messages.offsets(
+TARGET_AT, MUNITION_AT, EVENT_AT, _FIRE_VELOCITY_AT = dis_messages.offsets(
     dis.FIRE_TYPE, "target munition_id event velocity"
 )
 
@@ -113,7 +113,7 @@ def aim_of(fire: bytes) -> tuple[Place, float] | None:
 
 def shot_id(shot: bytes) -> bytes | None:
     """What links a Fire to its Detonation, if its sender fills that in."""
-    event = shot[_EVENT_AT : _EVENT_AT + 6]
+    event = shot[EVENT_AT : EVENT_AT + 6]
     return shot[dis.EXERCISE_AT : dis.EXERCISE_AT + 1] + event if any(event[4:]) else None
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from gateway.base.outcomes import Quality
+from gateway.wire import dis, shots
 
 
 class MessageKind(Enum):
@@ -32,3 +33,13 @@ class Message:
 def channel_id(name: str) -> int:
     """Channels are known by a hash of their name, so that sites need not agree on a list of them."""
     return zlib.crc32(name.encode())
+
+
+def may_hold_shots(message: Message) -> bool:
+    """A quick test, for a Fire or a Detonation, or a datagram that bundles several PDUs."""
+    data = message.data
+    if len(data) < shots.FIRE_BYTES:
+        return False
+    if message.kind is MessageKind.DATAGRAM:
+        return data[dis.TYPE_AT] in shots.KINDS or data[dis.LENGTH_AT] << 8 | data[dis.LENGTH_AT + 1] != len(data)
+    return data[dis.TYPE_AT] in shots.KINDS and message.kind is MessageKind.EVENT

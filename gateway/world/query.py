@@ -1,19 +1,25 @@
 """Questions about the world's entities, for code that should not know how the table is laid out."""
 
-import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from gateway.base.arrays import Ints, Table
-from gateway.base.selector import Selector, Traits
+from gateway.base.arrays import Bytes, Ints, Table, as_array, wide
+from gateway.base.clock import SECOND
+from gateway.base.kernel import kernel
+from gateway.base.marks import MARK
+from gateway.base.selector import Pattern, Selector, Traits, id_of
 from gateway.wire import dis, mentions
+from gateway.world.geodesy import is_near_earth
 from gateway.world.rotation import Vector
-from gateway.world.table import FREE, LIVE
+from gateway.world.table import FREE, LIVE, Entities, location_now
 from gateway.world.world import World
 
 _FORCE_AND_TYPE_AT = np.array([dis.FORCE_AT, *range(dis.ENTITY_TYPE_AT, dis.ENTITY_TYPE_AT + 8)])
+_MARKING_AT, _MARKING_BYTES = mentions.MARKING.start, mentions.MARKING.stop - mentions.MARKING.start
+_SPACE, _STAR, _ANY = b" *?"
+_LOWER_CASE = as_array(bytes(range(256)).decode("latin-1").lower().encode("latin-1"))
 
 
 class Entity(NamedTuple):
@@ -45,23 +51,58 @@ def entity_at(world: World, row: int) -> Entity:
     )
 
 
-def find(world: World, text: str, most: int) -> list[Entity]:
-    """By id, or else by marking, whatever its case. Live entities come first, and then those that lately ended."""
+def find(world: World, ids: Pattern | None, marking: str) -> Ints:
+    """The rows that fit either pattern. Live entities come first, and then those that lately ended."""
     rows = world.entities.rows[: world.used]
-    known = np.flatnonzero((rows["life"] != FREE) & (rows["size"] > 0))
-    found = known[:0]
-    if match := re.fullmatch(r"\s*(\d{1,5})[:.](\d{1,5})[:.](\d{1,5})\s*", text, re.ASCII):
-        site, application, entity = (min(0x10000, int(each)) for each in match.groups())
-        keys = rows["key"][known]
-        found = known[(keys >> 32 & 0xFFFF == site) & (keys >> 16 & 0xFFFF == application) & (keys & 0xFFFF == entity)]
-    marking = text.strip()
-    if not len(found) and marking and all(0 < ord(each) < 256 for each in marking):
-        fields = _descriptor_bytes(world, known, np.arange(mentions.MARKING.start, mentions.MARKING.stop))
-        fields[np.cumsum(fields == 0, axis=1) > 0] = 0
-        markings = np.char.strip(np.char.lower(fields.view(f"S{fields.shape[1]}")[:, 0]))
-        found = known[markings == marking.encode("latin-1").lower()]
-    found = found[np.argsort(rows["life"][found] != LIVE, kind="stable")]
-    return [entity_at(world, row) for row in found[:most].tolist()]
+    is_found = np.zeros(len(rows), bool)
+    if marking and all(0 < ord(each) < 256 for each in marking):
+        _fit_markings(world.entities, as_array(marking.encode("latin-1")), _LOWER_CASE, is_found)
+    if ids is not None:
+        fits = np.ones(len(rows), bool)
+        for numbers, field in zip(id_of(rows["key"].copy()), ids, strict=True):  # type: ignore[arg-type]
+            low, high = field if isinstance(field, tuple) else (0, 0xFFFF) if field is None else (field, field)
+            fits &= (numbers >= low) & (numbers <= high)
+        is_found |= fits
+    return _known(world, np.flatnonzero(is_found))
+
+
+def find_keys(world: World, keys: Sequence[int]) -> Ints:
+    """As `find`, on any channel and port."""
+    return _known(world, np.flatnonzero(np.isin(world.entities.rows["key"][: world.used], keys)))
+
+
+def _known(world: World, found: Ints) -> Ints:
+    rows = world.entities.rows
+    lives = np.where(rows["size"][found] > 0, rows["life"][found], FREE)
+    return np.concatenate([found[lives == LIVE], found[lives > LIVE]])
+
+
+@kernel
+def _fit_markings(entities: Entities, pattern: Bytes, lower: Bytes, verdicts: Annotated[Table, np.bool_]) -> None:
+    """As `fits_marking`, for every row."""
+    for index in range(len(verdicts)):
+        first = end = wide(entities.rows[index]["start"]) + _MARKING_AT
+        last = first + _MARKING_BYTES
+        while end < last and entities.arena[end]:
+            end += 1
+        while first < end and entities.arena[first] == _SPACE:
+            first += 1
+        while first < end and entities.arena[end - 1] == _SPACE:
+            end -= 1
+        at, place, star, retry = first, 0, -1, first
+        while at < end:
+            wanted = wide(pattern[place]) if place < len(pattern) else -1
+            if wanted == _STAR:
+                star, retry, place = place, at, place + 1
+            elif wanted == _ANY or (wanted >= 0 and lower[wanted] == lower[entities.arena[at]]):
+                at, place = at + 1, place + 1
+            elif star >= 0:
+                at, retry, place = retry + 1, retry + 1, star + 1
+            else:
+                break
+        while place < len(pattern) and pattern[place] == _STAR:
+            place += 1
+        verdicts[index] = at == end and place == len(pattern)
 
 
 def live_rows_from(world: World, origins: Sequence[int], invert: bool = False) -> Ints:
@@ -108,3 +149,27 @@ def first_fits(world: World, rows: Ints, selectors: Sequence[Selector]) -> list[
 def _descriptor_bytes(world: World, rows: Ints, offsets: Ints) -> Table:
     places: Ints = world.entities.rows["start"][rows, None] + offsets
     return world.entities.arena[places]
+
+
+@kernel
+def draw(entities: Entities, first: int, end: int, now_ns: int, marks: Annotated[Table, MARK]) -> int:
+    """Fill in a mark for each live entity in those rows that no inbound rule denies. Returns how many."""
+    count = 0
+    for index in range(first, end):
+        row = entities.rows[index]
+        if row["life"] != LIVE or row["denied"] or not row["size"]:
+            continue
+        mark, start = marks[count], wide(row["start"])
+        here, next_second = location_now(entities, index, now_ns), location_now(entities, index, now_ns + SECOND)
+        for axis in range(3):
+            mark["location_cm"][axis] = min(max(100 * here[axis], -2e9), 2e9)
+            mark["velocity"][axis] = next_second[axis] - here[axis]
+        for place in range(8):
+            mark["entity_type"][place] = entities.arena[start + dis.ENTITY_TYPE_AT + place]
+        for place in range(_MARKING_BYTES):
+            mark["marking"][place] = entities.arena[start + _MARKING_AT + place]
+        mark["key"], mark["row"], mark["origin"] = row["key"], index, row["origin"]
+        mark["force"], mark["damage"] = entities.arena[start + dis.FORCE_AT], wide(row["appearance"]) >> 3 & 3
+        mark["is_on_earth"] = is_near_earth(here)
+        count += 1
+    return count

@@ -1,4 +1,5 @@
 from gateway.base.outcomes import Fate, Intake, Level, Quality, Traffic
+from gateway.base.reports import LinkSummary, SiteReport, SiteSummary
 from gateway.base.snapshot import (
     LATENCY_BOUNDS_S,
     LanSnapshot,
@@ -34,7 +35,9 @@ def snapshot(peer: str = "rucker", up: bool = True) -> Snapshot:
         pdus={(1, Intake.STATE): 10, (2, Intake.MESSAGE): 10},
         translations={"translated": 5},
     )
-    return Snapshot("knox", 25, {"unknown": 3}, (far,), (lan,))
+    view = LinkSummary("knox", "", True, "thinned", 50_000, 900, 56_000, 0.1, 0.02)
+    report = SiteReport((peer,), "reporting", 2, SiteSummary(peer, True, (("overload", "knox"),), (view,)))
+    return Snapshot("knox", 25, {"unknown": 3}, (far,), (lan,), exercise=(report,))
 
 
 def host(lan_up: bool = True) -> HostCounters:

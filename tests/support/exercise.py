@@ -22,6 +22,8 @@ from gateway.lab.line import LineSettings
 from gateway.lab.node import Node
 from gateway.lab.simulated_lan import Datagram
 from gateway.lab.simulation import Simulation, address_of, fingerprint_of
+from gateway.observe import findings
+from gateway.observe.exercise import document
 
 Keys = dict[str, Any]  # as in the TOML file
 
@@ -85,6 +87,30 @@ class Place:
 
     def peer(self, index: int = 0) -> PeerSnapshot:
         return self.snapshot().peers[index]
+
+    @property
+    def local_ns(self) -> int:
+        return self.node.clock.local_ns(self._exercise.simulation.now_ns)
+
+    def sites(self) -> dict[str, Keys]:
+        """As `status --all` lists them."""
+        snapshot = self.snapshot()
+        return {each["site"]: each for each in document(snapshot.exercise, snapshot.site, ())["sites"]}
+
+    def shots(self, party: str = "*", only_lost: bool = False) -> list[Keys]:
+        return list(filter(None, self.node.site.management.listed_shots(self.local_ns, party, only_lost, 10**6)))[::-1]
+
+    def explain(self, pattern: str) -> Keys:
+        return findings.explanation(*self._ask("entities", pattern))
+
+    def top(self) -> Keys:
+        return findings.talkers(*self._ask("lines"))
+
+    def _ask(self, *question):
+        inquiry = self.node.site.ask(self.local_ns, *question)
+        self.node.step_clock(0)
+        self._exercise.run_until(lambda: inquiry.is_done, 7)
+        return inquiry.findings, self.snapshot().exercise, self.node.config.site.name
 
     def kill(self) -> None:
         self.node.kill()
@@ -193,9 +219,9 @@ def two_sites(
     )
     clocks = near_clock or Clock(1_000 * SECOND + 137), far_clock or Clock(20_000 * SECOND + 123_456_789)
     settings = LineSettings(parse_rate_bps(rate), parse_duration_s(delay), parse_duration_s(jitter), parse_share(loss))
-    exercise = TwoSites(seed, configs, clocks, replace(settings, **(line or {})))
-    exercise.begin(connected)
-    for route in exercise.outward, exercise.back:
-        route.line.start_ns = exercise.start_ns
+    sites = TwoSites(seed, configs, clocks, replace(settings, **(line or {})))
+    sites.begin(connected)
+    for route in sites.outward, sites.back:
+        route.line.start_ns = sites.start_ns
         route.sent_bytes = route.sent_datagrams = 0
-    return exercise
+    return sites

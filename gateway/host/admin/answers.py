@@ -1,42 +1,53 @@
 """What a running gateway says when it is asked, over HTTP or on its control socket."""
 
 import time
-from dataclasses import asdict
+from collections.abc import Iterable
 from http import HTTPStatus
 from importlib.metadata import version
+from itertools import count, takewhile
+from typing import Literal, TypeVar
 
 import trio
 
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.errors import UserError
+from gateway.base.reports import Finding, SiteReport
+from gateway.base.snapshot import Snapshot
 from gateway.host.admin import web
 from gateway.host.admin.control import Message, Verbs
 from gateway.host.gateway import Gateway
 from gateway.host.interface_counters import InterfaceReader
-from gateway.observe import health, metrics, status
+from gateway.observe import exercise, findings, health, metrics, status
 
-SCRAPE_SLICE_NS = MILLISECOND
+Item = TypeVar("Item")
+
+SLICE_NS = MILLISECOND
 RATES_OVER_S = 1
 MAX_QUERY_CHARACTERS = 64
+REPLY_POLL_S = 0.02
+MAX_SHOTS_LISTED, SHOTS_IN_A_SCENE = 10_000, 20
+ROWS_A_SLICE = 8192
 
 
 class Answers:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway, self._interfaces, self._version = gateway, InterfaceReader(), version("longhaul-gateway")
         self.pages: web.Pages = {"/metrics": self._metrics, "/healthz": self._health}
-        self.verbs: Verbs = {"status": self._status, "explain": self._explain, "reload": self._reload}
+        self.verbs: Verbs = {
+            "status": self._status,
+            "explain": self._explain,
+            "top": self._top,
+            "shots": self._shots,
+            "scene": self._scene,
+            "reload": self._reload,
+        }
 
     def problems(self) -> list[health.Problem]:
         return health.problems(self._gateway.site.snapshot(), self._gateway.counters())
 
     async def _metrics(self) -> web.Reply:
         interfaces = await self._interfaces.read(self._gateway.wiring.config)
-        parts, pause_ns = [], time.monotonic_ns() + SCRAPE_SLICE_NS
-        for part in metrics.exposition(self._gateway.site.snapshot(), self._gateway.counters(interfaces)):
-            parts.append(part)
-            if time.monotonic_ns() >= pause_ns:
-                await trio.lowlevel.checkpoint()  # the pump takes a turn
-                pause_ns = time.monotonic_ns() + SCRAPE_SLICE_NS
+        parts = await _paced(metrics.exposition(self._gateway.site.snapshot(), self._gateway.counters(interfaces)))
         return web.Reply(HTTPStatus.OK, b"".join(parts), metrics.CONTENT_TYPE)
 
     async def _health(self) -> web.Reply:
@@ -52,16 +63,68 @@ class Answers:
         await trio.sleep(RATES_OVER_S)
         later = status.Reading(time.monotonic_ns(), gateway.site.snapshot())
         return status.document(earlier, later, gateway.counters()) | {
+            **(self._exercise(later.snapshot) if request.get("all") else {}),
             "version": self._version,
             "fingerprint": gateway.cipher.fingerprint,
             "uptime_s": round((later.time_ns - gateway.started_ns) / SECOND, 1),
         }
 
     async def _explain(self, request: Message) -> Message:
-        query, site = request.get("entity"), self._gateway.site
-        if not isinstance(query, str) or not 0 < len(query.strip()) <= MAX_QUERY_CHARACTERS:
+        query = request.get("entity")
+        if not isinstance(query, str) or not 0 < len(query.strip()) <= MAX_QUERY_CHARACTERS or not query.isprintable():
             raise UserError("That names no entity. Give an id such as 1:3:42, or a marking.")
-        return {"entities": [asdict(each) for each in site.query.explain(time.monotonic_ns(), query)]}
+        return findings.explanation(*await self._inquire("entities", query.strip()))
+
+    async def _top(self, request: Message) -> Message:
+        return findings.talkers(*await self._inquire("lines"))
+
+    async def _shots(self, request: Message) -> Message:
+        most, party = request.get("last"), request.get("entity") or "*"
+        if not isinstance(most, int) or not 0 < most <= MAX_SHOTS_LISTED or not isinstance(party, str):
+            raise UserError(f"Ask for 1 to {MAX_SHOTS_LISTED:,} shots.")
+        rows = self._gateway.site.management.listed_shots(time.monotonic_ns(), party, bool(request.get("lost")), most)
+        return {"shots": [row for row in reversed(await _paced(rows)) if row]}
+
+    async def _scene(self, request: Message) -> Message:
+        """All that the console shows, from what this site already knows. Its entities are attached, as marks."""
+        site, now_ns, peer = self._gateway.site, time.monotonic_ns(), str(request.get("peer"))
+        snapshot, own_lines = site.snapshot(), site.management.disclosure.lines(now_ns)
+        scene = {
+            "site": snapshot.site,
+            "peers": [{"name": each.name, "nets": status.nets(each)} for each in snapshot.peers],
+            **self._exercise(snapshot),
+            **findings.talkers([own_lines], (), snapshot.site),
+            **site.surroundings(now_ns, peer),
+            "shots": list(site.management.listed_shots(now_ns, "*", False, SHOTS_IN_A_SCENE)),
+            "lost_shots": site.management.lost_shots(now_ns, SHOTS_IN_A_SCENE),
+        }
+        slices = (site.query.marks(now_ns, first, ROWS_A_SLICE, peer) for first in count(0, ROWS_A_SLICE))
+        marks = await _paced(takewhile(lambda each: each is not None, slices))
+        return scene | {"attached": [each.view("u1").data for each in marks if each is not None and len(each)]}
+
+    def _exercise(self, snapshot: Snapshot) -> Message:
+        return exercise.document(snapshot.exercise, snapshot.site, health.problems(snapshot, self._gateway.counters()))
+
+    async def _inquire(
+        self, topic: Literal["entities", "lines"], pattern: str | None = None
+    ) -> tuple[list[Finding], tuple[SiteReport, ...], str]:
+        inquiry = self._gateway.site.ask(time.monotonic_ns(), topic, pattern)
+        self._gateway.pump.stir()
+        while not inquiry.is_done:
+            await trio.sleep(REPLY_POLL_S)
+        snapshot = self._gateway.site.snapshot()
+        return inquiry.findings, snapshot.exercise, snapshot.site
 
     async def _reload(self, request: Message) -> Message:
         return {"changes": await self._gateway.reload()}
+
+
+async def _paced(items: Iterable[Item]) -> list[Item]:
+    """Lets the pump take a turn after each slice of time that making them takes."""
+    made, pause_ns = [], time.monotonic_ns() + SLICE_NS
+    for item in items:
+        made.append(item)
+        if time.monotonic_ns() >= pause_ns:
+            await trio.lowlevel.checkpoint()
+            pause_ns = time.monotonic_ns() + SLICE_NS
+    return made

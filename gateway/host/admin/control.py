@@ -1,4 +1,7 @@
-"""The control socket. A connection carries one line of JSON each way, and the file's mode says who may connect."""
+"""The control socket. A connection carries one line of JSON each way, and the file's mode says who may connect.
+
+A reply with `attached_bytes` is followed by that many.
+"""
 
 import contextlib
 import errno
@@ -81,7 +84,11 @@ async def converse(verbs: Verbs, stream: trio.SocketStream) -> None:
         if not (part := await stream.receive_some(MAX_REQUEST_BYTES)):
             return
         line += part
-    await stream.send_all(json.dumps(await _reply(verbs, line)).encode() + b"\n")
+    reply = await _reply(verbs, line)
+    if attached := reply.pop("attached", []):
+        reply["attached_bytes"] = sum(map(len, attached))
+    for part in (json.dumps(reply).encode() + b"\n", *attached):
+        await stream.send_all(part)
 
 
 async def _reply(verbs: Verbs, line: bytes) -> Message:

@@ -25,13 +25,15 @@ class Reply(NamedTuple):
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
     encoding: str = "identity"
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 Pages = Mapping[str, Callable[[], Awaitable[Reply]]]
+Router = Callable[[str], Awaitable[Reply]]  # from a request's target, with its query
 
 
-def open_listener(listen: Address) -> socket.socket:
-    family, local = look_up("[metrics]", *listen)
+def open_listener(listen: Address, what: str = "[metrics]", setting: str = "listen") -> socket.socket:
+    family, local = look_up(what, *listen)
     sock = None
     try:
         sock = socket.socket(family, socket.SOCK_STREAM)
@@ -41,15 +43,23 @@ def open_listener(listen: Address) -> socket.socket:
     except OSError as error:
         if sock is not None:
             sock.close()
-        raise refusal("[metrics]", "listen", local, error, "TCP") from error
+        raise refusal(what, setting, local, error, "TCP") from error
     return sock
 
 
 async def serve(listener: socket.socket, pages: Pages) -> None:
-    await accepting.serve(listener, partial(_converse, pages=pages), MAX_SECONDS)
+    async def route(target: str) -> Reply:
+        page = pages.get(target.partition("?")[0])
+        return await page() if page else Reply(HTTPStatus.NOT_FOUND, f"The pages are {' and '.join(pages)}.\n".encode())
+
+    await serve_routes(listener, route, MAX_SECONDS)
 
 
-async def _converse(stream: trio.SocketStream, pages: Pages) -> None:
+async def serve_routes(listener: socket.socket, route: Router, life_s: float) -> None:
+    await accepting.serve(listener, partial(_converse, route=route), life_s)
+
+
+async def _converse(stream: trio.SocketStream, route: Router) -> None:
     connection = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_REQUEST_BYTES)
     try:
         while (request := connection.next_event()) is h11.NEED_DATA:
@@ -59,11 +69,12 @@ async def _converse(stream: trio.SocketStream, pages: Pages) -> None:
     else:
         if not isinstance(request, h11.Request):
             return
-        reply, method = await _compressed(request, await _reply(request, pages)), request.method
+        reply, method = await _compressed(request, await _reply(request, route)), request.method
     headers = [
         ("Content-Type", reply.content_type),
         ("Content-Length", str(len(reply.body))),
         *([("Content-Encoding", reply.encoding)] if reply.encoding != "identity" else []),
+        *reply.headers,
         ("X-Content-Type-Options", "nosniff"),
         ("Allow", "GET, HEAD"),
         ("Connection", "close"),
@@ -72,16 +83,19 @@ async def _converse(stream: trio.SocketStream, pages: Pages) -> None:
     await stream.send_all(head if method == b"HEAD" else head + reply.body)
 
 
-async def _reply(request: h11.Request, pages: Pages) -> Reply:
+async def _reply(request: h11.Request, route: Router) -> Reply:
     if request.method not in (b"GET", b"HEAD"):
         return Reply(HTTPStatus.METHOD_NOT_ALLOWED, b"This listener is read-only.\n")
-    page = pages.get(request.target.partition(b"?")[0].decode("latin-1"))
-    return await page() if page else Reply(HTTPStatus.NOT_FOUND, f"The pages are {' and '.join(pages)}.\n".encode())
+    return await route(request.target.decode("latin-1"))
 
 
 async def _compressed(request: h11.Request, reply: Reply) -> Reply:
     """A scrape shrinks about tenfold, which matters when it crosses the line. zlib lets the pump run meanwhile."""
     accepted = b",".join(value for name, value in request.headers if name == b"accept-encoding").decode("latin-1")
-    if len(reply.body) < LEAST_GZIPPED_BYTES or not gzip_accepted(accepted):
+    if (
+        len(reply.body) < LEAST_GZIPPED_BYTES
+        or not reply.content_type.startswith("text/plain")
+        or not gzip_accepted(accepted)
+    ):
         return reply
     return reply._replace(body=await trio.to_thread.run_sync(gzip.compress, reply.body), encoding="gzip")

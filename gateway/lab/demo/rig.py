@@ -146,10 +146,16 @@ def set_up(line: LineSettings, seed: int, stop: Stop, say: Callable[[str], objec
             stack.enter_context(closing(_start(near, far, line, folder, dialling))),
             stack.enter_context(closing(_start(far, near, line, folder))),
         )
+        arguments = ["-m", "gateway", "console", str(folder / "near.toml")]
+        console = stack.enter_context(closing(Child("the console", arguments, folder / "console.log")))
         far_lan = stack.enter_context(loopback_lan(far.lan_out, hear=True))
         near_lan = stack.enter_context(loopback_lan(near.lan_in, hear=False))
         relay.join((HOST, near.wan), (HOST, far.wan))
         _await_link(gateways, (near, far), stop)
+        while not (address := re.search("(http://.*)\n", console.output)):
+            console.require_running()
+            _pause(stop)
+        say(f"To watch in a browser, open {address[1]}")
         yield Rig(near_lan, far_lan, relay, gateways)
 
 

@@ -41,13 +41,15 @@ class Body(NamedTuple):
     wanted: Table  # the truth, for the encoder. A `number` of 0 says that the baseline is not this entity's
     states: Table  # as decoded
     origin: Table  # one row: the neighbour of the first entity
+    sizes: Ints  # of each update, as encoded
 
 
 def new_body() -> Body:
     origin = np.zeros(1, STATE)
     origin["attitude"][0, 0] = ONE
     wanted, states = np.zeros(MAX_UPDATES, STATE), np.zeros(MAX_UPDATES, STATE)
-    return Body(np.zeros(1, FRAME), np.zeros(MAX_UPDATES, np.int64), wanted, states, origin)
+    slots, sizes = np.zeros(MAX_UPDATES, np.int64), np.zeros(MAX_UPDATES, np.int64)
+    return Body(np.zeros(1, FRAME), slots, wanted, states, origin, sizes)
 
 
 example(Body, new_body)
@@ -81,9 +83,10 @@ def code_body(
         if not decoding and entropy.encoded_size(coder) > size:
             entropy.rewind(coder, marked)
             break
+        body.sizes[count] = entropy.encoded_size(coder) - before
         if whole:
             frame["wholes"] += 1
-            frame["whole_bytes"] += entropy.encoded_size(coder) - before
+            frame["whole_bytes"] += body.sizes[count]
         body.slots[count] = slot
         checksum = checked(checksum, slot, body.states[count])
         count += 1

@@ -56,7 +56,7 @@ class DatagramQueue:
         self._lanes[which].append(datagram)
         self._serials[which].append(self._serial)
         while self.bytes > self.settings.queue_bytes:
-            self._pop(0 if self._lanes[0] else 1)
+            self._ledger.stop([self._pop(0 if self._lanes[0] else 1)], Fate.QUEUE_FULL)
             self._ledger.drop(now_ns, Fate.QUEUE_FULL, "of the oldest datagrams, because their queue is full")
 
     def take(self) -> Message | None:
@@ -70,7 +70,9 @@ class DatagramQueue:
         for lane, serials in zip(self._lanes, self._serials, strict=True):
             for _ in range(len(lane)):
                 serial, datagram = serials.popleft(), lane.pop()
-                if not is_doomed(datagram):
+                if is_doomed(datagram):
+                    self._ledger.stop([datagram], Fate.DENIED)
+                else:
                     lane.append(datagram)
                     serials.append(serial)
         return before - len(self)
@@ -79,7 +81,7 @@ class DatagramQueue:
         for which, what in enumerate(("datagrams of entity state", "other datagrams")):
             lane, age_ns, expired = self._lanes[which], self._ages_ns[which], 0
             while lane and now_ns - lane.head.time_ns >= age_ns:
-                self._pop(which)
+                self._ledger.stop([self._pop(which)], Fate.EXPIRED)
                 expired += 1
             if expired:
                 reason = f"{what} that waited over {age_ns / 1e9:g} s, so the far side's copy is not exact"

@@ -79,7 +79,8 @@ class EventQueue:
             if self._load > max(LEAST_LONG_BYTES, LONG_S * rate_bps / 8):
                 self._set_aside(self._loads.most_common(1)[0][0])
         while self._bytes > self.settings.queue_bytes:
-            self._pop(max(self._own, key=lambda each: self._own[each].bytes, default=None))
+            oldest = self._pop(max(self._own, key=lambda each: self._own[each].bytes, default=None))
+            self._ledger.stop([oldest], Fate.QUEUE_FULL)
             self._ledger.drop(now_ns, Fate.QUEUE_FULL, "of the oldest events, because their queue is full")
 
     def take(self, now_ns: int, is_heavy: bool) -> Message | None:
@@ -97,7 +98,8 @@ class EventQueue:
             self.deadline_ns = now_ns + SECOND if self else NEVER
 
     def purge(self, is_doomed: Callable[[Message], bool]) -> int:
-        return len(self._remove(is_doomed))
+        self._ledger.stop(denied := self._remove(is_doomed), Fate.DENIED)
+        return len(denied)
 
     def _remove(self, is_doomed: Callable[[Message], bool]) -> list[Message]:
         removed = self.common.remove(is_doomed)
@@ -117,6 +119,7 @@ class EventQueue:
         shots, settings = sum(map(is_shot, events)), self.settings
         unfair = f"shots that waited over {settings.shot_expiry_s:g} s, since a late hit is an unfair one"
         stale = f"events that waited over {settings.event_expiry_s:g} s, since the exercise has moved on"
+        self._ledger.stop(events, Fate.EXPIRED)
         self._ledger.drop(now_ns, Fate.EXPIRED, unfair, shots)
         self._ledger.drop(now_ns, Fate.EXPIRED, stale, len(events) - shots)
 

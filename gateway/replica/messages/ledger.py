@@ -1,9 +1,13 @@
 """What became of each message that was offered to a peer, and what its line carried."""
 
+from collections.abc import Iterable
+
 from gateway.base import varint
 from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate, Traffic
+from gateway.replica.usage import Usage
+from gateway.world.messages import Message, may_hold_shots
 
 _SHEDDING = (Fate.EXPIRED, Fate.QUEUE_FULL, Fate.SHED)
 # What a receiver drops although the link delivered it, in the order in which it reports them.
@@ -16,8 +20,10 @@ REPORTED_DROPS = {
 
 
 class Ledger:
-    def __init__(self, peer: str, journal: Journal) -> None:
+    def __init__(self, peer: str, journal: Journal, now_ns: int = 0) -> None:
         self._peer, self._journal = peer, journal
+        self.usage = Usage(now_ns)
+        self.stopped: list[tuple[Message, Fate]] = []  # shots that will not be sent, until the site takes them
         self.offered = 0
         self.fates = dict.fromkeys(Fate, 0)
         self.sent_bytes = dict.fromkeys(Traffic, 0)
@@ -34,6 +40,10 @@ class Ledger:
         if fate in _SHEDDING:
             self.shed_ns, self.shed_reason = now_ns, reason
         self.warn(now_ns, f"dropped {count:,} {reason}", reason)
+
+    def stop(self, messages: Iterable[Message], fate: Fate) -> None:
+        """Name the messages that met a fate, for the shot ledger. It does not count them."""
+        self.stopped += [(message, fate) for message in messages if may_hold_shots(message)]
 
     def take_drops(self, now_ns: int, record: bytes) -> None:
         """The peer's counts run from when the streams began."""

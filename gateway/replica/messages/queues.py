@@ -103,6 +103,7 @@ class Queues:
         self._ledger.offered += kind is not MessageKind.SILENCE
         if link.up and not self._interest.wants_channel(message.channel):
             self._ledger.fates[Fate.NO_CHANNEL] += kind is not MessageKind.SILENCE
+            self._ledger.stop([message], Fate.NO_CHANNEL)
             return
         if kind is MessageKind.DATAGRAM:
             self.datagrams.offer(now_ns, message)

@@ -18,8 +18,9 @@ from gateway.base.varint import IncompleteError, MalformedError
 from gateway.link.contract import Packet
 from gateway.link.link import Link
 from gateway.replica.messages.ledger import Ledger
+from gateway.replica.usage import Source
 
-URGENT_STREAM, BULK_STREAM = 0, 1
+URGENT_STREAM, BULK_STREAM, MANAGEMENT_STREAM = 0, 1, 2
 STATE_FRAME = 0  # `voice_frames.py` has the other kinds
 
 WINDOW_LOG = 20
@@ -45,6 +46,7 @@ class RecordKind(IntEnum):
     NOTE = 12
     DROPPED = 13
     TALK_END = 14
+    MANAGEMENT = 15
 
 
 _CHANNEL = int(RecordKind.CHANNEL)  # an enum's member is slow to look up
@@ -54,13 +56,14 @@ class RecordWriter:
     """The writing end of one stream, for the life of the peer's process."""
 
     def __init__(self, link: Link, stream: int, ledger: Ledger) -> None:
-        self._link, self._stream, self._ledger = link, stream, ledger
+        self._link, self.stream, self._ledger = link, stream, ledger
         level = 9 if link.settings.rate_bps < THOROUGH_BELOW_BPS else 2
         parameters = zstandard.ZstdCompressionParameters.from_level(
             level, window_log=WINDOW_LOG, hash_log=16, chain_log=16
         )
         self._compressor = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
         self._records = bytearray()
+        self._sources: list[tuple[Source, int]] = []  # of the records, each with its size
         self._time_ms = self._messages = self.unacknowledged = 0
         self._channel: int | None = None
         self._in_flight: deque[tuple[int, int]] = deque()  # where a block ends, and how many messages it holds
@@ -70,15 +73,15 @@ class RecordWriter:
 
     @property
     def waiting(self) -> int:
-        return self._link.waiting(self._stream)
+        return self._link.waiting(self.stream)
 
     @property
     def written(self) -> int:
-        return self._link.written(self._stream)
+        return self._link.written(self.stream)
 
     @property
     def is_open(self) -> bool:
-        return self._link.has_window(self._stream)
+        return self._link.has_window(self.stream)
 
     @property
     def is_lossy(self) -> bool:
@@ -93,22 +96,28 @@ class RecordWriter:
         return len(self._records)
 
     def has_reached(self, offset: int) -> bool:
-        return self._link.acknowledged(self._stream) >= offset
+        return self._link.acknowledged(self.stream) >= offset
 
     def add(
-        self, record: RecordKind, time_ns: int, payload: bytes, channel: int | None = None, counted: bool = False
+        self, record: RecordKind, time_ns: int, payload: bytes, channel: int | None = None, source: Source | None = None
     ) -> None:
+        """A record with a source is a message, and is counted as one."""
         if channel is not None and channel != self._channel:
             self._channel = channel
             self.add(RecordKind.CHANNEL, time_ns, channel.to_bytes(4))
         step_ms = time_ns // MILLISECOND - self._time_ms
         self._time_ms += step_ms
         self._records += varint.pack_signed(step_ms) + bytes((record,)) + varint.pack(len(payload)) + payload
-        self._messages += counted
-        self.unacknowledged += counted
+        if source:
+            self._sources.append((source, len(payload)))
+            self._messages += 1
+            self.unacknowledged += 1
 
-    def add_run(self, record: RecordKind, time_ns: int, payloads: list[bytes], channel: int) -> None:
-        """As `add` for each, and quicker."""
+    def add_run(
+        self, record: RecordKind, time_ns: int, payloads: list[bytes], channel: int, sources: list[Source]
+    ) -> None:
+        """As `add` for each, and quicker. They are no messages."""
+        self._sources += zip(sources, map(len, payloads), strict=True)
         self.add(record, time_ns, payloads[0], channel)
         head = varint.pack_signed(0) + bytes((record,))
         self._records += b"".join([head + varint.pack(len(payload)) + payload for payload in payloads[1:]])
@@ -117,18 +126,21 @@ class RecordWriter:
         if not self._records:
             return
         block = self._compressor.compress(self._records) + self._compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
-        self._link.write(self._stream, block)
+        self._link.write(self.stream, block)
         self._ledger.saved_bytes["compression"] += max(0, len(self._records) - len(block))
         self._unsent.append((traffic, len(block)))
         if self._messages:
             self.shrinkage = len(self._records) / len(block)
             self._in_flight.append((self.written, self._messages))
+        for source, size in self._sources:
+            self._ledger.usage.charge(source, size * len(block) / len(self._records))
         self._records.clear()
+        self._sources.clear()
         self._messages = 0
 
     def send(self, packet: Packet, most_bytes: int) -> int:
         """Returns the bytes added. A retransmission is put down to the class that was sent last."""
-        added = left = packet.add_stream(self._stream, most_bytes) if most_bytes > 0 and self.waiting else 0
+        added = left = packet.add_stream(self.stream, most_bytes) if most_bytes > 0 and self.waiting else 0
         while left and self._unsent:
             self._traffic, size = self._unsent.popleft()
             if size > left:

@@ -61,6 +61,7 @@ class ReportQueue:
             self._replace(now_ns, serial, message)
             return
         if is_full and message.kind is not MessageKind.SILENCE:
+            self._ledger.stop([message], Fate.QUEUE_FULL)
             self._ledger.drop(now_ns, Fate.QUEUE_FULL, TOO_MANY)
             return
         self._serial += 1
@@ -94,11 +95,12 @@ class ReportQueue:
     def purge(self, is_doomed: Callable[[Message], bool]) -> int:
         doomed = [serial for serial, (_, each) in self._line.items() if each.data and is_doomed(each)]
         for serial in doomed:
-            self._drop(serial)
+            self._drop(serial, Fate.DENIED)
         return len(doomed)
 
-    def _drop(self, serial: int) -> None:
+    def _drop(self, serial: int, fate: Fate) -> None:
         since_ns, message = self._line[serial]
+        self._ledger.stop([message], fate)
         if self._latest.get((message.channel, message.subject)) == serial:
             self._put(serial, since_ns, _silenced(message))
         else:
@@ -116,7 +118,7 @@ class ReportQueue:
             if message.kind is MessageKind.SILENCE or message.repeat_ns or now_ns - message.time_ns < self._age_ns:
                 continue
             expired += 1
-            self._drop(serial)
+            self._drop(serial, Fate.EXPIRED)
         self._ledger.drop(now_ns, Fate.EXPIRED, f"bulk PDUs that waited over {self.settings.queue_age_s:g} s", expired)
         self.deadline_ns = now_ns + SECOND if self.waiting else self._forget_ns if self._line else NEVER
 

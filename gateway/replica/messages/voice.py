@@ -17,6 +17,7 @@ from gateway.replica.messages.records import RecordKind, RecordWriter
 from gateway.replica.messages.reports import ReportQueue
 from gateway.replica.messages.talks import Talk, Talks
 from gateway.replica.settings import PeerSettings
+from gateway.replica.usage import source_of
 from gateway.speech.audio import AudioFormat
 from gateway.speech.codecs import SpeechEncoder
 from gateway.wire import dis, status
@@ -285,6 +286,7 @@ class VoiceQueue:
     def _add_frame(self, packet: Packet, item: _Item, piece: int, frame: bytes) -> None:
         packet.add_frame(frames.FRAME_KINDS[item.quality], frame)
         self._ledger.sent_bytes[Traffic.VOICE] += len(frame)
+        self._ledger.usage.charge(source_of(item.message.data, item.talk.frequency_hz if item.talk else 0), len(frame))
         self._in_flight.setdefault(packet.number, []).append((item, piece))
 
     def _settle_frames(self, item: _Item, count: int) -> None:

@@ -24,6 +24,7 @@ from gateway.replica.state import shadow as shadows
 from gateway.replica.state.error_audit import Audit
 from gateway.replica.state.slot_table import SlotTable
 from gateway.replica.state.suppression import METRES
+from gateway.replica.usage import charge_frame
 from gateway.wire.mentions import named_keys
 from gateway.world.messages import Message
 from gateway.world.table import LIVE, NONE
@@ -310,6 +311,7 @@ class StateSender:
             packet.add_frame(STATE_FRAME, payload)
             carried_bytes = shadows.believe(self._world.entities, shadow, codec.body, now_ns)
             self._ledger.saved_bytes["coding"] += max(0, carried_bytes - len(payload))
+            charge_frame(self._world.entities, shadow, codec.body, self._ledger.usage.states)
             self.updates += codec.frame.count
             self._sizes.learn_frame(codec.frame.count, codec.frame.size, codec.frame.wholes, codec.frame.whole_bytes)
         return len(payload)

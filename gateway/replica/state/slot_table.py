@@ -20,6 +20,7 @@ from gateway.replica.overload import ranks_of
 from gateway.replica.settings import EntityRank
 from gateway.replica.state import shadow as shadows
 from gateway.replica.state.shadow import Shadow
+from gateway.replica.usage import source_of
 from gateway.world.table import DEACTIVATED, LIVE
 from gateway.world.world import World
 
@@ -201,7 +202,7 @@ class SlotTable:
     def _describe(self, now_ns: int, slots: list[int], rows: Ints) -> list[int]:
         descriptors, channel = self._world.descriptors(rows), int(self._world.entities.rows[rows[0]]["channel"])
         named = [self._name(slot) + descriptor for slot, descriptor in zip(slots, descriptors, strict=True)]
-        self._writer.add_run(RecordKind.DESCRIBE, now_ns, named, channel)
+        self._writer.add_run(RecordKind.DESCRIBE, now_ns, named, channel, list(map(source_of, descriptors)))
         return list(map(len, descriptors))
 
     def _free_slots(self, now_ns: int, most: int) -> list[int]:

@@ -195,6 +195,10 @@ class SimnetBridge:
                 self._count(now_ns, "dis", name, Outcome.TRANSLATED)
         except (Untranslatable, Malformed) as error:
             self._count(now_ns, "dis", name, _outcome_of(error))
+            self._note_untranslated(data)
+
+    def _note_untranslated(self, pdu: bytes) -> None:
+        """A live bridge tells the shot ledger."""
 
     def _take_state(self, now_ns: int, order: int, made: Array, name: str) -> None:
         self.dis_vehicles.take(made, np.array([now_ns]), np.array([order]), name=name)

@@ -50,6 +50,16 @@ class DisToSimnet:
         extras = vehicles.guess_extras(made, context.types) if extras is None else extras[kept]
         self._show(made, extras, Runs(rows[kept]), times_ns[kept], orders[kept], name)
 
+    def why_not_shown(self, key: int) -> str:
+        table, row = self._context.dis_vehicles.table, self._context.dis_vehicles.find(key)
+        if row is None:
+            return "it has not been translated: its values are out of range, or the table of vehicles is full"
+        if table["active"][row]:
+            return ""
+        if not (table["guise"][row] or table["relayed"][row]):
+            return "its entity type has no SIMNET counterpart. Add one to the LAN's `types`"
+        return "it is outside the SIMNET terrain's `extent`"
+
     def _show(self, made: Array, extras: Array, runs: Runs, times_ns: Array, orders: Array, name: str) -> None:
         context, table = self._context, self._context.dis_vehicles.table
         appearances = vehicles.to_appearances(made, extras, context.terrain, context.types)

@@ -7,6 +7,7 @@ import numpy as np
 from gateway.base.batch import Batch
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
+from gateway.base.outcomes import ShotFate
 from gateway.translation.outcomes import Outcome, Tally
 from gateway.translation.simnet import annex, annex_writer, states, vehicles
 from gateway.translation.simnet.annex import Form
@@ -16,7 +17,7 @@ from gateway.translation.simnet.context import BridgeContext, Outbox
 from gateway.translation.simnet.terrain import Terrain
 from gateway.translation.simnet.transactions import ATTEMPTS, RETRY_NS, Originator, Respondent
 from gateway.translation.simnet.type_table import TypeTable
-from gateway.wire import spans
+from gateway.wire import shots, spans
 from gateway.wire.records import Malformed
 from gateway.wire.simnet import association, pdus
 from gateway.wire.simnet.association import Apdu, Service
@@ -88,6 +89,7 @@ class LiveBridge(SimnetBridge):
         super().__init__(terrain, types, journal, tally, timeout_ns)
         self._what, self._relay = what, TransactionRelay(self._simnet)
         self._has_met_other_terrain = False
+        self.lost: list[tuple[bytes, ShotFate]] = []  # as a `LanSender` has
 
     def _new_dis_outbox(self, context: BridgeContext) -> Outbox:
         self._annex_writer = AnnexWriter(context)
@@ -166,6 +168,10 @@ class LiveBridge(SimnetBridge):
         if (terrains != self.context.terrain.fingerprint).any():
             self._warn_of_terrain(now_ns)
 
+    def _note_untranslated(self, pdu: bytes) -> None:
+        if shots.is_shot(pdu):
+            self.lost.append((pdu, ShotFate.UNTRANSLATED))
+
     def _repeat(self, now_ns: int, age_ns: int, order: int, datagram: bytes, is_folded: bool) -> None:
         body, terrain = annex.read_body(datagram)
         if not body:
@@ -181,6 +187,7 @@ class LiveBridge(SimnetBridge):
         (apdu,) = apdus
         if age_ns > lifetime_ns(apdu):
             self._count(now_ns, "simnet", pdus.name(apdu.protocol, apdu.data), Outcome.EXPIRED)
+            self._note_untranslated(datagram)
             return
         is_request = apdu.service is Service.REQUEST
         exercise = apdu.data[2] if apdu.data else apdu.group

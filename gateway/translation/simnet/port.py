@@ -116,6 +116,7 @@ class SimnetPort(DialectPort):
         # The port ends far entities itself. This timeout is for those in a peer's exact datagrams.
         timeout_ns = max(TIMEOUT_NS, to_ns(settings.timeout_s))
         self._bridge = LiveBridge(self._what, terrain, types, journal, self.tally, timeout_ns)
+        self._bridge.lost = self.lost
         self._heard, self._unspoken = _Held(_is_only_appearances), _Held(dis.is_entity_state)
         self._heard_datagrams = self._heard_bytes = self._now_ns = 0
         types.report = lambda text: journal.warn(self._now_ns, f"{self._what}: {text}")
@@ -158,6 +159,9 @@ class SimnetPort(DialectPort):
         blocked = association.block(self._remapped(apdus, self._to_own))
         self._sent_datagrams += len(blocked)
         return [blocked]
+
+    def why_not_shown(self, key: int) -> str:
+        return self._bridge.dis_vehicles.why_not_shown(key)
 
     def snapshot(self) -> LanSnapshot:
         snapshot = super().snapshot()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.base.snapshot import Explanation
+from gateway.base.reports import Explanation
 from tests.support.networks import Network
 from tests.support.pdus import DEACTIVATED, tank
 from tests.support.tracks import every

@@ -1,0 +1,114 @@
+"""What gateways tell each other of themselves. These cross the link as JSON, so all their text may be a peer's.
+
+A summary says nothing of entities, not even how many there are, since any of them may be denied to its reader.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+
+class LinkSummary(NamedTuple):
+    """One end's view of a link."""
+
+    peer: str
+    own_name: str  # what the peer calls itself, where that differs
+    up: bool
+    level: str
+    sent_bps: float
+    received_bps: float
+    rate_bps: float  # as estimated
+    round_trip_s: float
+    loss: float
+
+
+class SiteSummary(NamedTuple):
+    name: str
+    healthy: bool
+    problems: tuple[tuple[str, str], ...]  # each a kind, and the LAN or the peer that it is about
+    links: tuple[LinkSummary, ...]
+
+
+# A private site declines to share its summary. A site is silent when a link on the way to it is down, and late when
+# they are all up, but its report has not come in time.
+Standing = Literal["reporting", "private", "late", "silent"]
+
+
+class SiteReport(NamedTuple):
+    """The latest word of one site."""
+
+    route: tuple[str, ...]  # the sites that lead to it, ending with itself. Empty for this site
+    standing: Standing
+    age_s: float | None  # None if it has never been heard from
+    summary: SiteSummary | None  # only while it is reporting
+
+
+def site_name(route: tuple[str, ...], own_name: str) -> str:
+    return route[-1] if route else own_name
+
+
+class Talker(NamedTuple):
+    """One simulator's traffic of one kind, on one line."""
+
+    simulator: str  # site:application. Empty for what is not DIS, and for the sum of the lightest talkers
+    pdu_type: int
+    frequency_hz: int  # of a radio's speech, or else 0
+    bps: float
+
+
+class LineUse(NamedTuple):
+    peer: str
+    rate_bps: float
+    sent_bps: float  # with the headers, which no talker is charged for
+    talkers: tuple[Talker, ...]
+
+
+class InvalidSender(NamedTuple):
+    lan: str
+    address: str  # empty if it is not known
+    simulator: str  # as far as its PDUs can be read
+    cause: str
+    pdus: int
+    ago_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class PeerView:
+    peer: str
+    is_sent: bool
+    reason: str  # the rule or the level of detail that applies, in plain words
+    sent_ago_s: float | None
+    is_exact: bool = False  # the peer puts its datagrams on its LAN as they are, and may keep no row for it
+
+
+@dataclass(frozen=True, slots=True)
+class LanView:
+    lan: str
+    is_shown: bool
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Where one site heard an entity, and what it tells each peer and LAN of it. The marking is text from outside."""
+
+    entity: str  # site:application:entity
+    exercise: int
+    marking: str
+    heard_on: str  # such as: LAN "eth1"
+    heard_ago_s: float
+    has_ended: bool
+    position: tuple[float, float, float]  # degrees of latitude and longitude, and metres of height
+    peers: tuple[PeerView, ...]
+    lans: tuple[LanView, ...] = ()  # those on its channel, but for the one that it was heard on
+    source: str | None = None  # the peer that it came from, or None if it was heard on a LAN
+    channel: int = 0
+    key: int = 0
+
+
+class Finding(NamedTuple):
+    """One site's part of the answer to a question. The peer that asked it has a blank for a name."""
+
+    route: tuple[str, ...]  # as in a `SiteReport`
+    entities: tuple[Explanation, ...] = ()
+    lines: tuple[LineUse, ...] = ()
+    invalid: tuple[InvalidSender, ...] = ()

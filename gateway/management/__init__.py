@@ -1,0 +1,1 @@
+"""The management plane: what gateways tell each other of themselves, their shots and their entities."""

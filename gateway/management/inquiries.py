@@ -1,0 +1,139 @@
+"""Questions to the whole exercise, for `explain` and `top`.
+
+A question goes wherever traffic does. Each site adds its own finding to those of the sites behind it, takes out what
+the asker must not know, and replies once. So no site is trusted to apply another's rules.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Protocol
+from weakref import WeakKeyDictionary
+
+from gateway.base.allowance import Allowance
+from gateway.base.clock import NEVER, SECOND, to_ns
+from gateway.base.errors import UserError
+from gateway.base.reports import Finding
+from gateway.management import messages
+from gateway.management.messages import Question, Reply
+from gateway.management.neighbour import Budget, Neighbour
+
+WAIT_S, HOP_S = 6.0, 1.5  # each site waits this much less than the one that asked it
+MAX_OPEN, MAX_FINDINGS, MAX_KEYS = 32, 512, 20
+MOST_A_SECOND, MOST_AT_ONCE = 2, 8  # from one peer. Each costs a search of the entity table
+
+
+class Knowledge(Protocol):
+    """What this site knows, and may tell. An asker of None is its own operator."""
+
+    def answer(self, now_ns: int, question: Question, asker: str | None) -> tuple[Finding, dict[str, Question]]:
+        """With the question to put to each peer."""
+
+    def disclose(self, now_ns: int, finding: Finding, source: str, asker: str) -> Finding:
+        """What the asker may know of a finding that came from another peer."""
+
+
+@dataclass(slots=True)
+class Inquiry:
+    findings: list[Finding]
+    asker: Neighbour | None
+    number: int  # as the asker has it
+    until_ns: int
+    awaited: set[Neighbour] = field(default_factory=set)
+    is_followed_up: bool = False
+    is_done: bool = False
+
+
+class Inquiries:
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._knowledge, self._numbers = knowledge, count()
+        self._open: dict[int, Inquiry] = {}
+        self._paces: WeakKeyDictionary[Neighbour, Allowance] = WeakKeyDictionary()
+        self.neighbours: Sequence[Neighbour] = ()
+
+    @property
+    def deadline_ns(self) -> int:
+        return min([each.until_ns for each in self._open.values()], default=NEVER)
+
+    def ask(self, now_ns: int, question: Question) -> Inquiry:
+        if len(self._open) >= 2 * MAX_OPEN:
+            raise UserError("The gateway is waiting for the answers to many other questions. Ask again in a moment.")
+        return self._begin(now_ns, question, None)
+
+    def take_question(self, now_ns: int, asker: Neighbour, question: Question) -> None:
+        pace = self._paces.setdefault(asker, Allowance(now_ns, MOST_A_SECOND, MOST_AT_ONCE))
+        if len(question.keys) > MAX_KEYS or not all(0 <= key < 2**56 for key in question.keys):
+            asker.refused["malformed"] += 1
+        elif len(self._open) < MAX_OPEN and asker.has_credit(now_ns, Budget.QUESTIONS) and pace.take(now_ns, 1):
+            self._begin(now_ns, question, asker)
+        else:
+            asker.refused["management_limit"] += 1
+
+    def take_reply(self, now_ns: int, source: Neighbour, reply: Reply) -> None:
+        if (inquiry := self._open.get(reply.number)) is None or source not in inquiry.awaited:
+            return
+        inquiry.awaited.remove(source)
+        for finding in reply.findings[: MAX_FINDINGS - len(inquiry.findings)]:
+            if not source.is_sound(finding.route):
+                source.refused["malformed"] += 1
+                continue
+            finding = finding._replace(route=(source.name, *finding.route))
+            if inquiry.asker:
+                finding = self._knowledge.disclose(now_ns, finding, source.name, inquiry.asker.name)
+            inquiry.findings.append(finding)
+        if not (inquiry.awaited or inquiry.is_followed_up):
+            inquiry.is_followed_up = True
+            self._pass_on(now_ns, reply.number, _follow_ups(inquiry.findings))
+        elif not inquiry.awaited:
+            self._finish(now_ns, reply.number)
+
+    def expire(self, now_ns: int) -> None:
+        for number in [number for number, each in self._open.items() if now_ns >= each.until_ns]:
+            self._finish(now_ns, number)
+
+    def _begin(self, now_ns: int, question: Question, asker: Neighbour | None) -> Inquiry:
+        own, onward = self._knowledge.answer(now_ns, question, asker.name if asker else None)
+        number, wait_s = next(self._numbers), min(max(question.wait_s, 0), WAIT_S)
+        inquiry = self._open[number] = Inquiry([own], asker, question.number, now_ns + to_ns(wait_s))
+        self._pass_on(now_ns, number, onward)
+        return inquiry
+
+    def _pass_on(self, now_ns: int, number: int, questions: dict[str, Question]) -> None:
+        inquiry = self._open[number]
+        asker, wait_s = inquiry.asker, round((inquiry.until_ns - now_ns) / SECOND - HOP_S, 1)
+        for target in self.neighbours:
+            is_on_its_way = target.name in questions and (asker is None or asker.relays_to(target)) and wait_s > 0
+            if is_on_its_way and target.has_credit(now_ns, Budget.QUESTIONS):
+                target.send(now_ns, Budget.QUESTIONS, questions[target.name]._replace(number=number, wait_s=wait_s))
+                inquiry.awaited.add(target)
+        if not inquiry.awaited:
+            self._finish(now_ns, number)
+
+    def _finish(self, now_ns: int, number: int) -> None:
+        inquiry = self._open.pop(number)
+        inquiry.is_done = True
+        if inquiry.asker in self.neighbours and inquiry.asker and inquiry.asker.is_up:
+            inquiry.asker.send(now_ns, Budget.QUESTIONS, Reply("a", inquiry.number, _fitting(inquiry.findings)))
+
+
+def _follow_ups(findings: list[Finding]) -> dict[str, Question]:
+    """In a mesh, one peer sends an entity straight to another. Only then is it known that the other may be asked."""
+    told = {(finding.route, each.key) for finding in findings for each in finding.entities}
+    keys: dict[str, list[int]] = {}
+    for entity in (each for finding in findings if len(finding.route) == 1 for each in finding.entities):
+        for view in entity.peers:
+            if view.is_sent and ((view.peer,), entity.key) not in told:
+                keys.setdefault(view.peer, []).append(entity.key)
+    return {name: Question("q", 0, 0, "entities", None, tuple(each[:MAX_KEYS])) for name, each in keys.items()}
+
+
+def _fitting(findings: list[Finding]) -> tuple[Finding, ...]:
+    """As many as one record holds. A long finding gives up its later entities and lines, so that others have room."""
+    kept, room_bytes = [], messages.MAX_RECORD_BYTES
+    for finding in findings:
+        while (size_bytes := len(messages.pack(Reply("a", 0, (finding,))))) > room_bytes / 2 and any(finding[1:]):
+            finding = Finding(finding.route, *(part[: len(part) // 2] for part in finding[1:]))  # type: ignore[arg-type]
+        if size_bytes <= room_bytes:
+            kept.append(finding)
+            room_bytes -= size_bytes
+    return tuple(kept)
