@@ -19,11 +19,25 @@ def code(module: str, *names: str) -> list[float]:
     return [getattr(import_module(f"gateway.{module}"), name) for name in names]
 
 
+TOO_MUCH = "stories/seat/test_every_site a_peer_that_says_too_much"
+
 # For each row: its numbers, and a file with the beginnings of its tests' names.
 ROWS = {
     "Size of a config or an order of battle": (
         code("config.toml_file", "MAX_FILE_BYTES"),
         "config/test_load a_file_that_is_no_config",
+    ),
+    "Sites that are reported": (code("management.site_reports", "MAX_SITES"), TOO_MUCH),
+    "Bytes of reports and questions to a peer": (
+        code("management.neighbour", "MOST_BYTES_A_SECOND", "MOST_BURST_BYTES"),
+        TOO_MUCH,
+    ),
+    "Questions from a peer": (code("management.inquiries", "MOST_A_SECOND", "MOST_AT_ONCE"), TOO_MUCH),
+    "Points in the console's overlay": (code("console.overlay", "MAX_POINTS"), "cli/test_overlay a_file_that_cannot"),
+    "Shots in the ledger": (code("management.shot_ledger", "MAX_SHOTS"), "stories/seat/test_shots the_ledger_keeps"),
+    "Talkers on a line, in five seconds": (
+        code("replica.usage", "MAX_TALKERS"),
+        "stories/seat/test_top talkers_beyond",
     ),
     "LANs": (code("config.model", "MAX_LANS"), "config/test_limits one_block_too_many"),
     "Peers": (code("config.model", "MAX_PEERS"), "config/test_limits one_block_too_many"),

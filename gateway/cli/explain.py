@@ -48,5 +48,7 @@ def _lines(entity: dict[str, Any]) -> Iterator[str]:
     yield f"  It was at latitude {latitude:.5f}, longitude {longitude:.5f}, and a height of {height_m:,.0f} m."
     if entity["has_ended"]:
         yield "  It has ended: its simulator deactivated it, or fell silent."
+    sent_s = {view["peer"]: view["sent_ago_s"] for view in entity["peers"]}
     for site in entity["sites"]:
-        yield f'  Site "{site["site"]}" {_VERDICTS[site["is_shown"]]}: {site["reason"].rstrip(".")}.'
+        last = "" if (ago_s := sent_s.get(site["site"])) is None else f" Last sent {duration(ago_s)} ago."
+        yield f'  Site "{site["site"]}" {_VERDICTS[site["is_shown"]]}: {site["reason"].rstrip(".")}.{last}'

@@ -11,7 +11,7 @@ from typing import Protocol
 from weakref import WeakKeyDictionary
 
 from gateway.base.allowance import Allowance
-from gateway.base.clock import NEVER, SECOND, to_ns
+from gateway.base.clock import NEVER, to_ns
 from gateway.base.errors import UserError
 from gateway.base.reports import Finding
 from gateway.management import messages
@@ -27,7 +27,7 @@ class Knowledge(Protocol):
     """What this site knows, and may tell. An asker of None is its own operator."""
 
     def answer(self, now_ns: int, question: Question, asker: str | None) -> tuple[Finding, dict[str, Question]]:
-        """With the question to put to each peer."""
+        """With the question to put to each of the peers that are to be asked in turn."""
 
     def disclose(self, now_ns: int, finding: Finding, source: str, asker: str) -> Finding:
         """What the asker may know of a finding that came from another peer."""
@@ -40,7 +40,6 @@ class Inquiry:
     number: int  # as the asker has it
     until_ns: int
     awaited: set[Neighbour] = field(default_factory=set)
-    is_followed_up: bool = False
     is_done: bool = False
 
 
@@ -74,17 +73,14 @@ class Inquiries:
             return
         inquiry.awaited.remove(source)
         for finding in reply.findings[: MAX_FINDINGS - len(inquiry.findings)]:
-            if not source.is_sound(finding.route):
+            if not source.is_sound(finding.route, detours=1):
                 source.refused["malformed"] += 1
                 continue
             finding = finding._replace(route=(source.name, *finding.route))
             if inquiry.asker:
                 finding = self._knowledge.disclose(now_ns, finding, source.name, inquiry.asker.name)
             inquiry.findings.append(finding)
-        if not (inquiry.awaited or inquiry.is_followed_up):
-            inquiry.is_followed_up = True
-            self._pass_on(now_ns, reply.number, _follow_ups(inquiry.findings))
-        elif not inquiry.awaited:
+        if not inquiry.awaited:
             self._finish(now_ns, reply.number)
 
     def expire(self, now_ns: int) -> None:
@@ -95,36 +91,21 @@ class Inquiries:
         own, onward = self._knowledge.answer(now_ns, question, asker.name if asker else None)
         number, wait_s = next(self._numbers), min(max(question.wait_s, 0), WAIT_S)
         inquiry = self._open[number] = Inquiry([own], asker, question.number, now_ns + to_ns(wait_s))
-        self._pass_on(now_ns, number, onward)
-        return inquiry
-
-    def _pass_on(self, now_ns: int, number: int, questions: dict[str, Question]) -> None:
-        inquiry = self._open[number]
-        asker, wait_s = inquiry.asker, round((inquiry.until_ns - now_ns) / SECOND - HOP_S, 1)
-        for target in self.neighbours:
-            is_on_its_way = target.name in questions and (asker is None or asker.relays_to(target)) and wait_s > 0
-            if is_on_its_way and target.has_credit(now_ns, Budget.QUESTIONS):
-                target.send(now_ns, Budget.QUESTIONS, questions[target.name]._replace(number=number, wait_s=wait_s))
+        for target in self.neighbours if wait_s > HOP_S else ():
+            if target.name in onward and target.has_credit(now_ns, Budget.QUESTIONS):
+                target.send(
+                    now_ns, Budget.QUESTIONS, onward[target.name]._replace(number=number, wait_s=wait_s - HOP_S)
+                )
                 inquiry.awaited.add(target)
         if not inquiry.awaited:
             self._finish(now_ns, number)
+        return inquiry
 
     def _finish(self, now_ns: int, number: int) -> None:
         inquiry = self._open.pop(number)
         inquiry.is_done = True
         if inquiry.asker in self.neighbours and inquiry.asker and inquiry.asker.is_up:
             inquiry.asker.send(now_ns, Budget.QUESTIONS, Reply("a", inquiry.number, _fitting(inquiry.findings)))
-
-
-def _follow_ups(findings: list[Finding]) -> dict[str, Question]:
-    """In a mesh, one peer sends an entity straight to another. Only then is it known that the other may be asked."""
-    told = {(finding.route, each.key) for finding in findings for each in finding.entities}
-    keys: dict[str, list[int]] = {}
-    for entity in (each for finding in findings if len(finding.route) == 1 for each in finding.entities):
-        for view in entity.peers:
-            if view.is_sent and ((view.peer,), entity.key) not in told:
-                keys.setdefault(view.peer, []).append(entity.key)
-    return {name: Question("q", 0, 0, "entities", None, tuple(each[:MAX_KEYS])) for name, each in keys.items()}
 
 
 def _fitting(findings: list[Finding]) -> tuple[Finding, ...]:

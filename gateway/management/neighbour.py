@@ -46,9 +46,9 @@ class Neighbour:
         """Management follows the traffic, so it tells of no site that the exercise keeps apart."""
         return self is not other and (self.is_spoke or other.is_spoke)
 
-    def is_sound(self, route: tuple[str, ...]) -> bool:
+    def is_sound(self, route: tuple[str, ...], detours: int = 0) -> bool:
         """Whether it could speak for a site at the end of that route from itself. A spoke has none behind it."""
-        return len(route) < (1 if self.is_spoke else messages.MAX_HOPS) and all(route)
+        return len(route) < (1 if self.is_spoke else messages.MAX_HOPS + detours) and all(route)
 
     def bytes_a_second(self, budget: Budget) -> float:
         return min(self.link.rate_bps / 8 * budget.value[0], MOST_BYTES_A_SECOND)

@@ -41,7 +41,8 @@ class _Trace:
     ) -> None:
         self._views, self._own_name = views, own_name
         self._answered = {each.route for each in findings}
-        self._routes = list(dict.fromkeys([(), *(each.route for each in reports), *views]))
+        # In a mesh, a site's finding comes by way of the site that sends it the entity.
+        self._routes = list({self.name(each): each for each in ((), *(one.route for one in reports), *views)}.values())
         self.source = min(views, key=lambda route: (views[route].has_ended, self._is_passed_on(route)))
 
     def name(self, route: Route) -> str:

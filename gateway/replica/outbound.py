@@ -68,7 +68,7 @@ class Outbound:
         self.management = ManagementStream(link, ledger)
         self._floor = StateFloor()
         self._control: dict[RecordKind, bytes] = {}  # the latest of each kind, until it is written
-        self._filled_ns = now_ns - SECOND
+        self._filled_ns = self._busy_ns = now_ns - SECOND
         self._is_behind = False
         self._event_ns = NEVER  # when the oldest event that has not wholly left was heard
         self._small_room = 0
@@ -118,7 +118,8 @@ class Outbound:
         self._control[RecordKind.DROPPED] = b"".join(map(varint.pack, counts))
 
     def due_ns(self) -> int:
-        return min(self._others_due_ns(), self._queues.voice.due_ns if self._urgent.is_open else NEVER)
+        voice_ns = self._queues.voice.due_ns if self._urgent.is_open else NEVER
+        return min(self._others_due_ns(), voice_ns, self.management.due_ns(self._busy_ns))
 
     def _others_due_ns(self) -> int:
         queues = self._queues
@@ -148,7 +149,7 @@ class Outbound:
         urgent_bytes = room - packet.room
         if self._event_ns == NEVER or is_crowded:
             self.management.fill_if_overdue(now_ns, packet)
-        left, frame_bytes, has_events = packet.room, 0, self._event_ns != NEVER
+        left, frame_bytes = packet.room, 0
         has_lesser = not is_crowded and (queues.radios or queues.bulk or queues.datagrams or self._bulk.waiting)
         kept_bytes = self._lesser_bytes(now_ns, left) if has_lesser else 0
         if state_sender.has_backlog or state_sender.is_due_complete(now_ns):
@@ -169,7 +170,10 @@ class Outbound:
             state_sender.audit.note_frame(packet.number, now_ns + to_ns(line_s))
         behind_bytes = urgent_bytes - self._ahead_bytes - self._voice_bytes
         self._load.note(now_ns, self._ahead_bytes, behind_bytes, left - packet.room)
-        self.management.fill(now_ns, packet, 0 if is_crowded or has_events else packet.room)
+        if urgent_bytes or packet.room < left:
+            self._busy_ns = now_ns
+        else:
+            self.management.fill(packet, packet.room)
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
 
     def _haste_bytes(self, now_ns: int, urgent_bytes: int) -> int:

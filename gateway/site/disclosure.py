@@ -28,8 +28,9 @@ class Disclosure:
 
     def answer(self, now_ns: int, question: Question, asker: str | None) -> tuple[Finding, dict[str, Question]]:
         peers = self._ports.peers
+        behind = [name for name, peer in peers.items() if asker is None or relays(peers[asker], peer)]
         if question.topic == "lines":
-            return self.lines(now_ns, asker), dict.fromkeys(peers, question)
+            return self.lines(now_ns, asker), dict.fromkeys(behind, question)
         matched = self._query.find(question.pattern) if question.pattern else _NO_ROWS
         listed = query.find_keys(self._world, question.keys) if question.keys else _NO_ROWS
         rows = np.concatenate([listed, matched[~np.isin(matched, listed)]])
@@ -42,7 +43,10 @@ class Disclosure:
         for name, peer in peers.items():
             known = self._known_to(now_ns, peer, rows[: len(found)])
             keys = tuple(dict.fromkeys(query.keys_of(self._world, known).tolist()))[:MAX_KEYS]
-            if is_search:  # the pattern itself would betray an entity that it fits
+            if name not in behind:  # a peer in a mesh may tell only this site of what this site sends it
+                sent = [each.key for each in found if any(view.peer == name and view.is_sent for view in each.peers)]
+                onward |= {name: question._replace(pattern=None, keys=tuple(sent))} if sent and name != asker else {}
+            elif is_search:  # the pattern itself would betray an entity that it fits
                 is_harmless = is_blank or len(self._known_to(now_ns, peer, matched)) == len(matched)
                 onward[name] = question._replace(pattern=question.pattern if is_harmless else "", keys=keys)
             elif keys:

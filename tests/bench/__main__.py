@@ -11,11 +11,11 @@ import time
 import traceback
 
 import gateway
-from tests.bench import entities, peers, planning, relays, speech, starting, throughput, vehicles
+from tests.bench import console, entities, peers, planning, relays, speech, starting, throughput, vehicles
 from tests.bench.processes import longhaul
 from tests.bench.tables import describe_machine, note, paragraphs, table
 
-ON_THE_HOST = relays, entities, peers, speech, starting, planning, throughput
+ON_THE_HOST = relays, entities, peers, speech, console, starting, planning, throughput
 PARTS = {module.__name__.rpartition(".")[2]: module for module in (*ON_THE_HOST, vehicles)}
 
 

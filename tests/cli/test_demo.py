@@ -26,10 +26,10 @@ def demo(folder: Path, flags: str):
 
 
 def gateways_of(process: subprocess.Popen) -> list[int]:
-    """Waits until both have been started."""
+    """Waits until both have been started, and the console."""
     assert any("Starting two gateways" in line for line in process.stdout)
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-    eventually(lambda: len(children.read_text().split()) == 2, "two gateways")
+    eventually(lambda: len(children.read_text().split()) == 3, "two gateways and the console")
     return [int(pid) for pid in children.read_text().split()]
 
 

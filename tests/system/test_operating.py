@@ -83,7 +83,7 @@ def test_explain_follows_a_tank_by_marking_and_by_id_and_its_marking_stays_text(
     eventually(lambda: rucker.verb("explain", "1:3:42").status == 0, "the tank to cross")
     here, there = knox.verb("explain", "\x1b[2j[red]a1").out, rucker.verb("explain", "1:3:42").out
     assert 'Entity 1:3:42, marked "\\x1b[2J[red]A1", is in exercise 1.' in here and "\x1b" not in here + there
-    assert 'LAN "sim"' in here and 'Peer "rucker" gets it: in full detail. Last sent' in here
+    assert 'LAN "sim"' in here and 'Site "rucker" sees it: in full detail. Last sent' in here
     assert 'by way of peer "knox"' in there
     assert [knox.verb("explain", query).status for query in ("1:3:43", "", "x" * 65)] == [3, 2, 2]
 

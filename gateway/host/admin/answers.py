@@ -71,7 +71,7 @@ class Answers:
 
     async def _explain(self, request: Message) -> Message:
         query = request.get("entity")
-        if not isinstance(query, str) or not 0 < len(query.strip()) <= MAX_QUERY_CHARACTERS or not query.isprintable():
+        if not isinstance(query, str) or not 0 < len(query.strip()) <= MAX_QUERY_CHARACTERS:
             raise UserError("That names no entity. Give an id such as 1:3:42, or a marking.")
         return findings.explanation(*await self._inquire("entities", query.strip()))
 

@@ -122,19 +122,24 @@ class RecordWriter:
         head = varint.pack_signed(0) + bytes((record,))
         self._records += b"".join([head + varint.pack(len(payload)) + payload for payload in payloads[1:]])
 
+    def compress(self) -> bytes:
+        """The records so far as one block, which the caller must see into the stream."""
+        block = self._compressor.compress(self._records) + self._compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        self._records.clear()
+        return block
+
     def flush(self, traffic: Traffic) -> None:
         if not self._records:
             return
-        block = self._compressor.compress(self._records) + self._compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        raw_bytes, block = len(self._records), self.compress()
         self._link.write(self.stream, block)
-        self._ledger.saved_bytes["compression"] += max(0, len(self._records) - len(block))
+        self._ledger.saved_bytes["compression"] += max(0, raw_bytes - len(block))
         self._unsent.append((traffic, len(block)))
         if self._messages:
-            self.shrinkage = len(self._records) / len(block)
+            self.shrinkage = raw_bytes / len(block)
             self._in_flight.append((self.written, self._messages))
         for source, size in self._sources:
-            self._ledger.usage.charge(source, size * len(block) / len(self._records))
-        self._records.clear()
+            self._ledger.usage.charge(source, size * len(block) / raw_bytes)
         self._sources.clear()
         self._messages = 0
 

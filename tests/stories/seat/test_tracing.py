@@ -28,7 +28,7 @@ def sights(place, pattern="TIGER1"):
     return {each["site"]: (each["is_shown"], each["decided_at"], each["reason"]) for each in entity["sites"]}
 
 
-@pytest.mark.parametrize("shape", [STAR, "a-b a-hub b-hub", "hub>a hub-east east>b"])
+@pytest.mark.parametrize("shape", [STAR, "a-b a-hub b-hub", "hub>a hub-east east>b", "w>a hub>b e>c w-hub w-e hub-e"])
 @pytest.mark.parametrize("asker", ["a", "hub", "b"])
 def test_every_site_gives_the_same_answer(shape, asker):
     network = exercise(shape)
