@@ -26,6 +26,7 @@ class SiteSummary(NamedTuple):
     healthy: bool
     problems: tuple[tuple[str, str], ...]  # each a kind, and the LAN or the peer that it is about
     links: tuple[LinkSummary, ...]
+    exercise_digest: str = ""  # of its exercise file. The file itself never crosses, since it decides who gets in
 
 
 # A private site declines to share its summary. A site is silent when a link on the way to it is down, and late when

@@ -120,7 +120,7 @@ class Concern:
     text: str
 
 
-CONCERNS = ("duplicate_entity", "loop", "topology", "inexact", "no_viewers", "unrelayed", "idle_hub")
+CONCERNS = ("duplicate_entity", "loop", "topology", "inexact", "no_viewers", "unrelayed", "idle_hub", "file_differs")
 
 
 class Histogram:

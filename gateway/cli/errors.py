@@ -28,7 +28,11 @@ REMEDIES: dict[type[OSError], str] = {
 def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
     """Stop if writing `output` would destroy one of `inputs`, under any name or link. None stands for no file."""
     for source in inputs:
-        if output is not None and source is not None and _is_same_file(output, source):
+        if output is None or source is None:
+            continue
+        if source.is_dir() and _is_same_file(output.parent, source):
+            raise UserError(f"Writing {output} would add to {source}, which is being read. Choose another folder.")
+        if _is_same_file(output, source):
             raise UserError(f"Writing {output} would overwrite {source}, which is also in use. Choose another name.")
 
 

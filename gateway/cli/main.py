@@ -25,6 +25,7 @@ from gateway.cli.plan import plan
 from gateway.cli.record import record
 from gateway.cli.reload import reload
 from gateway.cli.replay import replay
+from gateway.cli.review import review
 from gateway.cli.run import run
 from gateway.cli.shots import shots
 from gateway.cli.status import status
@@ -49,6 +50,7 @@ app.command()(top)
 app.command()(console)
 app.command()(reload)
 app.command()(plan)
+app.command()(review)
 app.command()(record)
 app.command()(replay)
 app.command()(generate)

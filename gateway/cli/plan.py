@@ -20,7 +20,9 @@ class Fidelity(StrEnum):
 
 
 def plan(
-    capture: Annotated[Path, Argument(metavar="CAPTURE", help="The near LAN's traffic: pcap or pcapng, or gzipped.")],
+    capture: Annotated[
+        Path, Argument(metavar="CAPTURE", help="The near LAN's traffic. With --site, an exercise file.")
+    ],
     rate: Annotated[
         list[str] | None,
         Option(
@@ -57,6 +59,12 @@ def plan(
     ] = None,
     far_config: Annotated[
         Path | None, Option(metavar="FILE", help="What the far site wants: a config, or only its [interest] table.")
+    ] = None,
+    site: Annotated[
+        list[str] | None, Option(metavar="NAME=CAPTURE", help="A site's traffic. Repeat it for each site.")
+    ] = None,
+    site_config: Annotated[
+        list[str] | None, Option(metavar="NAME=FILE", help="A site's config, for its rules, interest and LAN.")
     ] = None,
     port: Annotated[
         int | None,
@@ -103,6 +111,20 @@ def plan(
     )
     if question.burst_s and not question.loss:
         raise UserError("--loss-burst says how --loss comes, and there is none. Add it, such as --loss 2%.")
+    given = ("origin", read_origin, origin), ("projection", read_projection, projection)
+    terrain = {key: read_flag(f"--{key}", parse, text) for key, parse, text in given if text is not None}
+    if site or site_config or capture.suffix == ".toml":
+        from gateway.cli import plan_exercise
+
+        if not site:
+            raise UserError("An exercise file needs its sites' traffic. Add --site NAME=CAPTURE for each.")
+        if rate or bottleneck or fidelity or config or far_capture or far_config or write or html:
+            raise UserError(
+                "With --site, the exercise file gives the lines. Leave out --rate, --bottleneck, --fidelity, --config, "
+                "--far-capture, --far-config, --write and --html."
+            )
+        plan_exercise.answer(question, site, site_config or [], terrain, as_json)
+        return
     rates_bps = options.rates(rate or [], question)
     options.check_outputs(
         [write, html], [capture, far_capture, config, far_config, settings.site.key if settings else None]
@@ -111,8 +133,6 @@ def plan(
         raise UserError(
             "--write saves one run, and there is a run for each rate. Give one --rate, or leave --write out."
         )
-    given = ("origin", read_origin, origin), ("projection", read_projection, projection)
-    terrain = {key: read_flag(f"--{key}", parse, text) for key, parse, text in given if text is not None}
     question = with_dialects(question, terrain)
     if question.far_settings and "interest" not in question.far_settings.model_fields_set:
         say(f"Warning: {far_config} has no [interest] table, so the far site wants everything in full detail.")

@@ -13,6 +13,14 @@ def open_site(file: ConfigFile) -> tuple[Config, keys.Identity]:
         identity = keys.load(config.site.key)
     except UserError as error:
         raise file.error(("site", "key"), str(error)) from None
+    if (shared := file.exercise_file(file.document())) and identity.fingerprint not in shared.exercise().member(
+        config.site.name
+    ).fingerprints:
+        message = (
+            f"this is not the fingerprint of {config.site.key}, so no peer would let this site in. "
+            f"Write {identity.fingerprint}"
+        )
+        raise shared.error_at(config.site.name, "fingerprint", f"{message}, or give `key` the file that it belongs to.")
     for index, peer in enumerate(config.peers):
         if identity.fingerprint in peer.fingerprints:
             raise file.error(

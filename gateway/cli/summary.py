@@ -8,8 +8,10 @@ from pathlib import Path
 from gateway.base.journal import printable
 from gateway.base.selector import Selector, pattern_text
 from gateway.cli import this_host
+from gateway.cli.text_table import sections, table
 from gateway.config.addresses import numeric
 from gateway.config.clashes import WILDCARDS
+from gateway.config.exercise import ExerciseFile
 from gateway.config.filters import DOMAINS, FAMILIES, Area, Interest, Rule
 from gateway.config.model import Config, Lan, Peer, Priority
 from gateway.config.units import format_distance, format_duration, format_frequency, format_rate, format_size
@@ -150,8 +152,8 @@ def _band(band: tuple[int, int]) -> str:
 WIDTH = 100
 
 
-def report(path: Path, config: Config, interfaces: Mapping[str, Interface]) -> str:
-    sections = [
+def report(path: Path, config: Config, interfaces: Mapping[str, Interface], closing: str) -> str:
+    parts = [
         _section(f'Site "{config.site.name}"', _site(config)),
         *(_section(f'LAN "{lan.name}"', _lan(lan, interfaces)) for lan in config.lans),
         *(_section(f'Peer "{peer.name}"', _peer(peer)) for peer in config.peers),
@@ -160,14 +162,31 @@ def report(path: Path, config: Config, interfaces: Mapping[str, Interface]) -> s
         _section("Priorities", map(priority, config.priorities)),
         _section("Warnings", _warnings(config, interfaces)),
     ]
-    closing = "Other sites need this block in their configs:"
-    return "\n\n".join([printable(f"{path} is valid."), *filter(None, sections), closing])
+    return "\n\n".join([printable(f"{path} is valid."), *filter(None, parts), closing])
 
 
 def _section(title: str, sentences: Iterator[str]) -> str:
     wrapper = textwrap.TextWrapper(WIDTH, "  ", "    ", break_long_words=False, break_on_hyphens=False)
     lines = [wrapper.fill(printable(sentence)) for sentence in sentences]
     return "\n".join([title, *lines]) if lines else ""
+
+
+def of_exercise(file: ExerciseFile, excused: set[frozenset[str]]) -> str:
+    """Raises ConfigError for a shape that cannot work."""
+    exercise = file.exercise()
+    file.refuse_unreachable(exercise, excused)
+    spokes = Counter(each.hub for each in exercise.sites)
+    rows = [
+        [
+            each.name,
+            f"spoke of {each.hub}" if each.hub else "hub" if spokes[each.name] else "meshed",
+            str(each.address or "dials out"),
+            f"{format_rate(each.rate_bps)}/s",
+        ]
+        for each in exercise.sites
+    ]
+    heading = f"In {file.path}, every site can reach every other. Its digest is {exercise.digest}."
+    return sections([heading], table(("Site", "Place", "Address", "Line"), rows))
 
 
 def _site(config: Config) -> Iterator[str]:
@@ -251,6 +270,7 @@ def _peer(peer: Peer) -> Iterator[str]:
 def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[str]:
     if len(config.lans) + len(config.peers) < 2:
         wanted = "Add a [[lan]], or a second [[peer]]." if config.peers else "Paste in another site's [[peer]] block."
+        wanted = "Add the other sites to the exercise file." if config.site.exercise_file else wanted
         wanted = wanted if config.lans or config.peers else "Add a [[lan]] and a [[peer]]."
         yield f"Nothing would be carried yet: a gateway joins at least two LANs or peers. {wanted}"
     elif not config.peers:

@@ -1,17 +1,21 @@
 """From a file to a Config, or to one message with the file, the line and the remedy."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from gateway.config import values
 from gateway.config.clashes import refuse_clashes
-from gateway.config.errors import Conflict, Location, shown
+from gateway.config.errors import ConfigError, Conflict, Location, shown
+from gateway.config.exercise import ExerciseFile
 from gateway.config.filters import Area, Interest, Rule
 from gateway.config.model import Config, Lan, Metrics, Peer, Priority, SiteConfig
 from gateway.config.table import ConfigTable, first_complaint
 from gateway.config.toml_file import LISTS, TomlFile
+from gateway.config.units import format_rate
 from gateway.config.values import nearest, unknown_key
 
 # From the model's list of complaints to the one that is most worth telling, with its remedy.
@@ -109,6 +113,10 @@ class ConfigFile(TomlFile):
         document = self.document()
         if not needs_site:
             document.setdefault("site", {"name": "site", "key": "unused.pem"})
+        return self.config_of(document)
+
+    def config_of(self, document: dict[str, Any]) -> Config:
+        digest = self._add_exercise(document)
         try:
             config = Config.model_validate(document, context={"folder": self.path.parent})
             refuse_clashes(config)
@@ -116,7 +124,61 @@ class ConfigFile(TomlFile):
             raise self.error(*explain(error)) from None
         except Conflict as conflict:
             raise self.error(conflict.where, str(conflict)) from None
+        config.note_exercise(digest)
         return config
+
+    def exercise_file(self, document: dict[str, Any]) -> ExerciseFile | None:
+        site = document.get("site")
+        name = site.get("exercise_file") if isinstance(site, dict) else None
+        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+            return None  # the model refuses a wrong value
+        if not (path := self.path.parent / os.path.expanduser(name)).is_file():
+            raise self.error(("site", "exercise_file"), f"there is no file {path}. Copy the exercise's file there.")
+        return ExerciseFile.read(path)
+
+    def error(self, where: Location, message: str) -> ConfigError:
+        """A peer that has no block here is to be mended in the exercise file."""
+        document = self.document()
+        if (
+            len(where) > 1
+            and where[0] == "peer"
+            and isinstance(where[1], int)
+            and where[1] >= len(document.get("peer", ()))
+        ):
+            file = self.exercise_file(document)
+            if file and self._add_exercise(document):
+                return file.error_at(document["peer"][where[1]]["name"], where[-1], message)
+        return super().error(where, message)
+
+    def _add_exercise(self, document: dict[str, Any]) -> str:
+        """Give the document the peers and the uplink that its exercise file implies. Returns that file's digest."""
+        file, blocks = self.exercise_file(document), document.get("peer", [])
+        if file is None or not isinstance(blocks, list) or not all(isinstance(each, dict) for each in blocks):
+            return ""
+        exercise, name = file.exercise(), _name_in(document["site"])
+        if name not in exercise.names:
+            remedy = f"Add its [[site]] block there, or use one of: {', '.join(exercise.names[:20])}."
+            raise self.error(("site", "name"), f"{file.path} has no site {shown(name)}. {remedy}")
+        own = exercise.member(name)
+        derived = {peer.name: exercise.peer_block(own, peer) for peer in exercise.peers_of(own)}
+        for index, block in enumerate(blocks):
+            if "fingerprint" not in block and "name" in block and _name_in(block) not in derived:
+                known = ", ".join(derived) or "none"
+                message = (
+                    f"it has no fingerprint, and is not among this site's peers in {file.path}, which are: {known}."
+                )
+                raise super().error(("peer", index, "name"), message)
+            blocks[index] = derived.pop(_name_in(block), {}) | block
+        document["peer"] = [*blocks, *derived.values()]
+        document["site"].setdefault("uplink", format_rate(own.rate_bps))
+        return exercise.digest
+
+
+def _name_in(table: dict[str, Any]) -> str:
+    try:
+        return values.name(table.get("name"))
+    except ValueError:
+        return str(table.get("name", ""))
 
 
 def load(path: Path) -> Config:

@@ -52,7 +52,7 @@ read_rate = within(units.parse_rate_bps, "4.8kbit", "100Gbit")
 read_timeout = within(units.parse_duration_s, "1s", "24h")
 
 
-def _read_path(value: object, info: ValidationInfo) -> Path:
+def read_path(value: object, info: ValidationInfo) -> Path:
     text = str(value) if isinstance(value, str | Path) else ""
     if not text.strip() or not text.isprintable():
         raise ValueError(f'{shown(value)} is not a file name. Write one in quotes, with forward slashes: "knox.pem".')
@@ -60,7 +60,7 @@ def _read_path(value: object, info: ValidationInfo) -> Path:
 
 
 def _read_units(value: object, info: ValidationInfo) -> tuple[UnitEntry, ...]:
-    return load_order_of_battle(_read_path(value, info))
+    return load_order_of_battle(read_path(value, info))
 
 
 def _read_timeouts(value: object) -> dict[tuple[int, int], float]:
@@ -78,13 +78,13 @@ def _read_timeouts(value: object) -> dict[tuple[int, int], float]:
     return timeouts_s
 
 
-OptionalPath = Annotated[Path | None, Read(_read_path)]
+OptionalPath = Annotated[Path | None, Read(read_path)]
 Age = Annotated[float, Read(within(units.parse_duration_s, "100ms", "24h"))]
 
 
 class SiteConfig(ConfigTable):
     name: Name
-    key: Annotated[Path, Read(_read_path)]
+    key: Annotated[Path, Read(read_path)]
     listen: Annotated[HostPort, Read(addresses.listen_address(addresses.WAN_PORT))] = HostPort(
         "0.0.0.0", addresses.WAN_PORT
     )
@@ -92,6 +92,7 @@ class SiteConfig(ConfigTable):
     units: Annotated[tuple[UnitEntry, ...], Read(_read_units)] = Field((), alias="order_of_battle")
     control: OptionalPath = None
     share_status: Switch = True
+    exercise_file: OptionalPath = None
 
 
 class Lan(ConfigTable):
@@ -162,30 +163,16 @@ class Lan(ConfigTable):
         return self
 
 
-class Peer(ConfigTable):
+class Line(ConfigTable):
+    """What a [[peer]] block shares with an entry of the exercise file."""
+
     name: Name
     address: Annotated[HostPort | None, Read(addresses.peer_address)] = None
     fingerprints: Annotated[tuple[str, ...], Read(one_or_more(parse_fingerprint, 4))] = Field(alias="fingerprint")
     rate_bps: Annotated[float, Read(read_rate)] = Field(alias="rate")
-    fidelity: Annotated[Literal["standard", "exact"], Read(one_of("standard", "exact"))] = "standard"
-    spoke: Switch = False
     mtu: Annotated[int, Read(whole(LEAST_PACKET_BYTES, 9000))] = 1228
     overhead: Annotated[int, Read(whole(0, 1000))] = 0
     adapt: Switch = True
-    dscp: Annotated[int, Read(values.dscp)] = 0
-    tolerance_m: Annotated[float, Read(within(units.parse_distance_m, "1mm", "10m"))] = Field(0.02, alias="tolerance")
-    tolerance_deg: Annotated[float, Read(within(units.parse_angle_deg, "0.01deg", "10deg"))] = Field(
-        0.1, alias="angle_tolerance"
-    )
-    queue_age_s: Age = Field(30.0, alias="queue_age")
-    queue_bytes: Annotated[int, Read(within(units.parse_size_bytes, "100kB", "4GB"))] = Field(
-        16_000_000, alias="queue_size"
-    )
-    shot_expiry_s: Age = Field(15.0, alias="shot_expiry")
-    recode: Switch = True
-    voice_deadline_s: Annotated[float, Read(within(units.parse_duration_s, "10ms", "60s"))] = Field(
-        0.25, alias="voice_deadline"
-    )
 
     @property
     def fingerprint(self) -> str:
@@ -200,6 +187,25 @@ class Peer(ConfigTable):
                 "overhead",
             )
         return self
+
+
+class Peer(Line):
+    fidelity: Annotated[Literal["standard", "exact"], Read(one_of("standard", "exact"))] = "standard"
+    spoke: Switch = False
+    dscp: Annotated[int, Read(values.dscp)] = 0
+    tolerance_m: Annotated[float, Read(within(units.parse_distance_m, "1mm", "10m"))] = Field(0.02, alias="tolerance")
+    tolerance_deg: Annotated[float, Read(within(units.parse_angle_deg, "0.01deg", "10deg"))] = Field(
+        0.1, alias="angle_tolerance"
+    )
+    queue_age_s: Age = Field(30.0, alias="queue_age")
+    queue_bytes: Annotated[int, Read(within(units.parse_size_bytes, "100kB", "4GB"))] = Field(
+        16_000_000, alias="queue_size"
+    )
+    shot_expiry_s: Age = Field(15.0, alias="shot_expiry")
+    recode: Switch = True
+    voice_deadline_s: Annotated[float, Read(within(units.parse_duration_s, "10ms", "60s"))] = Field(
+        0.25, alias="voice_deadline"
+    )
 
 
 class Priority(Selecting):
@@ -240,6 +246,15 @@ class Config(ConfigTable):
     areas: tuple[Area, ...] = Field((), alias="area", max_length=MAX_AREAS)
     rules: tuple[Rule, ...] = Field((), alias="rule", max_length=MAX_RULES)
     metrics: Metrics = Field(default_factory=Metrics)
+    _exercise_digest: str = ""
+
+    @property
+    def exercise_digest(self) -> str:
+        """Of the exercise file, if there is one."""
+        return self._exercise_digest
+
+    def note_exercise(self, digest: str) -> None:
+        self._exercise_digest = digest
 
     @field_validator("lans")
     @classmethod

@@ -16,6 +16,10 @@ LAN_COMMENTS = {
     "multicast": "their group, in place of broadcast",
     "listen": "where the simulators send",
     "send_to": "where they listen: one address, or a list",
+    "protocol": "",
+    "origin": "where SIMNET's 0,0,0 is: latitude, longitude and height",
+    "framing": "",
+    "record": "a folder for `longhaul review`, relative to this file",
 }
 PEERS = """\
 # The other sites. At the end of this file, paste the [[peer]] block that `longhaul init` printed at each one.
@@ -24,9 +28,26 @@ PEERS = """\
 # overhead = 60                     # bytes that an inline encryptor adds to each datagram
 # adapt = false                     # trust rate, on a satellite link whose delay only looks like congestion
 """
+OVERRIDES = """\
+# A [[peer]] block here adds to what the exercise file says of that site, or overrides it. It needs only the name.
+"""
+EXERCISE = """\
+# The sites of one exercise. Every site has a copy of this file, which holds no secret.
+# After an edit, run `longhaul check` on it, copy it to every site, and run `longhaul reload` there.
+"""
 
 
-def starting_config(name: str, key: str, listen: HostPort, lan: Mapping[str, Setting], metrics: HostPort) -> str:
+def starting_config(
+    name: str,
+    key: str,
+    listen: HostPort,
+    lan: Mapping[str, Setting],
+    metrics: HostPort,
+    exercise: str = "",
+    rate_bps: float | None = None,
+) -> str:
+    """With no `lan`, the site only relays."""
+    lan_lines = [_line(key, value, LAN_COMMENTS[key]) for key, value in {"protocol": "dis", **lan}.items()]
     lines = [
         f"# Longhaul at {name}. As written, it filters nothing. After an edit, run `longhaul check` on this file.",
         "",
@@ -34,12 +55,10 @@ def starting_config(name: str, key: str, listen: HostPort, lan: Mapping[str, Set
         _line("name", name),
         _line("key", key, "secret, and relative to this file"),
         _line("listen", str(listen), "the tunnel: let this UDP port in through the firewall"),
+        *([_line("exercise_file", exercise, "the other sites, and the rates of the lines")] if exercise else []),
+        *([_line("uplink", format_rate(rate_bps), "this site's own line")] if rate_bps and not exercise else []),
         "",
-        "[[lan]]",
-        _line("protocol", "dis"),
-        *(_line(key, value, LAN_COMMENTS[key]) for key, value in lan.items()),
-        *_lan_options(lan),
-        "",
+        *(["[[lan]]", *lan_lines, *_lan_options(lan), ""] if lan else []),
         "[metrics]",
         _line("listen", str(metrics), "HTTP, for Prometheus: /metrics"),
         "",
@@ -48,7 +67,7 @@ def starting_config(name: str, key: str, listen: HostPort, lan: Mapping[str, Set
         _line("# near", "5km", "full detail within this range"),
         _line("# far", "15km", "less detail out to here"),
         "",
-        PEERS,
+        OVERRIDES if exercise else PEERS,
     ]
     return "\n".join(lines)
 
@@ -58,7 +77,7 @@ def _lan_options(lan: Mapping[str, Setting]) -> list[str]:
         _line("# channel", "main", "traffic leaves only on LANs of the channel that it came in on"),
         _line("# timeout", "12s", "an entity that is silent for this long has ended"),
     ]
-    if "interface" in lan and "multicast" not in lan:
+    if "port" in lan and "multicast" not in lan:
         options.insert(0, _line("# multicast", "239.1.2.3", LAN_COMMENTS["multicast"]))
     return options
 
@@ -78,6 +97,23 @@ def peer_block(name: str, fingerprint: str, address: HostPort | None, is_guess: 
         reach,
         _line("fingerprint", fingerprint),
         _line("rate", format_rate(rate_bps or STARTING_RATE_BPS), meaning),
+    ]
+    return "\n".join(lines)
+
+
+def site_entry(
+    name: str, fingerprint: str, address: HostPort | None, is_guess: bool, rate_bps: float, hub: str | None
+) -> str:
+    """For the exercise file. Like a peer's block, it opens with a blank line."""
+    advice = "a guess: correct it, or remove it if this site is behind a NAT" if is_guess else ""
+    lines = [
+        "",
+        "[[site]]",
+        _line("name", name),
+        _line("fingerprint", fingerprint),
+        *([_line("address", str(address), advice)] if address else []),
+        _line("rate", format_rate(rate_bps), "this site's own line"),
+        *([_line("hub", hub)] if hub else []),
     ]
     return "\n".join(lines)
 

@@ -92,7 +92,7 @@ MAX_LINE_CHARACTERS = 500  # of a line that is searched for a familiar mistake
 _LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){64}""")
 
 
-def parse(path: Path, text: str) -> dict[str, Any]:
+def parse(path: Path, text: str, lists: tuple[str, ...] = LISTS) -> dict[str, Any]:
     if long_key := _LONG_KEY.search(text):
         number = text.count("\n", 0, long_key.start()) + 1
         raise ConfigError(f"{path}:{number}: a key has far too many dotted parts. Shorten it.")
@@ -103,15 +103,15 @@ def parse(path: Path, text: str) -> dict[str, Any]:
         lines = text.rstrip().split("\n")
         number = min(int(match[1]), len(lines)) if (match := re.match(r"line (\d+)", place)) else len(lines)
         line = lines[number - 1].strip()[:MAX_LINE_CHARACTERS]
-        raise ConfigError(f"{path}:{number}: {_advice(line, complaint)}") from None
+        raise ConfigError(f"{path}:{number}: {_advice(line, complaint, lists)}") from None
     except (RecursionError, ValueError):
         raise ConfigError(f"{path}: a value is far too long or too deeply nested. Shorten it.") from None
 
 
-def _advice(line: str, complaint: str) -> str:
+def _advice(line: str, complaint: str, lists: tuple[str, ...]) -> str:
     is_repeat = complaint.startswith(("Cannot ", "Duplicate "))
     if header := re.fullmatch(r"\[+\s*([\w.-]+)\s*\]*\s*(#.*)?", line):
-        return _header_advice(header[1], is_repeat)
+        return _header_advice(header[1], header[1] in lists, is_repeat)
     if setting := re.fullmatch(r"([\w-]+)\s*=\s*(.*)", line):
         if is_repeat:
             return f"{setting[1]} is given twice in one table. Remove one, or add the [[...]] line that parts them."
@@ -128,8 +128,8 @@ def _advice(line: str, complaint: str) -> str:
     return f"this is not TOML ({complaint[:100]}). Write key = value on each line, and begin a comment with #."
 
 
-def _header_advice(table: str, is_repeat: bool) -> str:
-    if table in LISTS:
+def _header_advice(table: str, is_list: bool, is_repeat: bool) -> str:
+    if is_list:
         return f"each {table} needs double brackets. Write [[{table}]] above every one, here and earlier."
     if is_repeat:
         return f"[{table}] is given twice. Put all of its keys under one [{table}]."

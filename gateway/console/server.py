@@ -2,6 +2,7 @@
 
 import json
 import mimetypes
+import os
 import secrets
 import signal
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from gateway.host.admin.web import Reply
 
 HOST = "127.0.0.1"
 MAX_SECONDS = 40
+NICENESS = 15  # on a busy host, the gateway comes first
 MAX_VIEWS = 8  # peers whose scenes are kept
 # However many browsers are open, the gateway is asked for a scene no more often than this. The page reckons between.
 PERIOD_S, ENTITIES_A_SECOND = 2.0, 20_000
@@ -121,4 +123,5 @@ def run(ask: Ask, port: int, overlay: list[Shape]) -> None:
                 await anext(signals)
                 tasks.cancel_scope.cancel()
 
+    os.nice(NICENESS)
     trio.run(serve)

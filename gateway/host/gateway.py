@@ -25,6 +25,8 @@ from gateway.site.site import Site
 
 
 def changes(old: Config, new: Config) -> Iterator[str]:
+    if old.exercise_digest != new.exercise_digest and new.exercise_digest:
+        yield f"the exercise file's digest is now {new.exercise_digest}"
     for name, field in Config.model_fields.items():
         before, after, table = getattr(old, name), getattr(new, name), field.alias or name
         if name in ("lans", "peers"):

@@ -177,7 +177,7 @@ class Pump:
         for lan in self._lans:
             lan.refresh()
         for recorder in self._recorders.values():
-            recorder.refresh()
+            recorder.refresh(self.site.silences_s(now_ns))
 
     def resolved(self, peer: str, address: Address | None) -> None:
         self.site.resolved(time.monotonic_ns(), peer, address)

@@ -1,89 +1,31 @@
 """Records a LAN. Forwarding only copies into memory, and a thread waits for the disk."""
 
-import contextlib
 import os
 import queue
-import re
 import threading
 import time
 from collections import deque
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
+from gateway.base.arrays import Bytes, as_array
 from gateway.base.batch import Batch
+from gateway.base.clock import MICROSECOND, MILLISECOND, NEVER, SECOND
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
+from gateway.host.capture_files import CaptureFiles, Ring, Sorter
 from gateway.observe.counters import LanCounters
-from gateway.wire.pcap import FILE_HEADER, append_records
-
-# A ring of capture files in a folder. Every call may block, so they are for the recorder's thread.
-
-
-class Ring(NamedTuple):
-    folder: Path
-    prefix: str
-    file_bytes: int
-    files: int
-
-
-class CaptureFiles:
-    """A file holds only whole records. Files are ordered by number, since the clock may step."""
-
-    def __init__(self, ring: Ring) -> None:
-        self._ring = ring
-        self._pattern = re.compile(rf"{re.escape(ring.prefix)}-([0-9]{{8,}})-[0-9]{{8}}T[0-9]{{6}}Z\.pcap")
-        self._descriptor: int | None = None
-        self._size = 0
-
-    def append(self, records: bytes | memoryview) -> None:
-        """All of the records, or none and an OSError."""
-        is_full = self._size + len(records) > self._ring.file_bytes
-        if self._descriptor is None or is_full or os.fstat(self._descriptor).st_nlink == 0:
-            self._begin(records)
-            return
-        try:
-            self._write(self._descriptor, records)
-        except OSError:
-            os.ftruncate(self._descriptor, self._size)
-            raise
-
-    def _begin(self, records: bytes | memoryview) -> None:
-        """The oldest file goes only once the new one has something in it, so a full disk costs no history."""
-        self.close()
-        folder, prefix, _, most = self._ring
-        folder.mkdir(0o750, parents=True, exist_ok=True)
-        older = sorted((int(found[1]), found[0]) for found in map(self._pattern.fullmatch, os.listdir(folder)) if found)
-        number = older[-1][0] + 1 if older else 1
-        path = folder / f"{prefix}-{number:08d}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.pcap"
-        self._descriptor, self._size = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o640), 0
-        try:
-            self._write(self._descriptor, FILE_HEADER + records)
-        except OSError:
-            self.close()
-            path.unlink()
-            raise
-        for _, name in older[: max(len(older) + 1 - most, 0)]:
-            with contextlib.suppress(OSError):
-                (folder / name).unlink()
-
-    def _write(self, descriptor: int, content: bytes | memoryview) -> None:
-        done = 0
-        while done < len(content):
-            done += os.pwrite(descriptor, content[done:], self._size + done)
-        self._size += done
-
-    def close(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            with contextlib.suppress(OSError):
-                os.close(descriptor)
-
+from gateway.wire.pcap import RECORD, append_records
+from gateway.wire.recording import RecorderNote, note_frame
 
 CHUNK_BYTES = 250_000  # more than any record, and a small part of the smallest file
 MAX_CHUNKS = 128
 CLOSING_S = 2
+DISORDER_NS = 150 * MILLISECOND  # longer than a busy LAN goes unread
+QUIET_NOTE_NS = 10 * SECOND
+CLOCK_STEP_NS = SECOND
+SILENT_S = 2.5  # a peer that has missed two keepalives
 
 
 class Recorder:
@@ -94,7 +36,11 @@ class Recorder:
         self._journal, self._what = journal, f'LAN "{lan_name}"'
         self._check_folder()
         self._chunk, self._used, self._count = np.empty(CHUNK_BYTES, np.uint8), 0, 0
-        self._waiting: queue.SimpleQueue[tuple[memoryview, int] | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[tuple[Bytes, int] | None] = queue.SimpleQueue()
+        self.note: RecorderNote | None = None  # what stays the same from one to the next
+        self._epoch_ns = time.time_ns() - time.monotonic_ns()
+        self._silent_s: dict[str, float | None] = {}  # as last noted
+        self._unbroken_ns, self._noted_ns, self._added_ns = time.monotonic_ns(), -NEVER, -NEVER
         self._outcomes: deque[tuple[int, str | None]] = deque()  # datagrams, and why they were not written
         self._thread = threading.Thread(target=self._write, name="recorder", daemon=True)
         self._thread.start()
@@ -113,7 +59,7 @@ class Recorder:
     def add(self, batch: Batch, destination: int, sent_from: int | None = None) -> None:
         """Addresses are numbers, as in a span. `sent_from` is for datagrams that we sent."""
         now_ns, first = time.monotonic_ns(), 0
-        epoch_ns, sent_ns = time.time_ns() - now_ns, 0 if sent_from is None else now_ns
+        epoch_ns, sent_ns, self._added_ns = self._epoch_ns, 0 if sent_from is None else now_ns, now_ns
         while first < len(batch):
             room = self._chunk[self._used :]
             end, size = append_records(
@@ -123,28 +69,61 @@ class Recorder:
             if first < len(batch):
                 self._hand_over()
 
-    def _hand_over(self) -> None:
+    def _hand_over(self, disorder_ns: int = DISORDER_NS) -> None:
+        now_ns = time.monotonic_ns()
         if self._waiting.qsize() < MAX_CHUNKS:
-            self._waiting.put((self._chunk[: self._used].data, self._count))
+            until_us = (self._epoch_ns + now_ns - disorder_ns) // MICROSECOND
+            self._waiting.put((self._chunk[: self._used], until_us))
             self._chunk = np.empty(CHUNK_BYTES, np.uint8)
         else:
             self._outcomes.append((self._count, "the disk is slower than the traffic"))
+            self._unbroken_ns = now_ns
         self._used = self._count = 0
 
+    def _add_note(self, now_ns: int, silent_s: dict[str, float | None]) -> None:
+        if self.note is None:
+            return
+        frame = note_frame(
+            self.note._replace(unbroken_s=round((now_ns - self._unbroken_ns) / SECOND, 3), silent_s=silent_s)
+        )
+        record = (
+            RECORD.pack(*divmod((self._epoch_ns + now_ns) // MICROSECOND, 1_000_000), len(frame), len(frame)) + frame
+        )
+        if self._used + len(record) > CHUNK_BYTES:
+            self._hand_over()
+        self._chunk[self._used : self._used + len(record)] = as_array(record)
+        self._used, self._noted_ns, self._silent_s = self._used + len(record), now_ns, silent_s
+
     def _write(self) -> None:
-        files = CaptureFiles(self.ring)
-        for records, count in iter(self._waiting.get, None):
+        files, sorter = CaptureFiles(self.ring), Sorter()
+        for records, until_us in iter(self._waiting.get, None):
+            ready, count = sorter.take(records, until_us)
+            if not len(ready):
+                continue
             try:
-                files.append(records)
+                files.append(ready.data)
             except OSError as error:
                 self._outcomes.append((count, str(error.strerror)))
+                self._unbroken_ns = time.monotonic_ns() + (self._waiting.qsize() + 1) * SECOND
             else:
                 self._outcomes.append((count, None))
         files.close()
 
-    def refresh(self) -> None:
-        """Bring the file and the counters up to date. Call about once a second."""
-        if self._count:
+    def refresh(self, silences_s: Mapping[str, float | None]) -> None:
+        """Bring the file and the counters up to date. Call about once a second, with what `Site.silences_s` says."""
+        now_ns = time.monotonic_ns()
+        if (epoch_ns := time.time_ns() - now_ns) > self._epoch_ns + CLOCK_STEP_NS:  # a step back is not followed
+            self._epoch_ns = epoch_ns
+        silent_s = {
+            name: each and round(each, 1) for name, each in silences_s.items() if each is None or each > SILENT_S
+        }
+        if (
+            self._added_ns > self._noted_ns
+            or now_ns - self._noted_ns >= QUIET_NOTE_NS
+            or silent_s.keys() != self._silent_s.keys()
+        ):
+            self._add_note(now_ns, silent_s)
+        if self._used or now_ns - max(self._noted_ns, self._added_ns) < 2 * SECOND:
             self._hand_over()
         outcomes = [self._outcomes.popleft() for _ in range(len(self._outcomes))]
         troubles = [trouble for _, trouble in outcomes if trouble is not None]
@@ -160,9 +139,13 @@ class Recorder:
 
     def close(self) -> None:
         """What is waiting is still written."""
-        if self._count:
-            self._hand_over()
+        if self._noted_ns > -NEVER:
+            self._add_note(now_ns := time.monotonic_ns(), self._aged(now_ns))
+        self._hand_over(-SECOND)
         self._waiting.put(None)
+
+    def _aged(self, now_ns: int) -> dict[str, float | None]:
+        return {name: each and each + (now_ns - self._noted_ns) / SECOND for name, each in self._silent_s.items()}
 
     def wait_until_written(self) -> None:
         self._thread.join(CLOSING_S)

@@ -13,13 +13,16 @@ from typing import Protocol, TypeVar
 
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
+from gateway.config.filters import Interest
 from gateway.config.model import Config, Lan
 from gateway.host.admin import web
 from gateway.host.admin.control import ControlSocket, open_control
+from gateway.host.capture_files import Ring
 from gateway.host.lan.opening import open_lan_socket
 from gateway.host.lan.sockets import LanSockets
-from gateway.host.recorder import Recorder, Ring
+from gateway.host.recorder import Recorder
 from gateway.host.wan import WanSocket
+from gateway.wire.recording import RecorderNote
 
 
 class Part(Protocol):
@@ -96,6 +99,8 @@ class Wiring:
         for lan, end, recorder in zip(self.config.lans, self.lans, self.recorders, strict=True):
             end.retune(lan)
             end.protect(() if is_exact else event_types)
+            if recorder:
+                recorder.note = _note_of(self.config, lan)
             if recorder is None or recorder in self.fresh:
                 end.counters.recording = None if recorder is None else True
             if end in self.fresh:
@@ -113,6 +118,14 @@ class Wiring:
         if successor is None:
             for recorder in filter(None, self.recorders):
                 recorder.wait_until_written()
+
+
+def _note_of(config: Config, lan: Lan) -> RecorderNote:
+    keys = {"name", "protocol", "channel", "origin", "projection", "extent", "map_exercise", "map_site"}
+    is_choosy = config.interest != Interest.model_validate({}) or lan.max_entities is not None
+    return RecorderNote(
+        config.site.name, lan.model_dump(include=keys, exclude_defaults=True), 0, {}, is_choosy, bool(config.rules)
+    )
 
 
 def _refuse_same_port(table: str, before: int, after: int) -> None:

@@ -52,6 +52,10 @@ class LoopProbe(NamedTuple):
         header = self.version, self.exercise, COMMENT_TYPE, MANAGEMENT_FAMILY, 0, _HEAD.size + len(datum)
         return _HEAD.pack(*header, 0, 1, 0, 8 * len(text)) + datum
 
+    @staticmethod
+    def is_one(datagram: bytes) -> bool:
+        return is_probe(np.frombuffer(datagram, np.uint8), 0, len(datagram))
+
     @classmethod
     def unpack(cls, pdu: bytes) -> "LoopProbe":
         text = pdu[_TEXT_AT + _MARK_BYTES :].partition(b"\0")[0]

@@ -18,7 +18,7 @@ from gateway.management import messages
 from gateway.management.messages import Question, Reply
 from gateway.management.neighbour import Budget, Neighbour
 
-WAIT_S, HOP_S = 6.0, 1.5  # each site waits this much less than the one that asked it
+WAIT_S, HOP_S = 6.0, 1.2  # each site waits this much less than the one that asked it
 MAX_OPEN, MAX_FINDINGS, MAX_KEYS = 32, 512, 20
 MOST_A_SECOND, MOST_AT_ONCE = 2, 8  # from one peer. Each costs a search of the entity table
 

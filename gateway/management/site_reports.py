@@ -40,7 +40,11 @@ class _Told:
 def _gist(report: SiteReport) -> object:
     """A report whose gist has changed goes first, and at once."""
     summary = report.summary
-    return report.standing, summary and (summary.problems, [(link.peer, link.up) for link in summary.links])
+    return report.standing, summary and (
+        summary.problems,
+        summary.exercise_digest,
+        [(link.peer, link.up) for link in summary.links],
+    )
 
 
 class SiteReports:

@@ -5,10 +5,12 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from gateway.base.reports import LinkSummary, SiteReport, site_name
+from gateway.base.snapshot import Concern
 from gateway.observe import health
 from gateway.observe.health import Problem
 
 Document = dict[str, Any]
+MOST_NAMED = 8
 _UNHEARD = {
     "silent": "it is cut off from this site, so nothing is known of it",
     "late": "its links are up, but its report is overdue, so nothing is known of it",
@@ -24,6 +26,21 @@ class LinkEnd(NamedTuple):
 def is_healthy(report: SiteReport) -> bool | None:
     """None for a site that is there, and declines to say."""
     return None if report.standing == "private" else bool(report.summary and report.summary.healthy)
+
+
+def differing_files(reports: Sequence[SiteReport], digest: str) -> list[Concern]:
+    others = {each.route[-1]: each.summary.exercise_digest for each in reports if each.route and each.summary}
+    if not (odd := [name for name, each in others.items() if digest and each and each != digest]):
+        return []
+    names = ", ".join(f'"{name}"' for name in odd[:MOST_NAMED]) + " and others" * (len(odd) > MOST_NAMED)
+    alike = 1 + sum(each == digest for each in others.values())
+    doubt = "Most sites differ, so this site's may be the old one. " * (alike < len(odd))
+    return [
+        Concern(
+            "file_differs",
+            f"the exercise file at {names} differs from this site's. {doubt}Copy the right one over, and reload",
+        )
+    ]
 
 
 def link_ends(reports: Sequence[SiteReport], own_name: str) -> list[LinkEnd]:
@@ -61,6 +78,7 @@ def _site(report: SiteReport, own_name: str, own_problems: Sequence[Problem]) ->
         "healthy": is_healthy(report) if report.route else health.is_healthy(problems),
         "age_s": report.age_s if report.route else 0,
         "standing": report.standing,
+        "exercise_digest": (report.summary and report.summary.exercise_digest) or None,
         "by_way_of": report.route[:-1],
         "problems": [asdict(each) for each in problems],
     }

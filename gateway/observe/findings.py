@@ -42,14 +42,14 @@ class _Trace:
         self._views, self._own_name = views, own_name
         self._answered = {each.route for each in findings}
         # In a mesh, a site's finding comes by way of the site that sends it the entity.
-        self._routes = list({self.name(each): each for each in ((), *(one.route for one in reports), *views)}.values())
+        self._routes = {self.name(each): each for each in ((), *(one.route for one in reports), *views)}
         self.source = min(views, key=lambda route: (views[route].has_ended, self._is_passed_on(route)))
 
     def name(self, route: Route) -> str:
         return site_name(route, self._own_name)
 
     def sites(self) -> list[Document]:
-        verdicts = [(route, *self._verdict(route)) for route in self._routes]
+        verdicts = [(route, *self._verdict(route)) for route in self._routes.values()]
         return [
             {"site": self.name(route), "is_shown": is_shown, "decided_at": self.name(at), "reason": reason}
             for route, is_shown, at, reason in sorted(verdicts, key=lambda each: each[0] != self.source)
@@ -72,7 +72,7 @@ class _Trace:
                 return None, here, "it comes from that side, where no site has answered for it"
             if not hop.is_sent:
                 return False, here, f'"{self.name(here)}" does not send it to "{self.name(step)}": {hop.reason}'
-            here, reason, is_exact = step, hop.reason, hop.is_exact
+            here, reason, is_exact = self._routes.get(self.name(step), step), hop.reason, hop.is_exact
         return self._on_the_lans(here, route, reason, is_exact)
 
     def _on_the_lans(self, here: Route, route: Route, reason: str, is_exact: bool) -> tuple[bool | None, Route, str]:
@@ -107,7 +107,7 @@ class _Trace:
 
     def _name_at(self, here: Route, other: Route) -> str:
         """A site's finding has a blank for the name of the peer that asked it."""
-        return "" if here and other == here[:-1] else self.name(other)
+        return "" if here and self.name(other) == self.name(here[:-1]) else self.name(other)
 
 
 def talkers(findings: Sequence[Finding], reports: Sequence[SiteReport], own_name: str) -> Document:

@@ -41,6 +41,7 @@ _IN_BRIEF = {
     "topology": "it refuses a link, because traffic could loop",
     "inexact": "the exact datagrams that it is sent are not all there were",
     "no_viewers": "it has an interest, but no viewers",
+    "file_differs": "its exercise file differs from that of another site",
     "unrelayed": "some of its peers do not see each other",
 }
 

@@ -39,7 +39,8 @@ class Disclosure:
         # An entity that was named in full, and is here, need not be looked for anywhere else.
         is_named = asker is None and not {"*", "?", "-"} & set(question.pattern or "")
         is_search = question.pattern is not None and not (is_named and any(not each.has_ended for each in found))
-        onward, is_blank = {}, not (question.pattern or "").strip("*?")
+        onward: dict[str, Question] = {}
+        is_blank = not (question.pattern or "").strip("*?")
         for name, peer in peers.items():
             known = self._known_to(now_ns, peer, rows[: len(found)])
             keys = tuple(dict.fromkeys(query.keys_of(self._world, known).tolist()))[:MAX_KEYS]

@@ -118,7 +118,12 @@ class Management:
         ):
             self._reading = Reading(now_ns, self._snapshot())
             summary = summary_of(last or self._reading, self._reading, self._query.host, self.reports.own_name_of)
-            self.reports.publish(now_ns, summary._replace(problems=summary.problems[:MAX_PROBLEMS]))
+            self.reports.publish(
+                now_ns,
+                summary._replace(
+                    problems=summary.problems[:MAX_PROBLEMS], exercise_digest=self._ports.config.exercise_digest
+                ),
+            )
         self.reports.send(now_ns)
         self.shots.turn(now_ns)
         for name, neighbour in self._neighbours.items():

@@ -16,6 +16,7 @@ from gateway.interest.parties import TrafficHistory
 from gateway.link.cipher import Address, Cipher
 from gateway.link.endpoint import Endpoint, Lookup, Outgoing
 from gateway.management.inquiries import Inquiry
+from gateway.observe.exercise import differing_files
 from gateway.site import settings
 from gateway.site.lan import LAN_TIMERS
 from gateway.site.management import Management
@@ -151,7 +152,13 @@ class Site:
         lans = tuple(lan.snapshot() for lan in ports.lans)
         strangers, concerns = dict(self._endpoint.strangers), ports.concerns(self._now_ns)
         name, exercise = ports.config.site.name, tuple(self.management.reports.current(self._now_ns))
+        concerns += tuple(differing_files(exercise, ports.config.exercise_digest))
         return Snapshot(name, self._world.live, strangers, peers, lans, concerns, self._units.refused, exercise)
+
+    def silences_s(self, now_ns: int) -> dict[str, float | None]:
+        """For how long each peer has not been heard; or None if it never has been."""
+        heard = {name: peer.link.heard_ns for name, peer in self._ports.peers.items()}
+        return {name: max(0, now_ns - heard_ns) / SECOND if heard_ns else None for name, heard_ns in heard.items()}
 
     @property
     def idle(self) -> bool:

@@ -13,9 +13,11 @@ from gateway.base.errors import UserError
 from gateway.wire import dis1991
 from gateway.wire.capture import Captured, CaptureWriter, link_payload, read_frames
 from gateway.wire.capture.datagrams import USUAL_PORT, SteadyClock, is_surely_dis
-from gateway.wire.capture.files import name_of
+from gateway.wire.capture.files import Frame, name_of
+from gateway.wire.capture.folders import heard_frames
 from gateway.wire.capture.packets import Unpacker
 from gateway.wire.capture.writer import DESTINATION, SOURCE
+from gateway.wire.recording import is_said
 from gateway.wire.simnet import association, ethernet, pdus
 from gateway.wire.simnet.ethernet import Framing
 
@@ -36,6 +38,7 @@ class CapturedPacket(NamedTuple):
     payload: bytes  # without Ethernet, IP or UDP headers
     source: tuple[str, int] = SOURCE
     destination: tuple[str, int] = DESTINATION
+    is_said: bool = False  # by the gateway whose recording it is in
 
 
 def sure_dialect(payload: bytes) -> WireFormat | None:
@@ -65,16 +68,29 @@ def _likely_dialect(payload: bytes, is_named: bool) -> WireFormat | None:
     return WireFormat.DRAFT if payload[0] <= dis1991.MOST_VERSION else WireFormat.DIS
 
 
-def read_packets(path: Path, port: int | None, warn: Callable[[str], None]) -> Iterator[CapturedPacket]:
+class PacketFinder:
+    """Finds the simulation traffic in frames, one at a time."""
+
+    def __init__(self, port: int | None) -> None:
+        self.unpacker, self._port, self._ports = Unpacker(), port, dict[int, WireFormat]()
+
+    def find(self, frame: Frame) -> CapturedPacket | None:
+        packet = _udp_packet(self.unpacker, frame, self._port, self._ports) or _raw_packet(*frame)
+        return packet._replace(is_said=True) if packet and is_said(frame[2]) else packet
+
+
+def read_packets(
+    path: Path, port: int | None, warn: Callable[[str], None], with_said: bool = False
+) -> Iterator[CapturedPacket]:
     """In order of time. There is at least one, or else a UserError."""
-    unpacker, ports, clock, name = Unpacker(), dict[int, WireFormat](), SteadyClock(), name_of(path)
+    finder, clock, name = PacketFinder(port), SteadyClock(), name_of(path)
     frames = taken = 0
-    for frame in read_frames(path, warn):
+    for frame in (read_frames if with_said else heard_frames)(path, warn):
         frames += 1
-        if packet := _raw_packet(*frame) or _udp_packet(unpacker, frame, port, ports):
+        if packet := finder.find(frame):
             taken += 1
             yield packet._replace(time_ns=clock.steady(packet.time_ns))
-    if cut := unpacker.cut_short.total() + unpacker.fragments.incomplete:
+    if cut := finder.unpacker.cut_short.total() + finder.unpacker.fragments.incomplete:
         warn(f"{name}: UDP datagrams left out because only part of them was captured: {cut:,}.")
     clock.report(name, warn)
     if not taken:
@@ -82,13 +98,17 @@ def read_packets(path: Path, port: int | None, warn: Callable[[str], None]) -> I
         raise UserError(f"{name}: found no SIMNET or DIS among its {frames:,} packets. {remedy}")
 
 
+def can_be_read_twice(path: Path) -> bool:
+    return path.is_file() or path.is_dir()
+
+
 def holds_simnet(path: Path, port: int | None) -> bool:
     """Whether SIMNET comes before any DIS, early in a capture. A pipe cannot be read twice, so it is taken as DIS."""
-    if not path.is_file():
+    if not can_be_read_twice(path):
         return False
-    unpacker, ports = Unpacker(), dict[int, WireFormat]()
+    finder = PacketFinder(port)
     for frame in islice(read_frames(path, lambda text: None), MAX_SNIFFED_FRAMES):
-        packet = _raw_packet(*frame) or _udp_packet(unpacker, frame, port, ports)
+        packet = finder.find(frame)
         dialect = sure_dialect(packet.payload) if packet else None
         if dialect in (WireFormat.SIMNET, WireFormat.DIS):
             return dialect is WireFormat.SIMNET
@@ -98,7 +118,7 @@ def holds_simnet(path: Path, port: int | None) -> bool:
 def read_simnet(path: Path, port: int | None, warn: Callable[[str], None]) -> Iterator[Captured]:
     """As `capture.read_datagrams`, for SIMNET in frames or in UDP."""
     name, taken, others = name_of(path), 0, 0
-    for time_ns, dialect, payload, source, destination in read_packets(path, port, warn):
+    for time_ns, dialect, payload, source, destination, _ in read_packets(path, port, warn):
         if dialect is WireFormat.SIMNET:
             taken += 1
             yield Captured(time_ns, payload, source, destination)

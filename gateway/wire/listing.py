@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from gateway.base.selector import Pattern, fits, fits_marking
 from gateway.wire import dis, dis1991, dis_messages
+from gateway.wire.capture.packets import NO_SOURCE
+from gateway.wire.capture.writer import SOURCE
 from gateway.wire.formats import CapturedPacket, WireFormat
 from gateway.wire.records import Fields, Malformed
 from gateway.wire.simnet import association, object_types, pdus
@@ -31,7 +34,9 @@ _TEXTS = {"marking", "terrain", "text"}
 
 def entries(packet: CapturedPacket) -> Iterator[Fields]:
     """One for each PDU. One that does not decode has an `error` and its `bytes` in place of `fields`."""
-    head = {"time": packet.time_ns / 1e9, "dialect": packet.dialect.value}
+    head: Fields = {"time": packet.time_ns / 1e9, "dialect": packet.dialect.value}
+    has_source = packet.source not in (NO_SOURCE, SOURCE)
+    head |= {"source": "{}:{}".format(*packet.source) if has_source else None, "is_said": packet.is_said}
     if packet.dialect is WireFormat.SIMNET:
         yield from ({**head, **each} for each in _simnet_entries(packet.payload))
     elif packet.dialect is WireFormat.DRAFT:
@@ -95,19 +100,52 @@ def _plain(name: str, value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+class EntityFilter:
+    """Passes the entries that name an entity. A marking's id is learnt from the first entry that has both."""
+
+    def __init__(self, ids: Pattern | None, marking: str) -> None:
+        self._ids, self._marking, self._marked = ids, marking, set[str]()
+
+    def passes(self, entry: Fields) -> bool:
+        fields = entry.get("fields", {})
+        named = [each for name, value in fields.items() if name in _IDS - {"event"} for each in _ids_in(value)]
+        if len(body := fields.get("body", "")) >= 12:  # a PDU that is not decoded begins with its sender
+            named.append(":".join(str(int(body[at : at + 4], 16)) for at in (0, 4, 8)))
+        if (
+            named
+            and isinstance(fields.get("marking"), str)
+            and fits_marking(fields["marking"].strip(), [self._marking])
+        ):
+            self._marked.add(named[0])
+        return any(
+            each in self._marked or (self._ids and fits(tuple(map(int, each.split(":"))), [self._ids]))
+            for each in named
+        )
+
+
+def _ids_in(value: Any) -> list[str]:
+    return [
+        each
+        for each in (value if isinstance(value, list) else [value])
+        if isinstance(each, str) and each.count(":") == 2
+    ]
+
+
 def as_json(entry: Fields) -> str:
     return json.dumps(entry, separators=(",", ":"))
 
 
 def as_line(entry: Fields) -> str:
     """Fields that are zero or empty are left out. Text is quoted, with anything unprintable escaped."""
+    origin = " ".join(filter(None, [entry["source"], "(gateway)" * entry["is_said"]]))
+    words = [f"{entry['time']:.6f}", origin, entry["dialect"], entry["pdu"]]
     if "error" in entry:
-        return f"{entry['time']:.6f} {entry['dialect']} {entry['pdu']} MALFORMED: {entry['error']}: {entry['bytes']}"
+        return " ".join(filter(None, [*words, f"MALFORMED: {entry['error']}: {entry['bytes']}"]))
     fields = {name: value for name, value in entry["fields"].items() if name not in ("kind", "family", "length")}
     if "radio" in fields:  # whose body is its audio, or is shown as fields
         del fields["body"]
     envelope = entry.get("association", {})
-    words = [f"{entry['time']:.6f}", entry["dialect"], entry["pdu"], envelope.get("service", "")]
+    words.append(envelope.get("service", ""))
     route = {name: envelope[name] for name in ("originator", "respondent", "transaction") if name in envelope}
     return " ".join(filter(None, [*words, _words(route), _words(fields)]))
 

@@ -1,21 +1,26 @@
 """What an open console costs its gateway, and how quickly its map is drawn.
 
-The battle of the first table crosses 100 Mbit/s three times without a console and three times with one, in turn. The
-console is at the sending site, and is asked for scenes as a browser asks. The figures are medians. The map is then
+A battle with most vehicles parked crosses 100 Mbit/s three times without a console and three times with one, in turn.
+The console is at the sending site, and is asked for scenes as a browser asks. The figures are medians. The map is then
 dragged in headless Chromium, at 1440 by 850 pixels and with no graphics card, while every entity is in sight.
 """
 
 import statistics
-import threading
-import time
-import urllib.request
-from contextlib import ExitStack, suppress
+import sys
+from contextlib import ExitStack
 
 from gateway.lab.plan import words
 from tests.bench import carriers, live, traffic
+from tests.bench.processes import spawn
 from tests.bench.tables import Row, note
 from tests.support.browsing import console_of, open_page
 
+FOLLOW = """
+import sys, urllib.request
+opener, version = urllib.request.build_opener(urllib.request.ProxyHandler({})), ""
+while True:
+    version = opener.open(f"{sys.argv[1]}scene?after={version}").read().partition(b'"version": "')[2][:8].decode()
+"""
 ENTITIES, ROUNDS = (20_000, 100_000), 3
 DRAG = """async () => {
   const {map} = await import("./console.js"), times = [];
@@ -28,20 +33,11 @@ DRAG = """async () => {
 }"""
 
 
-def _follow(address: str, stop: threading.Event) -> None:
-    opener, version = urllib.request.build_opener(urllib.request.ProxyHandler({})), ""
-    while not stop.is_set():
-        with suppress(OSError), opener.open(f"{address}scene?after={version}") as reply:
-            version = reply.read().partition(b'"version": "')[2][:8].decode()
-        time.sleep(0.01)
-
-
 def _run(battle: traffic.Battle, is_watched: bool, is_dragged: bool) -> tuple[live.Run, list[float]]:
     with carriers.longhaul(rate="100Mbit") as carrier, ExitStack() as stack:
         address = console_of(stack, carrier.gateways[0].config)
-        stack.callback((stop := threading.Event()).set)
         if is_watched:
-            threading.Thread(target=_follow, args=(address, stop), daemon=True).start()
+            spawn(stack, "nice", "-n", "19", sys.executable, "-c", FOLLOW, address)
         run = live.run(battle, carrier)
         if not is_dragged:
             return run, []

@@ -25,12 +25,12 @@ from gateway.host.lan.send_queue import MAX_BACKLOG_BYTES, MAX_BACKLOG_NS
 from gateway.host.lan.sockets import LanSockets
 from gateway.host.socket_stats import ArrivalClock, DropCounter, prepare_receiver, tell_if_capped
 from gateway.observe.counters import Unsent
+from gateway.wire import pcap
 from gateway.wire.simnet import ethernet
 
 MAX_FRAMES = 1024  # in one `receive`
 MAX_FRAME_BYTES = 9216
 FRAMING_LASTS_NS = 12 * SECOND  # as long as a silent vehicle does
-RECORDED_AS = 0xFFFF_FFFF << 16 | 3000  # a recording is of UDP, so there a frame is a broadcast
 
 _EVERY_PROTOCOL, _LOOPBACK, _OUTGOING = 3, 772, 4  # ETH_P_ALL, ARPHRD_LOOPBACK and PACKET_OUTGOING
 _SOL_PACKET, _ADD_MEMBERSHIP, _ALL_MULTICAST = 263, 1, 2
@@ -60,7 +60,7 @@ class EthernetSocket(LanSockets):
 
     _own_addresses: ClassVar[Counter[bytes]] = Counter()  # of the whole process, since one LAN may overhear another
     _carries = "frames"
-    source, destination, more = 0, RECORDED_AS, False
+    source, destination, more = 0, pcap.RAW, False
 
     def __init__(self, lan: Lan, journal: Journal, hear: bool = True) -> None:
         super().__init__(lan, journal)

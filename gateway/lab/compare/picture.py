@@ -160,8 +160,8 @@ class Picture:
         shown = there >= 0
         error_m, error_deg = np.zeros((2, len(here)))
         with np.errstate(all="ignore"):
-            near_m, near_turn = _drawn(self.near, here[shown], times_ns[shown])
-            far_m, far_turn = _drawn(self.far, there[shown], times_ns[shown])
+            near_m, near_turn = drawn(self.near, here[shown], times_ns[shown])
+            far_m, far_turn = drawn(self.far, there[shown], times_ns[shown])
             error_m[shown] = self._distances_m(keys[shown], times_ns[shown], near_m, far_m)
             error_deg[shown] = np.degrees(2 * np.arccos(np.abs((near_turn * far_turn).sum(axis=1)).clip(0, 1)))
             velocities = as_states(self.near.rows)["velocity"][here].astype(float)
@@ -175,10 +175,10 @@ class Picture:
         wide = np.flatnonzero(apart_m > JUMP_M)
         before = self.near.shown(keys[wide], times_ns[wide] - JUMP_GRACE_NS)
         wide, before = wide[before >= 0], before[before >= 0]
-        before_m = _drawn(self.near, before, times_ns[wide])[0]
+        before_m = drawn(self.near, before, times_ns[wide])[0]
         apart_m[wide] = np.minimum(apart_m[wide], np.linalg.norm(before_m - far_m[wide], axis=1))
         return apart_m
 
 
-def _drawn(viewer: JudgedReceiver, rows: Times, times_ns: Times) -> tuple[Floats, Floats]:
+def drawn(viewer: JudgedReceiver, rows: Times, times_ns: Times) -> tuple[Floats, Floats]:
     return reckon_states(as_states(viewer.rows.take(rows, axis=0)), (times_ns - viewer.times_ns[rows]) / SECOND)

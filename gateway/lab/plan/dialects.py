@@ -6,7 +6,7 @@ from typing import Any
 
 from gateway.base.errors import UserError
 from gateway.lab.plan.question import Question
-from gateway.wire.formats import holds_simnet
+from gateway.wire.formats import can_be_read_twice, holds_simnet
 
 ANYWHERE = (0.0, 3.0, 0.0)  # between two SIMNET LANs the origin makes no difference; this is the middle of a UTM zone
 _TERRAIN_KEYS = ("origin", "projection", "extent", "types")
@@ -51,6 +51,6 @@ def speaks_simnet(question: Question, site: int) -> bool:
 
 def _protocol_of(capture: Path, port: int | None, otherwise: str) -> str:
     """A pipe cannot be looked into."""
-    if not capture.is_file():
+    if not can_be_read_twice(capture):
         return otherwise
     return "simnet" if holds_simnet(capture, port) else "dis"

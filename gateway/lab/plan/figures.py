@@ -14,7 +14,7 @@ Json = dict[str, Any]
 def as_json(answer: Answer) -> Json:
     question, result, recommended = answer.question, answer.featured.result, answer.recommended
     return {
-        **_of_rate(answer.featured),
+        **of_rate(answer.featured),
         "capture": {
             "duration_s": _rounded(result.capture_s),
             "skipped_s": _rounded(result.skipped_s),
@@ -28,11 +28,11 @@ def as_json(answer: Answer) -> Json:
         "fidelity": question.fidelity,
         "seed": question.seed,
         "recommended_rate_bps": recommended and recommended.result.rate_bps,
-        "rates": [_of_rate(verdict) for verdict in answer.verdicts],
+        "rates": [of_rate(verdict) for verdict in answer.verdicts],
     }
 
 
-def _of_rate(verdict: Verdict) -> Json:
+def of_rate(verdict: Verdict) -> Json:
     result = verdict.result
     return {
         "rate_bps": result.rate_bps,

@@ -70,6 +70,7 @@ class Question:
     bottlenecks: tuple[Bottleneck, ...] = ()
     fidelity: str = "standard"
     seed: int = 1
+    judges_back: bool = True  # false if the far capture is only for its viewers and its load
     settings: Config | None = None  # a real config, cut down to the one peer and the one LAN that are planned for
     far_settings: Config | None = None  # for its interest and areas
     lans: tuple[tuple[Lan, ...], tuple[Lan, ...]] | None = None  # of each site, once their dialects are known

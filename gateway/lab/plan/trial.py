@@ -87,7 +87,7 @@ class Trial:
         self._reads = CoalescedReads(self._near), CoalescedReads(self._far)
         nodes = self._near, self._far
         self._directions = [Direction(question, captures, nodes, 0, self._start_ns, write, with_tracks)]
-        if question.far_capture:
+        if question.far_capture and question.judges_back:
             self._directions.append(Direction(question, captures, nodes, 1, self._start_ns))
         for name, node in zip(SITES, simulation.nodes, strict=True):
             node.on_note = partial(self._note, name)

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
-from gateway.wire.capture.files import MAX_TIME_NS, AnyPath, Tell, log_warning, name_of, read_frames
+from gateway.wire.capture.files import AnyPath, Tell, log_warning, name_of
+from gateway.wire.capture.folders import heard_frames
+from gateway.wire.capture.loggers import MAX_TIME_NS
 from gateway.wire.capture.packets import Captured, Unpacker
 
 # A capture's times, made never to run backwards.
@@ -152,7 +154,7 @@ def read_datagrams(
     unpacker, clock = Unpacker(), SteadyClock()
     chooser = PortChooser(port, is_sure, lambda chosen: note(f"{name}: reading UDP port {chosen}."))
     datagram = None
-    for datagram in chooser.select(unpacker.datagrams(read_frames(path, warn))):
+    for datagram in chooser.select(unpacker.datagrams(heard_frames(path, warn))):
         time_ns = clock.steady(datagram[0])
         yield datagram if time_ns == datagram[0] else datagram._replace(time_ns=time_ns)
     if datagram is None:

@@ -1,4 +1,4 @@
-"""The frames of a pcap or pcapng file, gzipped or not.
+"""The frames of a pcap or pcapng file, or of another logger's, gzipped or not.
 
 dpkt parses the file, section and interface headers. Its readers are not used: they give every pcapng packet the first
 interface's link type and clock, round times through a float, trust any length, and make an object for each packet.
@@ -20,6 +20,8 @@ from dpkt import pcap, pcapng
 from gateway.base.clock import MICROSECOND, SECOND
 from gateway.base.errors import UserError
 from gateway.base.journal import printable
+from gateway.wire.capture import loggers
+from gateway.wire.capture.loggers import MAX_TIME_NS
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 Tell: TypeAlias = Callable[[str], object]
@@ -27,7 +29,7 @@ Frame: TypeAlias = tuple[int, int, bytes]  # time_ns, link type, the bytes captu
 
 MAX_RECORD_BYTES = 16 << 20
 MAX_INTERFACES = 4096
-MAX_TIME_NS = 2**32 * SECOND  # the year 2106, where classic pcap ends
+LOGGED = -1  # the link type of a payload that has no headers
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _SECTION_MAGIC = b"\n\r\r\n"
@@ -68,14 +70,29 @@ class _Gunzip(io.RawIOBase):
         return 0
 
 
-def read_frames(path: AnyPath, warn: Tell = log_warning) -> Iterator[Frame]:
+class _Rewound(io.RawIOBase):
+    """A file from its start again, although it may be a pipe."""
+
+    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def file_frames(path: AnyPath, warn: Tell = log_warning) -> Iterator[Frame]:
     """Every whole frame, in the file's order and with the file's times."""
     name = name_of(path)
     try:
         with io.BufferedReader(io.FileIO(path), 1 << 18) as file:
             gunzip = _Gunzip(file) if file.peek(2).startswith(_GZIP_MAGIC) else None
             try:
-                yield from _frames(io.BufferedReader(gunzip, 1 << 16) if gunzip else file, name)
+                yield from _frames(io.BufferedReader(gunzip, 1 << 18) if gunzip else file, name, warn)
                 if gunzip and gunzip.fault:
                     raise _Broken(gunzip.fault)
             except _Broken as broken:
@@ -84,16 +101,20 @@ def read_frames(path: AnyPath, warn: Tell = log_warning) -> Iterator[Frame]:
         raise UserError(f"{name}: cannot read the capture: {error.strerror}. Check the path and its rights.") from None
 
 
-def _frames(file: IO[bytes], name: str) -> Iterator[Frame]:
+def _frames(file: IO[bytes], name: str, warn: Tell) -> Iterator[Frame]:
     magic = file.read(4)
     if magic == _SECTION_MAGIC:
         return _pcapng_frames(file)
     if int.from_bytes(magic) in pcap.MAGIC_TO_PKT_HDR:
         return _pcap_frames(file, magic)
+    head = magic + file.read(loggers.SNIFFED_BYTES)
+    if read := loggers.reader_for(head):
+        logged = read(io.BufferedReader(_Rewound(head, file)), lambda text: warn(f"{name} {text}"))
+        return ((time_ns, LOGGED, payload) for time_ns, payload in logged)
     if not magic:
         raise UserError(f"{name} is empty. Give a pcap or pcapng file, such as `longhaul record` or Wireshark writes.")
     raise UserError(
-        f"{name} is not a pcap or pcapng capture, plain or gzipped. "
+        f"{name} is not a pcap or pcapng capture, or a log of opendis7, KDIS or Disco, plain or gzipped. "
         "If Wireshark opens it, convert it with `editcap -F pcapng IN OUT`."
     )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import SECOND
-from gateway.wire.capture.files import Frame
+from gateway.wire.capture.files import LOGGED, Frame
 from gateway.wire.vlan import untagged
 
 # Fragmented IP datagrams, put together again in bounded memory.
@@ -87,6 +87,7 @@ ETHERNET = 1
 IPV4 = 0x0800
 IPV6 = 0x86DD
 UDP = 17
+NO_SOURCE = "0.0.0.0", 0
 
 # Link types are the numbers in files, which for raw IP and loopback differ from the DLT_ values of any one system.
 _TYPE_AND_PAYLOAD_AT = {ETHERNET: (12, 14), 113: (14, 16), 276: (0, 20)}  # Ethernet, Linux cooked v1 and v2
@@ -158,6 +159,8 @@ class Unpacker:
                 yield datagram
 
     def _any_frame(self, time_ns: int, link_type: int, frame: bytes) -> Captured | None:
+        if link_type == LOGGED:
+            return Captured(time_ns, frame, NO_SOURCE, ("255.255.255.255", 3000))
         found = link_payload(link_type, frame)
         if found is None:
             self.unknown_links[link_type] += 1

@@ -10,7 +10,8 @@ from gateway.base.batch import IP_UDP_BYTES, MAX_DATAGRAM_BYTES
 from gateway.base.clock import MICROSECOND
 from gateway.base.errors import UserError
 from gateway.wire import pcap
-from gateway.wire.capture.files import MAX_TIME_NS, AnyPath, name_of
+from gateway.wire.capture.files import AnyPath, name_of
+from gateway.wire.capture.loggers import MAX_TIME_NS
 
 SOURCE = ("192.0.2.1", 3000)  # from the range that is reserved for documentation
 DESTINATION = ("192.0.2.255", 3000)
