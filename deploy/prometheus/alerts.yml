@@ -175,6 +175,14 @@ groups:
           summary: "{{ $labels.instance }} has an interest, and no entity to measure it from."
           runbook: docs/alerts.md#longhaulnoviewers
 
+      - alert: LonghaulFileDiffers
+        expr: longhaul_problems{kind="file_differs"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has an exercise file that differs from another site's."
+          runbook: docs/alerts.md#longhaulfilediffers
+
       - alert: LonghaulKernelDrops
         expr: longhaul_problems{kind="kernel_drops"} > 0
         labels: {severity: warning}

@@ -525,6 +525,28 @@ tests:
       - {alertname: LonghaulNoViewers, eval_time: 15s, exp_alerts: []}
       - {alertname: LonghaulNoViewers, eval_time: 5m, exp_alerts: []}
 
+  - name: LonghaulFileDiffers fires
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="file_differs"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: LonghaulFileDiffers
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: knox, kind: file_differs, severity: warning}
+            exp_annotations:
+              summary: "knox has an exercise file that differs from another site's."
+              runbook: docs/alerts.md#longhaulfilediffers
+
+  - name: LonghaulFileDiffers is quiet
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="file_differs"}'
+        values: 1 0x19
+    alert_rule_test:
+      - {alertname: LonghaulFileDiffers, eval_time: 5m, exp_alerts: []}
+
   - name: LonghaulKernelDrops fires
     interval: 15s
     input_series:

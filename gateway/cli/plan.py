@@ -117,7 +117,9 @@ def plan(
         from gateway.cli import plan_exercise
 
         if not site:
-            raise UserError("An exercise file needs its sites' traffic. Add --site NAME=CAPTURE for each.")
+            raise UserError(
+                f"{capture} is not a capture. If it is an exercise file, add --site NAME=CAPTURE for each site."
+            )
         if rate or bottleneck or fidelity or config or far_capture or far_config or write or html:
             raise UserError(
                 "With --site, the exercise file gives the lines. Leave out --rate, --bottleneck, --fidelity, --config, "

@@ -1,9 +1,11 @@
+import json
 import os
 
 import pytest
 
-from tests.cli.in_process import longhaul, refuses
+from tests.cli.in_process import longhaul, refuses, succeeds
 from tests.lab.plan.planning import SHOTS, planned, saved
+from tests.support import pdus
 
 PEER = '[[peer]]\nname = "{}"\nfingerprint = "sha256:{}"\nrate = "{}"\n'
 CONFIG = (
@@ -99,3 +101,26 @@ def test_a_config_supplies_the_rate_and_the_settings_of_the_chosen_peer():
 def test_flags_outrank_the_config():
     answer = planned("in.pcap", "--config knox.toml --peer benning --rate 1Mbit --fidelity standard")
     assert (answer["rate_bps"], answer["fidelity"]) == (1_000_000, "standard")
+
+
+def test_an_exercise_file_is_judged_link_by_link(folder):
+    for name, keys in {"hub": "--rate 1Mbit", "a": "--rate 56kbit --hub hub", "b": "--rate 9.6kbit --hub hub"}.items():
+        lan = f"--lan-listen 127.0.0.1:3000 --send-to 127.0.0.1:3001 --address 192.0.2.1:{7000 + ord(name[0])}"
+        assert f'name = "{name}"' in succeeds(f"init {name} --exercise all.toml {keys} {lan}")
+    succeeds("generate a.pcap --entities 900 --seconds 20")
+    answer = json.loads(succeeds("plan all.toml --site a=a.pcap --json"))
+    links = {(each["from"], each["to"]): (each["carries"], each["verdict"]) for each in answer["links"]}
+    assert links["hub", "b"] == (["a"], "overloaded") and links["hub", "a"] == links["b", "hub"] == ([], "fits")
+    assert links["a", "hub"][1] != "overloaded" == answer["verdict"] and answer["without_capture"] == ["hub", "b"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "count"),
+    [("", 4), ("--type fire", 2), ("--entity 1:1:2", 2), ("--entity tiger*", 2), ("--from 1s --to 2.5s", 2)],
+)
+def test_dump_keeps_what_its_filters_name(folder, flags, count):
+    sent = [pdus.tank(1), pdus.tank(2, marking=b"TIGER1"), pdus.fire(1, 2), pdus.fire(1, 3)]
+    (folder / "rotated").mkdir()
+    for number, payload in enumerate(sent):
+        saved(folder / f"rotated/knox-sim-0000000{number}-20300101T000000Z.pcap", [(number * 10**9, payload)])
+    assert len(succeeds(f"dump rotated {flags}").splitlines()) == count

@@ -9,8 +9,9 @@ import pytest
 from gateway.base.batch import Batch
 from gateway.base.errors import UserError
 from gateway.host import recorder as recorder_module
+from gateway.host.capture_files import CaptureFiles, Ring
 from gateway.host.mmsg import source_number
-from gateway.host.recorder import CaptureFiles, Recorder, Ring
+from gateway.host.recorder import Recorder
 from gateway.observe.counters import LanCounters
 from tests.host.lans import Notes
 from tests.support.namespaces import eventually
@@ -31,7 +32,7 @@ def record(recorder, payloads):
     counters = recorder.counters
     total = counters.recorded + counters.unrecorded + len(payloads)
     recorder.add(Batch.of(payloads), GROUP, US)
-    eventually(lambda: recorder.refresh() or counters.recorded + counters.unrecorded == total)
+    eventually(lambda: recorder.refresh({}) or counters.recorded + counters.unrecorded == total)
 
 
 def frames(folder):
@@ -87,7 +88,7 @@ def test_a_disk_that_hangs_costs_bounded_memory_and_no_waiting(recorder, monkeyp
     monkeypatch.setattr(CaptureFiles, "append", lambda *_: mended.wait())
     monkeypatch.setattr(recorder_module, "MAX_CHUNKS", 2)
     recorder.add(Batch.of([bytes(60_000)] * 40), GROUP, US)
-    recorder.refresh()
+    recorder.refresh({})
     mended.set()
     assert recorder.counters.unrecorded >= 28 and recorder.notes.said("slower than the traffic")
 
@@ -103,3 +104,12 @@ def test_a_folder_that_cannot_be_made_is_explained(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UserError, match=r'LAN "sim": cannot record in .*Set `record`'):
         Recorder(Ring(tmp_path / "file" / "below", "a", 1, 2), LanCounters("sim"), Notes(), "sim")
+
+
+def test_what_was_heard_before_something_was_said_is_written_before_it(recorder, tmp_path):
+    heard = Batch.of([b"heard"], time.monotonic_ns() - 50_000_000)
+    recorder.add(Batch.of([b"said"]), GROUP, US)
+    recorder.refresh({})
+    recorder.add(heard, GROUP)
+    eventually(lambda: recorder.refresh({}) or recorder.counters.recorded == 2)
+    assert payloads_in(tmp_path) == [b"heard", b"said"]

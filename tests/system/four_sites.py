@@ -76,8 +76,8 @@ class WatchedGateway(Gateway):
 
 class FourSites:
     def __init__(self, stack: ExitStack, folder: Path) -> None:
-        router = _router(stack)
-        uplinks = {"hub": router, "knox": router, "rucker": _nat(stack, router), "simnet": router}
+        router = new_router(stack)
+        uplinks = {"hub": router, "knox": router, "rucker": new_nat(stack, router), "simnet": router}
         sites = [Site(stack, folder, name, number, to) for number, (name, to) in enumerate(uplinks.items(), 1)]
         monitor, targets = Host(stack), {}
         (watched := folder / "watched").mkdir()
@@ -100,16 +100,16 @@ class FourSites:
             repeat(stack, crew.turn, 0.2)
 
 
-def _router(stack: ExitStack) -> Host:
+def new_router(stack: ExitStack) -> Host:
     router = Host(stack)
     with router.inside():
         Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
     return router
 
 
-def _nat(stack: ExitStack, router: Host) -> Host:
+def new_nat(stack: ExitStack, router: Host) -> Host:
     """The router has no route to what is behind it."""
-    nat = _router(stack)
+    nat = new_router(stack)
     cable((nat, "wan0", "10.0.99.1/24"), (router, "nat", "10.0.99.254/24"))
     with nat.netlink() as netlink:
         netlink.route("add", dst="10.0.0.0/16", gateway="10.0.99.254")

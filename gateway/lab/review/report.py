@@ -62,7 +62,7 @@ def _reasons(review: Review, outages: list[Document]) -> Iterator[str]:
     tallies, shots = review.tallies, words.counted(review.shot_count, "shot")
     if review.spoilt:
         hits = words.counted(review.spoilt_hits, "of them was a hit", "of them were hits")
-        yield f"The network spoilt {review.spoilt:,} of {shots}. {hits}."
+        yield f"The network spoilt {review.spoilt:,} of {shots}." + f" {hits}." * bool(review.spoilt_hits)
     elif not review.shot_count:
         yield "No shot was fired."
     elif len(review.sites) > 1:
@@ -70,9 +70,9 @@ def _reasons(review: Review, outages: list[Document]) -> Iterator[str]:
         yield f"{known} of the {shots} was lost or doubled, reached its target late, or was aimed at a false picture."
     for name, tally in tallies.items():
         troubles = {
-            "never reached it": tally.fates["lost"],
-            "reached it twice": tally.fates["doubled"],
-            "reached it late": tally.late,
+            "never arrived": tally.fates["lost"],
+            "arrived twice": tally.fates["doubled"],
+            "arrived late": tally.late,
         }
         if told := [f"{words.counted(count, 'shot')} {trouble}" for trouble, count in troubles.items() if count]:
             yield f'At "{name}", {" and ".join(told)}.'

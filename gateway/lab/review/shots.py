@@ -69,12 +69,12 @@ class ShotReview:
         for site, time_ns, pdu in arrivals:
             alike = [each for each in self._by_identity.get(shots.identity(pdu), ()) if each.site is not site]
             alike = [each for each in alike or self._translations(site, pdu) if each.time_ns < time_ns + CLOCK_DOUBT_NS]
-            if alike:
+            if now_ns - time_ns < CLOCK_DOUBT_NS and all(site in each.arrivals for each in alike):
+                self._strays.append((site, time_ns, pdu))
+            elif alike:
                 # Of shots that cannot be told apart, it is the one for which it comes most nearly on time.
                 fired = min(alike, key=lambda each: (site in each.arrivals, abs(time_ns - each.time_ns)))
                 fired.arrivals.setdefault(site, []).append(time_ns)
-            elif now_ns - time_ns < CLOCK_DOUBT_NS:
-                self._strays.append((site, time_ns, pdu))
             else:
                 self.orphans += 1
 
@@ -87,12 +87,14 @@ class ShotReview:
 
     def _translations(self, site: ReviewedSite, pdu: bytes) -> list[Fired]:
         alike, place = self._by_parties.get(_parties(pdu), ()), mentions.location_of(pdu) or (0, 0, 0)
-        return [
+        near = [
             each
             for each in alike
             if each.site is not site and (site.recording.is_translated or each.site.recording.is_translated)
             if math.dist(place, mentions.location_of(each.pdu) or (0, 0, 0)) < TRANSLATED_WITHIN_M
         ]
+        event = shots.facts_of(pdu).event  # a bridge keeps the number, unless it is taken
+        return [each for each in near if shots.facts_of(each.pdu).event == event] or near
 
     def _look(self, fired: list[Fired], role: str, at: int) -> None:
         keys = np.array([dis.key_at(each.pdu, at) for each in fired], np.int64)

@@ -56,7 +56,7 @@ def _lines(file: IO[bytes], encoding: str) -> Iterator[tuple[int, str, bool]]:
     """Each that is no remark, with its number and whether anything follows its last item."""
     text = io.TextIOWrapper(file, encoding, errors="replace")
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
-        if (bare := line.strip(" \t\n\xa0\ufeff\x1a\0")) and not bare.startswith(("#", "!")):
+        if (bare := line.replace("\xa0", " ").strip(" \t\n\ufeff\x1a\0")) and not bare.startswith(("#", "!")):
             yield number, bare, line[-1].isspace()
 
 
