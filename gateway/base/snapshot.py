@@ -37,6 +37,8 @@ class LinkSnapshot:
     malformed: int  # datagrams from the peer that decrypted but did not parse
     mtu_bytes: int = 0  # as found
     is_stale: bool = False  # its session is from before a change of key or address, and a new one has failed
+    is_in_use: bool = True  # it carries the exercise now
+    paths: dict[str, "LinkSnapshot"] = field(default_factory=dict)  # by name, where the config names them
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +112,7 @@ class Snapshot:
     concerns: tuple["Concern", ...] = ()
     refused_units: int = 0  # and members, for which the order of battle had no room
     exercise: tuple[SiteReport, ...] = ()  # this site's own first
+    is_standby: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +123,17 @@ class Concern:
     text: str
 
 
-CONCERNS = ("duplicate_entity", "loop", "topology", "inexact", "no_viewers", "unrelayed", "idle_hub", "file_differs")
+CONCERNS = (
+    "duplicate_entity",
+    "loop",
+    "topology",
+    "inexact",
+    "no_viewers",
+    "unrelayed",
+    "idle_hub",
+    "file_differs",
+    "two_hosts",
+)
 
 
 class Histogram:

@@ -19,6 +19,7 @@ from gateway.cli.doctor import doctor
 from gateway.cli.dump import dump
 from gateway.cli.explain import explain
 from gateway.cli.generate import generate
+from gateway.cli.handover import demote, promote
 from gateway.cli.init import init
 from gateway.cli.keygen import keygen
 from gateway.cli.plan import plan
@@ -49,6 +50,8 @@ app.command()(shots)
 app.command()(top)
 app.command()(console)
 app.command()(reload)
+app.command()(promote)
+app.command()(demote)
 app.command()(plan)
 app.command()(review)
 app.command()(record)

@@ -31,7 +31,9 @@ def _listed(text: str) -> list[str]:
 
 def rates(texts: list[str], question: Question) -> list[float]:
     configured = [each.rate_bps for each in question.settings.peers] if question.settings else []
-    rates_bps = sorted(set(read_each("--rate", read_rate, texts, MAX_RATES))) or configured
+    rates_bps = (
+        sorted(set(read_each("--rate", read_rate, texts, MAX_RATES))) or sorted(question.path_sets) or configured
+    )
     if not rates_bps:
         raise UserError("Nothing says how fast the line is. Add its rate, such as --rate 56kbit.")
     for each in question.bottlenecks:

@@ -11,6 +11,7 @@ from gateway.lab.plan import words
 Document = dict[str, Any]
 
 _PEER_COLUMNS = ("Peer", "Link", "Sending", "Of", "Receiving", "Round trip", "Loss", "Level", "Entities", "Error")
+_PATH_COLUMNS = ("Path", "To", *_PEER_COLUMNS[1:7])
 _LAN_COLUMNS = ("LAN", "Link", "Hearing", "Sending", "Kernel drops", "Recording")
 _SITE_COLUMNS = ("Site", "State", "Reported", "By way of")
 _END_COLUMNS = ("From", "To", "Link", "Sending", "Of", "Receiving", "Round trip", "Loss", "Level")
@@ -21,12 +22,14 @@ _MEANINGS = {level.name.lower(): meaning for level, meaning in words.LEVELS.item
 
 def report(document: Document) -> str:
     verdict = "is healthy" if document["healthy"] else "has a fault"
+    verdict += ", and this host is its standby" * document["standby"]
     entities = words.counted(document["entities"], "entity", "entities")
     uptime = words.duration(document["uptime_s"])
     return sections(
         [f'Site "{document["site"]}" {verdict}. It has run for {uptime}, and knows {entities}.'],
         [f"{'Fault' if each['is_fault'] else 'Warning'}: {each['text'].rstrip('.')}." for each in document["problems"]],
         table(_PEER_COLUMNS, [_peer(peer) for peer in document["peers"]]),
+        table(_PATH_COLUMNS, [_path(peer, path) for peer in document["peers"] for path in peer["paths"]]),
         table(_NET_COLUMNS, [_net(peer, net) for peer in document["peers"] for net in peer["nets"]]),
         table(_LAN_COLUMNS, [_lan(lan) for lan in document["lans"]]),
         _remarks(document),
@@ -71,21 +74,28 @@ def _end(end: Document) -> list[str]:
     ]
 
 
+def _line(line: Document) -> list[str]:
+    rates = [words.rate(line[name]) for name in ("sent_bps", "estimated_rate_bps", "received_bps")]
+    return [*rates, words.duration(line["round_trip_s"]), f"{line['loss']:.1%}"]
+
+
 def _peer(peer: Document) -> list[str]:
     if not peer["up"]:
         return [peer["name"], "DOWN", *["-"] * (len(_PEER_COLUMNS) - 2)]
     return [
         peer["name"],
         "up",
-        words.rate(peer["sent_bps"]),
-        words.rate(peer["estimated_rate_bps"]),
-        words.rate(peer["received_bps"]),
-        words.duration(peer["round_trip_s"]),
-        f"{peer['loss']:.1%}",
+        *_line(peer),
         peer["level"],
         f"{peer['entities']:,}",
         words.distance(peer["mean_error_m"]),
     ]
+
+
+def _path(peer: Document, path: Document) -> list[str]:
+    if not path["up"]:
+        return [path["name"], peer["name"], "DOWN", *["-"] * (len(_PATH_COLUMNS) - 3)]
+    return [path["name"], peer["name"], "in use" if path["in_use"] else "ready", *_line(path)]
 
 
 def _net(peer: Document, net: Document) -> list[str]:
@@ -107,6 +117,8 @@ def _lan(lan: Document) -> list[str]:
 def _remarks(document: Document) -> Iterator[str]:
     """What is worth knowing, without being wrong."""
     peers = [peer for peer in document["peers"] if peer["up"]]
+    if document["standby"]:
+        yield "It says nothing on its LANs, and has no links, until `longhaul promote`."
     if len(peers) < len(document["peers"]):
         yield "`longhaul doctor` and the log say why a peer is down."
     for level in dict.fromkeys(peer["level"] for peer in peers if peer["level"] in _MEANINGS):

@@ -13,6 +13,7 @@ from gateway.config.addresses import numeric
 from gateway.config.clashes import WILDCARDS
 from gateway.config.exercise import ExerciseFile
 from gateway.config.filters import DOMAINS, FAMILIES, Area, Interest, Rule
+from gateway.config.lines import PeerPath
 from gateway.config.model import Config, Lan, Peer, Priority
 from gateway.config.units import format_distance, format_duration, format_frequency, format_rate, format_size
 from gateway.host.interfaces import Interface
@@ -180,8 +181,8 @@ def of_exercise(file: ExerciseFile, excused: set[frozenset[str]]) -> str:
         [
             each.name,
             f"spoke of {each.hub}" if each.hub else "hub" if spokes[each.name] else "meshed",
-            str(each.address or "dials out"),
-            f"{format_rate(each.rate_bps)}/s",
+            ", ".join(str(path.address or "dials out") for path in each.paths),
+            ", ".join(f"{path.name} {format_rate(path.rate_bps)}/s".strip() for path in each.paths),
         ]
         for each in exercise.sites
     ]
@@ -244,15 +245,23 @@ def _dialect(lan: Lan) -> Iterator[str]:
         yield "Its type {} is {} everywhere else.".format(*(".".join(map(str, each)) for each in types))
 
 
+def _path(path: PeerPath, dscp: int) -> Iterator[str]:
+    how = " over TCP" * (path.transport == "tcp") + f" from {path.interface or path.source}" * path.is_bound
+    yield f"Dials {path.address}{how}, and answers if dialled." if path.address else f"Waits for it to dial in{how}."
+    if path.use == "backup":
+        yield "Carries only probes, until no other path can be relied on."
+    pace = "and less if the line turns out slower" if path.adapt else "and trusts the line to carry that"
+    yield f"Sends at most {format_rate(path.rate_bps)}/s with all headers, {pace}."
+    overhead = f", of which an encryptor adds {path.overhead}" if path.overhead else ""
+    yield f"Keeps packets within {path.mtu} bytes{overhead}" + (f", marked DSCP {dscp}." if dscp else ".")
+
+
 def _peer(peer: Peer) -> Iterator[str]:
-    yield f"Dials {peer.address}, and answers if dialled." if peer.address else "Waits for it to dial in."
     yield f"Accepts only the key {' or '.join(peer.fingerprints)}"
     if peer.spoke:
         yield "Is its hub, and relays between it and all other peers."
-    pace = "and less if the line turns out slower" if peer.adapt else "and trusts the line to carry that"
-    yield f"Sends at most {format_rate(peer.rate_bps)}/s with all headers, {pace}."
-    overhead = f", of which an encryptor adds {peer.overhead}" if peer.overhead else ""
-    yield f"Keeps packets within {peer.mtu} bytes{overhead}" + (f", marked DSCP {peer.dscp}." if peer.dscp else ".")
+    for path in peer.paths:
+        yield from (f'Path "{path.name}": {each}' if path.name else each for each in _path(path, peer.dscp))
     queue = f"{format_duration(peer.queue_age_s)} or {format_size(peer.queue_bytes)}"
     if peer.fidelity == "exact":
         yield f"Carries every datagram byte for byte and in order, and drops the oldest past a queue of {queue}."
@@ -286,9 +295,13 @@ def _warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[s
         yield "Nothing would be carried: a site with no LAN relays only for peers that have spoke = true."
     yield from this_host.wan_warnings(config, interfaces)
     own = {(each.address, config.site.listen.port) for each in interfaces.values()}
-    for peer in config.peers:
-        if peer.address in own and config.site.listen.host in WILDCARDS:
-            yield f'Peer "{peer.name}" is at {peer.address}, which is this gateway. Write the other site\'s address.'
+    for peer, path in config.paths:
+        if path.address in own and config.site.listen.host in WILDCARDS:
+            yield f'Peer "{peer.name}" is at {path.address}, which is this gateway. Write the other site\'s address.'
+        if path.interface and path.interface not in interfaces:
+            yield f'Path "{path.name}" to "{peer.name}" leaves by {path.interface}, which this host lacks just now.'
+    if config.site.standby:
+        yield "This host starts as a standby, and carries nothing until `longhaul promote`."
     if config.priorities and config.peers and all(peer.fidelity == "exact" for peer in config.peers):
         yield 'The priorities have no effect, because every peer has fidelity = "exact".'
     yield from warnings(config)

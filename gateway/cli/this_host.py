@@ -65,9 +65,11 @@ def pick_lan(interfaces: Mapping[str, Interface], tunnel_indexes: Collection[int
 def wan_warnings(config: Config, interfaces: Mapping[str, Interface]) -> Iterator[str]:
     """For each LAN that is on the tunnel's own interface, while the host has another."""
     roles = {own_addresses().get(config.site.listen.host): "holds the tunnel's address"}
-    for peer in config.peers:
-        if peer.address and (address := numeric(peer.address.host)) and address.version == 4:
-            roles.setdefault(route_towards(peer.address.host)[0], f'leads to peer "{peer.name}"')
+    for peer, path in config.paths:
+        if path.interface in interfaces:
+            roles.setdefault(interfaces[path.interface or ""].index, f'leads to peer "{peer.name}"')
+        elif path.address and (address := numeric(path.address.host)) and address.version == 4:
+            roles.setdefault(route_towards(path.address.host)[0], f'leads to peer "{peer.name}"')
     cards = _cards(interfaces)
     others = [each for each in cards if each.index not in roles and (each.address or not each.up)]
     for lan in config.lans if others else ():

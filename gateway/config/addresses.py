@@ -161,3 +161,15 @@ def multicast_group(value: object) -> str:
             'Write one from "224.0.0.0" to "239.255.255.255", or leave this out to broadcast.'
         )
     return str(address)
+
+
+def source_address(value: object) -> str:
+    if not isinstance(value, str) or (address := numeric(value.strip())) is None:
+        raise ValueError(f'{shown(value)} is not an address of this host. Write one without a port, as "192.0.2.7".')
+    return str(address)
+
+
+def mac(value: object) -> bytes:
+    if not isinstance(value, str) or not re.fullmatch(r"[\da-f]{2}([:-][\da-f]{2}){5}", value.strip().lower()):
+        raise ValueError(f'{shown(value)} is not an Ethernet address. Write one such as "52:54:00:12:34:56".')
+    return bytes.fromhex(re.sub("[:-]", "", value))

@@ -45,22 +45,33 @@ def _refuse_loop(config: Config, index: int, lan: Lan) -> None:
 
 
 def _refuse_misdialling(config: Config) -> None:
-    listen = config.site.listen
+    listen, taken = config.site.listen, list[object]()
     for index, peer in enumerate(config.peers):
-        if peer.address is None:
-            continue
-        if _reaches(peer.address, listen):
-            fault = "is where this gateway itself listens. Write the other site's address"
-        elif not _can_dial(listen, peer.address):
-            fault = (
-                f'cannot be reached from listen = "{listen}". '
-                f'Write listen = "[::]:{listen.port}" under [site], which serves both IPv4 and IPv6'
-            )
-        elif peer.address in [other.address for other in config.peers[:index]]:
-            fault = "is an earlier peer's too. Give each its own host or port"
-        else:
-            continue
-        raise Conflict(f'address = "{peer.address}" {fault}.', "peer", index, "address")
+        for number, path in enumerate(peer.paths):
+            own = listen if path.transport == "udp" else config.site.listen_tcp
+            where: tuple[str | int, ...] = ("peer", index, "path", number) if path.name else ("peer", index)
+            if path.address is None:
+                if own is None:
+                    remedy = "Give it an address, or set listen_tcp under [site]."
+                    raise Conflict(
+                        f'path "{path.name}" is TCP, and could be neither dialled nor answered. {remedy}', *where
+                    )
+                continue
+            if own and _reaches(path.address, own):
+                fault = "is where this gateway itself listens. Write the other site's address"
+            elif path.transport == "udp" and not path.is_bound and not _can_dial(listen, path.address):
+                fault = (
+                    f'cannot be reached from listen = "{listen}". '
+                    f'Write listen = "[::]:{listen.port}" under [site], which serves both IPv4 and IPv6'
+                )
+            elif path.source and not _can_dial(HostPort(path.source, 0), path.address):
+                fault = f'cannot be reached from source = "{path.source}". Use IPv4 for both, or IPv6'
+            elif (path.address, path.transport) in taken:
+                fault = "is an earlier peer's too. Give each its own host or port"
+            else:
+                continue
+            raise Conflict(f'address = "{path.address}" {fault}.', *where, "address")
+        taken += [(path.address, path.transport) for path in peer.paths]
 
 
 def _can_dial(listen: HostPort, destination: HostPort) -> bool:

@@ -11,7 +11,8 @@ from pydantic_core import ErrorDetails
 
 from gateway.config.addresses import HostPort, numeric
 from gateway.config.errors import ConfigError, Conflict, shown
-from gateway.config.model import MAX_PEERS, Line, refuse_repeats
+from gateway.config.lines import MAX_PATHS, Line, PeerAddress, PeerPath, refuse_repeats
+from gateway.config.model import MAX_PEERS
 from gateway.config.table import ConfigTable, Name, first_complaint
 from gateway.config.toml_file import TomlFile, parse
 from gateway.config.units import format_rate
@@ -31,6 +32,7 @@ class Member(Line):
     """One site of the exercise, and its own line."""
 
     hub: Name | None = None
+    tcp_address: PeerAddress = None  # where it accepts other sites' TCP paths
 
     @property
     def meaning(self) -> object:
@@ -58,16 +60,11 @@ class Exercise(ConfigTable):
 
     def peer_block(self, site: Member, peer: Member) -> dict[str, Any]:
         """As it would be written in the site's config."""
-        return {
-            "name": peer.name,
-            "address": peer.address and str(peer.address),
-            "fingerprint": list(peer.fingerprints),
-            "rate": format_rate(min(site.rate_bps, peer.rate_bps)),
-            "spoke": peer.hub == site.name,
-            "mtu": min([each.mtu for each in (site, peer) if "mtu" in each.model_fields_set], default=None),
-            "overhead": max(site.overhead, peer.overhead),
-            "adapt": site.adapt and peer.adapt,
-        }
+        block = {"name": peer.name, "fingerprint": list(peer.fingerprints), "spoke": peer.hub == site.name}
+        paths = _path_blocks(site, peer)
+        if site.named_paths or peer.named_paths:
+            return block | {"path": paths}
+        return block | {key: paths[0][key] for key in ("address", "rate", "mtu", "overhead", "adapt")}
 
     def unreachable(self) -> Iterator[tuple[Member, Member, str]]:
         """The pairs that should have a link, and cannot make one from this file alone."""
@@ -116,8 +113,51 @@ def _are_linked(one: Member, other: Member) -> bool:
     return one is not other and (one.name == other.hub or other.name == one.hub or one.hub is other.hub is None)
 
 
+def _paired(site: Member, peer: Member) -> list[tuple[PeerPath, PeerPath]]:
+    """The two ends of each path of their link. Where both have several lines, those with one name go together."""
+    return [
+        (ours, theirs)
+        for ours in site.paths
+        for theirs in peer.paths
+        if ours.name in (theirs.name, "") or not theirs.name
+    ]
+
+
+def _path_blocks(site: Member, peer: Member) -> list[dict[str, Any]]:
+    blocks, routes = [], []
+    for ours, theirs in _paired(site, peer):
+        transport = "tcp" if "tcp" in (ours.transport, theirs.transport) else "udp"
+        address = theirs.address if theirs.transport == transport else peer.tcp_address
+        route = address, transport, ours.interface, ours.source
+        blocks.append(
+            {
+                "name": ours.name or theirs.name,
+                "address": str(address) if address and route not in routes else None,  # or else the peer must dial
+                "rate": format_rate(min(ours.rate_bps, theirs.rate_bps)),
+                "use": "backup" if "backup" in (ours.use, theirs.use) else "always",
+                "transport": transport,
+                "interface": ours.interface,
+                "source": ours.source,
+                "mtu": min([each.mtu for each in (ours, theirs) if "mtu" in each.model_fields_set], default=None),
+                "overhead": max(ours.overhead, theirs.overhead),
+                "adapt": ours.adapt and theirs.adapt,
+                "uplink": format_rate(ours.rate_bps) if ours.name else None,
+            }
+        )
+        routes.append(route)
+    return blocks
+
+
 def _why_apart(one: Member, other: Member) -> str | None:
-    if not (one.address or other.address):
+    if not _paired(one, other):
+        return "both have paths, and no name is common to the two. Give one name to the lines that lead to each other"
+    for here, there in zip(_path_blocks(one, other), _path_blocks(other, one), strict=True):
+        if here["address"] or there["address"]:
+            continue
+        if here["transport"] == "tcp":
+            return f'path "{here["name"]}" is TCP, and neither accepts that. Give one a tcp_address'
+        if here["name"]:
+            return f'neither can dial path "{here["name"]}". Give it an address, or the interface by which it leaves'
         spoke_of_other = "the hub an address" if one.hub or other.hub else "one an address, or both a hub that has one"
         return f"neither has an address, as if both were behind NATs. Give {spoke_of_other}"
     if one.address and other.address and _is_loopback(one.address) != _is_loopback(other.address):
@@ -158,6 +198,8 @@ def is_exercise_file(file: TomlFile) -> bool:
 
 def _misshapen(error: ValidationError, problem: ErrorDetails) -> str:
     key = str(problem["loc"][-1])
+    if "path" in problem["loc"][1:] and (complaint := misshapen_path(problem, "site")):
+        return complaint
     if problem["type"] == "extra_forbidden" and len(problem["loc"]) > 1:
         return unknown_key(key, Member.written_keys(), "hub" if key == "spoke" else None)
     if problem["type"] == "missing":
@@ -167,3 +209,16 @@ def _misshapen(error: ValidationError, problem: ErrorDetails) -> str:
     if problem["type"] == "extra_forbidden":
         return f"{shown(key)} does not belong here. {REQUIRED['site']}"
     return "each site needs double brackets. Write [[site]] above every one."
+
+
+def misshapen_path(problem: ErrorDetails, table: str) -> str | None:
+    key = str(problem["loc"][-1])
+    if problem["type"] == "extra_forbidden":
+        return (
+            f"{unknown_key(key, PeerPath.written_keys(), None)} Keys of the whole [[{table}]] go above its first path."
+        )
+    if problem["type"] == "too_long":
+        return f"there are too many paths. Keep to {MAX_PATHS}."
+    return (
+        None if problem["type"] == "missing" else f"each path needs a header. Write [[{table}.path]] above every one."
+    )

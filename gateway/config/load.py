@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from gateway.config import values
 from gateway.config.clashes import refuse_clashes
 from gateway.config.errors import ConfigError, Conflict, Location, shown
-from gateway.config.exercise import ExerciseFile
+from gateway.config.exercise import ExerciseFile, misshapen_path
 from gateway.config.filters import Area, Interest, Rule
 from gateway.config.model import Config, Lan, Metrics, Peer, Priority, SiteConfig
 from gateway.config.table import ConfigTable, first_complaint
@@ -77,6 +77,8 @@ def _lost_header(error: ValidationError, problem: ErrorDetails) -> str | None:
 
 def _misshapen(problem: ErrorDetails) -> str:
     table, key = str(problem["loc"][0]), str(problem["loc"][-1])
+    if "path" in problem["loc"][1:] and (complaint := misshapen_path(problem, table)):
+        return complaint
     if problem["type"] == "extra_forbidden":
         return _unknown_key(table, key) if len(problem["loc"]) > 1 else _unknown_table(key, problem["input"])
     if problem["type"] == "missing":
@@ -168,9 +170,12 @@ class ConfigFile(TomlFile):
                     f"it has no fingerprint, and is not among this site's peers in {file.path}, which are: {known}."
                 )
                 raise super().error(("peer", index, "name"), message)
-            blocks[index] = derived.pop(_name_in(block), {}) | block
+            entry = derived.pop(_name_in(block), {})
+            replaced = ("address", "rate") if "path" in block else ("path",) if "rate" in block else ()
+            blocks[index] = {key: value for key, value in entry.items() if key not in replaced} | block
         document["peer"] = [*blocks, *derived.values()]
-        document["site"].setdefault("uplink", format_rate(own.rate_bps))
+        if not own.named_paths:  # or else each of its lines has its own
+            document["site"].setdefault("uplink", format_rate(own.rate_bps))
         return exercise.digest
 
 

@@ -9,28 +9,15 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic import PlainValidator as Read
 
 from gateway.config import addresses, dialect_keys, units, values
-from gateway.config.addresses import HostPort, parse_fingerprint
+from gateway.config.addresses import HostPort
 from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Bands, Interest, Rule
+from gateway.config.lines import Line, PeerPath, read_rate, refuse_repeats
 from gateway.config.order_of_battle import UnitEntry, load_order_of_battle
 from gateway.config.table import Bytes, ConfigTable, Name, Selecting, Switch
 from gateway.config.values import one_of, one_or_more, whole, within
 from gateway.translation.dialect import Dialect
 from gateway.translation.registry import DIALECTS
-
-# Names that must differ from block to block, and names that must be some block's.
-
-OWN_NAME = "Give each its own name."
-
-
-def refuse_repeats(table: str, key: str, blocks: Iterable[Iterable[str]], remedy: str = OWN_NAME) -> None:
-    """Each block is the values that it gives for `key`."""
-    seen: set[str] = set()
-    for index, block in enumerate(blocks):
-        for value in block:
-            if value in seen:
-                raise Conflict(f"{key} = {shown(value)} is in an earlier [[{table}]] too. {remedy}", table, index, key)
-            seen.add(value)
 
 
 def refuse_unknown(table: str, names: Iterable[str], known: Sequence[str], *where: str | int) -> None:
@@ -40,15 +27,13 @@ def refuse_unknown(table: str, names: Iterable[str], known: Sequence[str], *wher
             raise Conflict(f"{table} = {shown(name)} is not the name of any [[{table}]]. {remedy}", *where, table)
 
 
-__all__ = ["Config", "ConfigTable", "HostPort", "Lan", "Metrics", "Peer", "Priority", "SiteConfig"]
+__all__ = ["Config", "ConfigTable", "HostPort", "Lan", "Metrics", "Peer", "Priority", "SiteConfig", "read_rate"]
 
 MAX_LANS = 16
 MAX_PEERS = 64
 MAX_PRIORITIES = 256
 MAX_TIMEOUTS = 1024
-LEAST_PACKET_BYTES = 400  # what `mtu` must leave after `overhead`, for headers, a handshake fragment or a hello
 
-read_rate = within(units.parse_rate_bps, "4.8kbit", "100Gbit")
 read_timeout = within(units.parse_duration_s, "1s", "24h")
 
 
@@ -93,6 +78,8 @@ class SiteConfig(ConfigTable):
     control: OptionalPath = None
     share_status: Switch = True
     exercise_file: OptionalPath = None
+    listen_tcp: Annotated[HostPort | None, Read(addresses.listen_address(addresses.WAN_PORT))] = None
+    standby: Switch = False
 
 
 class Lan(ConfigTable):
@@ -118,6 +105,7 @@ class Lan(ConfigTable):
     )
     record_files: Annotated[int, Read(whole(2, 10_000))] = 10
     framing: Annotated[dialect_keys.Framing, Read(dialect_keys.read_framing)] = "ethernet"
+    gateway_macs: Annotated[tuple[bytes, ...], Read(one_or_more(addresses.mac, 8))] = ()
     origin: Annotated[dialect_keys.Origin | None, Read(dialect_keys.read_origin)] = None
     projection: Annotated[dialect_keys.Projection, Read(dialect_keys.read_projection)] = "utm"
     extent: Annotated[dialect_keys.Extent | None, Read(dialect_keys.read_extent)] = None
@@ -160,32 +148,6 @@ class Lan(ConfigTable):
             raise Conflict("port goes only with interface. Put the ports in listen and send_to.", "port")
         if "ttl" in given and self.multicast is None:
             raise Conflict("ttl applies only to multicast. Add multicast, or leave ttl out.", "ttl")
-        return self
-
-
-class Line(ConfigTable):
-    """What a [[peer]] block shares with an entry of the exercise file."""
-
-    name: Name
-    address: Annotated[HostPort | None, Read(addresses.peer_address)] = None
-    fingerprints: Annotated[tuple[str, ...], Read(one_or_more(parse_fingerprint, 4))] = Field(alias="fingerprint")
-    rate_bps: Annotated[float, Read(read_rate)] = Field(alias="rate")
-    mtu: Annotated[int, Read(whole(LEAST_PACKET_BYTES, 9000))] = 1228
-    overhead: Annotated[int, Read(whole(0, 1000))] = 0
-    adapt: Switch = True
-
-    @property
-    def fingerprint(self) -> str:
-        return self.fingerprints[0]
-
-    @model_validator(mode="after")
-    def _leaves_room_in_a_packet(self) -> Self:
-        if self.mtu - self.overhead < LEAST_PACKET_BYTES:
-            raise Conflict(
-                f"overhead = {self.overhead} leaves less than {LEAST_PACKET_BYTES} bytes of mtu = {self.mtu}. "
-                "Raise mtu or lower overhead.",
-                "overhead",
-            )
         return self
 
 
@@ -253,6 +215,10 @@ class Config(ConfigTable):
         """Of the exercise file, if there is one."""
         return self._exercise_digest
 
+    @property
+    def paths(self) -> list[tuple[Peer, PeerPath]]:
+        return [(peer, path) for peer in self.peers for path in peer.paths]
+
     def note_exercise(self, digest: str) -> None:
         self._exercise_digest = digest
 
@@ -286,6 +252,14 @@ class Config(ConfigTable):
     def _exact_peers_get_exact_traffic(self) -> Self:
         lans = [(lan.name, lan.protocol, lan.model_fields_set) for lan in self.lans]
         dialect_keys.refuse_inexact(lans, [peer.fidelity for peer in self.peers])
+        return self
+
+    @model_validator(mode="after")
+    def _a_standby_can_tell_the_other_host(self) -> Self:
+        for index, lan in enumerate(self.lans):
+            if self.site.standby and lan.is_raw and not lan.gateway_macs:
+                remedy = "Add gateway_macs, with the Ethernet address of each of this site's hosts on that LAN."
+                raise Conflict(f"a standby would take the other host for a simulator. {remedy}", "lan", index)
         return self
 
     @model_validator(mode="after")

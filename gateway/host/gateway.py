@@ -19,6 +19,7 @@ from gateway.host.pump import Pump
 from gateway.host.resolver import Resolver
 from gateway.host.wiring import Wiring
 from gateway.observe.counters import HostCounters, InterfaceCounters, Reloads
+from gateway.site.settings import way_of
 from gateway.site.site import Site
 
 # What a reload changed, in a few words for each thing.
@@ -74,6 +75,7 @@ class Gateway:
         wiring.wan.discard()
         wiring.take_over(source.event_types)
         self.pump = Pump(self.site, wiring.wan, wiring.lans, _dscps(wiring.config), wiring.recorders)
+        self._lay_paths(wiring)
         self.resolver = Resolver(wiring.wan.family, journal, self.pump.resolved)
         self.pump.look_up, self.site.query.host = self.resolver.ask, self.counters()
 
@@ -102,6 +104,11 @@ class Gateway:
             self.journal.info(time.monotonic_ns(), f"Reloaded: {'; '.join(changed) or 'nothing has changed'}.")
             return changed
 
+    def _lay_paths(self, wiring: Wiring) -> None:
+        self.pump.tcp.listen_on(wiring.tcp_listener)
+        ways = {way_of(peer, path): path for peer, path in wiring.config.paths}
+        self.pump.ways = {way: path for way, path in ways.items() if way}
+
     async def _read(self) -> tuple[Config, Identity]:
         with trio.move_on_after(READING_S):
             return await trio.to_thread.run_sync(self._source.read, abandon_on_cancel=True)
@@ -123,6 +130,7 @@ class Gateway:
         self.wiring, self.cipher, self.resolver.family = new, cipher, new.wan.family
         new.take_over(self._source.event_types)
         self.pump.rewire(new.wan, new.lans, _dscps(config), new.recorders)
+        self._lay_paths(new)
         self.site.query.host = self.counters()
         self.on_rewired(old, new)
         old.close(successor=new)

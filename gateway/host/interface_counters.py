@@ -43,10 +43,11 @@ def read_counters(config: Config) -> tuple[InterfaceCounters, ...]:
 
 def _used(netlink: Any, config: Config) -> set[int]:
     """A peer that dials in, or has a name, is taken to be on a default route."""
+    paths = [path for _, path in config.paths]
     hosts = {each.host for lan in config.lans for each in lan.send_to}
-    hosts |= {peer.address.host if peer.address else "" for peer in config.peers}
+    hosts |= {path.address.host if path.address else "" for path in paths if not path.interface}
     indexes = set()
-    for name in {lan.interface for lan in config.lans if lan.interface}:
+    for name in filter(None, {lan.interface for lan in config.lans} | {path.interface for path in paths}):
         with contextlib.suppress(NetlinkError):
             indexes.add(netlink.link("get", ifname=name)[0]["index"])
     for address in filter(None, map(numeric, hosts)):

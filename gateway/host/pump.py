@@ -10,11 +10,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
+from gateway.config.lines import PeerPath
 from gateway.host.lan.sockets import RETRY_S, LanSockets
 from gateway.host.read_scheduler import ReadScheduler
 from gateway.host.recorder import Recorder
+from gateway.host.tcp import TcpWays
 from gateway.host.wan import MAX_READS, SparePorts, WanSocket
-from gateway.link.cipher import Address
+from gateway.link.cipher import Address, is_tcp
 from gateway.observe.counters import Lag
 from gateway.site.read_policy import READ_INTERVAL_NS, socket_delay_ns
 
@@ -43,6 +45,8 @@ class Pump:
         self.look_up: Callable[[str, str, int], None] = lambda peer, host, port: None
         self._poll = select.poll()
         self._spares = SparePorts(self._poll)
+        self.tcp = TcpWays(self._poll, wan.counters, wan.journal)
+        self.ways: Mapping[str, PeerPath] = {}  # by the name that an `Address` has for each
         self._retry_ns = NEVER
         self._take(wan, lans, dscps, recorders)
 
@@ -85,6 +89,10 @@ class Pump:
                 heard |= self._receive(self.wan, event)
             elif spare := self._spares.by_descriptor.get(descriptor):
                 heard |= self._receive(spare, event)
+            elif self.tcp.owns(descriptor):
+                for datagram, address in self.tcp.receive(descriptor, event):
+                    self.site.receive_wan(time.monotonic_ns(), datagram, address)
+                    heard = True
             else:
                 self._read_scheduler.notice(descriptor)
         now_ns = time.monotonic_ns()
@@ -151,18 +159,30 @@ class Pump:
             self.lag.add((now_ns - self._deadline_ns) / SECOND)
         out = self.site.advance(now_ns)
         self._deadline_ns = max(out.deadline_ns, now_ns)
-        for payload, address, peer, source in out.wan:
-            if payload:
-                wan = self._spares.socket(self.wan, (address, source)) if source else self.wan
-                wan.send(payload, address, self._dscps.get(peer, 0) if peer else 0)
+        # The LANs go first. If the host dies between the two, nothing has been acknowledged that was not said.
         for index, batch in out.lan:
             lan = self._lans[index]
             lan.send(batch)
             self._retry_ns = now_ns
             if index in self._recorders:
                 self._recorders[index].add(batch, lan.destination, lan.source)
+        for payload, address, peer, source in out.wan:
+            dscp = self._dscps.get(peer, 0) if peer else 0
+            if source or "/" in address[0]:
+                self._send_aside(payload, address, source, peer is not None, dscp)
+            elif payload:
+                self.wan.send(payload, address, dscp)
         for lookup in out.lookups:
-            self.look_up(lookup.peer, lookup.host, lookup.port)
+            self.look_up(lookup.path, lookup.host, lookup.port)
+
+    def _send_aside(self, payload: bytes, address: Address, source: int, is_peer: bool, dscp: int) -> None:
+        """By another way than the site's own UDP socket."""
+        host, _, way = address[0].partition("/")
+        path = self.ways.get(way)
+        if payload and is_tcp(address):
+            self.tcp.send(payload, (address, source), path, is_peer, dscp)
+        elif payload and (path or not way) and (wan := self._spares.socket(self.wan, (address, source), path)):
+            wan.send(payload, (host, address[1]), dscp)
 
     def _flush(self) -> None:
         backlogs = [lan for lan in self._lans if not lan.flush()]
@@ -174,13 +194,14 @@ class Pump:
         self._read_scheduler.let_go()
         self.wan.refresh()
         self._spares.close_idle(now_ns)
+        self.tcp.expire(now_ns)
         for lan in self._lans:
             lan.refresh()
         for recorder in self._recorders.values():
             recorder.refresh(self.site.silences_s(now_ns))
 
-    def resolved(self, peer: str, address: Address | None) -> None:
-        self.site.resolved(time.monotonic_ns(), peer, address)
+    def resolved(self, path: str, address: Address | None) -> None:
+        self.site.resolved(time.monotonic_ns(), path, address)
         self._advance()
 
     def close(self) -> None:

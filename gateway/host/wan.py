@@ -13,6 +13,7 @@ from typing import Any
 from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
+from gateway.config.lines import PeerPath
 from gateway.host.binding import look_up, refusal, spelled
 from gateway.host.socket_stats import (
     LATELY_NS,
@@ -22,7 +23,7 @@ from gateway.host.socket_stats import (
     prepare_receiver,
     tell_if_capped,
 )
-from gateway.link.cipher import Address
+from gateway.link.cipher import Address, by_way
 from gateway.observe.counters import Unsent, WanCounters
 
 # The UDP socket that all peers share. No error of the network stops it: each is counted, and the link resends.
@@ -44,9 +45,10 @@ Control = tuple[int, int, bytes]
 class WanSocket:
     """Listening on "::" serves both IPv6 and IPv4. Either way, an IPv4 peer has a plain IPv4 address."""
 
-    def __init__(self, listen: Address, journal: Journal) -> None:
+    def __init__(self, listen: Address, journal: Journal, way: str = "") -> None:
+        self.way = way  # as in an `Address`
         self.counters = WanCounters()
-        self._journal = journal
+        self.journal = journal
         self._clock = ArrivalClock()
         self._dialled: dict[Address, Control] = {}
         family, local = look_up("[site]", *listen)
@@ -82,7 +84,7 @@ class WanSocket:
                 elif lead_ns is not None:
                     seconds, nanoseconds = _TIMESPEC.unpack(control[2])
                     arrived_ns = min(seconds * SECOND + nanoseconds - lead_ns, now_ns)
-            yield arrived_ns, payload, address
+            yield arrived_ns, payload, by_way(address, self.way) if self.way else address
 
     def _remember(self, caller: Address, control: Control) -> None:
         """A host with several addresses must answer from the one that was dialled, or the caller will not know it."""
@@ -108,7 +110,7 @@ class WanSocket:
                 self._socket.sendmsg([payload], [*controls, source] if source else controls, 0, self._target(address))
         except OSError as error:
             self.counters.unsent[Unsent.of(error)] += 1
-            self._warn(f"cannot send to {spelled(*address)}: {error.strerror}", f"send {Unsent.of(error).name}")
+            self.warn(f"cannot send to {spelled(*address)}: {error.strerror}", f"send {Unsent.of(error).name}")
 
     def _target(self, address: Address) -> Any:
         return _as_ipv6(address) if self._is_ipv6 else address
@@ -136,12 +138,12 @@ class WanSocket:
                 errno.EMSGSIZE: "our datagrams are too big for the path, so the link will send smaller ones",
             }
             meaning = meanings.get(number) or os.strerror(number).lower()
-            self._warn(f"the network answers for {spelled(*plain(target))}: {meaning}", "icmp")
+            self.warn(f"the network answers for {spelled(*plain(target))}: {meaning}", "icmp")
 
     def refresh(self) -> None:
         if drops := self._drops.take():
             self.counters.kernel_drops += drops
-            self._warn(f"the kernel dropped {drops} datagrams, because this process did not read them in time", "drops")
+            self.warn(f"the kernel dropped {drops} datagrams, because this process did not read them in time", "drops")
             self._lately_ns = time.monotonic_ns() + LATELY_NS
         self.counters.dropped_lately = time.monotonic_ns() < self._lately_ns
 
@@ -152,8 +154,11 @@ class WanSocket:
             pass
         self._drops.take()
 
-    def _warn(self, text: str, topic: str) -> None:
-        self._journal.warn(time.monotonic_ns(), f"WAN: {text}", f"WAN {topic}")
+    def warn(self, text: str, topic: str) -> None:
+        self.journal.warn(time.monotonic_ns(), f"WAN: {text}", f"WAN {topic}")
+
+    def keep_to(self, interface: str) -> None:
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
 
     def close(self) -> None:
         self._socket.close()
@@ -183,6 +188,13 @@ def _marking(dscp: int, ipv6: bool) -> Control:
     return level, kind, struct.pack("i", dscp << 2)
 
 
+def bind_to_path(sock: socket.socket, path: PeerPath) -> None:
+    if path.interface:
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, path.interface.encode())
+    if path.source:
+        sock.bind((path.source, 0))
+
+
 def plain(address: Any) -> Address:
     """A socket address as the link knows it."""
     host, port = address[:2]
@@ -207,25 +219,38 @@ Name = tuple[Address, int]  # the peer's address, and the link's number for the 
 
 
 class SparePorts:
-    """WAN sockets on ports that the kernel picks, for dialling a peer that cannot be reached from the usual port."""
+    """Sockets on ports that the kernel picks: for a path with its own interface or source, or where the usual fails."""
 
     def __init__(self, poll: "select.poll") -> None:
         self.by_descriptor: dict[int, WanSocket] = {}
         self._poll = poll
         self._sockets: dict[Name, tuple[WanSocket, int]] = {}  # each with when it last sent
 
-    def socket(self, usual: WanSocket, name: Name) -> WanSocket:
-        """If none can be opened, the usual one serves."""
-        if name in self._sockets:
-            spare = self._sockets[name][0]
-        else:
-            try:
-                spare = WanSocket((usual.local[0], 0), Journal(lambda note: None))
-            except UserError:
-                return usual
-            spare.counters, self.by_descriptor[spare.fileno()] = usual.counters, spare
-            self._poll.register(spare, select.POLLIN)
+    def socket(self, usual: WanSocket, name: Name, path: PeerPath | None = None) -> WanSocket | None:
+        """If none can be opened, the usual one serves, unless the path must keep to its own line."""
+        spare = self._sockets[name][0] if name in self._sockets else self._open(usual, name[0][0], path)
+        if spare is None:
+            return None if path else usual
         self._sockets[name] = spare, time.monotonic_ns()
+        return spare
+
+    def _open(self, usual: WanSocket, host: str, path: PeerPath | None) -> WanSocket | None:
+        local = (path.source or ("::" if ":" in host else "0.0.0.0")) if path else usual.local[0]
+        try:
+            with contextlib.ExitStack() as on_error:
+                spare = WanSocket((local, 0), Journal(lambda note: None), host.partition("/")[2])
+                on_error.callback(spare.close)
+                if path and path.interface:
+                    spare.keep_to(path.interface)
+                on_error.pop_all()
+        except (UserError, OSError) as error:
+            if path:
+                usual.counters.unsent[Unsent.UNREACHABLE] += 1
+                why = error.strerror if isinstance(error, OSError) else "this host does not have that address"
+                usual.warn(f'cannot use {path.interface or local} for path "{path.name}": {why}', "path")
+            return None
+        spare.counters, self.by_descriptor[spare.fileno()] = usual.counters, spare
+        self._poll.register(spare, select.POLLIN)
         return spare
 
     def close_idle(self, now_ns: int) -> None:

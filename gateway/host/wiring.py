@@ -15,6 +15,7 @@ from gateway.base.errors import UserError
 from gateway.base.journal import Journal
 from gateway.config.filters import Interest
 from gateway.config.model import Config, Lan
+from gateway.host import tcp
 from gateway.host.admin import web
 from gateway.host.admin.control import ControlSocket, open_control
 from gateway.host.capture_files import Ring
@@ -22,6 +23,7 @@ from gateway.host.lan.opening import open_lan_socket
 from gateway.host.lan.sockets import LanSockets
 from gateway.host.recorder import Recorder
 from gateway.host.wan import WanSocket
+from gateway.lan.other_host import sending_port
 from gateway.wire.recording import RecorderNote
 
 
@@ -41,6 +43,7 @@ class Wiring:
         with ExitStack() as on_error:
             on_error.callback(self.abandon)
             self.wan: WanSocket = self._plan_wan()
+            self.tcp_listener: socket.socket | None = self._plan_tcp()
             self.listener: socket.socket = self._plan_listener()
             self.lans: list[LanSockets] = [self._plan_lan(lan) for lan in config.lans]
             self.recorders: list[Recorder | None] = list(map(self._plan_recorder, config.lans, self.lans))
@@ -63,6 +66,14 @@ class Wiring:
         wan.counters = self._old.wan.counters if self._old else wan.counters
         return wan
 
+    def _plan_tcp(self) -> socket.socket | None:
+        listen, before = self.config.site.listen_tcp, self._old and self._old.config.site.listen_tcp
+        if self._old and before == listen:
+            return self._old.tcp_listener
+        if before and listen:
+            _refuse_same_port("[site]", before.port, listen.port)
+        return self._new(tcp.open_listener(listen)) if listen else None
+
     def _plan_listener(self) -> socket.socket:
         listen = self.config.metrics.listen
         if self._old is not None:
@@ -73,7 +84,13 @@ class Wiring:
 
     def _plan_lan(self, lan: Lan) -> LanSockets:
         kept = [end for end in (self._old.lans if self._old else ()) if end.suits(lan)]
-        return kept[0] if kept else self._new(open_lan_socket(lan, self._journal, event_sockets=True))
+        return (
+            kept[0]
+            if kept
+            else self._new(
+                open_lan_socket(lan, self._journal, event_sockets=True, own_port=sending_port(self.config.site.name))
+            )
+        )
 
     def _plan_recorder(self, lan: Lan, end: LanSockets) -> Recorder | None:
         if lan.record is None:
@@ -109,7 +126,11 @@ class Wiring:
 
     @property
     def parts(self) -> list[Part]:
-        return [part for part in (self.wan, self.listener, *self.lans, *self.recorders, self.control) if part]
+        return [
+            part
+            for part in (self.wan, self.tcp_listener, self.listener, *self.lans, *self.recorders, self.control)
+            if part
+        ]
 
     def close(self, successor: "Wiring | None" = None) -> None:
         for part in self.parts:

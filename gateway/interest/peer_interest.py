@@ -110,6 +110,12 @@ class PeerInterest:
                 stir(self._world.entities, origin, RELEASED, now_ns)
             self._world.close_port(now_ns, origin)
 
+    def release(self, now_ns: int) -> None:
+        """Another host speaks for the peer's entities, so this one lets them go without a word."""
+        for origin in self.origins:
+            stir(self._world.entities, origin, RELEASED, now_ns)
+            self._world.silence_port(now_ns, origin)
+
     def post_aggregates(self, now_ns: int, is_lost: bool) -> None:
         if is_lost != self._is_lost:
             self._is_lost = is_lost

@@ -106,6 +106,16 @@ class Node:
             self.site.close(self.clock.local_ns(now_ns))
             self._wake_now()
 
+    def promote(self) -> None:
+        if self.site is not None:
+            self.site.promote(self.clock.local_ns(self._now_ns()))
+            self._wake_now()
+
+    def demote(self) -> None:
+        if self.site is not None:
+            self.site.demote(self.clock.local_ns(self._now_ns()))
+            self._wake_now()
+
     def step_clock(self, forward_ns: int) -> None:
         """Make the clock jump, as it does after a suspend."""
         if forward_ns < 0:
@@ -157,7 +167,7 @@ class Node:
         deadline_ns = self.clock.true_ns(out.deadline_ns)
         for lookup in out.lookups:
             host = self.hosts.get(lookup.host)
-            site.resolved(local_ns, lookup.peer, None if host is None else (host, lookup.port))
+            site.resolved(local_ns, lookup.path, None if host is None else (host, lookup.port))
             deadline_ns = now_ns
         self._idle_turns = 0 if busy or out.wan or out.lan or deadline_ns > now_ns else self._idle_turns + 1
         if self._idle_turns > MAX_IDLE_TURNS:

@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from itertools import count
 from operator import attrgetter
@@ -40,6 +40,9 @@ class Route:
     drops: Callable[[int, bytes], bool] | None = None  # sees each datagram that is sent, and says whether it is lost
     sent_bytes: int = 0  # IP, UDP and `overhead` included, whatever became of them
     sent_datagrams: int = 0
+    paths: Container[int] = (
+        0,
+    )  # those that it carries. Each is between the ports that are so far above the sites' own
 
 
 class Simulation:
@@ -107,7 +110,8 @@ class Simulation:
 
     def _send(self, source: Node, outgoing: Outgoing) -> None:
         for route in self._routes[source]:
-            if route.to.address == outgoing.address:
+            path = outgoing.address[1] - route.to.address[1]
+            if route.to.address[0] == outgoing.address[0] and path in route.paths:
                 break
         else:
             return  # its sender has no line to that address
@@ -117,4 +121,4 @@ class Simulation:
         arrivals_ns = route.line.carry(self.now_ns, size)
         if route.drops is None or not route.drops(self.now_ns, outgoing.payload):
             for time_ns in arrivals_ns:
-                route.to.arrive(time_ns, outgoing.payload, source.address)
+                route.to.arrive(time_ns, outgoing.payload, (source.address[0], source.address[1] + path))

@@ -46,7 +46,7 @@ class LanInterface:
 
     def offer(self, now_ns: int, message: Message) -> None:
         is_foreign = message.origin != self._origin and not self._world.entities.hidden[message.origin]
-        if is_foreign and message.channel == self.settings.channel:
+        if is_foreign and message.channel == self.settings.channel and not message.was_said_here:
             self._sender.offer(now_ns, message)
             if message.kind is MessageKind.EVENT:
                 self._receiver.obey(now_ns, message.time_ns, message.data)

@@ -3,7 +3,18 @@
 from collections.abc import Collection
 from typing import Protocol
 
-Address = tuple[str, int]  # a numeric IPv4 or IPv6 host, and a port
+# A numeric IPv4 or IPv6 host, and a port. Unless the way there is the site's own UDP socket, the host is followed by a
+# slash and the name of that way, which the driver understands.
+Address = tuple[str, int]
+TCP = "tcp"  # the name of any way over TCP begins with this
+
+
+def by_way(address: Address, way: str) -> Address:
+    return (f"{address[0]}/{way}", address[1]) if way else address
+
+
+def is_tcp(address: Address) -> bool:
+    return address[0].partition("/")[2].startswith(TCP)
 
 
 class CipherSession(Protocol):

@@ -3,6 +3,8 @@
 The link sets the pace. Its user says when it next wants a packet, and is handed one to fill when the line has room. A
 packet carries chunks of reliable, ordered byte streams, and unreliable frames whose fate is reported. Whatever the link
 has to tell is an event, which the user polls for.
+
+A link has one path or several. Packets on different paths may overtake each other, and the link chooses the path.
 """
 
 from dataclasses import dataclass
@@ -14,8 +16,10 @@ TICK_NS = 100_000  # the unit of a packet's own time
 
 
 @dataclass(frozen=True, slots=True)
-class LinkSettings:
-    name: str
+class PathSettings:
+    """One path of the link to a peer."""
+
+    name: str  # the peer's
     fingerprint: str
     rate_bps: float
     address: tuple[str, int] | None = None  # a host name or a numeric host, and a port; None if the peer dials in
@@ -23,6 +27,14 @@ class LinkSettings:
     overhead: int = 0  # bytes that an inline encryptor adds to each datagram
     adapt: bool = True
     other_fingerprints: tuple[str, ...] = ()  # also accepted, while the peer replaces its key
+    path: str = ""  # its own name, which is the same at both ends
+    is_backup: bool = False
+    way: str = ""  # by which it is dialled, as in an `Address`
+    uplink_bps: float | None = None  # shared by every peer's path of this name, in place of the site's uplink
+
+    @property
+    def title(self) -> str:
+        return f'peer "{self.name}"' + f', path "{self.path}",' * bool(self.path)
 
     @property
     def fingerprints(self) -> tuple[str, ...]:
@@ -37,6 +49,7 @@ class Arrival:
     number: int  # as `Packet.number`
     tick: int  # as `Packet.tick`
     offset_ns: int  # add this to a time on the peer's clock for our time, late by the path's least delay
+    lag_ns: int = 0  # by how much its own path is longer than the one that the offset goes by
 
 
 class Packet(Protocol):
@@ -51,11 +64,15 @@ class Packet(Protocol):
 
     @property
     def number(self) -> int:
-        """Rises by one for each packet, from 1, until `PeerRestarted`."""
+        """Rises by one for each packet on any path, from 1, until `PeerRestarted`."""
 
     @property
     def tick(self) -> int:
         """The time on the sender's clock, divided by TICK_NS and rounded down. The receiver gets the same number."""
+
+    @property
+    def lag_ns(self) -> int:
+        """How much later it will arrive than one on the quickest path would. 0 if that is too little to matter."""
 
     @property
     def room(self) -> int:
@@ -81,6 +98,11 @@ class PeerRestarted(NamedTuple):
     """
 
     greeting: bytes
+    offset_ns: int  # roughly as in `Arrival`
+
+
+class PassedOver(NamedTuple):
+    """The peer has taken another host for this site. Nothing crosses until `PeerRestarted`."""
 
 
 class StreamReceived(NamedTuple):
@@ -108,4 +130,4 @@ class PacketSettled(NamedTuple):
     is_acknowledged: bool
 
 
-LinkEvent = PeerRestarted | StreamReceived | FrameReceived | PacketSettled
+LinkEvent = PeerRestarted | PassedOver | StreamReceived | FrameReceived | PacketSettled

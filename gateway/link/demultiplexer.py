@@ -29,7 +29,7 @@ class Caller:
 
 def familiarity(transmitter: Transmitter, address: Address) -> int:
     """2 if the peer is known at that address, 1 if at that host, and otherwise 0."""
-    known = [each for each in (transmitter.connection.last_address, transmitter.connection.dialler.address) if each]
+    known = [each for each in (transmitter.subflow.last_address, transmitter.subflow.dialler.address) if each]
     return 2 if address in known else int(any(host == address[0] for host, _ in known))
 
 
@@ -79,8 +79,8 @@ class PendingHandshakes:
         accepted = {key for each in self._transmitters for key in each.path.settings.fingerprints}
         max_bytes = min(fragment_bytes(each.path, address) for each in self._transmitters)
         session = Session(now_ns, self.cipher.answer(now_ns, address, accepted, max_bytes), address, dialled=False)
-        carrier = sponsor.connection.carrier()
-        if carrier is not None and carrier.address == address and sponsor.connection.is_flowing():
+        carrier = sponsor.subflow.carrier()
+        if carrier is not None and carrier.address == address and sponsor.subflow.is_flowing():
             session.source = carrier.source  # it calls back where its session is
         caller = self.callers[address] = Caller(session, sponsor, familiarity(sponsor, address))
         return caller
@@ -89,18 +89,18 @@ class PendingHandshakes:
         is_trusted = (
             caller.familiarity + caller.session.is_answered >= 2 and caller.session.cipher_session.failure is None
         )
-        caller.sponsor.connection.handshakes.add(caller.session, is_trusted)
+        caller.sponsor.subflow.handshakes.add(caller.session, is_trusted)
 
     def release(self, caller: Caller) -> None:
         del self.callers[caller.session.address]
-        caller.sponsor.connection.handshakes.waiting.pop(caller.session, None)
+        caller.sponsor.subflow.handshakes.waiting.pop(caller.session, None)
 
     def on_timeout(self, now_ns: int) -> None:
         for caller in list(self.callers.values()):
             if now_ns >= _expiry_ns(caller):
                 self._dismiss(now_ns, caller)
                 continue
-            if caller.familiarity < 2 and caller.sponsor.connection.is_flowing():
+            if caller.familiarity < 2 and caller.sponsor.subflow.is_flowing():
                 self._guess_again(caller)
             if now_ns >= caller.session.retry_ns():
                 caller.session.retry(now_ns)
@@ -122,8 +122,8 @@ class PendingHandshakes:
     def _guess_again(self, caller: Caller) -> None:
         """Its sponsor has come up elsewhere. A stranger's share of that line might never finish the handshake."""
         address = caller.session.address
-        if not (sponsor := self._sponsor(address)).connection.is_flowing():
-            caller.sponsor.connection.handshakes.waiting.pop(caller.session, None)
+        if not (sponsor := self._sponsor(address)).subflow.is_flowing():
+            caller.sponsor.subflow.handshakes.waiting.pop(caller.session, None)
             caller.sponsor, caller.familiarity = sponsor, familiarity(sponsor, address)
             self.queue_replies(caller)
 
@@ -134,7 +134,7 @@ class PendingHandshakes:
             self._transmitters,
             key=lambda each: (
                 familiarity(each, address) < 2,
-                each.connection.is_flowing(),
+                each.subflow.is_flowing(),
                 -familiarity(each, address),
                 loads[each],
                 each.path.rate_bps,
@@ -157,7 +157,7 @@ class PendingHandshakes:
         session = caller.session
         session.is_closed = True
         self.release(caller)
-        is_crossed_call = caller.familiarity == 2 and caller.sponsor.connection.up
+        is_crossed_call = caller.familiarity == 2 and caller.sponsor.subflow.up
         if session.cipher_session.failure is None and not is_crossed_call:
             self.refuse(now_ns, "unfinished", f"A caller at {spell(session.address)} did not finish its handshake.")
 
@@ -188,14 +188,16 @@ class Demultiplexer:
 
     def receive(self, now_ns: int, datagram: bytes, address: Address) -> None:
         self.reached = None
-        transmitter, tried = self._last_heard.get(address, (None, None))
-        if transmitter is not None and tried is not None and self._offer(now_ns, transmitter, tried, datagram, address):
+        owner, tried = self._last_heard.get(address, (None, None))
+        if owner is not None and tried is not None and self._offer(now_ns, owner, tried, datagram, address):
             return
         is_expected = False
         for transmitter in self._transmitters:
-            for session in [each for each in transmitter.connection.sessions.all if each.address == address]:
+            for session in [each for each in transmitter.subflow.sessions.all if each.address == address]:
                 is_expected = True
-                if session is not tried and self._offer(now_ns, transmitter, session, datagram, address):
+                if (session is not tried or transmitter is not owner) and self._offer(
+                    now_ns, transmitter, session, datagram, address
+                ):
                     return
         if self._offer_to_handshakes(now_ns, datagram, address) or self._search(now_ns, datagram, address):
             return
@@ -209,17 +211,17 @@ class Demultiplexer:
         self, now_ns: int, transmitter: Transmitter, session: Session, datagram: bytes, address: Address
     ) -> bool:
         """Whether an established session found packets in a datagram."""
-        if session.is_closed:
+        if session not in transmitter.subflow.sessions.all:
             return False
         plaintexts = session.cipher_session.receive(now_ns, datagram)
         if plaintexts:
             self._deliver(now_ns, transmitter, session, plaintexts, address)
-            transmitter.path.note_received(datagram, address)
+            transmitter.path.note_received(now_ns, datagram, address)
         elif session.cipher_session.failure is not None:
-            transmitter.connection.fail(now_ns, session)
+            transmitter.subflow.fail(now_ns, session)
         elif address == session.address:
             session.respond(now_ns)
-            transmitter.connection.handshakes.add(session, is_trusted=True)
+            transmitter.subflow.handshakes.add(session, is_trusted=True)
         return bool(plaintexts)
 
     def _deliver(
@@ -228,7 +230,9 @@ class Demultiplexer:
         if len(self._last_heard) >= MAX_REMEMBERED_ADDRESSES:
             self._last_heard.clear()
         self._last_heard[address] = transmitter, session
-        transmitter.connection.received.extend((now_ns, session, plaintext, address) for plaintext in packets)
+        transmitter.connection.received.extend(
+            (now_ns, transmitter.subflow, session, plaintext, address) for plaintext in packets
+        )
         self.reached = transmitter.path.settings.name
 
     def _search(self, now_ns: int, datagram: bytes, address: Address) -> bool:
@@ -236,7 +240,7 @@ class Demultiplexer:
         if now_ns // SECOND > self._search_second:
             self._search_second, self._searches = now_ns // SECOND, 0
         for transmitter in self._transmitters:
-            session = transmitter.connection.sessions.current
+            session = transmitter.subflow.sessions.current
             if session is not None and session.address != address and self._searches < SEARCHES_PER_SECOND:
                 self._searches += 1
                 if self._offer(now_ns, transmitter, session, datagram, address):
@@ -253,7 +257,7 @@ class Demultiplexer:
             self._offer_to_caller(now_ns, caller, datagram)
         is_wanted = caller is not None
         for transmitter in self._transmitters:
-            attempt = transmitter.connection.dialler.attempt
+            attempt = transmitter.subflow.dialler.attempt
             if attempt is not None and attempt.address == address:
                 self._offer_to_dial(now_ns, transmitter, attempt, datagram)
                 is_wanted = True
@@ -271,25 +275,26 @@ class Demultiplexer:
             return
         self._pending.release(caller)
         proved = cipher.peer_fingerprint
-        transmitter = next((each for each in self._transmitters if proved in each.path.settings.fingerprints), None)
+        likeliest = caller.sponsor, *self._transmitters  # its hello will say which of the peer's paths it is
+        transmitter = next((each for each in likeliest if proved in each.path.settings.fingerprints), None)
         if transmitter is None:
             text = f"Refused a caller at {spell(session.address)}: its fingerprint, {proved}, is no longer listed."
             self._pending.refuse(now_ns, "refused", text)
             return
-        transmitter.connection.adopt(now_ns, session)
+        transmitter.subflow.adopt(now_ns, session)
         self._deliver(now_ns, transmitter, session, plaintexts, session.address)
 
     def _offer_to_dial(self, now_ns: int, transmitter: Transmitter, session: Session, datagram: bytes) -> None:
-        connection = transmitter.connection
+        subflow = transmitter.subflow
         plaintexts = _shake(now_ns, transmitter, session, datagram)
-        connection.handshakes.add(session, is_trusted=True)
-        connection.timers_ns = now_ns
+        subflow.handshakes.add(session, is_trusted=True)
+        subflow.timers_ns = now_ns
         if session.cipher_session.failure is not None:
             self._pending.strangers["refused"] += 1
-            connection.fail(now_ns, session)
+            subflow.fail(now_ns, session)
         elif session.cipher_session.peer_fingerprint is not None:
-            connection.dialler.attempt = None
-            connection.adopt(now_ns, session)
+            subflow.dialler.attempt = None
+            subflow.adopt(now_ns, session)
             self._deliver(now_ns, transmitter, session, plaintexts, session.address)
 
 
@@ -297,5 +302,5 @@ def _shake(now_ns: int, transmitter: Transmitter, session: Session, datagram: by
     plaintexts = session.cipher_session.receive(now_ns, datagram)
     session.respond(now_ns)
     if session.is_answered:
-        transmitter.path.note_received(datagram, session.address)
+        transmitter.path.note_received(now_ns, datagram, session.address)
     return plaintexts

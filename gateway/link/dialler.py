@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
-from gateway.link.cipher import Address, Cipher
+from gateway.link.cipher import Address, Cipher, by_way, is_tcp
 from gateway.link.path import BASE_BYTES, HANDSHAKE_BYTES, LONG_PATH_NS, UNANSWERED_NS, Path
 from gateway.link.session import Session, spell
 
@@ -16,7 +16,7 @@ COMPLAIN_EVERY_NS = 60 * SECOND
 
 
 class Lookup(NamedTuple):
-    peer: str
+    path: str  # in words, to give back with the answer
     host: str
     port: int
 
@@ -26,9 +26,9 @@ def fragment_bytes(path: Path, address: Address) -> int:
     return min(path.settings.mtu, BASE_BYTES) - path.outer_bytes(address)
 
 
-def _numeric(address: Address | None) -> Address | None:
+def _numeric(address: Address | None, way: str) -> Address | None:
     try:
-        return None if address is None else (str(ipaddress.ip_address(address[0])), address[1])
+        return None if address is None else by_way((str(ipaddress.ip_address(address[0])), address[1]), way)
     except ValueError:
         return None
 
@@ -45,7 +45,7 @@ class Dialler:
         self.readdress()
 
     def readdress(self) -> None:
-        self.address = _numeric(self._path.settings.address)  # the last that is known
+        self.address = _numeric(self._path.settings.address, self._path.settings.way)  # the last that is known
         self._is_named = self.address is None
         self.lookup = None
 
@@ -76,12 +76,12 @@ class Dialler:
         if not self._is_looking or settings.address is None:
             return
         self._is_looking = False
-        self.address = address or self.address
+        self.address = by_way(address, settings.way) if address else self.address
         self._is_resolved = self.address is not None
         self._next_ns = now_ns if self._is_resolved else now_ns + UNRESOLVED_REST_NS
         if address is None:
-            text = f'peer "{settings.name}": cannot resolve {settings.address[0]}. Check its address, and DNS.'
-            self._journal.warn(now_ns, text, f"lookup {settings.name}")  # the topic of the driver's own note
+            text = f"{settings.title.rstrip(',')}: cannot resolve {settings.address[0]}. Check its address, and DNS."
+            self._journal.warn(now_ns, text, f"lookup {settings.title}")  # the topic of the driver's own note
 
     def stop(self) -> None:
         if self.attempt is not None:
@@ -94,15 +94,14 @@ class Dialler:
 
     def _look_up(self, now_ns: int, address: Address) -> None:
         if now_ns >= self._next_ns:
-            self.lookup, self._is_looking = Lookup(self._path.settings.name, *address), True
+            self.lookup, self._is_looking = Lookup(self._path.settings.title, *address), True
             self._next_ns = now_ns + LOOKUP_WAIT_NS
 
     def _dial(self, now_ns: int, address: Address) -> None:
         session = self.cipher.dial(now_ns, self._path.settings.fingerprints, fragment_bytes(self._path, address))
         self.attempt, self._is_resolved = Session(now_ns, session, address, dialled=True), False
-        if (
-            self._failures % 3 == 2
-        ):  # our own dials keep a NAT's dead mapping from expiring, and a new port gets another
+        # Our own dials keep a NAT's dead mapping from expiring, and a new port gets another. TCP backs off for minutes.
+        if self._failures % 3 == 2 or is_tcp(address):
             self.attempt.source = self._sources = self._sources + 1
 
     def _expiry_ns(self, attempt: Session) -> int:
@@ -118,7 +117,7 @@ class Dialler:
         if now_ns < self._complain_ns:
             return
         self._complain_ns = now_ns + COMPLAIN_EVERY_NS
-        where = f'peer "{self._path.settings.name}" at {spell(attempt.address)}'
+        where = f"{self._path.settings.title} at {spell(attempt.address)}"
         if attempt.is_answered:
             text = (
                 f"{where} answers, but the handshake does not finish. Check that its [[peer]] block has this site's "
@@ -127,6 +126,7 @@ class Dialler:
         else:
             text = (
                 f"{where} does not answer. Check that its gateway is running and listens there, "
-                f"and that firewalls pass UDP port {attempt.address[1]}. Still trying."
+                f"and that firewalls pass {'TCP' if is_tcp(attempt.address) else 'UDP'} port {attempt.address[1]}. "
+                "Still trying."
             )
         self._journal.warn(now_ns, text)

@@ -1,80 +1,22 @@
-"""All the links of one site, behind one UDP socket: it keeps them as configured, and gathers what is due to be sent."""
+"""All the links of one site, and their paths: it keeps them as configured, and gathers what is due to be sent."""
 
 import hashlib
 from collections.abc import Iterator
 from math import inf
 
-from gateway.base.clock import MILLISECOND, NEVER, SECOND
+from gateway.base.clock import MILLISECOND, NEVER
 from gateway.base.journal import Journal
 from gateway.link.cipher import Address, Cipher
 from gateway.link.connection import Connection
-from gateway.link.contract import LinkSettings, Packet
+from gateway.link.contract import Packet, PathSettings
 from gateway.link.demultiplexer import Demultiplexer, PendingHandshakes
 from gateway.link.dialler import Lookup
 from gateway.link.link import Link
-from gateway.link.pacer import Lateness, Pacer
-from gateway.link.packet_builder import Filling
+from gateway.link.pacer import Lateness
 from gateway.link.path import Path
+from gateway.link.subflow import Subflow
 from gateway.link.transmitter import Outgoing, Transmitter
-
-REVIEW_NS = 250 * MILLISECOND
-
-
-def fair_share_bps(total_bps: float, others_bps: list[float]) -> float:
-    """What a peer could have if it wanted everything, while the others go on using what they do."""
-    claimants = len(others_bps) + 1
-    for used_bps in sorted(others_bps):
-        if used_bps >= total_bps / claimants:
-            break
-        total_bps -= used_bps
-        claimants -= 1
-    return total_bps / claimants
-
-
-class Uplink:
-    """Caps the sum of what is sent to all peers. Each busy peer gets the same, and may use what others leave."""
-
-    def __init__(self, rate_bps: float) -> None:
-        self.pacer = Pacer(rate_bps)
-        self._rate_bps = rate_bps
-        self._turn_bytes = 0
-        self._reviewed_ns = 0
-        self._use: dict[Transmitter, tuple[int, float]] = {}  # bytes sent at the last review, and the recent rate
-
-    def add(self, now_ns: int, transmitter: Transmitter) -> None:
-        self._use[transmitter], self._reviewed_ns = (transmitter.path.sent_bytes, 0.0), now_ns
-        transmitter.turn_bytes = self._turn_bytes
-        transmitter.path.set_share(self._rate_bps)
-
-    def remove(self, transmitter: Transmitter) -> None:
-        del self._use[transmitter]
-
-    def send(self, now_ns: int, outgoing: list[Outgoing]) -> Filling[None]:
-        """The peer that has had least goes next. Time spent idle earns it nothing."""
-        if now_ns >= self._reviewed_ns + REVIEW_NS:
-            self._review(now_ns)
-        while now_ns >= self.pacer.free_ns:
-            ready = [each for each in self._use if now_ns >= each.path.pacer.free_ns and now_ns >= each.due_ns()]
-            if not ready:
-                return
-            transmitter = min(ready, key=lambda each: each.turn_bytes)
-            before_bytes = transmitter.path.sent_bytes
-            if (datagram := (yield from transmitter.send(now_ns))) is not None:
-                size_bytes = transmitter.path.sent_bytes - before_bytes
-                self._turn_bytes = max(self._turn_bytes, transmitter.turn_bytes)
-                transmitter.turn_bytes = self._turn_bytes + size_bytes
-                self.pacer.charge(now_ns, size_bytes)
-                outgoing.append(datagram)
-
-    def _review(self, now_ns: int) -> None:
-        span_ns, self._reviewed_ns = now_ns - self._reviewed_ns, now_ns
-        for transmitter, (sent_bytes, used_bps) in self._use.items():
-            latest_bps = 8 * SECOND * (transmitter.path.sent_bytes - sent_bytes) / span_ns
-            self._use[transmitter] = transmitter.path.sent_bytes, (used_bps + latest_bps) / 2
-        for transmitter in self._use:
-            others_bps = [used_bps for other, (_, used_bps) in self._use.items() if other is not transmitter]
-            transmitter.path.set_share(fair_share_bps(self._rate_bps, others_bps))
-
+from gateway.link.uplink import Uplink
 
 __all__ = ["Endpoint", "Lookup", "Outgoing"]
 
@@ -90,7 +32,12 @@ class Endpoint:
         self._leaving: list[Transmitter] = []  # removed, with goodbyes still to say
         self._pending = PendingHandshakes(cipher, journal, self._transmitters)
         self._demultiplexer = Demultiplexer(self._pending, self._transmitters)
-        self._uplink = None if uplink_bps is None else Uplink(uplink_bps)
+        self._connections: dict[str, Connection] = {}
+        self._uplink_bps = uplink_bps
+        self._uplinks: dict[str | None, Uplink] = {}  # by the name of the paths that share each. None is the site's
+        self._unshared: list[Transmitter] = []
+        self._promoted_ns: int | None = None
+        self.is_standby = False  # it neither dials nor answers
         self._lateness = Lateness()
         self._is_closing = False
         self._now_ns = self._sent_ns = self._removals = 0
@@ -110,9 +57,8 @@ class Endpoint:
         Lateness counts from the first answer.
         """
         deadline_ns = self._pending.deadline_ns() if self._pending.callers else NEVER
-        shared_ns = 0 if self._uplink is None else self._uplink.pacer.free_ns
-        for transmitter in self._leaving + self._transmitters:
-            free_ns = max(transmitter.path.pacer.free_ns, shared_ns)
+        for transmitter in self._awake:
+            free_ns = transmitter.path.free_ns
             if free_ns > self._now_ns:
                 free_ns = max(free_ns, self._sent_ns + LEAST_PACING_WAKE_NS)
             deadline_ns = min(deadline_ns, transmitter.timer_ns(), max(transmitter.due_ns(), free_ns))
@@ -120,41 +66,58 @@ class Endpoint:
         self._lateness.note_deadline(deadline_ns)
         return deadline_ns
 
-    def add(self, now_ns: int, settings: LinkSettings) -> Link:
-        unique = f"{self._seed + self._removals} {now_ns} {self._cipher.fingerprint} {settings.name}"
-        digest = hashlib.sha256(unique.encode()).digest()
-        path = Path(settings, self._cipher.overhead_bytes)
-        for former in self._leaving:
-            if former.path.settings.name == settings.name:
-                path.pacer = former.path.pacer  # its goodbyes use the same line
-                path.resize()
-        connection = Connection(now_ns, int.from_bytes(digest[:8], "big") or 1, self._cipher, self._journal, path)
-        self._transmitters.append(Transmitter(path, connection))
-        if self._uplink is not None:
-            self._uplink.add(now_ns, self._transmitters[-1])
-        return Link(path, connection)
+    @property
+    def is_promoted(self) -> bool:
+        return self._promoted_ns is not None
+
+    @property
+    def _awake(self) -> list[Transmitter]:
+        return self._leaving if self.is_standby else self._leaving + self._transmitters
+
+    def add(self, now_ns: int, *paths: PathSettings) -> Link:
+        name = paths[0].name
+        digest = hashlib.sha256(f"{self._seed + self._removals} {now_ns} {self._cipher.fingerprint} {name}".encode())
+        connection = self._connections[name] = Connection(int.from_bytes(digest.digest()[:8]) or 1, self._journal, name)
+        connection.promoted_ns = self._promoted_ns
+        connection.subflows += [self._open(now_ns, connection, each).subflow for each in paths]
+        self._share_uplinks(now_ns)
+        return Link(connection)
 
     def remove(self, now_ns: int, name: str) -> None:
         """Say goodbye. The name may be added again at once."""
-        transmitter = self._named(name)
-        self._transmitters.remove(transmitter)
-        self._pending.forget(transmitter)
-        self._demultiplexer.forget(transmitter)
-        transmitter.close()
-        self._leaving.append(transmitter)
+        for transmitter in self._of(self._connections.pop(name)).values():
+            self._forget(transmitter)
+            transmitter.close()
+            self._leaving.append(transmitter)
         self._removals += 1
 
-    def update(self, now_ns: int, settings: LinkSettings) -> None:
-        """Change any settings of the link of that name. Its streams carry on."""
-        transmitter = self._named(settings.name)
-        old, connection = transmitter.path.settings, transmitter.connection
-        transmitter.path.configure(settings)
-        if set(settings.fingerprints) != set(old.fingerprints):
-            connection.follow_fingerprints(now_ns)
-        if settings.address != old.address:
-            connection.dialler.readdress()
-            if settings.address is not None:
-                connection.replace_sessions(now_ns)
+    def update(self, now_ns: int, *paths: PathSettings) -> None:
+        """Change any settings of a link. Its streams carry on, unless a path is added, removed or renamed."""
+        connection = self._connections[paths[0].name]
+        old = self._of(connection)
+        is_reshaped = old.keys() != {each.path for each in paths}
+        kept = [old.pop(each.path) if each.path in old else self._open(now_ns, connection, each) for each in paths]
+        for transmitter, settings in zip(kept, paths, strict=True):
+            transmitter.subflow.configure(now_ns, settings)
+        for transmitter in old.values():
+            self._forget(transmitter)
+            connection.former_sent_bytes += transmitter.path.sent_bytes
+        connection.subflows[:] = [each.subflow for each in kept]
+        connection.scheduler.forget()
+        if is_reshaped:
+            connection.reset(now_ns, "its paths have changed")
+        self._share_uplinks(now_ns)
+
+    def promote(self, now_ns: int) -> None:
+        """Dial and answer from now on. Peers leave any other host of this site for this one."""
+        self.is_standby, self._promoted_ns = False, now_ns
+        for transmitter in self._transmitters:
+            transmitter.connection.promoted_ns = now_ns
+            transmitter.subflow.begin(now_ns)
+
+    def stand_by(self) -> None:
+        self.is_standby = True
+        self._pending.callers.clear()
 
     def rekey(self, now_ns: int, cipher: Cipher) -> None:
         """Use a new key. Each session is replaced as soon as its peer accepts that key, and serves until then."""
@@ -162,57 +125,54 @@ class Endpoint:
             self._cipher = cipher
             self._pending.rekey(cipher)
             for transmitter in self._transmitters:
-                transmitter.connection.dialler.cipher = cipher
-                transmitter.connection.replace_sessions(now_ns)
+                transmitter.subflow.dialler.cipher = cipher
+                transmitter.subflow.replace_sessions(now_ns)
 
     def set_uplink(self, now_ns: int, rate_bps: float | None) -> None:
-        old, self._uplink = self._uplink, None if rate_bps is None else Uplink(rate_bps)
-        if old is not None and self._uplink is not None:
-            self._uplink.pacer.free_ns = old.pacer.free_ns
-        for transmitter in self._leaving + self._transmitters:
-            if self._uplink is None:
-                transmitter.path.set_share(inf)
-            else:
-                self._uplink.add(now_ns, transmitter)
+        self._uplink_bps = rate_bps
+        self._share_uplinks(now_ns)
 
     def run_timers(self, now_ns: int) -> None:
         """Find losses, dial, and give up on what is silent. The links may have events afterwards."""
         self._now_ns, grace_ns = now_ns, self._lateness.note_wake(now_ns)
         if self._pending.callers:
             self._pending.on_timeout(now_ns)
-        for transmitter in self._leaving + self._transmitters:
+        for transmitter in self._awake:
             transmitter.run_timers(now_ns)
             transmitter.path.pacer.grace_ns = grace_ns
-        if self._uplink is not None:
-            self._uplink.pacer.grace_ns = grace_ns
+        for connection in self._connections.values():
+            connection.scheduler.review(now_ns)
+        for uplink in self._uplinks.values():
+            uplink.pacer.grace_ns = grace_ns
 
     def transmit(self, now_ns: int, outgoing: list[Outgoing]) -> Iterator[Packet]:
         """Append to `outgoing` all that the lines have room for. Fill each packet before taking the next."""
-        if self._uplink is not None:
-            yield from self._uplink.send(now_ns, outgoing)
-        for transmitter in self._leaving + self._transmitters if self._uplink is None else ():
+        for uplink in self._uplinks.values():
+            yield from uplink.send(now_ns, outgoing)
+        for transmitter in self._unshared:
             while now_ns >= transmitter.path.pacer.free_ns and now_ns >= transmitter.due_ns():
                 if (datagram := (yield from transmitter.send(now_ns))) is not None:
                     outgoing.append(datagram)
         if outgoing:
             self._sent_ns = now_ns
-        if self._leaving:
-            self._let_go()
+        if self._leaving and not all(each.goodbyes for each in self._leaving):
+            self._leaving[:] = [each for each in self._leaving if each.goodbyes]
+            self._share_uplinks(now_ns)
 
     def take_lookups(self) -> list[Lookup]:
         lookups = []
         for transmitter in self._transmitters:
-            dialler = transmitter.connection.dialler
+            dialler = transmitter.subflow.dialler
             if dialler.lookup is not None:
                 lookups.append(dialler.lookup)
                 dialler.lookup = None
         return lookups
 
-    def resolved(self, now_ns: int, name: str, address: Address | None) -> None:
+    def resolved(self, now_ns: int, path: str, address: Address | None) -> None:
         for transmitter in self._transmitters:
-            if transmitter.path.settings.name == name:
-                transmitter.connection.dialler.resolved(now_ns, address)
-                transmitter.connection.timers_ns = now_ns
+            if transmitter.path.settings.title == path:
+                transmitter.subflow.dialler.resolved(now_ns, address)
+                transmitter.subflow.timers_ns = now_ns
 
     def close(self, now_ns: int) -> None:
         self._is_closing = True
@@ -222,16 +182,40 @@ class Endpoint:
 
     def receive(self, now_ns: int, datagram: bytes, address: Address) -> str | None:
         """Returns the name of the link that now has events, if any has."""
-        if self._is_closing:
+        if self._is_closing or self.is_standby:
             return None
         self._demultiplexer.receive(now_ns, datagram, address)
         return self._demultiplexer.reached
 
-    def _named(self, name: str) -> Transmitter:
-        return {each.path.settings.name: each for each in self._transmitters}[name]
+    def _of(self, connection: Connection) -> dict[str, Transmitter]:
+        return {each.path.settings.path: each for each in self._transmitters if each.connection is connection}
 
-    def _let_go(self) -> None:
-        for transmitter in [each for each in self._leaving if not each.goodbyes]:
-            self._leaving.remove(transmitter)
-            if self._uplink is not None:
-                self._uplink.remove(transmitter)
+    def _open(self, now_ns: int, connection: Connection, settings: PathSettings) -> Transmitter:
+        path = Path(settings, self._cipher.overhead_bytes)
+        for former in self._leaving:
+            if former.path.settings.title == settings.title:
+                path.pacer = former.path.pacer  # its goodbyes use the same line
+                path.resize()
+        subflow = Subflow(now_ns, self._cipher, self._journal, path, connection.exchange)
+        self._transmitters.append(Transmitter(subflow, connection))
+        return self._transmitters[-1]
+
+    def _forget(self, transmitter: Transmitter) -> None:
+        self._transmitters.remove(transmitter)
+        self._pending.forget(transmitter)
+        self._demultiplexer.forget(transmitter)
+
+    def _share_uplinks(self, now_ns: int) -> None:
+        old, self._uplinks, self._unshared = self._uplinks, {}, []
+        for transmitter in self._leaving + self._transmitters:
+            path, settings = transmitter.path, transmitter.path.settings
+            name, rate_bps = (settings.path, settings.uplink_bps) if settings.uplink_bps else (None, self._uplink_bps)
+            if rate_bps is None:
+                path.uplink_pacer = None
+                path.set_share(inf)
+                self._unshared.append(transmitter)
+                continue
+            if name not in self._uplinks:
+                self._uplinks[name] = Uplink(rate_bps)
+                self._uplinks[name].pacer.free_ns = old[name].pacer.free_ns if name in old else 0
+            self._uplinks[name].add(now_ns, transmitter)

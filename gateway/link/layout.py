@@ -1,6 +1,7 @@
 """The bytes of the link's packets, as docs/link-protocol.md states them."""
 
 import struct
+from enum import IntEnum
 from typing import NamedTuple
 
 from gateway.base import varint
@@ -28,6 +29,7 @@ MAX_COUNT = 1 << 45  # of packets or ticks: no real one comes near, and nanoseco
 HAS_LENGTH = 0x80  # only the last item goes without
 NEAR_CHUNK = 0x40  # plus the stream times 16, plus the top four of the offset's 20 bits
 FRAME, FAR_CHUNK, PADDING = 0x00, 0x08, 0x0C  # plus the kind; plus the stream; alone
+LINK_NUMBER = 0x0D  # only as the first: a varint, by which the link's number for the packet exceeds its path's
 NEAR_SPAN, NEAR_AHEAD = 1 << 20, 1 << 18
 FAR_SPAN, FAR_AHEAD = 1 << 32, 1 << 31
 FAR_CHUNK_BYTES, FRAME_BYTES = 5, 1
@@ -141,18 +143,24 @@ def read_items(data: bytes, at: int) -> list[Item]:
     return items
 
 
-# The two control packets. A hello opens every session, and a goodbye ends the link.
+# The control packets. A hello opens every session, a goodbye ends the link, and a notice answers an unwelcome hello.
 
 VERSION = 2  # a release speaks only one
-MAX_GREETING_BYTES = 256
+MAX_GREETING_BYTES = 200
 # Eight years of resets. Each end takes on the higher generation, so one near the wrap would outlast a faulty process.
 _LAST_GENERATION = 10**9
 
-HELLO, GOODBYE = CONTROL, CONTROL + 1
-WANTS_REPLY = 0x01
+HELLO, GOODBYE, NOTICE = CONTROL, CONTROL + 1, CONTROL + 2
+WANTS_REPLY, FIRST_PATH = 0x01, 0x02
 _U32 = 0xFFFFFFFF
 _PREFIX = struct.Struct(">BBB")  # HELLO and the version, twice: the same in every version, for ever
 _FIELDS = struct.Struct(">BQQIQIH")  # flags, link id, echo, generation, tick, rate, greeting's length
+
+
+class Notice(IntEnum):
+    RIVAL_REFUSED = 0  # to the host that serves: a second one calls with its key
+    PASSED_OVER = 1  # to that second host
+    NO_SUCH_PATH = 2
 
 
 class NoCommonVersion(Exception):
@@ -172,14 +180,23 @@ class Hello(NamedTuple):
     tick: int
     rate_bps: int  # the sender's ceiling
     greeting: bytes
+    promoted_tick: int = 0  # when its host was promoted, or 0 if it never was
+    path: str = ""
+    is_first_path: bool = True
 
     def encode(self) -> bytes:
         if len(self.greeting) > MAX_GREETING_BYTES:
             raise ValueError(f"a greeting of {len(self.greeting)} bytes is over the limit of {MAX_GREETING_BYTES}")
-        flags = WANTS_REPLY if self.wants_reply else 0
+        flags = WANTS_REPLY * self.wants_reply | FIRST_PATH * self.is_first_path
         generation, rate_bps = self.generation & _U32, min(self.rate_bps, _U32)
         fields = _FIELDS.pack(flags, self.link_id, self.echo, generation, self.tick, rate_bps, len(self.greeting))
-        return _PREFIX.pack(HELLO, VERSION, VERSION) + fields + self.greeting
+        return (
+            _PREFIX.pack(HELLO, VERSION, VERSION)
+            + fields
+            + self.greeting
+            + self.promoted_tick.to_bytes(6)
+            + self.path.encode()
+        )
 
 
 def read_hello(data: bytes) -> Hello:
@@ -193,5 +210,7 @@ def read_hello(data: bytes) -> Hello:
         raise MalformedPacket("a hello has a field out of range")
     if generation > _LAST_GENERATION:
         raise MalformedPacket("a hello's generation is out of range")
-    greeting = data[start : start + length]
-    return Hello(link_id, generation, echo, bool(flags & WANTS_REPLY), tick, rate_bps, greeting)
+    greeting, rest = data[start : start + length], data[start + length :]
+    promoted_tick, path = min(tick, int.from_bytes(rest[:6])), rest[6:70].decode(errors="replace")
+    wants_reply, is_first = bool(flags & WANTS_REPLY), bool(flags & FIRST_PATH)
+    return Hello(link_id, generation, echo, wants_reply, tick, rate_bps, greeting, promoted_tick, path, is_first)

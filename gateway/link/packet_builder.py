@@ -20,7 +20,7 @@ class PacketBuilder:
 
     __slots__ = (
         *("_body", "_closed", "_first", "_most", "_outflows", "_suited", "_used"),
-        *("chunks", "has_frames", "number", "peer", "tick"),
+        *("chunks", "has_frames", "lag_ns", "number", "peer", "tick"),
     )
 
     def __init__(
@@ -29,7 +29,7 @@ class PacketBuilder:
         """The two sizes are what is left for items, in a packet that suits the rate and in one that fills the MTU."""
         self.peer, self.number, self.tick = peer, number, tick
         self.chunks: list[Chunk] = []
-        self.has_frames = False
+        self.has_frames, self.lag_ns = False, 0
         self._outflows, self._suited, self._most = outflows, suited_bytes, most_bytes
         self._closed = self._body = b""
         self._first = -1

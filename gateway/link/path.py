@@ -1,12 +1,12 @@
-"""What is known of the line to one peer, and what has crossed it. It outlives sessions and the peer's restarts."""
+"""What is known of one line to a peer, and what has crossed it. It outlives sessions and the peer's restarts."""
 
 from collections import deque
 from math import inf
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.link.bottleneck_signs import Rounds
-from gateway.link.cipher import Address
-from gateway.link.contract import LinkSettings
+from gateway.link.cipher import Address, is_tcp
+from gateway.link.contract import PathSettings
 from gateway.link.layout import FAR_CHUNK_BYTES, MAX_PLAINTEXT_BYTES, SHORT_HEADER
 from gateway.link.pacer import Pacer
 from gateway.link.rate import FixedRate, RateController, RateEstimate
@@ -135,6 +135,7 @@ class PathMtu:
 DATAGRAM_HOLD_NS = 50 * MILLISECOND  # how long a full datagram holds the line, and so how long an event may wait
 LEAST_ROOM_BYTES = 128  # on the thinnest lines, headers would otherwise take everything
 IPV4_UDP_BYTES, IPV6_UDP_BYTES = 28, 48
+TCP_MORE_BYTES = 26  # than UDP: the header with its timestamps, and the length before each datagram
 LOSS_MEMORY_PACKETS = 128
 UNANSWERED_NS = 4 * SECOND  # DTLS doubles its timer, so a fresh dial finds a returning peer sooner
 LONG_PATH_NS = 10 * SECOND  # the longest round trip for which a link comes up
@@ -144,7 +145,7 @@ HANDSHAKE_BYTES = 16_000  # generously, with repeats
 class Path:
     """The round trip, MTU, loss, rate estimate and pacer of the line to one peer."""
 
-    def __init__(self, settings: LinkSettings, cipher_bytes: int) -> None:
+    def __init__(self, settings: PathSettings, cipher_bytes: int) -> None:
         self.settings = settings
         self.pacer = Pacer(settings.rate_bps)
         self.round_trip = RoundTrip()
@@ -156,9 +157,14 @@ class Path:
         self._cipher_bytes = cipher_bytes
         self._outer_bytes = IPV4_UDP_BYTES + settings.overhead
         self._share_bps = inf
+        self.uplink_pacer: Pacer | None = None
+        # The scheduler sets these, on a link with several paths.
+        self.is_in_use, self.lag_ns = True, 0
+        self.quicker: Path | None = None
+        self.scheduled_ns = 0
         self.resize()
 
-    def configure(self, settings: LinkSettings) -> None:
+    def configure(self, settings: PathSettings) -> None:
         old, self.settings = self.settings, settings
         if (settings.rate_bps, settings.adapt) != (old.rate_bps, old.adapt):
             self._estimate_afresh()
@@ -182,7 +188,8 @@ class Path:
 
     def outer_bytes(self, address: Address) -> int:
         """What the line carries besides a datagram's UDP payload."""
-        return (IPV6_UDP_BYTES if ":" in address[0] else IPV4_UDP_BYTES) + self.settings.overhead
+        udp_bytes = IPV6_UDP_BYTES if ":" in address[0] else IPV4_UDP_BYTES
+        return udp_bytes + TCP_MORE_BYTES * is_tcp(address) + self.settings.overhead
 
     def lead_to(self, address: Address) -> None:
         self._outer_bytes = self.outer_bytes(address)
@@ -203,6 +210,15 @@ class Path:
         self.suited_bytes = min(self.most_bytes, max(suited, SHORT_HEADER.size + FAR_CHUNK_BYTES + LEAST_ROOM_BYTES))
 
     @property
+    def free_ns(self) -> int:
+        return max(self.pacer.free_ns, self.uplink_pacer.free_ns) if self.uplink_pacer else self.pacer.free_ns
+
+    def may_take(self, wanted_ns: int) -> bool:
+        """Whether a packet that is wanted then should go by this path, and not wait for another."""
+        quicker = self.quicker
+        return self.is_in_use and (not quicker or quicker.free_ns > max(wanted_ns, self.free_ns, self.scheduled_ns))
+
+    @property
     def handshake_timeout_ns(self) -> int:
         """How long a handshake may go without progress."""
         wait_ns = UNANSWERED_NS + 2 * self.round_trip.smoothed_ns if self.round_trip.is_measured else LONG_PATH_NS
@@ -218,8 +234,12 @@ class Path:
         self.sent_bytes += size_bytes
         self.sent_datagrams += 1
 
-    def note_received(self, datagram: bytes, address: Address) -> None:
-        self.received_bytes += len(datagram) + self.outer_bytes(address)
+    def note_received(self, now_ns: int, datagram: bytes, address: Address) -> None:
+        outer_bytes = self.outer_bytes(address)
+        self.received_bytes += len(datagram) + outer_bytes
+        if is_tcp(address) and self.pacer.free_ns < now_ns + DATAGRAM_HOLD_NS:  # the kernel may acknowledge each
+            self.pacer.charge(now_ns, outer_bytes)
+            self.sent_bytes += outer_bytes
 
     def note_sent(self, now_ns: int, size_bytes: int) -> None:
         if (probe := self.estimate.probe) and probe.is_sending:

@@ -265,3 +265,26 @@ def _slope_beneath(points: list[tuple[int, float]]) -> float:
         hull.append((x, y))
     middle = (points[0][0] + points[-1][0]) / 2
     return next((y1 - y0) / (x1 - x0) for (x0, y0), (x1, y1) in pairwise(hull) if x1 >= middle and x1 > x0)
+
+
+HEARD_NS = 3 * SECOND  # a path that has been silent for longer no longer tells the offset
+
+
+class CommonClock:
+    """One offset for all of a link's paths: the quickest's. It stays when that path dies, so no picture jumps."""
+
+    def __init__(self) -> None:
+        self._offsets: dict[PeerClock, tuple[int, int]] = {}  # each path's latest, and when that was
+        self._lags_ns: dict[PeerClock, int] = {}
+
+    def offset_ns(self, now_ns: int, clock: PeerClock, own_ns: int) -> int:
+        """For a packet to which the clock of its path has given `own_ns`."""
+        offsets, lags_ns = self._offsets, self._lags_ns
+        offsets[clock] = own_ns, now_ns
+        if len(offsets) == 1:
+            return own_ns
+        heard = {each: offset_ns for each, (offset_ns, at_ns) in offsets.items() if now_ns - at_ns < HEARD_NS}
+        guide = min(heard, key=heard.__getitem__)
+        common_ns = heard[guide] - min(lags_ns.get(guide, 0), heard[guide] - min(offsets.values())[0])
+        lags_ns.update({each: offset_ns - common_ns for each, offset_ns in heard.items()})
+        return common_ns

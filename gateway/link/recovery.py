@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.link.contract import TICK_NS, PacketSettled
+from gateway.link.exchange import Exchange
 from gateway.link.layout import Ack
 from gateway.link.packet_builder import Chunk
 from gateway.link.path import Path, RoundTrip
-from gateway.link.streams import Outflow
 
 MAX_IN_FLIGHT = 30_000  # under half of what a 16-bit number can name
 PACKET_THRESHOLD = 3  # only on a path that has never reordered
@@ -25,7 +25,7 @@ class Sent:
     left_ns: int  # when its last bit should have left
     size_bytes: int
     wants_ack: bool
-    has_frames: bool
+    link_number: int  # 0 unless it has frames that are yet to be settled
     chunks: list[Chunk]
     is_mtu_probe: bool = False
     excused: bool = False  # it is unacknowledged for a reason that says nothing about the path
@@ -38,14 +38,13 @@ class LossDetector:
     to cover any reordering that is seen. Each packet is settled exactly once.
     """
 
-    def __init__(self, path: Path, outflows: list[Outflow]) -> None:
+    def __init__(self, path: Path, exchange: Exchange) -> None:
         self.newest_answered = 0
         self.newest_answered_ns = 0  # when that packet was sent
         self.loss_ns = NEVER  # when `find_losses` next has work
         self.awaited = 0  # packets that asked for an acknowledgement, and that the peer has not reached
         self.ahead: deque[Sent] = deque()  # those that the peer has not reached
-        self.settled: deque[PacketSettled] = deque()  # until the link's user is told
-        self._path, self._outflows = path, outflows
+        self._path, self._outflows, self._settled = path, exchange.outflows, exchange.settled
         self._overtaken: list[Sent] = []
         self._lost: deque[Sent] = deque(maxlen=MAX_REMEMBERED)
         self._reorder_ns = 0
@@ -98,6 +97,12 @@ class LossDetector:
             if any(self._outflows[stream].is_ready() for stream, _, _ in packet.chunks):
                 return True
         return False
+
+    def hand_over(self, now_ns: int) -> None:
+        """The path is in doubt, so what is in flight goes again on another. Its own packets are still awaited."""
+        for packet in (*self._overtaken, *self.ahead):
+            self._lose(now_ns, packet)
+            packet.link_number, packet.chunks = 0, []
 
     def abandon(self, now_ns: int) -> None:
         """The peer is silent, so everything is given up. An outage is not counted in the path's share of loss."""
@@ -158,7 +163,7 @@ class LossDetector:
             self._widen(now_ns, packet)
             if not (packet.excused or packet.is_mtu_probe):
                 self._path.note_found(packet.sent_ns, packet.size_bytes)
-            packet.has_frames = False  # they have been settled
+            packet.link_number = 0  # they have been settled
             self._acknowledge(now_ns, packet)
 
     def _widen(self, now_ns: int, packet: Sent) -> None:
@@ -170,14 +175,14 @@ class LossDetector:
             self._outflows[stream].acknowledge(start, end)
         if packet.is_mtu_probe:
             self._path.note_mtu_probe(now_ns, packet.size_bytes, has_arrived=True)
-        if packet.has_frames:
-            self.settled.append(PacketSettled(packet.number, True))
+        if packet.link_number:
+            self._settled.append(PacketSettled(packet.link_number, True))
 
     def _lose(self, now_ns: int, packet: Sent) -> None:
         for stream, start, end in packet.chunks:
             self._outflows[stream].lose(start, end)
-        if packet.has_frames:
-            self.settled.append(PacketSettled(packet.number, False))
+        if packet.link_number:
+            self._settled.append(PacketSettled(packet.link_number, False))
 
 
 ASK_AFTER_NS = 1400 * MILLISECOND  # on an idle link, keepalives bring an answer every second

@@ -4,16 +4,17 @@ A packet is filled only when the pacer is free, so nothing queues here. An ackno
 the user adds, so no traffic can starve it. Bare packets, which carry nothing of the user's, have a share of their own.
 """
 
+from gateway.base import varint
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.link import layout
 from gateway.link.acks import AckTracker
-from gateway.link.contract import STREAMS, TICK_NS
+from gateway.link.contract import TICK_NS
+from gateway.link.exchange import Exchange
 from gateway.link.layout import NUMBER_SPAN, SHORT_HEADER, TICK_SPAN, WIDE_HEADER, Ack
 from gateway.link.packet_builder import Chunk, Filling, PacketBuilder
 from gateway.link.path import Path
 from gateway.link.peer_clock import PADDING_BYTES, DelayProbes
 from gateway.link.recovery import MAX_IN_FLIGHT, LossDetector, Sent, Watchdog
-from gateway.link.streams import Outflow
 
 BARE_SHARE = 0.145
 LEAST_BARE_GAP_NS = 6 * MILLISECOND  # on a fast line, what limits acknowledgements is the cost of waking
@@ -31,17 +32,14 @@ REPEAT_OVER_ROUND_TRIP_NS = 200 * MILLISECOND
 
 
 class Sender:
-    """Builds one exchange's packets: acknowledgements, probes and repeats of its own, and what the link's user adds."""
+    """Builds one path's packets: acknowledgements, probes and repeats of its own, and what the link's user adds."""
 
-    def __init__(self, now_ns: int, generation: int, path: Path, ack_tracker: AckTracker) -> None:
-        self.outflows = [Outflow() for _ in range(STREAMS)]
-        self.loss_detector = LossDetector(path, self.outflows)
+    def __init__(self, now_ns: int, exchange: Exchange, path: Path, ack_tracker: AckTracker) -> None:
+        self.loss_detector = LossDetector(path, exchange)
         self.watchdog = Watchdog(now_ns, path.round_trip)
         self.last_number = 0
-        self.streams_stirred = False  # false only if no stream has anything that could go
-        self._flags = generation & layout.GENERATION_MASK
-        self.wanted_ns = NEVER  # when the link's user next wants a packet to fill
-        self._path, self._ack_tracker = path, ack_tracker
+        self._flags = exchange.generation & layout.GENERATION_MASK
+        self._exchange, self._path, self._ack_tracker = exchange, path, ack_tracker
         self._delay_probes = DelayProbes(now_ns, path)
         self._repeats: list[Chunk] = []
         self._repeat_ns = NEVER
@@ -63,13 +61,20 @@ class Sender:
             # Every second probe is small, since it may be its size for which the oldest packet is lost.
             if self.watchdog.is_stalled or self.watchdog.probes % 2 == 0 or not self.loss_detector.resend_oldest():
                 self._ping_ns = now_ns
-        self.streams_stirred = True
+        self._exchange.streams_stirred = True
 
     def give_up(self, now_ns: int) -> None:
         self.loss_detector.abandon(now_ns)
         self._path.interrupt(now_ns)
         self._repeats, self._repeat_ns = [], NEVER
-        self.streams_stirred = True
+        self._exchange.streams_stirred = True
+
+    def hand_over(self, now_ns: int) -> None:
+        self.loss_detector.hand_over(now_ns)
+        self._exchange.streams_stirred = True
+
+    def ping(self, now_ns: int) -> None:
+        self._ping_ns = min(self._ping_ns, now_ns)
 
     def take_ack(self, now_ns: int, ack: Ack, tick: int, refusing: bool) -> None:
         loss_detector = self.loss_detector
@@ -78,7 +83,7 @@ class Sender:
         if loss_detector.take_ack(now_ns, ack, tick, refusing):
             self.watchdog.note_answer(now_ns, loss_detector.awaited > 0)
             self._ping_ns = NEVER
-        self.streams_stirred = True
+        self._exchange.streams_stirred = True
 
     def resume(self, now_ns: int) -> None:
         """A new session has shown that the path works both ways."""
@@ -145,15 +150,8 @@ class Sender:
     def _data_ns(self) -> int:
         if self.watchdog.is_stalled or len(self.loss_detector.ahead) >= MAX_IN_FLIGHT:
             return NEVER
-        return min(self._repeat_ns, max(self._user_ns(), self._rest_ns))
-
-    def _user_ns(self) -> int:
-        if self.streams_stirred:
-            for outflow in self.outflows:
-                if outflow.acknowledged < outflow.written and outflow.is_ready():
-                    return 0
-            self.streams_stirred = False
-        return self.wanted_ns
+        user_ns = max(self._exchange.due_ns(), self._rest_ns)
+        return min(self._repeat_ns, user_ns) if self._path.may_take(user_ns) else self._repeat_ns
 
     def _data_packet(self, now_ns: int) -> Filling[bytes | None]:
         ack_tracker, path = self._ack_tracker, self._path
@@ -162,17 +160,20 @@ class Sender:
         flags, ack = ack_tracker.report(now_ns) if has_ack else (0, b"")
         flags |= self._header_flags(now_ns) | layout.WANTS_ACK
         used = len(ack) + (WIDE_HEADER.size if flags & layout.WIDE else SHORT_HEADER.size)
-        number, tick = self.last_number + 1, now_ns // TICK_NS
+        number, link_number, tick = self.last_number + 1, self._exchange.last_number + 1, now_ns // TICK_NS
+        lead = bytes((layout.LINK_NUMBER,)) + varint.pack(link_number - number) if link_number != number else b""
+        suited_bytes, most_bytes = path.suited_bytes - used - len(lead), path.most_bytes - used - len(lead)
         builder = PacketBuilder(
-            path.settings.name, number, tick, self.outflows, path.suited_bytes - used, path.most_bytes - used
+            path.settings.name, link_number, tick, self._exchange.outflows, suited_bytes, most_bytes
         )
+        builder.lag_ns = path.lag_ns
         has_repeats = bool(self._repeats)
         repeated_to = self._add_repeats(builder) if has_repeats else 0
-        if not has_repeats or now_ns >= self._user_ns():
+        if not has_repeats or (now_ns >= self._exchange.due_ns() and path.is_in_use):
             yield builder
-        items = builder.items()
+        items = lead * builder.has_frames + builder.items()
         if not items:
-            if now_ns >= self._user_ns():
+            if now_ns >= self._exchange.due_ns():
                 self._rest_ns = now_ns + EMPTY_FILL_REST_NS + self._ride_ns
             return self.bare_packet(now_ns) if max(ack_tracker.wanted_ns, self._bare_free_ns) <= now_ns else None
         if builder.chunks and self._is_risky():
@@ -196,7 +197,9 @@ class Sender:
         size_bytes, wants_ack = plaintext_bytes + self._path.wrapping_bytes, bool(flags & layout.WANTS_ACK)
         left_ns = now_ns + int(size_bytes * self._path.pacer.ns_per_byte)
         self.last_number += 1
-        self.loss_detector.add(Sent(self.last_number, now_ns, left_ns, size_bytes, wants_ack, has_frames, chunks))
+        self._exchange.last_number += 1
+        link_number = self._exchange.last_number * has_frames
+        self.loss_detector.add(Sent(self.last_number, now_ns, left_ns, size_bytes, wants_ack, link_number, chunks))
         self._path.note_sent(now_ns, size_bytes)
         self._delay_probes.note_packet(now_ns, plaintext_bytes, is_delay_probe)
         self._keepalive_ns = now_ns + KEEPALIVE_NS
@@ -223,7 +226,7 @@ class Sender:
 
     def _add_repeats(self, builder: PacketBuilder) -> int:
         """Returns the end of what was repeated. A backlog needs the room more than a second copy does."""
-        outflow, repeated_to = self.outflows[0], 0
+        outflow, repeated_to = self._exchange.outflows[0], 0
         if outflow.waiting() < builder.room:
             for _, start, end in self._repeats:
                 if start >= outflow.acknowledged and end - start <= builder.room:

@@ -3,7 +3,8 @@
 from collections import Counter, deque
 
 from gateway.base.clock import NEVER, SECOND
-from gateway.link.cipher import Address, CipherSession
+from gateway.link.cipher import Address, CipherSession, is_tcp
+from gateway.link.layout import Notice
 from gateway.link.path import Path
 
 # One cipher session with one address: its handshake, and how far its exchange of hellos has come.
@@ -18,8 +19,8 @@ LEAST_RETRY_GAP_NS = SECOND // 20
 
 
 def spell(address: Address) -> str:
-    host, port = address
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    host, port = address[0].partition("/")[0], address[1]
+    return (f"[{host}]:{port}" if ":" in host else f"{host}:{port}") + " over TCP" * is_tcp(address)
 
 
 class Session:
@@ -37,6 +38,9 @@ class Session:
         self.peer_id = 0  # the link id in the hello that came on it
         self.is_confirmed = False  # each end has the other's hello
         self.is_closed = False
+        self.is_rival = False  # it leads to a second host of the peer, and carries only notices
+        self.notice: Notice | None = None  # to send in place of its next hello
+        self.noticed_ns = -NEVER
         self.is_outdated = False  # it began before our key or the peer's address changed, and serves until replaced
         self.hello_ns = NEVER  # when to send one
         self.packets = 0
@@ -118,10 +122,6 @@ class Sessions:
         self.all.remove(session)
         if session is self.current:
             self.current = None
-
-    def drop_all(self, keep: Session | None = None) -> None:
-        for session in [each for each in self.all if each is not keep]:
-            self.drop(session)
 
     def revoke(self, now_ns: int) -> bool:
         """Drop those whose key is no longer listed. Returns whether that has left none to send on."""

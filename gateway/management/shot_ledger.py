@@ -89,6 +89,8 @@ class ShotLedger:
             account.sent[stream], account.sent_counts[stream] = deque(maxlen=MAX_SHOTS), 0
         account.sent[stream].append(self.find(channel, pdu) or Shot(pdu, channel, now_ns, False))
         account.sent_counts[stream] += 1
+        if (fates := account.sent[stream][-1].fates).get((neighbour.name,)) is ShotFate.UNCONFIRMED:
+            del fates[neighbour.name,]  # it is being sent again, to a new host
 
     def note_received(self, now_ns: int, neighbour: Neighbour, stream: int, shot: Shot) -> None:
         account = self._account(neighbour)

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from gateway.base.outcomes import Level
 from gateway.base.reports import LinkSummary, SiteReport, site_name
-from gateway.base.snapshot import LATENCY_BOUNDS_S, LanSnapshot, PeerSnapshot, Snapshot
+from gateway.base.snapshot import LATENCY_BOUNDS_S, LanSnapshot, LinkSnapshot, PeerSnapshot, Snapshot
 from gateway.observe import exercise, health
 from gateway.observe.counters import LAG_BOUNDS_S, HostCounters, InterfaceCounters, LanCounters, WanCounters
 
@@ -38,6 +38,7 @@ BUILD: tuple[Metric[str], ...] = (
 SITE: tuple[Metric[Snapshot], ...] = (
     Metric("site_info", "Always 1. The label is the name of this site.", lambda site: {site.site: 1}, "site"),
     Metric("entities", "Entities that this gateway knows, local and remote.", lambda site: site.entities),
+    Metric("standby", "1 on a standby host, which has no series for peers.", lambda site: site.is_standby),
     Metric(
         "wan_refused_total",
         "Datagrams and handshakes that proved no configured peer.",
@@ -65,6 +66,12 @@ def _of_links(name: str, meaning: str, read: Callable[[LinkSummary], Any]) -> Me
         return {(end.site, end.peer): read(end.view) for end in exercise.link_ends(site.exercise, site.site)}
 
     return Metric(f"exercise_link_{name}", meaning, values, "from_site to_site")
+
+
+def _of_paths(name: str, meaning: str, read: Callable[[LinkSnapshot], Any]) -> Metric[PeerSnapshot]:
+    return Metric(
+        f"path_{name}", meaning, lambda peer: {name: read(each) for name, each in peer.link.paths.items()}, "path"
+    )
 
 
 # Their labels are sites' names, from the configs along the way.
@@ -138,10 +145,22 @@ WAN: tuple[Metric[WanCounters], ...] = (
     ),
     Metric("wan_unsent_datagrams_total", "Datagrams that this host could not send.", lambda wan: wan.unsent, "reason"),
     Metric("wan_icmp_errors_total", "ICMP errors about datagrams that we sent.", lambda wan: wan.icmp_errors),
+    Metric(
+        "wan_tcp_refused_total", "TCP callers that were closed before they proved a key.", lambda wan: wan.tcp_refused
+    ),
 )
 
 PEER: tuple[Metric[PeerSnapshot], ...] = (
     Metric("peer_up", "1 while the link to the peer is up.", lambda peer: peer.link.up),
+    _of_paths("up", "1 while the path is up. Only paths that the config names have series.", lambda path: path.up),
+    _of_paths("in_use", "1 while it carries the exercise, and not only probes.", lambda path: path.is_in_use),
+    _of_paths("sent_bytes_total", "Bytes put on it, with all headers.", lambda path: path.sent_bytes),
+    _of_paths("received_bytes_total", "Bytes that came by it.", lambda path: path.received_bytes),
+    _of_paths(
+        "estimated_rate_bytes_per_second", "What it is found to carry.", lambda path: path.estimated_rate_bps / 8
+    ),
+    _of_paths("round_trip_seconds", "Its smoothed round-trip time.", lambda path: path.round_trip_s),
+    _of_paths("loss_ratio", "The recent share of our datagrams that it lost.", lambda path: path.loss),
     Metric("peer_handshakes_total", "DTLS handshakes completed.", lambda peer: peer.link.sessions),
     Metric("peer_round_trip_seconds", "Smoothed round-trip time.", lambda peer: peer.link.round_trip_s),
     Metric("peer_jitter_seconds", "Variation in the path's delay.", lambda peer: peer.link.jitter_s),

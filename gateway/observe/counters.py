@@ -52,6 +52,7 @@ class LanCounters:
 class WanCounters:
     kernel_drops: int = 0
     icmp_errors: int = 0
+    tcp_refused: int = 0  # callers that were closed before they proved a key
     unsent: dict[Unsent, int] = field(default_factory=lambda: dict.fromkeys(Unsent, 0))
     dropped_lately: bool = False  # by the kernel, in the last minute
 

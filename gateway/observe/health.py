@@ -12,8 +12,10 @@ from gateway.base.outcomes import Level
 from gateway.base.snapshot import CONCERNS, Concern, PeerSnapshot, Snapshot
 from gateway.observe.counters import HostCounters, LanCounters
 
-FAULTS = ("lan_down", "peer_down", "shared_port", "stale_session", "idle_hub")
-KINDS = tuple(dict.fromkeys((*FAULTS, "overload", "loss", "kernel_drops", "recording", "reload_failed", *CONCERNS)))
+FAULTS = ("lan_down", "peer_down", "shared_port", "stale_session", "idle_hub", "two_hosts")
+KINDS = tuple(
+    dict.fromkeys((*FAULTS, "path_down", "overload", "loss", "kernel_drops", "recording", "reload_failed", *CONCERNS))
+)
 HEAVY_LOSS = 0.1
 
 _OVERLOADS = {
@@ -31,6 +33,8 @@ _IN_BRIEF = {
     "shared_port": 'its LAN "{}" shares its port with another program',
     "stale_session": '"{}" refuses its new key, or is not at its new address',
     "idle_hub": "it has no LAN and no spoke, so it carries nothing",
+    "two_hosts": "it, or one of its peers, runs on two hosts at once",
+    "path_down": 'one of its paths to "{}" is down',
     "overload": 'its line to "{}" is short of room',
     "loss": 'its line to "{}" loses many datagrams',
     "kernel_drops": "it has lately not read its sockets in time",
@@ -101,6 +105,8 @@ def _of_peer(peer: PeerSnapshot, concerns: Iterable[Concern]) -> Iterator[tuple[
             why = "the link is refused, because traffic could loop"
         yield "peer_down", f"{name} is down: {why}"
         return
+    for path in (path for path, each in peer.link.paths.items() if not each.up):
+        yield "path_down", f'path "{path}" to {name} is down, so the link has less to fall back on'
     if peer.link.is_stale:
         yield "stale_session", f"{name} {STALE}"
     if peer.level in _OVERLOADS:

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from gateway.base.clock import SECOND
-from gateway.base.snapshot import LanSnapshot, PeerSnapshot, Snapshot
+from gateway.base.snapshot import LanSnapshot, LinkSnapshot, PeerSnapshot, Snapshot
 from gateway.observe import health
 from gateway.observe.counters import HostCounters, LanCounters
 
@@ -28,6 +28,7 @@ def document(earlier: Reading, later: Reading, host: HostCounters) -> Document:
         "site": now.site,
         "healthy": health.is_healthy(problems),
         "problems": [asdict(each) for each in problems],
+        "standby": now.is_standby,
         "entities": now.entities,
         "peers": [_peer(peers.get(peer.name, peer), peer, seconds) for peer in now.peers],
         "lans": [_lan(lans.get(lan.name, lan), lan, sockets[lan.name], seconds) for lan in now.lans],
@@ -36,23 +37,33 @@ def document(earlier: Reading, later: Reading, host: HostCounters) -> Document:
 
 
 def _peer(before: PeerSnapshot, peer: PeerSnapshot, seconds: float) -> Document:
-    link = peer.link
+    link, earlier = peer.link, before.link.paths
     return {
         "name": peer.name,
-        "up": link.up,
-        "stale": link.is_stale,
+        **_line(before.link, link, seconds),
+        "paths": [
+            {"name": name, **_line(earlier.get(name, each), each, seconds), "in_use": each.is_in_use}
+            for name, each in link.paths.items()
+        ],
         "level": peer.level.name.lower(),
-        "sent_bps": 8 * rate(before.link.sent_bytes, link.sent_bytes, seconds),
-        "received_bps": 8 * rate(before.link.received_bytes, link.received_bytes, seconds),
-        "rate_bps": link.rate_bps,
-        "estimated_rate_bps": link.estimated_rate_bps,
-        "round_trip_s": link.round_trip_s,
-        "loss": link.loss,
         "entities": peer.picture.entities,
         "unsent_entities": peer.picture.unsent,
         "mean_error_m": peer.picture.mean_error_m,
         "waiting_messages": peer.waiting,
         "nets": nets(peer),
+    }
+
+
+def _line(before: LinkSnapshot, link: LinkSnapshot, seconds: float) -> Document:
+    return {
+        "up": link.up,
+        "stale": link.is_stale,
+        "sent_bps": 8 * rate(before.sent_bytes, link.sent_bytes, seconds),
+        "received_bps": 8 * rate(before.received_bytes, link.received_bytes, seconds),
+        "rate_bps": link.rate_bps,
+        "estimated_rate_bps": link.estimated_rate_bps,
+        "round_trip_s": link.round_trip_s,
+        "loss": link.loss,
     }
 
 

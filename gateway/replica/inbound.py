@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gateway.base import varint
 from gateway.base.batch import MAX_DATAGRAM_BYTES
@@ -15,6 +16,7 @@ from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica.management_stream import Passage
 from gateway.replica.messages.events import expiry_s, is_shot
 from gateway.replica.messages.fifo import ENTRY_BYTES
+from gateway.replica.messages.handover import EventMemory, is_event
 from gateway.replica.messages.playout import Playout
 from gateway.replica.messages.records import RecordKind, RecordReader
 from gateway.replica.messages.remote_heartbeats import RemoteHeartbeats
@@ -41,9 +43,19 @@ class Inbound:
     """Reads the peer's streams and frames, and hands each record to the state receiver, the playout or the world."""
 
     def __init__(
-        self, world: World, origin: int, settings: PeerSettings, journal: Journal, interest: PeerInterest
+        self,
+        world: World,
+        origin: int,
+        settings: PeerSettings,
+        journal: Journal,
+        interest: PeerInterest,
+        said: EventMemory,
     ) -> None:
-        self._interest = interest
+        """`said` has the events that another host of this site has put on its LANs."""
+        self._interest, self._said = interest, said
+        self._had, self._had_earlier = EventMemory(), EventMemory()  # from this process of the peer, and from others
+        self._marked: set[int] = set()  # the streams whose next message was said here before
+        self.last_event_ns = 0
         self.latencies = {Traffic.EVENT: Histogram(), Traffic.BULK: Histogram()}
         self._world, self._origin, self.settings, self._journal = world, origin, settings, journal
         self.refused: Counter[str] = Counter()
@@ -73,6 +85,8 @@ class Inbound:
         self._remote_heartbeats, self._readers = RemoteHeartbeats(self._world, self._origin), {}
         self._playout = Playout(self._origin, self.refused)
         self.state_receiver.restart(now_ns)
+        self._had_earlier.absorb(self._had)
+        self._marked.clear()
         self._is_lost = False
 
     def write(self, now_ns: int, heard_ns: int) -> None:
@@ -98,7 +112,7 @@ class Inbound:
         return heard_ns + COAST_NS if self._readers and not self._is_lost else NEVER
 
     def take_voice(self, arrival: Arrival, quality: Quality, payload: bytes, jitter_ns: int) -> None:
-        late_ns = arrival.now_ns - arrival.tick * TICK_NS - arrival.offset_ns
+        late_ns = arrival.now_ns - arrival.tick * TICK_NS - arrival.offset_ns - arrival.lag_ns
         spare_ns = to_ns(self.settings.voice_deadline_s) - max(0, late_ns - MOST_SWELL_NS)
         self._playout.jitter_ns, self._playout.is_paced = jitter_ns, self.settings.paces_speech
         self._playout.take_frame(arrival.now_ns, quality, payload, spare_ns)
@@ -127,9 +141,12 @@ class Inbound:
                 raise MalformedError("a record is from the future")  # its slot would take no state until then
             if record in _KINDS:
                 message = Message(self._origin, reader.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)
-                fate = self._take_message(now_ns, message, arrival.tick * TICK_NS - time_ns)
+                is_new, message = self._recall(stream, message)
+                fate = self._take_message(now_ns, message, arrival.tick * TICK_NS - time_ns) if is_new else None
                 if may_hold_shots(message):
                     passages.append(Passage(stream, message, fate))
+            elif record == RecordKind.SAID:
+                self._marked.add(stream)
             elif record == RecordKind.STATUS:
                 self._take_status(now_ns, reader.channel, time_ns + arrival.offset_ns, payload)
             elif record == RecordKind.SILENCE:
@@ -154,6 +171,19 @@ class Inbound:
         if descriptors:
             self.state_receiver.take_descriptors(now_ns, channel, descriptors)
 
+    def _recall(self, stream: int, message: Message) -> tuple[bool, Message]:
+        """Whether it is new here, and the message as it is to be posted."""
+        if not is_event(message):
+            return True, message
+        is_marked = stream in self._marked
+        self._marked.discard(stream)
+        if self._had_earlier.has(message):
+            self.refused["repeat"] += 1
+            return False, message
+        self._had.note(message.channel, message.time_ns, message.data)
+        self.last_event_ns = max(self.last_event_ns, message.time_ns)
+        return True, replace(message, was_said_here=True) if is_marked or self._said.has(message) else message
+
     def _take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:
         try:
             self._interest.take_note(now_ns, time_ns, channel, note)
@@ -175,11 +205,11 @@ class Inbound:
         ):
             raise MalformedError("a message could not have come from a LAN")
         self._burst_bytes += len(message.data) + ENTRY_BYTES
-        is_event = message.kind is not MessageKind.DATAGRAM and dis.is_event(message.data)
+        may_expire = message.kind is not MessageKind.DATAGRAM and dis.is_event(message.data)
         if self._burst_bytes > MAX_BURST_BYTES:
             self.refused["burst"] += 1
             return Fate.QUEUE_FULL
-        if is_event and age_ns > to_ns(limit_s := expiry_s(self.settings, message)):
+        if may_expire and age_ns > to_ns(limit_s := expiry_s(self.settings, message)):
             what = "shot" if is_shot(message) else "event"
             self.refused[f"expired_{what}"] += 1
             text = f'peer "{self.settings.name}": dropped {what}s that took over {limit_s:g} s to arrive'

@@ -8,9 +8,11 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.outcomes import Fate, Traffic
 from gateway.interest.peer_interest import PeerInterest
 from gateway.link.contract import Packet
+from gateway.link.layout import MAX_PLAINTEXT_BYTES
 from gateway.link.link import Link
 from gateway.link.path import BASE_BYTES
 from gateway.replica.management_stream import ManagementStream, Passage
+from gateway.replica.messages.handover import is_event
 from gateway.replica.messages.ledger import Ledger
 from gateway.replica.messages.queues import Queues
 from gateway.replica.messages.records import BULK_STREAM, URGENT_STREAM, RecordKind, RecordWriter
@@ -38,6 +40,8 @@ EVENT_PACKETS = 1.4  # Halved: 3.5 and 17.3 cm, 80 and 95 ms. Doubled: 3.3 and 1
 # Recoded speech waits for company until its packet's headers take no more than this share of the line.
 SPEECH_HEADER_SHARE, LEAST_GATHER_NS, MOST_GATHER_NS = 0.15, 10 * MILLISECOND, 100 * MILLISECOND
 CONTESTED_NS = 200 * MILLISECOND  # other messages that have waited this long are short of room
+LAG_COST_MPS = 0.5  # a path that lags by a second is taken to be as bad as a threshold of this many metres
+FILLING_PATIENCE = 0.1  # of the time that first sights would take on the quickest paths alone
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
 _RECORDS = {
@@ -68,7 +72,7 @@ class Outbound:
         self.management = ManagementStream(link, ledger)
         self._floor = StateFloor()
         self._control: dict[RecordKind, bytes] = {}  # the latest of each kind, until it is written
-        self._filled_ns = self._busy_ns = now_ns - SECOND
+        self._now_ns = self._filled_ns = self._busy_ns = now_ns - SECOND
         self._is_behind = False
         self._event_ns = NEVER  # when the oldest event that has not wholly left was heard
         self._small_room = 0
@@ -101,15 +105,18 @@ class Outbound:
         is_contested = self.state_sender.pressure.level > 0 or self._queues.waited_ns(now_ns) > CONTESTED_NS
         is_thinned = self.state_sender.threshold_m >= THINNED_FROM_M
         self._load.note_state(now_ns, is_thinned, voice.talks.is_short or self._floor.share == RAISED_FLOOR)
-        voice.talks.budget = self._load.budget(now_ns, self._payload_bps, self._floor.share, is_contested)
+        prompt_bps = self._payload_bps * link.prompt_rate_bps / link.rate_bps
+        voice.talks.budget = self._load.budget(now_ns, prompt_bps, self._floor.share, is_contested)
         voice.talks.most_frame_bytes = link.most_packet_bytes
         voice.talks.most_copies = voice.copies_for(now_ns, link.loss)
         gather_ns = round(8 * link.overhead_bytes * SECOND / (SPEECH_HEADER_SHARE * link.rate_bps))
         voice.gather_ns = min(max(gather_ns, LEAST_GATHER_NS), MOST_GATHER_NS)
 
-    def collect(self) -> None:
-        self._urgent.collect()
-        self._bulk.collect()
+    def collect(self) -> list[Message]:
+        return self._urgent.collect() + self._bulk.collect()
+
+    def in_doubt(self, since_ns: int) -> list[Message]:
+        return self._urgent.in_doubt(since_ns) + self._bulk.in_doubt(since_ns)
 
     def ask_repair(self, number: int) -> None:
         self._control[RecordKind.REPAIR] = varint.pack(number)
@@ -140,6 +147,10 @@ class Outbound:
         return 0 if self._is_behind else self._filled_ns + max(RAPID_BUNDLE_NS if is_rapid else BUNDLE_NS, headers_ns)
 
     def fill(self, now_ns: int, packet: Packet) -> None:
+        self._now_ns = now_ns
+        if packet.lag_ns and packet.lag_ns > self._urgent_patience_ns(now_ns):
+            self._fill_lagging(now_ns, packet)
+            return
         self._small_room = self._keep_small(packet)
         queues, state_sender, room = self._queues, self.state_sender, packet.room
         owed = min(room, self._floor.owed_bytes) if state_sender.has_backlog else 0
@@ -176,11 +187,31 @@ class Outbound:
             self.management.fill(packet, packet.room)
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
 
+    def patience_ns(self, now_ns: int) -> int:
+        """How much longer than the quickest a path may be, and still be worth using."""
+        state_s = self.state_sender.threshold_m / LAG_COST_MPS if self.state_sender.pressure.level else 0
+        return max(to_ns(state_s), self._queues.waited_ns(now_ns), self._urgent_patience_ns(now_ns))
+
+    def _urgent_patience_ns(self, now_ns: int) -> int:
+        """The same for the events' stream, where all that follows a chunk must wait for it."""
+        filling_s = 8 * self.state_sender.backlog_bytes / self._link.prompt_rate_bps if self.state_sender.unseen else 0
+        return max(self._queues.events.waited_ns(now_ns), to_ns(filling_s * FILLING_PATIENCE))
+
+    def _fill_lagging(self, now_ns: int, packet: Packet) -> None:
+        """Only what holds up nothing else: bulk, and the state of entities that the peer knows."""
+        queues, room = self._queues, packet.room
+        kept_bytes = self._lesser_bytes(now_ns, room) if queues.bulk or queues.datagrams or self._bulk.waiting else 0
+        frame_bytes = self.state_sender.write_updates(now_ns, packet, room - kept_bytes)
+        self._ledger.sent_bytes[Traffic.STATE] += frame_bytes
+        self._fill_bulk(now_ns, packet)
+        if packet.room < room:
+            self._account(now_ns, room - packet.room, 0, frame_bytes)
+
     def _haste_bytes(self, now_ns: int, urgent_bytes: int) -> int:
         """The most state that may share a packet with the events in it."""
         packet_bytes = self._link.packet_bytes
         if self._event_ns == NEVER or not urgent_bytes:
-            return packet_bytes
+            return MAX_PLAINTEXT_BYTES if self._link.has_several_paths else packet_bytes
         waited_bytes = self._link.rate_bps / 8 * (now_ns - self._event_ns) / SECOND
         most_bytes = EVENT_PACKETS * max(packet_bytes, self._bundle_bytes)
         spare_bytes = round(most_bytes - waited_bytes - urgent_bytes)
@@ -191,6 +222,10 @@ class Outbound:
         room = packet.room // 2 if queues.bulk or bulk.waiting else packet.room
         if queues.radios:
             self._stream(packet, self._urgent, Traffic.BULK, partial(queues.radios.take, now_ns), room)
+        self._fill_bulk(now_ns, packet)
+
+    def _fill_bulk(self, now_ns: int, packet: Packet) -> None:
+        queues, bulk = self._queues, self._bulk
         take = queues.datagrams.take if queues.datagrams else partial(queues.bulk.take, now_ns)
         self._stream(packet, bulk, Traffic.BULK, take, packet.room)
 
@@ -292,7 +327,11 @@ class Outbound:
             payload = varint.pack(message.repeat_ns // MILLISECOND) + message.data
             writer.add(RecordKind.STATUS, message.time_ns, payload, message.channel, source_of(message.data))
         else:
+            if message.was_said_there:
+                writer.add(RecordKind.SAID, message.time_ns, b"")
             writer.add(_RECORDS[message.kind], message.time_ns, message.data, message.channel, source_of(message.data))
+            if is_event(message):
+                writer.keep(self._now_ns, message)
             if may_hold_shots(message):
                 self.management.sent.append(Passage(writer.stream, message))
 

@@ -17,6 +17,7 @@ from gateway.link.link import Link
 from gateway.replica.coding.codec import DecodeResult
 from gateway.replica.inbound import Inbound
 from gateway.replica.management_stream import ManagementStream
+from gateway.replica.messages.handover import EventHistory, EventMemory, Knowledge
 from gateway.replica.messages.ledger import REPORTED_DROPS, Ledger
 from gateway.replica.messages.queues import Queues
 from gateway.replica.messages.records import STATE_FRAME, RecordKind
@@ -38,7 +39,14 @@ class Replicator:
     """Its queues and counts outlast the peer's restarts. What the peer is known to believe does not."""
 
     def __init__(
-        self, world: World, settings: PeerSettings, journal: Journal, now_ns: int, interest: PeerInterest, link: Link
+        self,
+        world: World,
+        settings: PeerSettings,
+        journal: Journal,
+        now_ns: int,
+        interest: PeerInterest,
+        link: Link,
+        said: EventMemory,
     ) -> None:
         self._world, self._origin, self._settings = world, interest.origin, settings
         self._interest, self.link, self._is_refused = interest, link, False
@@ -46,7 +54,9 @@ class Replicator:
         self.ledger = Ledger(settings.name, journal, now_ns)
         self.management: ManagementStream | None = None  # a new one for each of the peer's processes
         self._queues = Queues(settings, self.ledger, interest)
-        self._inbound = Inbound(world, interest.origin, settings, journal, interest)
+        self._inbound = Inbound(world, interest.origin, settings, journal, interest, said)
+        self._history = EventHistory()
+        self.is_holding = False  # another host serves this site, so events are only remembered
         self._outbound: Outbound | None = None  # until the peer has said hello
         self._overload_level, self._backoff = OverloadLevel(settings.name, journal, now_ns), AggregateBackoff(now_ns)
         self._complete_ns = now_ns + HEARING_NS
@@ -90,9 +100,16 @@ class Replicator:
         """What came from the peer and was dropped here, by reason."""
         return self._inbound.refused
 
+    @property
+    def last_event_ns(self) -> int:
+        return self._inbound.last_event_ns
+
     # Towards the world.
 
     def offer(self, now_ns: int, messages: list[Message]) -> None:
+        if self.is_holding:
+            self._history.hold(messages)
+            return
         if self._outbound and any(message.kind is MessageKind.VOICE for message in messages):
             self._outbound.measure_room_for_speech(now_ns)
         for message in messages if not self._is_refused else ():
@@ -132,7 +149,7 @@ class Replicator:
 
     def ingress(self, now_ns: int) -> None:
         if self._outbound and self._outbound.unacknowledged:
-            self._outbound.collect()
+            self._history.note_delivered(self._outbound.collect())
         self._inbound.write(now_ns, self.link.heard_ns)
 
     def egress(self, now_ns: int) -> None:
@@ -228,12 +245,20 @@ class Replicator:
 
     # As the user of the link.
 
-    def restart(self, now_ns: int, is_refused: bool) -> None:
+    def restart(self, now_ns: int, is_refused: bool, known: Knowledge) -> None:
         """A new process of the peer has said hello. If it is refused, nothing crosses either way."""
+        again = self._history.take(known)
         if self._outbound:
             self._earlier_updates += self._outbound.state_sender.updates
+            in_doubt = self._outbound.in_doubt(known.listening_ns)
+            self.ledger.offered -= len(in_doubt)
+            again += in_doubt
             reason = "messages that were in flight when it restarted, which may not have arrived"
-            self.ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged)
+            self.ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged - len(in_doubt))
+        if again:
+            self._queues.put_first(now_ns, again, self.link)
+            self._queues_ns = self._queues.deadline_ns
+        self.is_holding = False
         self._earlier_drops = self._told_drops = self._drops()
         self.ledger.restart()
         self._queues.voice.restart()
@@ -248,7 +273,15 @@ class Replicator:
             )
             self.management = self._outbound.management
 
-    def ask_for_packet(self) -> None:
+    def stand_aside(self, now_ns: int) -> None:
+        """The peer has taken another host for this site. That one has heard all that waits here."""
+        self.restart(now_ns, True, Knowledge())
+        self.is_holding = True
+        self._history.hold(self._queues.withdraw())
+
+    def ask_for_packet(self, now_ns: int) -> None:
+        if self._outbound and self.link.has_several_paths:
+            self.link.tolerate(self._outbound.patience_ns(now_ns))
         self.link.ask_for_packet(self._outbound.due_ns() if self._outbound else NEVER)
 
     def state_due_ns(self) -> int:
@@ -258,7 +291,7 @@ class Replicator:
     def fill(self, now_ns: int, packet: Packet) -> None:
         if self._outbound:
             self._outbound.fill(now_ns, packet)
-        self.ask_for_packet()
+        self.ask_for_packet(now_ns)
 
     def take(self, now_ns: int, event: StreamReceived | FrameReceived | PacketSettled) -> None:
         if isinstance(event, PacketSettled):

@@ -1,10 +1,11 @@
 """What two sites tell each other in the link's hello, and the shapes of network that they refuse."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gateway.interest.settings import Subscription
 
-_FLAGS = ("any_channel", "is_choosy", "claims_spoke", "has_other_peers", "is_exact")
+_FLAGS = ("any_channel", "is_choosy", "claims_spoke", "has_other_peers", "is_exact", "is_promoted")
+TIME_BYTES = 6
 
 
 class Greeting(NamedTuple):
@@ -14,6 +15,10 @@ class Greeting(NamedTuple):
     claims_spoke: bool  # takes the other site for its spoke
     has_other_peers: bool
     is_exact: bool  # in what it sends
+    is_promoted: bool  # it has taken over from another host
+    # On the sender's clock. It knows of every event that has reached its site since the first.
+    listening_ms: int = 0
+    last_event_ms: int = 0  # of the latest that it has had from the other site
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Greeting":
@@ -21,11 +26,17 @@ class Greeting(NamedTuple):
         end = 1 + 4 * sum(packed[:1])
         channels = tuple(int.from_bytes(packed[at : at + 4]) for at in range(1, end, 4))
         flags = sum(packed[end : end + 1])
-        return cls(channels, *(bool(flags >> bit & 1) for bit in range(len(_FLAGS))))
+        listening_ms, last_event_ms = (
+            int.from_bytes(packed[at:][:TIME_BYTES]) for at in (end + 1, end + 1 + TIME_BYTES)
+        )
+        switches: Any = {name: bool(flags >> bit & 1) for bit, name in enumerate(_FLAGS)}
+        return cls(channels, **switches, listening_ms=listening_ms, last_event_ms=last_event_ms)
 
     def pack(self) -> bytes:
         flags = sum(getattr(self, name) << bit for bit, name in enumerate(_FLAGS))
-        return bytes((len(self.channels),)) + b"".join(each.to_bytes(4) for each in self.channels) + bytes((flags,))
+        channels = b"".join(each.to_bytes(4) for each in self.channels)
+        times = b"".join(max(0, each).to_bytes(TIME_BYTES) for each in (self.listening_ms, self.last_event_ms))
+        return bytes((len(self.channels),)) + channels + bytes((flags,)) + times
 
     @property
     def subscription(self) -> Subscription:

@@ -9,7 +9,8 @@ from gateway.config import model
 from gateway.interest.peer_interest import PeerInterest
 from gateway.interest.relevance import DETAILS
 from gateway.lan.heartbeats import SLOWEST_HEARTBEAT_MS
-from gateway.link.contract import PeerRestarted
+from gateway.link.contract import PassedOver, PeerRestarted
+from gateway.replica.messages.handover import Knowledge
 from gateway.replica.replicator import Replicator
 from gateway.site import settings
 from gateway.site.exact_port import ExactPort
@@ -18,6 +19,7 @@ from gateway.site.port import SiteContext
 
 AWAITED_NS = 30 * SECOND  # for how long a hub makes provision for a peer that has yet to say hello
 SETTLING_NS = SLOWEST_HEARTBEAT_MS * MILLISECOND  # by when every entity has been heard
+GREETING_NS = 250 * MILLISECOND  # by how much the greeting's last event may be out of date
 RESET_KEYS = {"spoke": "spoke", "fidelity": "fidelity", "tolerance": "tolerance_m", "angle_tolerance": "tolerance_deg"}
 
 
@@ -27,10 +29,12 @@ class PeerPort:
     def __init__(self, context: SiteContext, config: model.Config, peer: model.Peer, now_ns: int) -> None:
         world, journal = context.world, context.journal
         self._context, self.config, self.name = context, peer, peer.name
-        self.link = context.endpoint.add(now_ns, settings.link_settings(peer))
+        self.link = context.endpoint.add(now_ns, *settings.path_settings(peer))
         self.interest = PeerInterest(world, context.history, context.units, journal, peer.name, now_ns)
         ours = settings.peer_settings(peer, config)
-        self.replicator = Replicator(world, ours, journal, now_ns, self.interest, self.link)
+        self.replicator = Replicator(world, ours, journal, now_ns, self.interest, self.link, context.said)
+        self.replicator.is_holding = context.endpoint.is_standby
+        self._began_ns, self._greeted_ns, self._is_promoted = now_ns, 0, context.endpoint.is_promoted
         self.replicator.postpone_complete(now_ns + to_ns(settings.longest_timeout_s(config)))
         self.exact = ExactPort(context, peer.name, self.interest, self.replicator)
         self.theirs = Greeting.unpack(b"")
@@ -44,6 +48,8 @@ class PeerPort:
         self.replicator.ingress(now_ns)
         self.interest.post_aggregates(now_ns, self.replicator.is_lost)
         self.interest.admit_messages()
+        if self.replicator.last_event_ns - self._greeted_ns > GREETING_NS:
+            self._greet()
 
     def expire(self, now_ns: int) -> None:
         self.interest.inbound.write(now_ns)
@@ -59,12 +65,24 @@ class PeerPort:
         timers.set(Timer.PEER_AGGREGATES, self.interest.aggregates.deadline_ns)
 
     def concerns(self, now_ns: int) -> list[Concern]:
-        return [Concern("topology", f'peer "{self.name}" is refused: {self.refusal}')] if self.refusal else []
+        texts = {
+            "topology": self.refusal and f'peer "{self.name}" is refused: {self.refusal}',
+            "two_hosts": self.link.rivalry(now_ns),
+        }
+        return [Concern(kind, text) for kind, text in texts.items() if text]
+
+    def promote(self, now_ns: int) -> None:
+        self._awaited_ns, self._is_promoted = now_ns + AWAITED_NS, True
+        self.replicator.is_holding = False
+        self._greet()
 
     def take_link_events(self, now_ns: int) -> None:
         for event in self.link.events():
             if isinstance(event, PeerRestarted):
-                self._take_hello(now_ns, Greeting.unpack(event.greeting))
+                self._take_hello(now_ns, Greeting.unpack(event.greeting), event.offset_ns)
+            elif isinstance(event, PassedOver):
+                self.replicator.stand_aside(now_ns)
+                self.interest.release(now_ns)
             else:
                 self.replicator.take(now_ns, event)
 
@@ -74,8 +92,8 @@ class PeerPort:
     def reconfigure(self, now_ns: int, config: model.Config, peer: model.Peer) -> None:
         """For the changes that keep its queues. Those that the hello states, or coding uses, reset the streams."""
         changed = [key for key, name in RESET_KEYS.items() if getattr(peer, name) != getattr(self.config, name)]
-        if settings.link_settings(peer) != settings.link_settings(self.config):
-            self._context.endpoint.update(now_ns, settings.link_settings(peer))
+        if settings.path_settings(peer) != settings.path_settings(self.config):
+            self._context.endpoint.update(now_ns, *settings.path_settings(peer))
         self.config = peer
         self._configure(now_ns, config)
         self.replicator.configure(settings.peer_settings(peer, config))
@@ -118,18 +136,30 @@ class PeerPort:
 
     def _configure(self, now_ns: int, config: model.Config) -> None:
         self._ours = settings.greeting(self.config, config)
-        self.link.set_greeting(self._ours.pack())
+        self._greet()
         self.exact.is_sending = self._ours.is_exact
         self.interest.set_rules(now_ns, *(settings.rules(config, self.name, way) for way in ("out", "in")))
         self._settle_rules()
 
-    def _take_hello(self, now_ns: int, theirs: Greeting) -> None:
+    def _greet(self) -> None:
+        self._greeted_ns = self.replicator.last_event_ns
+        listening_ms, last_event_ms = self._began_ns // MILLISECOND, self._greeted_ns // MILLISECOND
+        ours = self._ours._replace(
+            is_promoted=self._is_promoted, listening_ms=listening_ms, last_event_ms=last_event_ms
+        )
+        self.link.set_greeting(ours.pack())
+
+    def _take_hello(self, now_ns: int, theirs: Greeting, offset_ns: int) -> None:
+        listening_ns, last_event_ns = (
+            each * MILLISECOND + offset_ns for each in (theirs.listening_ms, theirs.last_event_ms)
+        )
+        is_new_hub = theirs.is_promoted and theirs.any_channel and theirs.listening_ms != self.theirs.listening_ms
         self.theirs, self.has_met, self.met_ns = theirs, True, now_ns
         self.refusal = refusal(self._ours, theirs)
         self._settle_rules()
         self.replicator.count_withheld(self.interest.outbound.relevance.withheld_bytes)
         self.interest.restart(now_ns, theirs.subscription)
-        self.replicator.restart(now_ns, is_refused=self.refusal is not None)
+        self.replicator.restart(now_ns, self.refusal is not None, Knowledge(listening_ns, last_event_ns, is_new_hub))
         if self.refusal:
             text = f"refused, because traffic could loop: {self.refusal}"
             self._context.journal.warn_of_peer(now_ns, self.name, text, "topology")

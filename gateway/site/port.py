@@ -1,6 +1,6 @@
 """The one type that a site's pass is written over. A LAN, a peer and a peer's exact datagrams are each a port."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from gateway.base.journal import Journal
@@ -9,6 +9,7 @@ from gateway.base.timers import Timers
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.parties import TrafficHistory
 from gateway.link.endpoint import Endpoint
+from gateway.replica.messages.handover import EventMemory
 from gateway.world.world import World
 
 
@@ -40,3 +41,4 @@ class SiteContext:
     endpoint: Endpoint
     history: TrafficHistory
     units: OrderOfBattle
+    said: EventMemory = field(default_factory=EventMemory)  # on its LANs, by another host of this site

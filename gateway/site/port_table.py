@@ -21,6 +21,7 @@ HOST_KEYS = {
     "ttl",
     "listen",
     "send_to",
+    "gateway_macs",
     "record",
     "record_file_bytes",
     "record_files",
@@ -30,6 +31,7 @@ LIVE_KEYS = {
     "address",
     "fingerprints",
     "rate_bps",
+    "named_paths",
     "adapt",
     "recode",
     "dscp",
@@ -77,6 +79,13 @@ class PortTable:
             self._context.units.restate(now_ns, settings.units(config))
         self.routing, self.config = self._arrange(now_ns, config, plan, self.routing), config
         self._name_ports()
+
+    def renew_peers(self, now_ns: int) -> None:
+        """Say goodbye to each, and begin again as a new process would."""
+        for peer in self.peers.values():
+            peer.close(now_ns, will_return=True)
+        self.peers = {}
+        self.reconfigure(now_ns, self.config, {})
 
     def concerns(self, now_ns: int) -> tuple[Concern, ...]:
         return (

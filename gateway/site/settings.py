@@ -1,10 +1,13 @@
 """Cuts the config into the small records that each port takes."""
 
+from zlib import crc32
+
+from gateway.config.lines import PeerPath
 from gateway.config.model import Config, Lan, Peer
 from gateway.interest.aggregation.order_of_battle import Unit
 from gateway.interest.settings import LIFE_FORM, AreaShape, InterestSettings, RuleSettings, Subscription, ViewerRanges
 from gateway.lan.settings import LanSettings
-from gateway.link.contract import LinkSettings
+from gateway.link.contract import PathSettings
 from gateway.replica.settings import HIGH, LOW, NORMAL, EntityRank, PeerSettings
 from gateway.site.hello import Greeting
 from gateway.world.messages import channel_id
@@ -25,17 +28,26 @@ def lan_settings(lan: Lan) -> LanSettings:
     )
 
 
-def link_settings(peer: Peer) -> LinkSettings:
-    return LinkSettings(
-        peer.name,
-        peer.fingerprint,
-        peer.rate_bps,
-        peer.address,
-        peer.mtu,
-        peer.overhead,
-        peer.adapt,
-        peer.fingerprints[1:],
-    )
+def way_of(peer: Peer, path: PeerPath) -> str:
+    """As in an `Address`. It is empty for a path that is dialled from the site's own UDP socket."""
+    if path.transport == "udp" and not path.is_bound:
+        return ""
+    return f"{path.transport}/{peer.name}/{path.name}/{crc32(repr((path.interface, path.source)).encode())}"
+
+
+def path_settings(peer: Peer) -> list[PathSettings]:
+    return [
+        PathSettings(
+            name=peer.name,
+            fingerprint=peer.fingerprint,
+            other_fingerprints=peer.fingerprints[1:],
+            path=path.name,
+            is_backup=path.use == "backup",
+            way=way_of(peer, path),
+            **{key: getattr(path, key) for key in ("rate_bps", "address", "mtu", "overhead", "adapt", "uplink_bps")},
+        )
+        for path in peer.paths
+    ]
 
 
 def peer_settings(peer: Peer, config: Config) -> PeerSettings:
@@ -64,7 +76,9 @@ def longest_timeout_s(config: Config) -> float:
 def greeting(peer: Peer, config: Config) -> Greeting:
     is_hub = any(each.spoke for each in config.peers)
     is_choosy = config.interest.is_choosy and bool(config.lans)
-    return Greeting(_channels(config), is_hub, is_choosy, peer.spoke, len(config.peers) > 1, peer.fidelity == "exact")
+    return Greeting(
+        _channels(config), is_hub, is_choosy, peer.spoke, len(config.peers) > 1, peer.fidelity == "exact", False
+    )
 
 
 def interest_settings(config: Config) -> InterestSettings:

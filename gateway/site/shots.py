@@ -165,6 +165,7 @@ class ShotTracker:
 
     def _log_losses(self, now_ns: int) -> None:
         groups: dict[tuple[Route, ShotFate], list[Shot]] = {}
+        self.ledger.losses[:] = [each for each in self.ledger.losses if each[0].fates.get(each[1]) is each[2]]
         for shot, route, fate in self.ledger.losses:
             groups.setdefault((route, fate), []).append(shot)
             self.lately_lost[shot] = None

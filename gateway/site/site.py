@@ -20,6 +20,7 @@ from gateway.observe.exercise import differing_files
 from gateway.site import settings
 from gateway.site.lan import LAN_TIMERS
 from gateway.site.management import Management
+from gateway.site.other_host import OtherHost
 from gateway.site.port import SiteContext
 from gateway.site.port_table import PortTable
 from gateway.site.query import SiteQuery
@@ -31,7 +32,7 @@ from gateway.world.world import World
 __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
 
 OUTPUT_ONLY_NS = 20 * MILLISECOND  # for how long, at most, passes do nothing but send a LAN's paced output
-FLUSH_NS = 5 * SECOND
+FLUSH_NS, HANDOVER_FLUSH_NS = 5 * SECOND, SECOND
 MAX_BURSTS = 50  # shots on the console's map
 # The kinds that may tell of the order of battle; and those that rules need not learn from. Where there are rules, they
 # read exact datagrams for themselves.
@@ -59,11 +60,12 @@ class Site:
     def __init__(self, config: Config, cipher: Cipher, journal: Journal, now_ns: int, seed: int) -> None:
         self._world, self._cipher, self._now_ns = World(), cipher, now_ns
         self._endpoint = Endpoint(cipher, journal, seed, config.site.uplink_bps)
+        self._endpoint.is_standby, self._journal = config.site.standby, journal
         self._history, self._units = TrafficHistory(), OrderOfBattle(self._world, settings.units(config))
         context = SiteContext(self._world, journal, self._endpoint, self._history, self._units)
         self._ports, self._read_policy = PortTable(context, config, now_ns), ReadPolicy()
         self._is_closing, self._flush_until_ns, self._output_only_until_ns = False, NEVER, -NEVER
-        self.timers = Timers()
+        self._other_host, self.timers = OtherHost(context, self._ports, now_ns), Timers()
         self.query, self._surroundings = SiteQuery(self._world, self._ports), Surroundings(self._ports)
         self.management = Management(self._world, self._ports, self.query, journal, self.snapshot)
         self.management.meet(now_ns)
@@ -81,6 +83,7 @@ class Site:
         # 3. Each port ends those of its entities that have timed out, or that an event has stopped.
         for port in ports.all:
             port.expire(now_ns)
+        self._other_host.expire(now_ns)
         # 4. Where two ports hold one id, the entity follows its new owner.
         ports.ownership.write(now_ns)
         # 5. The site learns what rules and aggregates need to know, and decides what to ask of each peer.
@@ -93,17 +96,17 @@ class Site:
         self.management.advance(now_ns)
         self._world.end_pass(now_ns)
         # 8. Each link sends what its line has room for.
-        wan = self._transmit(now_ns)
+        lan, wan = self._lan_output, self._transmit(now_ns)
         # 9. Everything says when it next needs a pass.
         self._set_timers(now_ns)
-        return Output(self._lan_output, wan, self._endpoint.take_lookups(), self.timers.deadline_ns)
+        return Output(lan, wan, self._endpoint.take_lookups(), self.timers.deadline_ns)
 
     def receive_lan(self, now_ns: int, index: int, batch: Batch) -> None:
         """Datagrams from a LAN, without our own echo."""
         self.timers.set(Timer.INPUT, -NEVER)
         lan, messages = self._ports.lans[index], self._world.messages
         earlier = len(messages)
-        batch = lan.receive(now_ns, batch)
+        batch = lan.receive(now_ns, self._other_host.sift(now_ns, lan, batch))
         if len(messages) > earlier and any(message.kind is MessageKind.VOICE for message in messages[earlier:]):
             self._read_policy.note_speech(now_ns)
         for peer in self._ports.peers.values():
@@ -114,16 +117,36 @@ class Site:
         if (name := self._endpoint.receive(now_ns, datagram, address)) is not None:
             self._ports.peers[name].take_link_events(now_ns)
 
-    def resolved(self, now_ns: int, peer: str, address: Address | None) -> None:
+    def resolved(self, now_ns: int, path: str, address: Address | None) -> None:
         """The answer to a `Lookup`."""
         self.timers.set(Timer.INPUT, -NEVER)
-        self._endpoint.resolved(now_ns, peer, address)
+        self._endpoint.resolved(now_ns, path, address)
 
     def close(self, now_ns: int) -> None:
         """Flush what is queued, for a few seconds at most, and then say goodbye. Keep advancing until `closed`."""
         self.timers.set(Timer.INPUT, -NEVER)
         if not self._is_closing:
             self._is_closing, self._flush_until_ns = True, now_ns + FLUSH_NS
+
+    @property
+    def is_standby(self) -> bool:
+        return self._endpoint.is_standby
+
+    def promote(self, now_ns: int) -> None:
+        """Become the site's gateway, in place of any other host."""
+        self.timers.set(Timer.INPUT, -NEVER)
+        self._flush_until_ns = self._flush_until_ns if self._is_closing else NEVER
+        self._endpoint.promote(now_ns)
+        self._other_host.promote(now_ns)
+        for peer in self._ports.peers.values():
+            peer.promote(now_ns)
+        self._journal.info(now_ns, "This host is now the site's gateway.", "promoted")
+
+    def demote(self, now_ns: int) -> None:
+        """Flush what is queued, for a second at most, and then say goodbye. Keep advancing until `is_standby`."""
+        self.timers.set(Timer.INPUT, -NEVER)
+        if not self.is_standby:
+            self._flush_until_ns = min(self._flush_until_ns, now_ns + HANDOVER_FLUSH_NS)
 
     def reconfigure(self, now_ns: int, config: Config, cipher: Cipher) -> None:
         """LANs and peers are matched by name, and only changed ones are disturbed. After a UserError, none is."""
@@ -152,8 +175,14 @@ class Site:
         lans = tuple(lan.snapshot() for lan in ports.lans)
         strangers, concerns = dict(self._endpoint.strangers), ports.concerns(self._now_ns)
         name, exercise = ports.config.site.name, tuple(self.management.reports.current(self._now_ns))
-        concerns += tuple(differing_files(exercise, ports.config.exercise_digest))
-        return Snapshot(name, self._world.live, strangers, peers, lans, concerns, self._units.refused, exercise)
+        if self.is_standby:  # it has no links, so none is down
+            peers, exercise = (), exercise[:1]
+        concerns += tuple(differing_files(exercise, ports.config.exercise_digest)) + self._other_host.concerns(
+            self._now_ns
+        )
+        return Snapshot(
+            name, self._world.live, strangers, peers, lans, concerns, self._units.refused, exercise, self.is_standby
+        )
 
     def silences_s(self, now_ns: int) -> dict[str, float | None]:
         """For how long each peer has not been heard; or None if it never has been."""
@@ -186,7 +215,8 @@ class Site:
 
     @property
     def _lan_output(self) -> list[tuple[int, Batch]]:
-        return [(index, batch) for index, lan in enumerate(self._ports.lans) for batch in lan.output]
+        lans = () if self._endpoint.is_standby else self._ports.lans
+        return [(index, batch) for index, lan in enumerate(lans) for batch in lan.output]
 
     def _learn(self, now_ns: int) -> None:
         for message in self._world.messages:
@@ -199,14 +229,14 @@ class Site:
         self._units.notice()
 
     def _transmit(self, now_ns: int) -> list[Outgoing]:
-        peers, outgoing = self._ports.peers, list[Outgoing]()
         if self._flush_until_ns != NEVER:
             self._finish_closing(now_ns)
+        peers, outgoing = self._ports.peers, list[Outgoing]()
         self._endpoint.run_timers(now_ns)
         for peer in peers.values():
             if peer.link.has_events:
                 peer.take_link_events(now_ns)
-            peer.replicator.ask_for_packet()
+            peer.replicator.ask_for_packet(now_ns)
         for packet in self._endpoint.transmit(now_ns, outgoing):
             peers[packet.peer].replicator.fill(now_ns, packet)
         return outgoing
@@ -216,7 +246,7 @@ class Site:
         for port in self._ports.all:
             port.set_timers(timers)
         timers.set(Timer.SUBSCRIPTIONS, self._ports.routing.deadline_ns)
-        timers.set(Timer.OWNERSHIP, self._ports.ownership.deadline_ns)
+        timers.set(Timer.OWNERSHIP, min(self._ports.ownership.deadline_ns, self._other_host.deadline_ns))
         timers.set(Timer.MANAGEMENT, self.management.deadline_ns)
         timers.set(Timer.LINK, self._endpoint.deadline_ns)
         timers.set(Timer.FLUSH, self._flush_until_ns)
@@ -236,6 +266,12 @@ class Site:
         replicators = [peer.replicator for peer in self._ports.peers.values()]
         if now_ns >= self._flush_until_ns or (self._are_lans_idle and all(each.has_flushed for each in replicators)):
             self._flush_until_ns = NEVER
-            for replicator in replicators:
-                replicator.say_farewell(now_ns)
-            self._endpoint.close(now_ns)
+            if self._is_closing:
+                for replicator in replicators:
+                    replicator.say_farewell(now_ns)
+                self._endpoint.close(now_ns)
+            else:
+                self._endpoint.stand_by()
+                self._ports.renew_peers(now_ns)
+                self.management.meet(now_ns)
+                self._journal.info(now_ns, "This host is now a standby.", "demoted")

@@ -28,6 +28,9 @@ class Message:
     repeat_ns: int = 0  # a status report that is to be regenerated at this interval
     # For speech that a peer has recoded: its quality and the codec's bytes, which are None if those were lost.
     coded: tuple[Quality, bytes | None] | None = None
+    # For an event that is sent again to a hub's new host, which must relay it and not repeat it on its own LANs.
+    was_said_here: bool = False
+    was_said_there: bool = False
 
 
 def channel_id(name: str) -> int:

@@ -314,3 +314,9 @@ def stir(entities: Entities, origin: int, life: int, now_ns: int) -> None:
         elif life != LIVE and row["origin"] == origin:
             row["pinned"] = False
             end(entities, index, now_ns, life)
+
+
+@kernel
+def release(entities: Entities, rows: Ints, now_ns: int) -> None:
+    for place in range(len(rows)):
+        end(entities, rows[place], now_ns, RELEASED)

@@ -32,7 +32,7 @@ def assert_crosses(exercise, number: int) -> None:
 def test_long_stream_offsets_wrap_unnoticed():
     bench, data = pair(100e6, 0.02, line={"loss": 0.01}).connect(), random.Random(1).randbytes(5 * NEAR_BYTES)
     near, far = (end.endpoint._transmitters[0].connection.exchange for end in (bench.near, bench.far))
-    outflow, start = near.sender.outflows[1], FAR_SPAN - 3 * NEAR_BYTES
+    outflow, start = near.outflows[1], FAR_SPAN - 3 * NEAR_BYTES
     outflow.sent = outflow.written = far.inflows[1].delivered = start
     outflow.acknowledge(0, start)
     bench.near.link.write(1, data)

@@ -17,9 +17,9 @@ from gateway.link.contract import (
     TICK_NS,
     Arrival,
     FrameReceived,
-    LinkSettings,
     Packet,
     PacketSettled,
+    PathSettings,
     PeerRestarted,
     StreamReceived,
 )
@@ -108,7 +108,7 @@ class Station:
         self.bench, self.name, self.address, self.uplink_bps = bench, name, address, uplink_bps
         self.fingerprint = f"sha256:{name}"
         self.make_cipher: Callable[[str], Cipher] = StandInCipher
-        self.peers: list[LinkSettings] = []
+        self.peers: list[PathSettings] = []
         self.notes: list[Note] = []
         self.skew_ns, self.drift = 0, 0.0
         self.lateness_ns: Callable[[], int] = lambda: 0
@@ -158,7 +158,7 @@ class Station:
             self.bench.carry(self, payload, address, source)
         for lookup in self.endpoint.take_lookups():
             self.lookups += 1
-            self.endpoint.resolved(now_ns, lookup.peer, self.bench.names.get(lookup.host))
+            self.endpoint.resolved(now_ns, lookup.path, self.bench.names.get(lookup.host))
         wait_ns = self.endpoint.deadline_ns - now_ns
         self.wake_ns = NEVER if wait_ns > NEVER // 2 else self.bench.now_ns + wait_ns + self.lateness_ns()
 
@@ -213,7 +213,7 @@ class Bench:
         settings.setdefault("rate_bps", line.rate_bps)
         for one, other, dials in ((caller, called, True), (called, caller, both_dial)):
             address = other.address if dials else None
-            one.peers.append(LinkSettings(other.name, other.fingerprint, address=address, **settings))
+            one.peers.append(PathSettings(other.name, other.fingerprint, address=address, **settings))
             self.routes[one.name, other.name] = Route(line, self.random.getrandbits(32))
 
     def start(self) -> None:

@@ -57,5 +57,5 @@ def test_a_fresh_port_gets_round_a_mapping_that_has_died():
     bench = pair(256e3).connect()
     for _ in range(2):
         bench.run(5)
-        bench.dead_ports.add(bench.far.endpoint._transmitters[0].connection.last_address)
+        bench.dead_ports.add(bench.far.endpoint._transmitters[0].subflow.last_address)
         assert stream_s(bench, 1000) < 13

@@ -13,7 +13,9 @@ from tests.link.test_sessions import crosses, sessions_of
 
 
 def accept(bench, station, first, *others):
-    station.endpoint.update(bench.now_ns, replace(station.link.settings, fingerprint=first, other_fingerprints=others))
+    station.endpoint.update(
+        bench.now_ns, replace(station.link._path.settings, fingerprint=first, other_fingerprints=others)
+    )
 
 
 def proved_to(station: Station) -> list[str]:

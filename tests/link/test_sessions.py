@@ -9,7 +9,7 @@ from tests.link.bench import FLOOD, Bench, Station, pair
 
 
 def sessions_of(station: Station) -> list:
-    return station.endpoint._transmitters[0].connection.sessions.all
+    return station.endpoint._transmitters[0].subflow.sessions.all
 
 
 def crosses(bench: Bench, within_s: float = 1) -> bool:
@@ -39,7 +39,7 @@ def test_when_both_dial_one_session_stays(seed):
     count = bench.near.link.snapshot().sessions
     bench.run(60)
     [near], [far] = sessions_of(bench.near), sessions_of(bench.far)
-    near_leads, far_leads = (each.endpoint._transmitters[0].connection.sessions.leads for each in bench.stations)
+    near_leads, far_leads = (each.endpoint._transmitters[0].subflow.sessions.leads for each in bench.stations)
     assert near.dialled != far.dialled and near_leads != far_leads and (far.dialled == far_leads or seed % 2)
     assert count == bench.near.link.snapshot().sessions <= 2
     assert len(bench.near.port.greetings) == 1 and not bench.near.said("down")
@@ -82,7 +82,7 @@ def test_a_long_one_way_failure_holds_bounded_memory():
     bench = pair(56e3).connect()
     bench.out.drops = lambda now_ns, payload: True
     bench.run(1500)
-    assert len(bench.near.endpoint._transmitters[0].connection.exchange.sender.loss_detector.ahead) <= 1100
+    assert len(bench.near.endpoint._transmitters[0].subflow.sender.loss_detector.ahead) <= 1100
 
 
 def test_a_new_nat_port_is_followed_without_a_handshake():

@@ -83,7 +83,7 @@ def test_malformed_packets_from_the_peer_are_counted_and_never_raise():
     bench.near.port.wants_bps = bench.far.port.wants_bps = 100e3
     bench.near.link.write(1, bytes(3000))
     bench.run(1)
-    session = bench.near.endpoint._transmitters[0].connection.sessions.current.cipher_session
+    session = bench.near.endpoint._transmitters[0].subflow.sessions.current.cipher_session
     genuine = [payload[22:] for payload in bench.out.payloads[-25:]]
     for count in range(4000):
         plaintext = bytearray(bench.random.choice(genuine)[: bench.random.randrange(40)])

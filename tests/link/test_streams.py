@@ -90,7 +90,8 @@ def test_refused_frames_are_reported_lost_but_the_path_is_not_blamed():
 def test_packet_numbers_wrap_unnoticed():
     bench = pair(100e6, 0.002, line={"loss": 0.01}).connect()
     for endpoint in (bench.near.endpoint, bench.far.endpoint):
-        endpoint._transmitters[0].connection.exchange.sender.last_number += 65_400
+        endpoint._transmitters[0].subflow.sender.last_number += 65_400
+        endpoint._transmitters[0].connection.exchange.last_number += 65_400
     bench.near.port.wants_bps = bench.far.port.wants_bps = 10e6
     bench.run(0.5)
     arrived = {arrival.number for arrival, _ in bench.far.port.taken}

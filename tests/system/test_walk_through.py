@@ -72,4 +72,4 @@ def test_a_hub_and_three_spokes_are_set_up_run_and_reviewed_by_the_manual(stack,
     assert [each["fired"] for each in figures["sites"]] == [crew.fired for crew in crews]
     assert {fate for shot in figures["shots"] for fate in shot["sites"].values()} == {"delivered"}
     assert figures["verdict"] == "fair" and figures["headline"] in (tmp_path / "review.html").read_text()
-    assert len(list(read_packets(tmp_path / "merged.pcap", warn=print))) == 2 * sum(crew.fired for crew in crews)
+    assert len(list(read_packets(tmp_path / "merged.pcap", None, warn=print))) == 2 * sum(crew.fired for crew in crews)

@@ -14,9 +14,12 @@ from typing import Any
 from gateway.base.clock import SECOND
 from gateway.cli.checks.findings import Finding, Grade
 from gateway.config.addresses import numeric
+from gateway.config.lines import PeerPath
 from gateway.config.model import Config, Peer
 from gateway.host import dtls
 from gateway.host.dtls import DtlsCipher
+from gateway.host.tcp import framed, unframed
+from gateway.host.wan import bind_to_path
 from gateway.lab.plan.words import duration
 from gateway.observe.health import STALE
 
@@ -45,17 +48,21 @@ class ProbeAnswer:
 class PeerProbe:
     """Every method may raise OSError, if the network refuses."""
 
-    def __init__(self, peer: Peer, family: socket.AddressFamily, address: Any, cipher: DtlsCipher) -> None:
-        self._peer, self._family, self._address, self._cipher = peer, family, address, cipher
+    def __init__(self, path: PeerPath, family: socket.AddressFamily, address: Any, cipher: DtlsCipher) -> None:
+        self._path, self._family, self._address, self._cipher = path, family, address, cipher
         self._header_bytes = 28 if family == socket.AF_INET else 48
-        self._free_s = 0.0
+        self._free_s, self._is_tcp, self._unread = 0.0, path.transport == "tcp", bytearray()
         self._sockets = contextlib.ExitStack()  # kept open, so that a late reply draws no ICMP error
 
     def close(self) -> None:
         self._sockets.close()
 
     def _connect(self) -> socket.socket:
-        sock = self._sockets.enter_context(socket.socket(self._family, socket.SOCK_DGRAM))
+        sock = self._sockets.enter_context(
+            socket.socket(self._family, socket.SOCK_STREAM if self._is_tcp else socket.SOCK_DGRAM)
+        )
+        bind_to_path(sock, self._path)
+        sock.settimeout(ANSWER_TIMEOUT_S)
         sock.connect(self._address)
         return sock
 
@@ -64,12 +71,22 @@ class PeerProbe:
         return self._connect().getsockopt(*_MTU_OPTIONS[self._family][:2])
 
     def _time_s(self, size_bytes: int) -> float:
-        return 16 * size_bytes / self._peer.rate_bps
+        return 16 * size_bytes / self._path.rate_bps
 
     def _send(self, sock: socket.socket, datagram: bytes) -> None:
         time.sleep(max(self._free_s - time.monotonic(), 0))
-        self._free_s = time.monotonic() + self._time_s(len(datagram) + self._header_bytes + self._peer.overhead)
-        sock.send(datagram)
+        self._free_s = time.monotonic() + self._time_s(len(datagram) + self._header_bytes + self._path.overhead)
+        sock.sendall(framed(datagram) if self._is_tcp else datagram)
+
+    def _receive(self, sock: socket.socket) -> list[bytes]:
+        data = sock.recv(65_535)
+        if not self._is_tcp:
+            return [data]
+        self._unread += data
+        with contextlib.suppress(ValueError):
+            if data:
+                return list(unframed(self._unread))
+        raise OSError(errno.EPROTO, "what answers there is not a gateway")
 
     def shake_hands(self, accepted: tuple[str, ...]) -> ProbeAnswer:
         sock, reply = self._connect(), ProbeAnswer()
@@ -82,7 +99,8 @@ class PeerProbe:
                 sent_s = time.monotonic()
             wait_s = 0 if reply.failure else min(until_s, session.deadline_ns / SECOND) - time.monotonic()
             while select.select([sock], [], [], max(wait_s, 0))[0] and time.monotonic() < until_s:
-                reply.accepts_us |= bool(session.receive(time.monotonic_ns(), sock.recv(65_535)))
+                for datagram in self._receive(sock):
+                    reply.accepts_us |= bool(session.receive(time.monotonic_ns(), datagram))
                 if reply.round_trip_s is None:
                     reply.round_trip_s = time.monotonic() - sent_s
                     until_s += ANSWER_TIMEOUT_S + self._time_s(HANDSHAKE_BYTES)
@@ -92,8 +110,8 @@ class PeerProbe:
 
     def path_mtu(self, round_trip_s: float) -> int | None:
         """The largest of the usual sizes that reaches the peer whole."""
-        most = min(self.route_mtu(), max(USUAL_MTUS[-1], self._peer.mtu))
-        sizes = sorted(size for size in {*USUAL_MTUS, self._peer.mtu - self._peer.overhead, most} if size <= most)
+        most = min(self.route_mtu(), max(USUAL_MTUS[-1], self._path.mtu))
+        sizes = sorted(size for size in {*USUAL_MTUS, self._path.mtu - self._path.overhead, most} if size <= most)
 
         def is_lost(size_bytes: int) -> bool:
             return not any(self._is_answered(size_bytes, round_trip_s) for _ in range(TRIES))
@@ -127,6 +145,17 @@ Verdict = tuple[Grade, str]
 
 def examine(config: Config, peer: Peer, cipher: DtlsCipher, status: dict[str, Any] | None) -> list[Finding]:
     """`status` is what the running gateway says of this peer. A line that is in use is sent nothing."""
+    named = {each["name"]: each for each in status["paths"]} if status else {}
+    return [
+        Finding(grade, f'Peer "{peer.name}"' + f', path "{path.name}",' * bool(path.name) + f" {text}")
+        for path in peer.paths
+        for grade, text in _of_path(config, peer, path, cipher, named.get(path.name, status))
+    ]
+
+
+def _of_path(
+    config: Config, peer: Peer, path: PeerPath, cipher: DtlsCipher, status: dict[str, Any] | None
+) -> list[Verdict]:
     link = status if status is not None and status["up"] else None
     verdicts: list[Verdict] = []
     if link is not None and link["stale"]:
@@ -134,47 +163,49 @@ def examine(config: Config, peer: Peer, cipher: DtlsCipher, status: dict[str, An
     elif link is not None:
         round_trip = duration(link["round_trip_s"])
         verdicts.append((Grade.OK, f"is linked, with a round trip of {round_trip}. Each accepts the other's key."))
-    elif peer.address is None:
+    elif path.address is None:
         grade = Grade.NOTE if status is None else Grade.FAULT
         verdicts.append(
             (grade, f"{'dials in' if status is None else 'has not dialled in'}. Run `longhaul doctor` there.")
         )
     try:
-        verdicts += _at_its_address(config, peer, cipher, is_linked=link is not None)
+        verdicts += _at_its_address(config, peer, path, cipher, is_linked=link is not None)
     except ConnectionRefusedError:
-        verdicts.append((Grade.FAULT, f"does not answer: nothing listens at {peer.address}, or a firewall rejects it."))
+        verdicts.append((Grade.FAULT, f"does not answer: nothing listens at {path.address}, or a firewall rejects it."))
     except OSError as error:
         grade = Grade.FAULT if link is None else Grade.WARNING
         verdicts.append(
-            (grade, f"cannot be reached at {peer.address}: {error.strerror}. Check the name and the routes.")
+            (grade, f"cannot be reached at {path.address}: {error.strerror or error}. Check the name and the routes.")
         )
-    return [Finding(grade, f'Peer "{peer.name}" {text}') for grade, text in verdicts]
+    return verdicts
 
 
-def _at_its_address(config: Config, peer: Peer, cipher: DtlsCipher, is_linked: bool) -> Iterator[Verdict]:
-    if peer.address is None:
+def _at_its_address(
+    config: Config, peer: Peer, path: PeerPath, cipher: DtlsCipher, is_linked: bool
+) -> Iterator[Verdict]:
+    if path.address is None or (is_linked and path.transport == "tcp"):
         return
     ours = numeric(config.site.listen.host)
-    wanted = socket.AF_INET if ours is not None and ours.version == 4 else socket.AF_UNSPEC
-    family, _, _, _, address = socket.getaddrinfo(*peer.address, wanted, socket.SOCK_DGRAM)[0]
-    with closing(PeerProbe(peer, family, address, cipher)) as probe:
+    wanted = socket.AF_INET if ours is not None and ours.version == 4 and not path.is_bound else socket.AF_UNSPEC
+    family, _, _, _, address = socket.getaddrinfo(*path.address, wanted, socket.SOCK_DGRAM)[0]
+    with closing(PeerProbe(path, family, address, cipher)) as probe:
         if is_linked:
-            yield _of_mtu(peer, probe.route_mtu(), "has a route with an MTU of {} bytes (a line in use is not probed)")
+            yield _of_mtu(path, probe.route_mtu(), "has a route with an MTU of {} bytes (a line in use is not probed)")
             return
         reply = probe.shake_hands(peer.fingerprints)
-        yield _of_reply(peer, reply, cipher.fingerprint)
-        if reply.round_trip_s is not None:
+        yield _of_reply(peer, path, reply, cipher.fingerprint)
+        if reply.round_trip_s is not None and path.transport == "udp":
             if mtu := probe.path_mtu(reply.round_trip_s):
-                yield _of_mtu(peer, mtu, "has a path that carries packets of {} bytes")
+                yield _of_mtu(path, mtu, "has a path that carries packets of {} bytes")
             else:
                 yield Grade.WARNING, "answered none of the probes of the path's MTU. The line may be losing a lot."
 
 
-def _of_reply(peer: Peer, reply: ProbeAnswer, ours: str) -> Verdict:
+def _of_reply(peer: Peer, path: PeerPath, reply: ProbeAnswer, ours: str) -> Verdict:
     if reply.round_trip_s is None:
-        remedy = "Check that its gateway is running, and that firewalls pass UDP to that port."
-        return Grade.FAULT, f"does not answer at {peer.address}. {remedy}"
-    answers = f"answers at {peer.address} in {duration(reply.round_trip_s)}"
+        remedy = f"Check that its gateway is running, and that firewalls pass {path.transport.upper()} to that port."
+        return Grade.FAULT, f"does not answer at {path.address}. {remedy}"
+    answers = f"answers at {path.address} in {duration(reply.round_trip_s)}"
     if reply.fingerprint == ours:
         return Grade.FAULT, f"{answers}, but with this site's own key. Write the other site's address."
     if reply.fingerprint is not None and reply.fingerprint not in peer.fingerprints:
@@ -186,7 +217,7 @@ def _of_reply(peer: Peer, reply: ProbeAnswer, ours: str) -> Verdict:
     return Grade.FAULT, f"{answers}{f' as {reply.fingerprint}' * bool(reply.fingerprint)}, but {why}."
 
 
-def _of_mtu(peer: Peer, mtu: int, wording: str) -> Verdict:
-    if mtu >= peer.mtu - peer.overhead:
-        return Grade.OK, f"{wording.format(mtu)}, which is enough for mtu = {peer.mtu}."
-    return Grade.WARNING, f"{wording.format(mtu)}, which is too little. Set mtu = {mtu + peer.overhead} for it."
+def _of_mtu(path: PeerPath, mtu: int, wording: str) -> Verdict:
+    if mtu >= path.mtu - path.overhead:
+        return Grade.OK, f"{wording.format(mtu)}, which is enough for mtu = {path.mtu}."
+    return Grade.WARNING, f"{wording.format(mtu)}, which is too little. Set mtu = {mtu + path.overhead} for it."

@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 SLICE_NS = MILLISECOND
 RATES_OVER_S = 1
 MAX_QUERY_CHARACTERS = 64
-REPLY_POLL_S = 0.02
+REPLY_POLL_S, DEMOTING_S = 0.02, 3
 MAX_SHOTS_LISTED, SHOTS_IN_A_SCENE = 10_000, 20
 ROWS_A_SLICE = 8192
 
@@ -40,6 +40,8 @@ class Answers:
             "shots": self._shots,
             "scene": self._scene,
             "reload": self._reload,
+            "promote": self._promote,
+            "demote": self._demote,
         }
 
     def problems(self) -> list[health.Problem]:
@@ -114,6 +116,25 @@ class Answers:
             await trio.sleep(REPLY_POLL_S)
         snapshot = self._gateway.site.snapshot()
         return inquiry.findings, snapshot.exercise, snapshot.site
+
+    async def _promote(self, request: Message) -> Message:
+        site = self._gateway.site
+        was_standby = site.is_standby
+        self._gateway.pump.catch_up(self._gateway.wiring.lans)
+        site.promote(time.monotonic_ns())
+        self._gateway.pump.stir()
+        return {"site": self._gateway.wiring.config.site.name, "was_standby": was_standby}
+
+    async def _demote(self, request: Message) -> Message:
+        site = self._gateway.site
+        was_standby = site.is_standby
+        site.demote(time.monotonic_ns())
+        self._gateway.pump.stir()
+        with trio.move_on_after(DEMOTING_S):
+            while not site.is_standby:
+                await trio.sleep(REPLY_POLL_S)
+            return {"site": self._gateway.wiring.config.site.name, "was_standby": was_standby}
+        raise UserError("The gateway was promoted again, or is stopping.")
 
     async def _reload(self, request: Message) -> Message:
         return {"changes": await self._gateway.reload()}

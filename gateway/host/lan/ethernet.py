@@ -62,8 +62,9 @@ class EthernetSocket(LanSockets):
     _carries = "frames"
     source, destination, more = 0, pcap.RAW, False
 
-    def __init__(self, lan: Lan, journal: Journal, hear: bool = True) -> None:
+    def __init__(self, lan: Lan, journal: Journal, hear: bool = True, own_port: int = 0) -> None:
         super().__init__(lan, journal)
+        self._own_port = own_port
         self.counters.up, self._hears, self._name = True, hear, str(lan.interface)
         self.framing, self._framing_lasts_ns = ethernet.Framing.ETHERNET, 0
         self.retune(lan)
@@ -118,6 +119,7 @@ class EthernetSocket(LanSockets):
         return lan.is_raw and lan.interface == self._name
 
     def retune(self, lan: Lan) -> None:
+        self._gateway_macs = lan.gateway_macs
         self.counters.name, self._follows = lan.name, "framing" not in lan.model_fields_set
         if not self._follows:
             self.framing = ethernet.Framing(lan.framing)
@@ -133,7 +135,10 @@ class EthernetSocket(LanSockets):
         for time_ns, frame in frames if self._follows else ():
             self._answer_in(time_ns, ethernet.framing_of(frame))
         heard = [(time_ns, ethernet.unwrap(frame) or b"") for time_ns, frame in frames]
-        return Batch.of([datagram for _, datagram in heard], [time_ns for time_ns, _ in heard])
+        batch = Batch.of([datagram for _, datagram in heard], [time_ns for time_ns, _ in heard])
+        if self._gateway_macs:
+            batch.spans["source"] = [self._own_port * (frame[6:12] in self._gateway_macs) for _, frame in frames]
+        return batch
 
     def _answer_in(self, time_ns: int, heard: ethernet.Framing | None) -> None:
         """Simulators that mix the framings understand both, so one is kept for as long as any of them uses it."""

@@ -7,9 +7,9 @@ from gateway.host.lan.udp import LanSocket
 
 
 def open_lan_socket(
-    lan: Lan, journal: Journal, hear: bool = True, speak: bool = True, event_sockets: bool = False
+    lan: Lan, journal: Journal, hear: bool = True, speak: bool = True, event_sockets: bool = False, own_port: int = 0
 ) -> LanSocket | EthernetSocket:
-    """Raises UserError. Only DIS has event sockets."""
+    """Raises UserError. Only DIS has event sockets. `own_port` marks what any host of the site sends."""
     if lan.is_raw:
-        return EthernetSocket(lan, journal, hear)
-    return LanSocket(lan, journal, hear, speak, event_sockets and lan.dialect.is_dis)
+        return EthernetSocket(lan, journal, hear, own_port)
+    return LanSocket(lan, journal, hear, speak, event_sockets and lan.dialect.is_dis, own_port)

@@ -26,7 +26,7 @@ _NO_GROUPING = (errno.EINVAL, errno.EIO, errno.EMSGSIZE, errno.EOPNOTSUPP)
 
 
 class SendQueue:
-    """Each has its own source address and port, which no other program shares. That is how an echo is known."""
+    """An echo is known by its source address and port, from which no other program sends."""
 
     # Of the whole process, since one LAN may overhear another's sender.
     own_sources: ClassVar[NDArray[np.int64]] = np.zeros(0, np.int64)
@@ -50,7 +50,7 @@ class SendQueue:
     def source(self) -> int:
         return self._sources[-1] if self._sources else 0
 
-    def open(self, destination: Address, interface: Interface | None, ttl: int) -> None:
+    def open(self, destination: Address, interface: Interface | None, ttl: int, port: int = 0) -> None:
         """Take a new socket on the present route. Raises OSError if there is none."""
         self.shut()
         with _socket_on(interface, ttl) as probe:
@@ -58,14 +58,18 @@ class SendQueue:
             source, mtu = probe.getsockname()[0], probe.getsockopt(socket.IPPROTO_IP, _IP_MTU)
         sock = _socket_on(interface, ttl)
         try:
-            sock.bind((interface.address if interface else source, 0))
-        except OSError:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, port > 0)
+            sock.bind((interface.address if interface else source, port))
+        except OSError as error:
             sock.close()
+            if port and error.errno == errno.EADDRINUSE:  # the LAN matters more than a standby's view of it
+                return self.open(destination, interface, ttl)
             raise
         self.destination, self._writer, self._socket = destination, BatchWriter(*destination), sock
         self._segment_bytes, self._failed = mtu - IP_UDP_BYTES if _can_group(sock) else 0, False
         # Echoes from the socket before this one may still be waiting.
         self._own([*self._sources[-1:], source_number(*sock.getsockname())])
+        return None
 
     def _own(self, sources: list[int]) -> None:
         everyones = Counter(SendQueue.own_sources.tolist()) - Counter(self._sources) + Counter(sources)

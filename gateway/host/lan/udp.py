@@ -27,10 +27,17 @@ class LanSocket(LanSockets):
     """
 
     def __init__(
-        self, lan: Lan, journal: Journal, hear: bool = True, speak: bool = True, event_sockets: bool = False
+        self,
+        lan: Lan,
+        journal: Journal,
+        hear: bool = True,
+        speak: bool = True,
+        event_sockets: bool = False,
+        own_port: int = 0,
     ) -> None:
         super().__init__(lan, journal)
         self._lan, self._hears, self._has_event_sockets = lan, hear, event_sockets
+        self._own_port = own_port
         self._receiver: LanListener | None = None
         self._retiring: LanListener | None = None  # replaced, and read until it is empty
         self._arrival_filter: ArrivalFilter | None = None
@@ -206,7 +213,7 @@ class LanSocket(LanSockets):
         for sender, destination in zip(self._senders, self.destinations, strict=False):
             try:
                 if afresh or not sender.working:
-                    sender.open(destination, self._interface, self._lan.ttl)
+                    sender.open(destination, self._interface, self._lan.ttl, self._own_port)
             except OSError as error:
                 trouble = f"cannot reach {spelled(*destination)}: {error.strerror}"
         return trouble

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from gateway.config.errors import shown
 from gateway.config.filters import Interest
-from gateway.config.model import Config, Lan, read_rate
+from gateway.config.lines import PeerPath
+from gateway.config.model import Config, HostPort, Lan, read_rate
 from gateway.config.units import format_rate, parse_duration_s
 from gateway.lab.line import ANY_MTU, LineSettings
 from gateway.lab.simulation import address_of, fingerprint_of
+from gateway.link.path import TCP_MORE_BYTES
 
 MAX_FAULT_TIME_S = 24 * 3600
 SITES = "near", "far"
@@ -82,6 +84,15 @@ class Question:
         return bool(self.settings and self.settings.rules) or (has_interest and self.fidelity != "exact")
 
     @property
+    def path_sets(self) -> dict[float, tuple[PeerPath, ...]]:
+        """By their total rate: the peer's paths that are in use after any one has failed, and while none has."""
+        paths = self.settings.peers[0].paths if self.settings and self.settings.peers else ()
+        always = tuple(each for each in paths if each.name and each.use == "always")
+        backups = tuple(each for each in paths if each.use == "backup")
+        sets = [*(tuple(each for each in always if each is not failed) or backups for failed in always), always]
+        return {sum(path.rate_bps for path in each): each for each in sets if each}
+
+    @property
     def last_change_s(self) -> float:
         """When the last fault has begun or ended."""
         spans = (*self.outages, *(each.span for each in self.bottlenecks))
@@ -124,12 +135,24 @@ class Question:
             }
         )
         config = plain if self.settings is None else _with_settings(plain, self.settings)
+        paths = tuple(_simulated(path, number, index) for number, path in enumerate(self.path_sets.get(rate_bps, ())))
+        config = config.model_copy(update={"peers": (config.peers[0].model_copy(update={"named_paths": paths}),)})
         config = config.model_copy(update={"lans": self.lans[index]}) if self.lans else config
         if index:
             wants = self.far_settings or plain
             return config.model_copy(update={"interest": wants.interest, "areas": wants.areas, "rules": ()})
         rules = tuple(rule.model_copy(update={"peers": (), "direction": "out"}) for rule in config.rules)
         return config.model_copy(update={"rules": rules})
+
+
+def _simulated(path: PeerPath, number: int, site: int) -> PeerPath:
+    """Of TCP, only the headers are simulated."""
+    host, port = address_of(1)
+    overhead = path.overhead + TCP_MORE_BYTES * (path.transport == "tcp")
+    plain = {"use": "always", "transport": "udp", "interface": None, "source": None, "uplink_bps": None}
+    return path.model_copy(
+        update={**plain, "overhead": overhead, "address": None if site else HostPort(host, port + number)}
+    )
 
 
 def _with_settings(plain: Config, settings: Config) -> Config:

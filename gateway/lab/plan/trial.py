@@ -8,6 +8,7 @@ from functools import partial
 from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.errors import UserError
 from gateway.base.journal import Note
+from gateway.config.lines import MAX_PATHS
 from gateway.config.units import format_rate
 from gateway.lab.clock import Clock
 from gateway.lab.node import Node
@@ -82,6 +83,7 @@ class Trial:
         line, overhead = question.clean_line(rate_bps), self._near.config.peers[0].overhead
         self._outward = simulation.connect(self._near, self._far, line, overhead)
         self._back = simulation.connect(self._far, self._near, line, overhead)
+        self._outward.paths = self._back.paths = range(MAX_PATHS)
         self._meet()
         self._start_ns = simulation.now_ns
         self._reads = CoalescedReads(self._near), CoalescedReads(self._far)

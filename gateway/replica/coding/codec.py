@@ -143,7 +143,7 @@ class Codec:
 
 # How each end keeps its codec in step with the other, through loss, reordering and its own mistakes.
 
-REVERSIBLE_FRAMES = 64
+REVERSIBLE_FRAMES = 128
 MAX_PENDING_BYTES = 128 * 2**20
 
 
@@ -226,6 +226,7 @@ class Decoder:
         self._generation = self._newest = self._horizon = self._floor = self._pending_bytes = 0
         self._pending: dict[int, Frame] = {}
         self._committed: deque[Frame] = deque()
+        self._reverted: list[Frame] = []  # for a late frame, the newest first. More late ones may follow by its path
 
     def decode(self, number: int, tick: int, payload: bytes) -> tuple[DecodeResult, Frame | None]:
         header, at = unpack_header(payload, number)
@@ -236,17 +237,10 @@ class Decoder:
         self._newest = max(self._newest, number)
         if number <= self._horizon or header.horizon < self._floor:
             return DecodeResult.LATE, None
+        self._turn_to(header.horizon)
         if header.horizon > self._horizon:
             self._commit_to(header)
-        is_late = header.horizon < self._horizon
-        ahead = [frame for frame in self._committed if frame.number > header.horizon] if is_late else []
-        for frame in reversed(ahead):
-            self.codec.revert(frame)
-        try:
-            decoded = self.codec.last_frame() if self.codec.decode(number, tick, header, payload, at) else None
-        finally:
-            for frame in ahead:
-                self.codec.commit(frame)
+        decoded = self.codec.last_frame() if self.codec.decode(number, tick, header, payload, at) else None
         if decoded is None or self._pending_bytes > MAX_PENDING_BYTES:
             return DecodeResult.MISMATCH, None
         self._pending[number] = decoded
@@ -258,7 +252,16 @@ class Decoder:
         self._horizon = self._floor = self._pending_bytes = 0
         self._pending.clear()
         self._committed.clear()
+        self._reverted.clear()
         self.codec.forget()
+
+    def _turn_to(self, horizon: int) -> None:
+        while self._committed and self._committed[-1].number > horizon:
+            self._reverted.append(self._committed.pop())
+            self.codec.revert(self._reverted[-1])
+        while self._reverted and self._reverted[-1].number <= horizon:
+            self._committed.append(self._reverted.pop())
+            self.codec.commit(self._committed[-1])
 
     def _commit_to(self, header: Header) -> None:
         for number in sorted(self._pending):

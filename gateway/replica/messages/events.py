@@ -101,6 +101,9 @@ class EventQueue:
         self._ledger.stop(denied := self._remove(is_doomed), Fate.DENIED)
         return len(denied)
 
+    def withdraw(self) -> list[Message]:
+        return self._remove(lambda event: True)
+
     def _remove(self, is_doomed: Callable[[Message], bool]) -> list[Message]:
         removed = self.common.remove(is_doomed)
         for event in removed:

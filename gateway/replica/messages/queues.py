@@ -125,6 +125,17 @@ class Queues:
                 message = replace(message, subject=subject)
             (self.raised if rank == HIGH else self.bulk).offer(now_ns, message)
 
+    def withdraw(self) -> list[Message]:
+        """The events and datagrams that wait, which then count as never offered."""
+        waiting = [*self.events.withdraw(), *iter(self.datagrams.take, None)]
+        self._ledger.offered -= len(waiting)
+        return waiting
+
+    def put_first(self, now_ns: int, events: list[Message], link: Link) -> None:
+        """Offer events that are older than those that wait."""
+        for message in events + self.withdraw():
+            self.offer(now_ns, message, link)
+
     def _offer_transmitter(self, now_ns: int, report: Message) -> None:
         rank = self._ranks.get(dis.SIGNAL_TYPE, NORMAL)
         if rank == HIGH:

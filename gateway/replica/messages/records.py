@@ -7,6 +7,7 @@ queues, where they can still be dropped, until the line is about to take them.
 from collections import deque
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import NamedTuple
 
 import zstandard
 
@@ -19,6 +20,7 @@ from gateway.link.contract import Packet
 from gateway.link.link import Link
 from gateway.replica.messages.ledger import Ledger
 from gateway.replica.usage import Source
+from gateway.world.messages import Message
 
 URGENT_STREAM, BULK_STREAM, MANAGEMENT_STREAM = 0, 1, 2
 STATE_FRAME = 0  # `voice_frames.py` has the other kinds
@@ -47,9 +49,17 @@ class RecordKind(IntEnum):
     DROPPED = 13
     TALK_END = 14
     MANAGEMENT = 15
+    SAID = 16
 
 
 _CHANNEL = int(RecordKind.CHANNEL)  # an enum's member is slow to look up
+
+
+class _Block(NamedTuple):
+    end: int  # in the stream
+    messages: int
+    events: list[Message]
+    written_ns: int
 
 
 class RecordWriter:
@@ -57,16 +67,17 @@ class RecordWriter:
 
     def __init__(self, link: Link, stream: int, ledger: Ledger) -> None:
         self._link, self.stream, self._ledger = link, stream, ledger
-        level = 9 if link.settings.rate_bps < THOROUGH_BELOW_BPS else 2
+        level = 9 if link.ceiling_bps < THOROUGH_BELOW_BPS else 2
         parameters = zstandard.ZstdCompressionParameters.from_level(
             level, window_log=WINDOW_LOG, hash_log=16, chain_log=16
         )
         self._compressor = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
         self._records = bytearray()
         self._sources: list[tuple[Source, int]] = []  # of the records, each with its size
-        self._time_ms = self._messages = self.unacknowledged = 0
+        self._time_ms = self._messages = self._kept_ns = self.unacknowledged = 0
         self._channel: int | None = None
-        self._in_flight: deque[tuple[int, int]] = deque()  # where a block ends, and how many messages it holds
+        self._events: list[Message] = []  # among the records
+        self._in_flight: deque[_Block] = deque()
         self._unsent: deque[tuple[Traffic, int]] = deque()
         self._traffic = Traffic.CONTROL
         self.shrinkage = 1.0  # by how many times the last block of messages was compressed
@@ -113,6 +124,15 @@ class RecordWriter:
             self._messages += 1
             self.unacknowledged += 1
 
+    def keep(self, now_ns: int, event: Message) -> None:
+        """Keep an event that has just been added, until it is acknowledged."""
+        self._events.append(event)
+        self._kept_ns = now_ns
+
+    def in_doubt(self, since_ns: int) -> list[Message]:
+        """The events that were written from that time on, and are not acknowledged."""
+        return [event for block in self._in_flight if block.written_ns >= since_ns for event in block.events]
+
     def add_run(
         self, record: RecordKind, time_ns: int, payloads: list[bytes], channel: int, sources: list[Source]
     ) -> None:
@@ -137,7 +157,8 @@ class RecordWriter:
         self._unsent.append((traffic, len(block)))
         if self._messages:
             self.shrinkage = raw_bytes / len(block)
-            self._in_flight.append((self.written, self._messages))
+            self._in_flight.append(_Block(self.written, self._messages, self._events, self._kept_ns))
+            self._events = []
         for source, size in self._sources:
             self._ledger.usage.charge(source, size * len(block) / raw_bytes)
         self._sources.clear()
@@ -155,12 +176,15 @@ class RecordWriter:
         self._ledger.sent_bytes[self._traffic] += left
         return added
 
-    def collect(self) -> None:
-        """Count the messages that have been acknowledged."""
-        while self._in_flight and self.has_reached(self._in_flight[0][0]):
-            messages = self._in_flight.popleft()[1]
-            self._ledger.fates[Fate.DELIVERED] += messages
-            self.unacknowledged -= messages
+    def collect(self) -> list[Message]:
+        """Count the messages that have been acknowledged. Returns the events among them."""
+        events = []
+        while self._in_flight and self.has_reached(self._in_flight[0].end):
+            block = self._in_flight.popleft()
+            self._ledger.fates[Fate.DELIVERED] += block.messages
+            self.unacknowledged -= block.messages
+            events += block.events
+        return events
 
 
 class RecordReader:

@@ -228,6 +228,12 @@ class StateSender:
         count = self._choose(max(1, news, round(fitting)), is_ranked) if share_bytes > 0 else 0
         return self._write_frame(now_ns, packet, count, most_bytes) if count else 0
 
+    def write_updates(self, now_ns: int, packet: Packet, share_bytes: int) -> int:
+        """As `write_state`, with nothing on the stream."""
+        shadows.prioritise(self._shadow, now_ns)
+        count = self._choose(max(1, round((share_bytes - FRAME_BYTES) / self._sizes.update_bytes)), True)
+        return self._write_frame(now_ns, packet, count, min(packet.limit, share_bytes)) if count else 0
+
     def settle(self, now_ns: int, number: int, acknowledged: bool) -> None:
         frame = self._encoder.settle(number, acknowledged)
         if frame is not None and not acknowledged:
