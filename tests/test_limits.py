@@ -40,6 +40,17 @@ ROWS = {
         "stories/seat/test_top talkers_beyond",
     ),
     "LANs": (code("config.model", "MAX_LANS"), "config/test_limits one_block_too_many"),
+    "Paths to a peer": (code("config.lines", "MAX_PATHS"), "config/test_paths a_mistake"),
+    "Sites in an exercise file": (code("config.exercise", "MAX_SITES"), "config/test_exercise_file a_shape"),
+    "TCP callers that have proved no key": (
+        code("host.tcp", "MAX_CALLERS", "MAX_FROM_A_HOST"),
+        "host/test_tcp callers",
+    ),
+    "TCP connections of peers": (code("host.tcp", "MAX_PROVEN"), "host/test_tcp proven"),
+    "Events kept for a takeover, for each peer": (
+        code("replica.messages.handover", "MAX_EVENTS"),
+        "stories/redundancy/test_hosts the_oldest",
+    ),
     "Peers": (code("config.model", "MAX_PEERS"), "config/test_limits one_block_too_many"),
     "Priorities": (code("config.model", "MAX_PRIORITIES"), "config/test_limits one_block_too_many"),
     "Rules": (code("config.filters", "MAX_RULES"), "config/test_limits one_block_too_many"),

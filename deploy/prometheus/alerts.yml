@@ -183,6 +183,22 @@ groups:
           summary: "{{ $labels.instance }} has an exercise file that differs from another site's."
           runbook: docs/alerts.md#longhaulfilediffers
 
+      - alert: LonghaulPathDown
+        expr: longhaul_problems{kind="path_down"} > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has lost one of its paths to a peer."
+          runbook: docs/alerts.md#longhaulpathdown
+
+      - alert: LonghaulTwoHosts
+        expr: longhaul_problems{kind="two_hosts"} > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has found a site that runs on two hosts at once."
+          runbook: docs/alerts.md#longhaultwohosts
+
       - alert: LonghaulKernelDrops
         expr: longhaul_problems{kind="kernel_drops"} > 0
         labels: {severity: warning}

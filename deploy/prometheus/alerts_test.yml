@@ -547,6 +547,50 @@ tests:
     alert_rule_test:
       - {alertname: LonghaulFileDiffers, eval_time: 5m, exp_alerts: []}
 
+  - name: LonghaulPathDown fires
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="path_down"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: LonghaulPathDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: knox, kind: path_down, severity: warning}
+            exp_annotations:
+              summary: "knox has lost one of its paths to a peer."
+              runbook: docs/alerts.md#longhaulpathdown
+
+  - name: LonghaulPathDown is quiet
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="path_down"}'
+        values: 1 0x19
+    alert_rule_test:
+      - {alertname: LonghaulPathDown, eval_time: 5m, exp_alerts: []}
+
+  - name: LonghaulTwoHosts fires
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="two_hosts"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: LonghaulTwoHosts
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: knox, kind: two_hosts, severity: critical}
+            exp_annotations:
+              summary: "knox has found a site that runs on two hosts at once."
+              runbook: docs/alerts.md#longhaultwohosts
+
+  - name: LonghaulTwoHosts is quiet
+    interval: 15s
+    input_series:
+      - series: 'longhaul_problems{instance="knox", kind="two_hosts"}'
+        values: 1 0x19
+    alert_rule_test:
+      - {alertname: LonghaulTwoHosts, eval_time: 5m, exp_alerts: []}
+
   - name: LonghaulKernelDrops fires
     interval: 15s
     input_series:

@@ -19,6 +19,7 @@ class LinkSummary(NamedTuple):
     rate_bps: float  # as estimated
     round_trip_s: float
     loss: float
+    paths: dict[str, Literal["in use", "ready", "down"]] = {}  # by name  # noqa: RUF012
 
 
 class SiteSummary(NamedTuple):

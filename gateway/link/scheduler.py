@@ -9,7 +9,6 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.link.path import Path
 from gateway.link.subflow import Subflow
 
-MAX_PATHS = 4
 PROMPT_NS = 40 * MILLISECOND  # a path that is no longer than the quickest by this is as good
 COMPARED_BYTES = 200  # paths are compared by when a packet of this size would arrive
 STEADY_NS = 10 * SECOND  # for which a path that failed must work again, before the backup is left

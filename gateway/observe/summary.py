@@ -35,6 +35,7 @@ def _link(before: PeerSnapshot, peer: PeerSnapshot, seconds: float, own_name: st
         round(_rough(link.estimated_rate_bps, 4)),
         round(_rough(link.round_trip_s, 2), 3),
         round(link.loss, 3),
+        {name: "down" if not each.up else "in use" if each.is_in_use else "ready" for name, each in link.paths.items()},
     )
 
 

@@ -16,6 +16,7 @@ def build() -> Dashboard:
     rows = {
         "Now, from $instance to $peer": [_now()],
         "Is it the line?": _line(),
+        "Its paths, if it has several": _paths(),
         "Is it too much traffic?": _overload(),
         "What does $peer see?": _picture(),
         "What comes from $peer?": _arrivals(),
@@ -53,6 +54,20 @@ def _now() -> list[Panel]:
             "lengthm",
             {1: "orange", 10: "red"},
         ),
+    ]
+
+
+def _paths() -> list[list[Panel]]:
+    def path(name: str) -> str:
+        return peer(name).replace("longhaul_peer_", "longhaul_path_")
+
+    sent = {"{{path}}": f"8 * {rate(path('sent_bytes_total'))}"}
+    return [
+        [
+            timeline("Paths", "If one is down, `longhaul doctor` tries it.", "{{path}}", path("up"), UP),
+            graph("Sent, by path", "A backup that is not needed takes about 0.5 kbit/s.", "bps", sent, stacked=True),
+            graph("Round trip, by path", "Events take the quickest.", "s", {"{{path}}": path("round_trip_seconds")}),
+        ]
     ]
 
 

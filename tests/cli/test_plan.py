@@ -124,3 +124,13 @@ def test_dump_keeps_what_its_filters_name(folder, flags, count):
     for number, payload in enumerate(sent):
         saved(folder / f"rotated/knox-sim-0000000{number}-20300101T000000Z.pcap", [(number * 10**9, payload)])
     assert len(succeeds(f"dump rotated {flags}").splitlines()) == count
+
+
+def test_a_peer_with_paths_is_judged_with_all_of_them_and_after_each_failure(folder):
+    lines = ("sat", "56kbit", "always"), ("hf", "19.2kbit", "always"), ("cell", "1Mbit", "backup")
+    paths = "".join('[[peer.path]]\nname = "{}"\nrate = "{}"\nuse = "{}"\n'.format(*each) for each in lines)
+    (folder / "paths.toml").write_text(CONFIG.partition('rate = "128kbit"')[0] + paths)
+    rates = json.loads(succeeds("plan in.pcap --config paths.toml --json"))["rates"]
+    assert [(each["rate_bps"], each["verdict"]) for each in rates] == [
+        (rate, "fits") for rate in (19_200, 56_000, 75_200)
+    ]

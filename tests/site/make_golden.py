@@ -19,6 +19,7 @@ from unittest.mock import patch
 from gateway.config.model import Config
 from gateway.lab.cipher import RECORD, RECORD_HEADER
 from gateway.replica.coding.codec import Encoder
+from gateway.world.messages import Message, MessageKind, channel_id
 from tests.support import pdus
 from tests.support.exercise import TwoSites, site_config, two_sites
 
@@ -82,11 +83,15 @@ def tell_standard(exercise: TwoSites) -> None:
     exercise.run(seconds=4)
     encode = Encoder.encode
     with patch.object(Encoder, "encode", lambda *arguments: spoilt(encode(*arguments))):  # for a repair, each way
-        exercise.run(seconds=0.1)
+        exercise.run(seconds=0.3)
     exercise.near.replicator._inbound.refused["late_voice"] += 1  # for it to report
+    relayed = Message(
+        0, channel_id("main"), MessageKind.EVENT, exercise.near.local_ns, pdus.fire(30), was_said_there=True
+    )
+    exercise.near.replicator.offer(exercise.near.local_ns, [relayed])  # as if to a hub's new host
     exercise.run(seconds=2)
     exercise.change_line(jitter_s=0)
-    exercise.run(seconds=SECONDS - 6.1)
+    exercise.run(seconds=SECONDS - 6.3)
 
 
 def spoilt(frame: bytes) -> bytes:

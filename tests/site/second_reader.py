@@ -27,7 +27,12 @@ def parts_of(packet: bytes) -> tuple[bytes, bytes]:
 
 
 @dataclass
+SAID = 16
+
+
 class Stream:
+    was_said = False
+
     held: dict[int, int] = field(default_factory=dict)  # bytes, by offset
     delivered: int = 0
     inflater: object = field(default_factory=lambda: zstandard.ZstdDecompressor().decompressobj())
@@ -121,7 +126,8 @@ class Listener:
                 reader.varint()
             if kind in (DESCRIBE, END):
                 self._slot += reader.signed()
-            if kind in (EVENT, BULK, STATUS, DATAGRAM):
+            was_said, stream.was_said = stream.was_said, kind == SAID
+            if kind in (EVENT, BULK, STATUS, DATAGRAM) and not was_said:
                 self.messages.append(reader.rest)
             elif kind == DESCRIBE:
                 self.descriptors[self._slot].append(reader.rest)

@@ -105,7 +105,10 @@ class Gateway:
 
 
 def _toml(heading: str, table: dict[str, Any]) -> str:
-    return heading + "\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
+    keys = "".join(
+        f"{key} = {json.dumps(value)}\n" for key, value in table.items() if key != "path" and value is not None
+    )
+    return heading + "\n" + keys + "".join(_toml("[[peer.path]]", each) for each in table.get("path", ()))
 
 
 def start(*gateways: Gateway) -> None:

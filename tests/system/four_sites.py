@@ -42,6 +42,9 @@ class Crew:
         shot = pdus.fire(self.tank, number=self.fired + 1)
         self._site.broadcast(shot[:64] + SABOT + shot[80:])  # SIMNET cannot fire a munition that has no type
         self.fired += 1
+        self.listen()
+
+    def listen(self) -> None:
         with suppress(BlockingIOError):
             while payload := self._site.receiver.recv(65_535):
                 if payload[2] == 1 and not pdus.read_state(payload).is_deactivated:

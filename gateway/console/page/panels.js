@@ -36,12 +36,15 @@ function bar(share) {
   return element("span", "", percent(share), Object.assign(element("meter"), { value: share, low: 0.9, high: 0.9, optimum: 0 }));
 }
 
+const PATH_MOODS = { "in use": "good", ready: "dim", down: "bad" };
+
 export function showLines({ links }) {
   const ends = links.flatMap((link) => link.ends).toSorted((one, other) => Math.floor(severityOf(other)) - Math.floor(severityOf(one)));
-  const rows = ends.slice(0, 200).map((end) => [
+  const paths = (end) => Object.entries(end.paths).map(([name, state]) => [`↳ ${name}`, element("span", PATH_MOODS[state], state), "", "", ""]);
+  const rows = ends.slice(0, 200).flatMap((end) => [[
     `${end.site} → ${end.peer}`, element("span", moodOf(end), end.up ? end.level : "down"),
     ...(end.up ? [bar(loadOf(end)), percent(end.loss), duration(end.round_trip_s)] : ["", "", ""]),
-  ]);
+  ], ...paths(end)]);
   fillTable(byId("lines"), ["Line", "Level", "Load ", "Loss ", "RTT "], rows, "This site has no peer.");
 }
 

@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from gateway.replica.messages.handover import MAX_EVENTS, EventHistory, EventMemory, Knowledge
+from gateway.world.messages import Message, MessageKind
 from tests.support import pdus
 from tests.support.networks import concerns
 from tests.support.redundancy import TwoHosts, assert_lives_on, crew, shots_of, worst_delay_s
@@ -98,3 +100,12 @@ def test_a_host_that_returns_does_not_displace_its_promoted_standby():
     exercise.run(seconds=31)
     assert_nothing_is_amiss(exercise, sent)
     assert concerns(exercise.first, "two_hosts") and not exercise.lan.sent_by(exercise.addresses["first"], 12)
+
+
+def test_the_oldest_event_is_forgotten_past_the_limit():
+    memory, history = EventMemory(), EventHistory()
+    events = [Message(0, 0, MessageKind.EVENT, 0, bytes(8) + number.to_bytes(4)) for number in range(MAX_EVENTS + 1)]
+    history.hold(events)
+    for event in events:
+        memory.note(0, 0, event.data)
+    assert history.take(Knowledge(0, 0)) == events[1:] and memory.has(events[1]) and not memory.has(events[0])
