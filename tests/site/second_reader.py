@@ -8,6 +8,7 @@ import zstandard
 from tests.replica.coding.second_decoder import Frame, Mismatch, Reader, Receiver, State
 
 CHANNEL, EVENT, BULK, STATUS, SILENCE, DATAGRAM, DESCRIBE, STATE, END, COMPLETE, TALK, REPAIR = range(12)
+SAID = 16
 CONTROL, WIDE, HAS_ACK = 0x80, 0x08, 0x10
 
 
@@ -27,9 +28,6 @@ def parts_of(packet: bytes) -> tuple[bytes, bytes]:
 
 
 @dataclass
-SAID = 16
-
-
 class Stream:
     was_said = False
 
