@@ -18,6 +18,7 @@ from gateway.cli.demo import demo
 from gateway.cli.doctor import doctor
 from gateway.cli.dump import dump
 from gateway.cli.explain import explain
+from gateway.cli.focus import focus
 from gateway.cli.generate import generate
 from gateway.cli.handover import demote, promote
 from gateway.cli.init import init
@@ -50,6 +51,7 @@ app.command()(shots)
 app.command()(top)
 app.command()(console)
 app.command()(reload)
+app.command()(focus)
 app.command()(promote)
 app.command()(demote)
 app.command()(plan)

@@ -24,6 +24,12 @@ from gateway.host.keys import exposure
 _FAMILY_NAMES = {number: name for name, number in FAMILIES.items()}
 _WAYS = {"out": "to", "in": "from", "both": "to and from"}
 
+_BEYOND = {
+    "aggregate": "aggregates of all other entities",
+    "stand_ins": "stand-ins for all other entities",
+    "drop": "no other entity",
+}
+
 
 def interest(config: Config) -> Iterator[str]:
     wants = config.interest
@@ -34,7 +40,7 @@ def interest(config: Config) -> Iterator[str]:
     if lists := _terms(_lists(wants.selector, "type")):
         yield f"Asks for full detail, from any range, of entities with {', or '.join(lists)}."
     if wants.is_choosy:
-        rest = "aggregates of all other entities" if wants.beyond == "aggregate" else "no other entity"
+        rest = _BEYOND[wants.beyond]
         yield f"Gets {rest}, but whatever engages one of its own comes in full."
     if wants.bands:
         yield f"Asks only for radios on {_either(map(_band, wants.bands))}."

@@ -123,7 +123,9 @@ class Interest(Selecting):
     near_m: Range = Field(None, alias="near")
     far_m: Range = Field(None, alias="far")
     emitters_m: Range = Field(None, alias="emitters")
-    beyond: Annotated[Literal["aggregate", "drop"], Read(one_of("aggregate", "drop"))] = "aggregate"
+    beyond: Annotated[Literal["aggregate", "stand_ins", "drop"], Read(one_of("aggregate", "stand_ins", "drop"))] = (
+        "aggregate"
+    )
     domains: Annotated[dict[int, Ranges], Read(_domains)] = Field({})
     viewers: Annotated[Selector, Read(_viewers)] = Selector()
     areas: Names = Field((), alias="area")

@@ -8,7 +8,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic import PlainValidator as Read
 
-from gateway.config import addresses, dialect_keys, units, values
+from gateway.base.selector import Pattern
+from gateway.config import addresses, dialect_keys, selectors, units, values
 from gateway.config.addresses import HostPort
 from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Bands, Interest, Rule
@@ -96,6 +97,8 @@ class Lan(ConfigTable):
     timeout_s: Annotated[float, Read(read_timeout)] = Field(12.0, alias="timeout")
     timeouts_s: Annotated[dict[tuple[int, int], float], Read(_read_timeouts)] = Field({}, alias="timeouts")
     forward_reckoning: Switch = False
+    derive_motion: Annotated[tuple[Pattern, ...], Read(one_or_more(selectors.simulator, selectors.MAX_ITEMS))] = ()
+    smooth_s: Annotated[float, Read(within(units.parse_duration_s, "0s", "4s"))] = Field(0.0, alias="smooth")
     flood_limit: Annotated[int, Read(whole(10, 10_000_000))] = 50_000
     output_limit: Annotated[int | None, Read(whole(10, 10_000_000))] = None
     max_entities: Annotated[int | None, Read(whole(1, 250_000))] = None

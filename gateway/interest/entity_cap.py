@@ -16,6 +16,7 @@ from gateway.interest.settings import LIFE_FORM, ViewerRanges
 from gateway.interest.zones import NODE
 from gateway.wire import dis
 from gateway.wire.mentions import mentions
+from gateway.world import query
 from gateway.world.messages import MessageKind
 from gateway.world.table import BORN, ENDED, LIVE, MAX_ENTITIES, NONE, Entities, location_now
 from gateway.world.world import World
@@ -103,6 +104,8 @@ class EntityCap:
         measure(self._world.entities, tree, self._areas, rows, now_ns, distances_m)
         distances_m[:] = (np.maximum(distances_m, 0) + 100) * np.where(self._is_admitted[rows], INCUMBENCY, 1)
         distances_m[self._pinned_until_ns[rows] > now_ns] /= 2 * FAR_AWAY_M
+        if focus := self._viewers.focus.selector:
+            distances_m[query.fitting_any(self._world, rows, focus)] = 0
         return distances_m
 
     def _pin_attackers(self, now_ns: int) -> None:

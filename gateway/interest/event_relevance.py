@@ -46,6 +46,8 @@ class EventRelevance:
         if not dis.is_framed(pdu):
             return True
         pdu_type = pdu[dis.TYPE_AT]
+        if self._world.stand_in_simulators and self._is_for_stand_ins(pdu):
+            return False
         if subscription.pdu_types is not None and pdu_type not in subscription.pdu_types:
             return pdu.endswith(dis.ANNEX_TAG)
         if pdu_type in _FOLLOWERS and subscription.is_choosy:
@@ -58,6 +60,12 @@ class EventRelevance:
                 return subscription.intercom
             return frequency_hz is None or subscription.bands is None or is_in_band(frequency_hz, subscription.bands)
         return subscription.intercom or pdu_type not in mentions.INTERCOM_TYPES
+
+    def _is_for_stand_ins(self, pdu: bytes) -> bool:
+        """A radar that tracks one shines on real entities too."""
+        targets = () if pdu[dis.TYPE_AT] == dis.EMISSION_TYPE else mentions.mentions(pdu).targets
+        made_up = self._world.stand_in_simulators.values()
+        return bool(targets) and all(key >> 16 & 0xFFFF_FFFF in made_up for key in targets)
 
     def _introduce_parties(self, now_ns: int, message: Message) -> None:
         """The peer cannot take over, or deal with, an entity that it was never shown."""

@@ -9,6 +9,7 @@ import numpy as np
 from gateway.base.arrays import Ints, Table, wide
 from gateway.base.clock import SECOND
 from gateway.base.kernel import kernel
+from gateway.interest.focus import Focus
 from gateway.interest.settings import LIFE_FORM, InterestSettings, ViewerRanges
 from gateway.interest.subscription import MAX_MEMBERS, SIMULATOR_BYTES, StatedInterest
 from gateway.interest.zones import ZONE
@@ -25,6 +26,7 @@ class Viewers:
 
     def __init__(self, world: World, settings: InterestSettings) -> None:
         self._world, self.settings = world, settings
+        self.focus = Focus()
         self._is_named: Table | None = None
         if settings.viewers:
             self._is_named = np.zeros(MAX_ENTITIES, bool)
@@ -141,6 +143,7 @@ class LocalInterest:
 
     def statement(self, now_ns: int, own_rows: Ints) -> StatedInterest:
         settings, subscription = self._viewers.settings, self._viewers.settings.subscription
+        subscription = replace(subscription, focus=self._viewers.focus.selector)
         if not subscription.is_choosy:
             return StatedInterest(subscription)
         viewers = self._viewers.among(own_rows) if settings.ranges else own_rows[:0]

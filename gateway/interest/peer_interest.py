@@ -10,6 +10,7 @@ from gateway.base.journal import Journal
 from gateway.base.selector import id_text
 from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.aggregation.receiver import AggregateReceiver
+from gateway.interest.aggregation.stand_ins import StandIns
 from gateway.interest.inbound_filter import InboundFilter
 from gateway.interest.outbound_filter import OutboundFilter
 from gateway.interest.parties import TrafficHistory
@@ -46,6 +47,7 @@ class PeerInterest:
         self.has_news = False  # what the peer wants has changed, which a hub passes on
         self._earlier_matches: Counter[str] = Counter()
         self._is_lost = False
+        self._stand_ins: StandIns | None = None  # once they have been asked for
 
     @property
     def grades(self) -> Table:
@@ -99,7 +101,17 @@ class PeerInterest:
         self.subscription_sender, self.has_news = SubscriptionSender(), True
         self._told_flaw = self.their_flaw = ""
         self.aggregates.end_all(now_ns)
+        stand_ins = self.aggregates.stand_ins
         self.aggregates = AggregateReceiver(self._world, self.aggregates_origin, self._name)
+        self.aggregates.stand_ins = stand_ins
+
+    def show_groups(self, now_ns: int, wanted: Subscription) -> None:
+        """In the form that this site's own LANs want, if any."""
+        if wanted.stand_ins and not self._stand_ins:
+            self._stand_ins = StandIns(self._world, self.open_port(now_ns), self._name, self._journal)
+        self.aggregates.show_by(now_ns, self._stand_ins if wanted.stand_ins else None)
+        self.admit_messages()
+        self._world.entities.hidden[self.aggregates_origin] = wanted.stand_ins or not wanted.aggregates
 
     def close(self, now_ns: int, will_return: bool) -> None:
         """The entities of a peer that will return end without a word, since simulators wait longer than that takes."""

@@ -10,6 +10,7 @@ from gateway.base.intrinsics import AHEAD, prefetch
 from gateway.base.kernel import example, helper, kernel
 from gateway.interest import zones
 from gateway.interest.areas import Areas, new_areas, outside_m, tags_at
+from gateway.interest.focus import MAX_FOCUSED
 from gateway.interest.rule_masks import RuleMasks, permits
 from gateway.interest.rules import Rules
 from gateway.interest.settings import Subscription
@@ -186,6 +187,7 @@ class Relevance:
         self._bystanders = zones.new_tree((), 0)
         self._subscription: Subscription | None = None
         self._changed: list[Ints] = []
+        self.focused: set[int] = set()  # rows
         self._cursor = self._review_ns = 0
         self._is_stale = self.has_new_zones = False
 
@@ -225,7 +227,7 @@ class Relevance:
             self._adopt(self.heard.subscription)
         if len(inherited := self.rules.notice(now_ns)):
             self._judge(now_ns, inherited, False)
-        if world.has_changes and self.subscription.listed:
+        if world.has_changes and (self.subscription.listed or self.subscription.focus):
             self._list(world.changed_by(BORN | DESCRIBED))
         is_review = now_ns >= self._round_ns
         if is_review or self._is_stale or (self.has_new_zones and not world.live):  # shots need the zones too
@@ -295,11 +297,18 @@ class Relevance:
             channels=np.array(subscription.channels or (), np.int64), areas=new_areas(subscription.areas)
         )
         self.needs.needs["is_listed"][: self._world.used] = False
+        self.focused.clear()
         self._list(self._world.live_rows())
 
     def _list(self, rows: Ints) -> None:
-        if self.subscription.listed:
-            self.needs.needs["is_listed"][rows] = query.fitting_any(self._world, rows, self.subscription.listed)
+        is_listed, listed, focus = self.needs.needs["is_listed"], self.subscription.listed, self.subscription.focus
+        is_listed[rows] = query.fitting_any(self._world, rows, listed) if listed else False
+        if focus:
+            self.focused -= set(rows.tolist())
+            self.focused -= {row for row in self.focused if self._world.entities.rows[row]["life"] != LIVE}
+            found = rows[query.fitting_any(self._world, rows, focus)] if len(rows) else rows
+            self.focused.update(found[: MAX_FOCUSED - len(self.focused)].tolist())
+            is_listed[list(self.focused)] = True
 
     def _judge(self, now_ns: int, rows: Ints, are_reports: bool) -> None:
         judge(self._world.entities, self.needs, self.rules.rule_masks, rows, are_reports, now_ns)

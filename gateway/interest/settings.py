@@ -57,8 +57,10 @@ class Subscription:
     is_waiting: bool = False  # for its first viewers, and wants no entity until then
     is_blind: bool = False  # has no way to choose, and wants everything else at far detail
     aggregates: bool = False
+    stand_ins: bool = False  # it makes these of its groups, which takes their summaries at first hand
     areas: tuple[AreaShape, ...] = ()
     listed: Selector = NO_LISTS  # wanted in full from any range, if they fit any of its lists
+    focus: Selector = NO_LISTS  # by id or marking: the same, and at high rank
     bands: tuple[Band, ...] | None = None
     intercom: bool = True
     hears_to_horizon: bool = False  # an emitter's own horizon adds to each zone's range for emitters

@@ -21,6 +21,7 @@ MAX_STALE_ZONES = 2**13
 MAX_SUBSCRIPTION_BYTES = 65_000  # more than a config can ask for, and less than a record holds
 MEMBERS_A_NOTE = 24
 _SWITCHES = "is_choosy", "is_waiting", "is_blind", "aggregates", "intercom", "hears_to_horizon"
+_RARE = "simulators", "markings", "focus", "stand_ins"
 
 
 class NoteKind(IntEnum):
@@ -69,6 +70,7 @@ def _union(statements: list[StatedInterest]) -> StatedInterest:
         "channels": joined("channels"),
         "bands": joined("bands"),
         "pdu_types": joined("pdu_types"),
+        "focus": Selector(entities=joined("focus.entities"), markings=joined("focus.markings")),
         "intercom": any(subscription.intercom for subscription in subscriptions),
     }
     if not all(subscription.is_choosy for subscription in subscriptions):
@@ -89,11 +91,12 @@ def _union(statements: list[StatedInterest]) -> StatedInterest:
 
 
 def _packed(subscription: Subscription) -> bytes:
-    """The selector's lists stand among the other fields, and the two rare ones only if they hold anything."""
+    """The selector's lists stand among the other fields, and the rare ones only if they hold anything."""
     flat: dict[str, Any] = {}
     for name, value in asdict(subscription).items():
         flat |= value if name == "listed" else {name: value}
-    kept = {name: value for name, value in flat.items() if value or name not in ("simulators", "markings")}
+    flat["focus"] = [*subscription.focus.entities, *subscription.focus.markings]
+    kept = {name: value for name, value in flat.items() if value or name not in _RARE}
     return json.dumps(kept, separators=(",", ":")).encode()
 
 
@@ -170,7 +173,13 @@ def _read_subscription(body: bytes) -> Subscription:
     try:
         stated = json.loads(body)
         channels, bands, pdu_types = stated["channels"], stated["bands"], stated["pdu_types"]
+        focus = stated.get("focus", [])
         return Subscription(
+            stand_ins=bool(stated.get("stand_ins")),
+            focus=Selector(
+                entities=_read_patterns([each for each in focus if not isinstance(each, str)]),
+                markings=tuple(each for each in focus if isinstance(each, str)),
+            ),
             channels=None if channels is None else tuple(int(channel) & 0xFFFFFFFF for channel in channels),
             areas=tuple(_read_area(*area) for area in stated["areas"]),
             listed=Selector(

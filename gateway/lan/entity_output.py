@@ -9,11 +9,12 @@ import numpy as np
 
 from gateway.base.arrays import Bytes, Ints, Row, Table, layout, wide
 from gateway.base.batch import GROUPING_FROM, MAX_DATAGRAM_BYTES, SPAN
-from gateway.base.clock import MILLISECOND, NEVER, SECOND
-from gateway.base.intrinsics import AHEAD, prefetch
+from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
+from gateway.base.intrinsics import AHEAD, keep_out_of_line, prefetch
 from gateway.base.kernel import example, helper, kernel
 from gateway.lan.entity_state import put_motion
 from gateway.lan.settings import LanSettings
+from gateway.lan.smoothing import GLIDE, converge
 from gateway.wire import dis
 from gateway.wire.fields import copy
 from gateway.wire.stamps import HOUR_TICKS, SECOND_TICKS, ticks_apart, to_ticks
@@ -62,6 +63,7 @@ _PORT = layout(
     ("forward_reckoning", "?"),
     ("has_fixed_heartbeat", "?"),
     ("is_capped", "?"),
+    ("glide_ns", "i8"),  # or 0 on a LAN that is not smoothed
     ("head", "i8"),
     ("tail", "i8"),
     ("count", "i8"),  # datagrams in the buffer
@@ -79,12 +81,15 @@ class OutputTables(NamedTuple):
     data: Bytes
     spans: Table  # with as many again to sort them in
     places: Ints  # for each class of size
+    glides: Table
+    drawn: Table  # the motion that a smoothed LAN was last told
 
 
 def new_tables(origin: int, settings: LanSettings) -> OutputTables:
     port = np.zeros(1, _PORT)
     port["origin"], port["channel"], port["deactivates"] = origin, settings.channel, settings.deactivates
     port["forward_reckoning"], port["has_fixed_heartbeat"] = settings.forward_reckoning, settings.has_fixed_heartbeat
+    port["glide_ns"] = to_ns(settings.smooth_s)
     return OutputTables(
         port,
         np.zeros(MAX_ENTITIES, SHOWN),
@@ -94,6 +99,8 @@ def new_tables(origin: int, settings: LanSettings) -> OutputTables:
         np.zeros(BUFFER_BYTES, np.uint8),
         np.zeros(2 * MOST_DATAGRAMS, SPAN),
         np.zeros(SIZE_CLASSES, np.int64),
+        np.zeros(MAX_ENTITIES, GLIDE),
+        np.zeros(MAX_ENTITIES, MOTION),
     )
 
 
@@ -128,7 +135,7 @@ def _beats(tables: OutputTables, motion: Row) -> bool:
 @helper
 def _only_falls_silent(entities: Entities, tables: OutputTables, index: int) -> bool:
     row, motion = entities.rows[index], entities.motion[index]
-    if motion["flags"] & NO_NEWS == 0 or _beats(tables, motion):
+    if motion["flags"] & NO_NEWS == 0 or _beats(tables, motion) or tables.glides[index]["until_ns"]:
         return False
     return bool(row["changes"] == table.MOVED and not row["denied"] and tables.shown[index]["looks"] == row["looks"])
 
@@ -294,6 +301,8 @@ def _put(entities: Entities, tables: OutputTables, index: int, now_ns: int, appe
     lead_ns = 1000 * wide(row["path_us"]) if port["forward_reckoning"] else 0
     _bring_up_to_date(motion, row, shown, now_ns, lead_ns, _is_halted(tables, row, motion, now_ns))
     motion["appearance"] = appearance
+    if port["glide_ns"]:
+        _smooth(entities, tables, index, now_ns)
     port["endings"] += appearance & dis.DEACTIVATED != 0
     at, size = wide(port["filled"]), wide(row["size"])
     copy(tables.data, at, entities.arena, wide(row["start"]), size)
@@ -302,6 +311,17 @@ def _put(entities: Entities, tables: OutputTables, index: int, now_ns: int, appe
     span["start"], span["size"], span["time_ns"] = at, size, now_ns
     port["count"] += 1
     port["filled"] += size
+
+
+@helper
+def _smooth(entities: Entities, tables: OutputTables, index: int, now_ns: int) -> None:
+    keep_out_of_line()
+    glide, key, news_ns = tables.glides[index], wide(entities.rows[index]["key"]), entities.motion[index]["time_ns"]
+    converge(glide, tables.drawn[index], tables.motion[0], key, wide(news_ns), now_ns, wide(tables.port[0]["glide_ns"]))
+    tables.drawn[index] = tables.motion[0]
+    tables.drawn[index]["time_ns"], tables.drawn[index]["flags"] = now_ns, 0
+    if glide["until_ns"]:
+        tables.heartbeat_ns[index] = glide["until_ns"]
 
 
 @helper

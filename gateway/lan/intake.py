@@ -13,6 +13,7 @@ from gateway.base.intrinsics import AHEAD, prefetch
 from gateway.base.kernel import helper, kernel
 from gateway.base.outcomes import Intake
 from gateway.lan import heartbeats
+from gateway.lan.derived_motion import derive, is_tracker
 from gateway.lan.entity_state import flaw_of, joint_signature, put_motion, take_motion
 from gateway.lan.intake_tables import IntakeTables, key_ahead
 from gateway.lan.simulators import (
@@ -21,6 +22,7 @@ from gateway.lan.simulators import (
     keeps_time,
     simulator_at,
     watch_clock,
+    watch_hops,
     watch_travel,
 )
 from gateway.lan.timeouts import goes_on
@@ -30,7 +32,7 @@ from gateway.wire.stamps import SECOND_TICKS, stamp_after, ticks_apart
 from gateway.wire.updates import overlay
 from gateway.world import table
 from gateway.world.dead_reckoning import NO_HEARTBEAT, PAUSED, UNTIMED, advance, in_body_axes, is_at_rest, is_reckoned
-from gateway.world.rotation import distance, length, plus, vector
+from gateway.world.rotation import ZERO, distance, length, plus, vector
 from gateway.world.table import LIVE, NONE, Entities
 
 # An Entity State Update is laid over what we know of its entity, and then taken in as a full Entity State.
@@ -172,6 +174,10 @@ def _report(
     tables.expected[0] = motion
     take_motion(pdu, size, motion)
     motion["time_ns"], motion["stamp"] = now_ns, new_stamp
+    if len(tables.trackers) and is_tracker(tables.trackers, wide(row["key"])):
+        derive(tables.tracks[index], motion, row["life"] != LIVE)
+    elif row["life"] == LIVE and vector(motion["velocity"]) == ZERO:
+        watch_hops(simulator, tables.expected[0], motion)
     if not table.describe(entities, index, pdu, size):
         table.end(entities, index, now_ns, table.RELEASED)
         tables.port[0]["table_full"] += 1

@@ -9,6 +9,7 @@ from gateway.base.batch import MAX_DATAGRAM_BYTES, SPAN
 from gateway.base.clock import to_ns
 from gateway.base.kernel import example, helper
 from gateway.base.outcomes import Intake
+from gateway.lan.derived_motion import TRACK, tracker_table
 from gateway.lan.settings import LanSettings
 from gateway.lan.simulators import MAX_SIMULATORS, SIMULATOR, TIMEOUT
 from gateway.wire import dis
@@ -69,6 +70,8 @@ class IntakeTables(NamedTuple):
     pdu: Bytes  # room to take one apart
     expected: Table  # room to advance one entity's last motion
     found: Table  # the spans of the messages in a batch
+    trackers: Table
+    tracks: Table  # beside each row of the world
 
 
 def new_tables(origin: int, settings: LanSettings) -> IntakeTables:
@@ -86,6 +89,8 @@ def new_tables(origin: int, settings: LanSettings) -> IntakeTables:
         np.zeros(MAX_DATAGRAM_BYTES + 4096, np.uint8),
         np.zeros(1, MOTION),
         np.zeros(2**14, SPAN),
+        tracker_table(settings.trackers),
+        np.zeros(MAX_ENTITIES, TRACK),
     )
 
 

@@ -152,16 +152,16 @@ class LanReceiver:
     def _post(self, time_ns: int, source: int, pdu: bytes) -> None:
         kind = MessageKind.BULK
         if dis.is_framed(pdu):
+            if subject := status.subject_of(pdu):
+                if not self._heartbeats.hear(time_ns, subject, pdu):
+                    self._tables.outcomes[pdu[dis.TYPE_AT], Intake.MESSAGE] -= 1
+                    self._tables.outcomes[pdu[dis.TYPE_AT], Intake.HEARTBEAT] += 1
+                return
             if pdu[dis.TYPE_AT] in dis.EVENT_TYPES:
                 kind = MessageKind.EVENT
                 self.obey(time_ns, time_ns, pdu)
             elif status.is_voice(pdu):
                 kind = MessageKind.VOICE
-            elif subject := status.subject_of(pdu):
-                if not self._heartbeats.hear(time_ns, subject, pdu):
-                    self._tables.outcomes[pdu[dis.TYPE_AT], Intake.MESSAGE] -= 1
-                    self._tables.outcomes[pdu[dis.TYPE_AT], Intake.HEARTBEAT] += 1
-                return
         if kind is MessageKind.BULK:
             self.invalid.hear(time_ns, source, pdu)
         self._world.post(Message(self._origin, self._settings.channel, kind, time_ns, pdu))
@@ -178,7 +178,8 @@ class LanReceiver:
         known = self._tables.simulators
         for index in np.flatnonzero(known["news"]):
             simulator = known[index]
-            name = f"{lan}: simulator {dis.simulator_name(int(simulator['address']) - 1)}"
+            address = dis.simulator_name(int(simulator["address"]) - 1)
+            name = f"{lan}: simulator {address}"
             if simulator["news"] & simulators.FLOODS:
                 text = f"{name} sends over {self._settings.flood_limit:,} PDUs a second, and the excess is dropped."
                 self._journal.warn(now_ns, f"{text} If that is meant, raise flood_limit.", f"{name} floods")
@@ -190,4 +191,9 @@ class LanReceiver:
                 timeout_s = heartbeats.HEARTBEATS_TO_TIMEOUT * heartbeat_s
                 text = f"{name} has a heartbeat of {heartbeat_s:.0f} s, so such entities end after {timeout_s:.0f} s"
                 self._journal.info(now_ns, text, f"{name} heartbeat")
+            if simulator["news"] & simulators.HOPS:
+                remedy = f'To have them move smoothly, give this LAN derive_motion = ["{address}"]'
+                self._journal.warn(
+                    now_ns, f"{name} reports positions alone, so its entities hop. {remedy}", f"{name} hops"
+                )
             simulator["news"] = 0

@@ -147,7 +147,7 @@ class LanSender:
             entity_output.show_queued(
                 entities, self._tables, now_ns, allowance - len(payloads), not self._events_queued
             )
-            self._scan_ns = min(self._scan_ns, now_ns + 10 * SCAN_NS)
+            self._scan_ns = min(self._scan_ns, now_ns + (1 if port.glide_ns else 10) * SCAN_NS)
         data, spans = self._tables.data, self._tables.spans[: port.count]
         batches = [Batch(data, spans[:named])] if named else []
         if payloads:

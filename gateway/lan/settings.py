@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from gateway.base.selector import Pattern
+
 
 @dataclass(frozen=True, slots=True)
 class LanSettings:
@@ -15,3 +17,5 @@ class LanSettings:
     forward_reckoning: bool = False
     flood_limit: int = 10_000_000  # PDUs a second from one simulator
     output_limit: int | None = None  # datagrams a second; None follows the load
+    trackers: tuple[Pattern, ...] = ()  # the simulators whose motion is derived from their positions
+    smooth_s: float = 0.0

@@ -4,6 +4,7 @@ from gateway.base.arrays import Row, Table, layout, real, wide
 from gateway.base.clock import SECOND
 from gateway.base.kernel import helper
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
+from gateway.world.rotation import ZERO, distance, vector
 
 MAX_SIMULATORS = 2**15  # beyond this, those heard least recently are forgotten
 PROBES = 16
@@ -13,7 +14,8 @@ MOTION_KINDS, ENTITY_KINDS = 8, 16
 
 # A verdict on a simulator's stamps or motion over one window. Two windows in a row settle it, so one jump does not.
 UNKNOWN, ON_TIME, OFF_PACE, ERRATIC = range(4)
-FLOODS, CHANGED_PACE, SLOW_HEARTBEAT = 1, 2, 4  # news for the log
+FLOODS, CHANGED_PACE, SLOW_HEARTBEAT, HOPS = 1, 2, 4, 8  # news for the log
+HOP_M, HOP_NS, MANY_HOPS = 1.0, 6 * SECOND, 100
 
 SIMULATOR = layout(
     ("address", "i8"),  # plus one
@@ -29,6 +31,7 @@ SIMULATOR = layout(
     ("stamps", "u1", 2),  # the settled verdict, and the last window's
     ("motion", "u1", 2),
     ("news", "u1"),
+    ("hops", "u1"),  # reports with no velocity that are away from the one before
     ("lapsed", "u1"),  # entities that have missed a known heartbeat since anything was heard from it
     ("credit", "i1", MOTION_KINDS),  # above 0 if its entities keep to their dead reckoning
     ("heartbeat_ms", "i4", ENTITY_KINDS),  # of its moving entities, or 0 until it has been seen
@@ -51,7 +54,7 @@ def simulator_at(simulators: Table, timeouts: Table, address: int, now_ns: int) 
             oldest = index
     simulator = simulators[oldest]
     simulator["address"], simulator["heard_ns"] = address + 1, now_ns - BURST_S * SECOND
-    simulator["timeout_ns"] = simulator["slowest_heartbeat_ms"] = simulator["news"] = 0
+    simulator["timeout_ns"] = simulator["slowest_heartbeat_ms"] = simulator["news"] = simulator["hops"] = 0
     simulator["expected_m"] = simulator["travelled_m"] = 0.0
     simulator["window_ticks"] = -1
     for each in range(2):
@@ -140,3 +143,11 @@ def pace_in_words(simulator: Row) -> str:
     if simulator["stamps"][0] == ERRATIC:
         return "has timestamps that do not tell the time, so its state is stamped as it arrives"
     return "keeps to the wall clock again"
+
+
+@helper
+def watch_hops(simulator: Row, before: Row, motion: Row) -> None:
+    """Of a report with no velocity. A simulator that moves its entities in that way gains from `derive_motion`."""
+    if simulator["hops"] < MANY_HOPS and distance(vector(before["location"]), vector(motion["location"])) > HOP_M:
+        simulator["hops"] += vector(before["velocity"]) == ZERO and motion["time_ns"] - before["time_ns"] < HOP_NS
+        simulator["news"] |= HOPS if simulator["hops"] == MANY_HOPS else 0

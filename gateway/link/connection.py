@@ -33,6 +33,7 @@ RESET_GAP_NS = 250 * MILLISECOND  # generations then cannot wrap while a packet 
 MAX_FORMER_IDS = 16
 PROOF_NS = SECOND  # two hosts must both answer for this long, or one may be the last packets of a process that died
 RIVALRY_NS = 5 * SECOND  # for how long after its last sign a second host is reported
+CLAIM_MARGIN_NS, SETTLING_NS = 250 * MILLISECOND, 5 * SECOND
 REMEDY = "Run `longhaul demote` at one of the two, or stop it"
 
 
@@ -47,7 +48,7 @@ class Connection:
         self.exchange = Exchange(0)
         self.exchange.is_over = True  # it only holds what is written before there is a peer
         self.greeting = b""
-        self.promoted_ns: int | None = None
+        self.active_ns, self.is_promoted = 0, False
         self.received: deque[tuple[int, Subflow, Session, bytes, Address]] = deque()  # one datagram's, until `events`
         self._news: PeerRestarted | PassedOver | None = None
         self._journal, self._name = journal, f'peer "{peer}"'
@@ -55,7 +56,7 @@ class Connection:
         self._former_ids: deque[int] = deque(maxlen=MAX_FORMER_IDS)
         self._common_clock = CommonClock()
         self._met_ns = self._reset_ns = 0
-        self._peer_promoted_ns = self._rivalry_ns = -NEVER
+        self._peer_claim, self._rivalry_ns = (False, -NEVER), -NEVER
         self._rivalry, self._is_passed_over = "", False
 
     def rivalry(self, now_ns: int) -> str:
@@ -96,7 +97,8 @@ class Connection:
                 tick=now_ns // TICK_NS,
                 rate_bps=int(path.settings.rate_bps),
                 greeting=self.greeting,
-                promoted_tick=0 if self.promoted_ns is None else max(1, self.promoted_ns // TICK_NS),
+                active_tick=max(0, self.active_ns // TICK_NS),
+                is_promoted=self.is_promoted,
                 path=path.settings.path,
                 is_first_path=subflow is self.subflows[0],
             )
@@ -178,7 +180,7 @@ class Connection:
             subflow.set_aside(now_ns, session)
             return
         if is_new and (
-            session.peer_id or (session.begun_ns < self._met_ns and not (session.is_rival or hello.promoted_tick))
+            session.peer_id or (session.begun_ns < self._met_ns and not (session.is_rival or hello.is_promoted))
         ):
             # Only a session that began after we met the present process can be sure to come from a later one.
             subflow.sessions.drop(session)
@@ -206,13 +208,14 @@ class Connection:
 
     def _meet(self, now_ns: int, session: Session, hello: Hello, was_rival: bool) -> None:
         if self._peer_id:
-            change = "is now served by another host" if hello.promoted_tick or was_rival else "has restarted"
+            is_successor = hello.is_promoted or session.noticed_ns > -NEVER or self._outranks(now_ns, hello)
+            change = "is now served by another host" if is_successor else "has restarted"
             self._journal.info(now_ns, f"{self._name} {change}.", f"restarted {self._name}")
             self._former_ids.append(self._peer_id)
         for subflow in self.subflows:
             subflow.peer_id = 0
             for other in [each for each in subflow.sessions.all if each.peer_id == self._peer_id != 0]:
-                if hello.promoted_tick and subflow.is_flowing() and other.address != session.address:
+                if self._outranks(now_ns, hello) and subflow.is_flowing() and other.address != session.address:
                     subflow.set_aside(now_ns, other)  # its host may be alive, and must learn to keep quiet
                     subflow.notify(now_ns, other, Notice.PASSED_OVER)
                 else:
@@ -220,7 +223,7 @@ class Connection:
         # A process that we have met before, or passed over, must be made to start afresh too.
         self._generation = max(self._generation, hello.generation) + (was_rival or hello.link_id in self._former_ids)
         self._peer_id, self._met_ns, self._common_clock = hello.link_id, now_ns, CommonClock()
-        self._peer_promoted_ns = _promoted_ns(now_ns, hello)
+        self._peer_claim = _claim(now_ns, hello)
         self._restart(now_ns, hello)
 
     def _restart(self, now_ns: int, hello: Hello) -> None:
@@ -232,14 +235,16 @@ class Connection:
     # Two hosts with one key.
 
     def _holds_on(self, now_ns: int, session: Session, hello: Hello) -> bool:
-        """Whether to stay with the present process: while it answers, unless the caller was promoted later."""
+        """Whether to stay with the present process, since it answers and the caller has no better claim."""
         carriers = [each.carrier() for each in self.subflows if each.is_flowing()]
-        is_successor = any(each and each.address == session.address for each in carriers)  # it has taken the socket
-        return (
-            bool(carriers)
-            and not is_successor
-            and _promoted_ns(now_ns, hello) <= self._peer_promoted_ns + PROOF_NS // 4
-        )
+        if not carriers:  # unless it has only just displaced this caller
+            return session.is_rival and now_ns - self._met_ns < SETTLING_NS and hello.link_id in self._former_ids
+        has_the_socket = any(each and each.address == session.address for each in carriers)
+        return not (has_the_socket or self._outranks(now_ns, hello))
+
+    def _outranks(self, now_ns: int, hello: Hello) -> bool:
+        is_promoted, claim_ns = _claim(now_ns, hello)
+        return (is_promoted, claim_ns - CLAIM_MARGIN_NS) > self._peer_claim
 
     def _pass_over(self, now_ns: int, subflow: Subflow, session: Session) -> None:
         if session.is_closed:
@@ -278,6 +283,7 @@ class Connection:
             self._journal.warn(now_ns, f"{self._rivalry}.", f"rivalry {self._name}")
 
 
-def _promoted_ns(now_ns: int, hello: Hello) -> int:
-    """On our clock."""
-    return now_ns - (hello.tick - hello.promoted_tick) * TICK_NS if hello.promoted_tick else -NEVER
+def _claim(now_ns: int, hello: Hello) -> tuple[bool, int]:
+    """The host that was promoted last has the best, and then the one that started first. So all peers choose alike."""
+    active_ns = now_ns - (hello.tick - hello.active_tick) * TICK_NS
+    return hello.is_promoted, active_ns if hello.is_promoted else -active_ns

@@ -36,7 +36,8 @@ class Endpoint:
         self._uplink_bps = uplink_bps
         self._uplinks: dict[str | None, Uplink] = {}  # by the name of the paths that share each. None is the site's
         self._unshared: list[Transmitter] = []
-        self._promoted_ns: int | None = None
+        self._active_ns: int | None = None
+        self.is_promoted = False
         self.is_standby = False  # it neither dials nor answers
         self._lateness = Lateness()
         self._is_closing = False
@@ -57,7 +58,7 @@ class Endpoint:
         Lateness counts from the first answer.
         """
         deadline_ns = self._pending.deadline_ns() if self._pending.callers else NEVER
-        for transmitter in self._awake:
+        for transmitter in self._leaving + self._transmitters:
             free_ns = transmitter.path.free_ns
             if free_ns > self._now_ns:
                 free_ns = max(free_ns, self._sent_ns + LEAST_PACING_WAKE_NS)
@@ -66,19 +67,12 @@ class Endpoint:
         self._lateness.note_deadline(deadline_ns)
         return deadline_ns
 
-    @property
-    def is_promoted(self) -> bool:
-        return self._promoted_ns is not None
-
-    @property
-    def _awake(self) -> list[Transmitter]:
-        return self._leaving if self.is_standby else self._leaving + self._transmitters
-
     def add(self, now_ns: int, *paths: PathSettings) -> Link:
         name = paths[0].name
         digest = hashlib.sha256(f"{self._seed + self._removals} {now_ns} {self._cipher.fingerprint} {name}".encode())
         connection = self._connections[name] = Connection(int.from_bytes(digest.digest()[:8]) or 1, self._journal, name)
-        connection.promoted_ns = self._promoted_ns
+        self._active_ns = now_ns if self._active_ns is None else self._active_ns
+        connection.active_ns, connection.is_promoted = self._active_ns, self.is_promoted
         connection.subflows += [self._open(now_ns, connection, each).subflow for each in paths]
         self._share_uplinks(now_ns)
         return Link(connection)
@@ -110,14 +104,21 @@ class Endpoint:
 
     def promote(self, now_ns: int) -> None:
         """Dial and answer from now on. Peers leave any other host of this site for this one."""
-        self.is_standby, self._promoted_ns = False, now_ns
+        was_standby, self.is_standby, self.is_promoted, self._active_ns = self.is_standby, False, True, now_ns
         for transmitter in self._transmitters:
-            transmitter.connection.promoted_ns = now_ns
-            transmitter.subflow.begin(now_ns)
+            transmitter.connection.active_ns, transmitter.connection.is_promoted = now_ns, True
+            if was_standby:
+                transmitter.goodbyes = None
+                transmitter.subflow.hang_up(now_ns, 0)
+                transmitter.subflow.begin(now_ns)
+                transmitter.connection.reset(now_ns, "this host is active again")
 
     def stand_by(self) -> None:
+        """Say goodbye, and then neither dial nor answer."""
         self.is_standby = True
         self._pending.callers.clear()
+        for transmitter in self._transmitters:
+            transmitter.close()
 
     def rekey(self, now_ns: int, cipher: Cipher) -> None:
         """Use a new key. Each session is replaced as soon as its peer accepts that key, and serves until then."""
@@ -137,7 +138,7 @@ class Endpoint:
         self._now_ns, grace_ns = now_ns, self._lateness.note_wake(now_ns)
         if self._pending.callers:
             self._pending.on_timeout(now_ns)
-        for transmitter in self._awake:
+        for transmitter in self._leaving + self._transmitters:
             transmitter.run_timers(now_ns)
             transmitter.path.pacer.grace_ns = grace_ns
         for connection in self._connections.values():
@@ -198,6 +199,8 @@ class Endpoint:
                 path.resize()
         subflow = Subflow(now_ns, self._cipher, self._journal, path, connection.exchange)
         self._transmitters.append(Transmitter(subflow, connection))
+        if self.is_standby:
+            self._transmitters[-1].close()
         return self._transmitters[-1]
 
     def _forget(self, transmitter: Transmitter) -> None:

@@ -151,7 +151,7 @@ MAX_GREETING_BYTES = 200
 _LAST_GENERATION = 10**9
 
 HELLO, GOODBYE, NOTICE = CONTROL, CONTROL + 1, CONTROL + 2
-WANTS_REPLY, FIRST_PATH = 0x01, 0x02
+WANTS_REPLY, FIRST_PATH, PROMOTED = 0x01, 0x02, 0x04
 _U32 = 0xFFFFFFFF
 _PREFIX = struct.Struct(">BBB")  # HELLO and the version, twice: the same in every version, for ever
 _FIELDS = struct.Struct(">BQQIQIH")  # flags, link id, echo, generation, tick, rate, greeting's length
@@ -180,21 +180,22 @@ class Hello(NamedTuple):
     tick: int
     rate_bps: int  # the sender's ceiling
     greeting: bytes
-    promoted_tick: int = 0  # when its host was promoted, or 0 if it never was
+    active_tick: int = 0  # since when its host has been active
+    is_promoted: bool = False  # rather than started so
     path: str = ""
     is_first_path: bool = True
 
     def encode(self) -> bytes:
         if len(self.greeting) > MAX_GREETING_BYTES:
             raise ValueError(f"a greeting of {len(self.greeting)} bytes is over the limit of {MAX_GREETING_BYTES}")
-        flags = WANTS_REPLY * self.wants_reply | FIRST_PATH * self.is_first_path
+        flags = WANTS_REPLY * self.wants_reply | FIRST_PATH * self.is_first_path | PROMOTED * self.is_promoted
         generation, rate_bps = self.generation & _U32, min(self.rate_bps, _U32)
         fields = _FIELDS.pack(flags, self.link_id, self.echo, generation, self.tick, rate_bps, len(self.greeting))
         return (
             _PREFIX.pack(HELLO, VERSION, VERSION)
             + fields
             + self.greeting
-            + self.promoted_tick.to_bytes(6)
+            + self.active_tick.to_bytes(6)
             + self.path.encode()
         )
 
@@ -211,6 +212,18 @@ def read_hello(data: bytes) -> Hello:
     if generation > _LAST_GENERATION:
         raise MalformedPacket("a hello's generation is out of range")
     greeting, rest = data[start : start + length], data[start + length :]
-    promoted_tick, path = min(tick, int.from_bytes(rest[:6])), rest[6:70].decode(errors="replace")
+    active_tick, path = min(tick, int.from_bytes(rest[:6])), rest[6:70].decode(errors="replace")
     wants_reply, is_first = bool(flags & WANTS_REPLY), bool(flags & FIRST_PATH)
-    return Hello(link_id, generation, echo, wants_reply, tick, rate_bps, greeting, promoted_tick, path, is_first)
+    return Hello(
+        link_id,
+        generation,
+        echo,
+        wants_reply,
+        tick,
+        rate_bps,
+        greeting,
+        active_tick,
+        bool(flags & PROMOTED),
+        path,
+        is_first,
+    )

@@ -9,7 +9,8 @@ from gateway.base.snapshot import LinkSnapshot
 from gateway.link.connection import Connection
 from gateway.link.contract import LinkEvent
 from gateway.link.layout import FAR_CHUNK_BYTES, SHORT_HEADER
-from gateway.link.path import Path
+from gateway.link.path import DATAGRAM_HOLD_NS, Path
+from gateway.link.scheduler import PROMPT_NS
 from gateway.link.subflow import Subflow
 
 _COUNTS = "received_bytes", "sent_datagrams", "lost_datagrams", "sessions", "malformed"
@@ -60,6 +61,13 @@ class Link:
         """Let paths be used that are so much longer than the quickest."""
         self._scheduler.patience_ns = lag_ns
 
+    def stretch_packets(self, factor: float) -> None:
+        """Let a packet hold the line for so many times as long as usual, which saves headers and costs delay."""
+        for path in (each.path for each in self._subflows):
+            if path.hold_ns != (hold_ns := round(factor * DATAGRAM_HOLD_NS)):
+                path.hold_ns = hold_ns
+                path.resize()
+
     def rivalry(self, now_ns: int) -> str:
         return self._connection.rivalry(now_ns)
 
@@ -97,8 +105,11 @@ class Link:
 
     @property
     def jitter_ns(self) -> int:
-        """The mean change of delay from one of the peer's packets to the next, as in RTP, net of their sizes."""
-        return int(self._scheduler.lead.clock.jitter_ns)
+        """The mean change of delay from one of the peer's packets to the next, as in RTP, net of their sizes.
+
+        Packets on several paths may overtake each other too.
+        """
+        return int(self._scheduler.lead.clock.jitter_ns) + PROMPT_NS // 3 * self.has_several_paths
 
     @property
     def loss(self) -> float:

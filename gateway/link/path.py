@@ -157,6 +157,7 @@ class Path:
         self._cipher_bytes = cipher_bytes
         self._outer_bytes = IPV4_UDP_BYTES + settings.overhead
         self._share_bps = inf
+        self.hold_ns = DATAGRAM_HOLD_NS
         self.uplink_pacer: Pacer | None = None
         # The scheduler sets these, on a link with several paths.
         self.is_in_use, self.lag_ns = True, 0
@@ -206,7 +207,7 @@ class Path:
         self.rate_bps = min(self.estimate.rate_bps, self._share_bps)
         self.wrapping_bytes = self._outer_bytes + self._cipher_bytes
         self.most_bytes = min(self.mtu.size_bytes - self.wrapping_bytes, MAX_PLAINTEXT_BYTES)
-        suited = int(self.rate_bps * DATAGRAM_HOLD_NS / (8 * SECOND)) - self.wrapping_bytes
+        suited = int(self.rate_bps * self.hold_ns / (8 * SECOND)) - self.wrapping_bytes
         self.suited_bytes = min(self.most_bytes, max(suited, SHORT_HEADER.size + FAR_CHUNK_BYTES + LEAST_ROOM_BYTES))
 
     @property

@@ -41,7 +41,7 @@ class Subflow:
 
     def begin(self, now_ns: int) -> None:
         self.timers_ns = now_ns  # when `on_timeout` next has work
-        self._uncalled_ns = now_ns + NEVER_CALLED_NS if self.path.settings.address is None else NEVER
+        self._uncalled_ns = now_ns + NEVER_CALLED_NS if self.path.settings.address is None and not self.up else NEVER
 
     def configure(self, now_ns: int, settings: PathSettings) -> None:
         old = self.path.settings
@@ -153,10 +153,13 @@ class Subflow:
         if self.up:
             self.up = False
             self._journal.info(now_ns, f"{self._name} is down: it said goodbye.")
+        self.hang_up(now_ns, SECOND // 2)
+
+    def hang_up(self, now_ns: int, rest_ns: int) -> None:
         for session in [each for each in self.sessions.all if not each.is_rival]:
             self.sessions.drop(session)
         self.sender.give_up(now_ns)
-        self.dialler.rest(now_ns, SECOND // 2)
+        self.dialler.rest(now_ns, rest_ns)
         self.timers_ns = now_ns
 
     def on_timeout(self, now_ns: int) -> None:

@@ -16,7 +16,7 @@ from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica.management_stream import Passage
 from gateway.replica.messages.events import expiry_s, is_shot
 from gateway.replica.messages.fifo import ENTRY_BYTES
-from gateway.replica.messages.handover import EventMemory, is_event
+from gateway.replica.messages.handover import EventMemory, Progress, is_event
 from gateway.replica.messages.playout import Playout
 from gateway.replica.messages.records import RecordKind, RecordReader
 from gateway.replica.messages.remote_heartbeats import RemoteHeartbeats
@@ -55,7 +55,7 @@ class Inbound:
         self._interest, self._said = interest, said
         self._had, self._had_earlier = EventMemory(), EventMemory()  # from this process of the peer, and from others
         self._marked: set[int] = set()  # the streams whose next message was said here before
-        self.last_event_ns = 0
+        self.progress = Progress()
         self.latencies = {Traffic.EVENT: Histogram(), Traffic.BULK: Histogram()}
         self._world, self._origin, self.settings, self._journal = world, origin, settings, journal
         self.refused: Counter[str] = Counter()
@@ -141,7 +141,7 @@ class Inbound:
                 raise MalformedError("a record is from the future")  # its slot would take no state until then
             if record in _KINDS:
                 message = Message(self._origin, reader.channel, _KINDS[record], time_ns + arrival.offset_ns, payload)
-                is_new, message = self._recall(stream, message)
+                is_new, message = self._recall(now_ns, stream, message)
                 fate = self._take_message(now_ns, message, arrival.tick * TICK_NS - time_ns) if is_new else None
                 if may_hold_shots(message):
                     passages.append(Passage(stream, message, fate))
@@ -171,7 +171,7 @@ class Inbound:
         if descriptors:
             self.state_receiver.take_descriptors(now_ns, channel, descriptors)
 
-    def _recall(self, stream: int, message: Message) -> tuple[bool, Message]:
+    def _recall(self, now_ns: int, stream: int, message: Message) -> tuple[bool, Message]:
         """Whether it is new here, and the message as it is to be posted."""
         if not is_event(message):
             return True, message
@@ -181,7 +181,7 @@ class Inbound:
             self.refused["repeat"] += 1
             return False, message
         self._had.note(message.channel, message.time_ns, message.data)
-        self.last_event_ns = max(self.last_event_ns, message.time_ns)
+        self.progress.note(now_ns, message.time_ns)
         return True, replace(message, was_said_here=True) if is_marked or self._said.has(message) else message
 
     def _take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:

@@ -42,6 +42,8 @@ SPEECH_HEADER_SHARE, LEAST_GATHER_NS, MOST_GATHER_NS = 0.15, 10 * MILLISECOND, 1
 CONTESTED_NS = 200 * MILLISECOND  # other messages that have waited this long are short of room
 LAG_COST_MPS = 0.5  # a path that lags by a second is taken to be as bad as a threshold of this many metres
 FILLING_PATIENCE = 0.1  # of the time that first sights would take on the quickest paths alone
+# From this scale up, headers cost more error than waiting does, so packets grow by this share for each further scale.
+STRETCH_FROM, STRETCH_A_SCALE, MOST_STRETCH = 26, 0.15, 1.9
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
 _RECORDS = {
@@ -342,6 +344,8 @@ class Outbound:
         state_sender.adjust(
             now_ns, payload_bps, max(spare, self._floor.spare), 8 * self._link.packet_bytes / payload_bps
         )
+        excess = 0 if self._queues.voice.talks.nets(now_ns) else state_sender.pressure.scales.location - STRETCH_FROM
+        self._link.stretch_packets(min(MOST_STRETCH, 1 + max(0, excess) * STRETCH_A_SCALE))
         is_waiting = state_sender.has_backlog
         self._floor.account(urgent_bytes, state_bytes, is_waiting)
         self._floor.review(now_ns, payload_bps, is_waiting or state_sender.pressure.level > 0)

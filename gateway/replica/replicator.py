@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gateway.base import varint
-from gateway.base.clock import NEVER, SECOND
+from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate, Level, Quality, Traffic
 from gateway.base.snapshot import PeerSnapshot, PictureSnapshot, QueueSnapshot
@@ -17,6 +17,7 @@ from gateway.link.link import Link
 from gateway.replica.coding.codec import DecodeResult
 from gateway.replica.inbound import Inbound
 from gateway.replica.management_stream import ManagementStream
+from gateway.replica.messages.events import expiry_s
 from gateway.replica.messages.handover import EventHistory, EventMemory, Knowledge
 from gateway.replica.messages.ledger import REPORTED_DROPS, Ledger
 from gateway.replica.messages.queues import Queues
@@ -32,6 +33,7 @@ HEARING_NS = 12 * SECOND  # by when a new gateway has heard every entity with an
 LEVEL_REVIEW_NS = SECOND // 4
 REPAIR_NS = SECOND // 2
 BACKLOG_NS, BEHIND_NS = SECOND // 2, 5 * SECOND
+STALE = 0.85  # of its life, after which an event that is sent again might expire on the way
 LONGEST_PATH_US = 10_000_000
 
 
@@ -102,7 +104,7 @@ class Replicator:
 
     @property
     def last_event_ns(self) -> int:
-        return self._inbound.last_event_ns
+        return self._inbound.progress.time_ns
 
     # Towards the world.
 
@@ -148,8 +150,8 @@ class Replicator:
         return self._outbound.state_sender.sent_ns(index) if self._outbound else None
 
     def ingress(self, now_ns: int) -> None:
-        if self._outbound and self._outbound.unacknowledged:
-            self._history.note_delivered(self._outbound.collect())
+        delivered = self._outbound.collect() if self._outbound and self._outbound.unacknowledged else ()
+        self._history.note_delivered(self.link.heard_ns, delivered)
         self._inbound.write(now_ns, self.link.heard_ns)
 
     def egress(self, now_ns: int) -> None:
@@ -247,14 +249,15 @@ class Replicator:
 
     def restart(self, now_ns: int, is_refused: bool, known: Knowledge) -> None:
         """A new process of the peer has said hello. If it is refused, nothing crosses either way."""
-        again = self._history.take(known)
+        in_doubt = self._outbound.in_doubt(known.listening_ns) if self._outbound else []
         if self._outbound:
             self._earlier_updates += self._outbound.state_sender.updates
-            in_doubt = self._outbound.in_doubt(known.listening_ns)
             self.ledger.offered -= len(in_doubt)
-            again += in_doubt
             reason = "messages that were in flight when it restarted, which may not have arrived"
             self.ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged - len(in_doubt))
+        again = self._history.take(
+            known, in_doubt, lambda event: now_ns - event.time_ns > STALE * to_ns(expiry_s(self._settings, event))
+        )
         if again:
             self._queues.put_first(now_ns, again, self.link)
             self._queues_ns = self._queues.deadline_ns
@@ -274,8 +277,8 @@ class Replicator:
             self.management = self._outbound.management
 
     def stand_aside(self, now_ns: int) -> None:
-        """The peer has taken another host for this site. That one has heard all that waits here."""
-        self.restart(now_ns, True, Knowledge())
+        """Another host serves this site, and has heard all that waits here."""
+        self._inbound.restart(now_ns)
         self.is_holding = True
         self._history.hold(self._queues.withdraw())
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from gateway.interest.settings import Subscription
 
-_FLAGS = ("any_channel", "is_choosy", "claims_spoke", "has_other_peers", "is_exact", "is_promoted")
+_FLAGS = ("any_channel", "is_choosy", "claims_spoke", "has_other_peers", "is_exact", "is_promoted", "has_listened")
 TIME_BYTES = 6
 
 
@@ -16,6 +16,7 @@ class Greeting(NamedTuple):
     has_other_peers: bool
     is_exact: bool  # in what it sends
     is_promoted: bool  # it has taken over from another host
+    has_listened: bool  # and knows which events that one has said
     # On the sender's clock. It knows of every event that has reached its site since the first.
     listening_ms: int = 0
     last_event_ms: int = 0  # of the latest that it has had from the other site

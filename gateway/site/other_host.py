@@ -47,6 +47,13 @@ class OtherHost:
             self._follow(now_ns, lan, Batch(batch.data, spans[types == dis.ENTITY_STATE_TYPE]))
         return Batch(batch.data, batch.spans[~is_its])
 
+    @property
+    def is_understood(self) -> bool:
+        """Whether this host knows which events the other has said."""
+        return self._heard_ns > -NEVER and all(
+            _is_plain(lan) and not lan.config.dis_version for lan in self._ports.lans
+        )
+
     def promote(self, now_ns: int) -> None:
         self._active_ns, self._given_up_ns = now_ns, now_ns + FIRST_PATIENCE_NS
 
@@ -81,9 +88,7 @@ class OtherHost:
 
     def _follow(self, now_ns: int, lan: LanPort, states: Batch) -> None:
         """Only where what a LAN is shown is just what the peers sent."""
-        keys = lan.config
-        is_plain = len(self._ports.lans) == 1 and not (keys.map_site or keys.map_exercise or keys.map_type)
-        if is_plain and not self._is_exact and self._context.endpoint.is_standby:
+        if len(self._ports.lans) == 1 and _is_plain(lan) and not self._is_exact and self._context.endpoint.is_standby:
             if self._picture is None:
                 origin, self.deadline_ns = self._world.open_port(now_ns), now_ns
                 self._picture = (
@@ -91,3 +96,7 @@ class OtherHost:
                     LanReceiver(self._world, origin, lan.interface.settings, Journal(lambda note: None)),
                 )
             self._picture[1].hear(now_ns, states)
+
+
+def _is_plain(lan: LanPort) -> bool:
+    return lan.is_dis and not (lan.config.map_site or lan.config.map_exercise or lan.config.map_type)

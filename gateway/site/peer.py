@@ -34,13 +34,13 @@ class PeerPort:
         ours = settings.peer_settings(peer, config)
         self.replicator = Replicator(world, ours, journal, now_ns, self.interest, self.link, context.said)
         self.replicator.is_holding = context.endpoint.is_standby
-        self._began_ns, self._greeted_ns, self._is_promoted = now_ns, 0, context.endpoint.is_promoted
+        self._began_ns, self._greeted_ns, self._has_listened = now_ns, 0, False
         self.replicator.postpone_complete(now_ns + to_ns(settings.longest_timeout_s(config)))
         self.exact = ExactPort(context, peer.name, self.interest, self.replicator)
         self.theirs = Greeting.unpack(b"")
         self.refusal: str | None = None
         self.has_met = False
-        self._awaited_ns = now_ns + AWAITED_NS
+        self._awaited_ns, self._promoted_ns = now_ns + AWAITED_NS, NEVER
         self.met_ns = self._listening_ns = now_ns
         self._configure(now_ns, config)
 
@@ -48,7 +48,7 @@ class PeerPort:
         self.replicator.ingress(now_ns)
         self.interest.post_aggregates(now_ns, self.replicator.is_lost)
         self.interest.admit_messages()
-        if self.replicator.last_event_ns - self._greeted_ns > GREETING_NS:
+        if abs(self.replicator.last_event_ns - self._greeted_ns) > GREETING_NS:
             self._greet()
 
     def expire(self, now_ns: int) -> None:
@@ -71,23 +71,29 @@ class PeerPort:
         }
         return [Concern(kind, text) for kind, text in texts.items() if text]
 
-    def promote(self, now_ns: int) -> None:
-        self._awaited_ns, self._is_promoted = now_ns + AWAITED_NS, True
+    def promote(self, now_ns: int, has_listened: bool) -> None:
+        self._awaited_ns, self._has_listened = now_ns + AWAITED_NS, has_listened
+        if self.replicator.is_holding:  # it may have met an earlier term's peer, whose entities it has since let go
+            self.met_ns = self._promoted_ns = now_ns
         self.replicator.is_holding = False
         self._greet()
+
+    def stand_aside(self, now_ns: int) -> None:
+        """Another host serves this site."""
+        self.replicator.stand_aside(now_ns)
+        self.interest.release(now_ns)
 
     def take_link_events(self, now_ns: int) -> None:
         for event in self.link.events():
             if isinstance(event, PeerRestarted):
                 self._take_hello(now_ns, Greeting.unpack(event.greeting), event.offset_ns)
             elif isinstance(event, PassedOver):
-                self.replicator.stand_aside(now_ns)
-                self.interest.release(now_ns)
+                self.stand_aside(now_ns)
             else:
                 self.replicator.take(now_ns, event)
 
     def is_awaited(self, now_ns: int) -> bool:
-        return not self.has_met and now_ns < self._awaited_ns
+        return (not self.has_met or self.met_ns == self._promoted_ns) and now_ns < self._awaited_ns
 
     def reconfigure(self, now_ns: int, config: model.Config, peer: model.Peer) -> None:
         """For the changes that keep its queues. Those that the hello states, or coding uses, reset the streams."""
@@ -97,8 +103,7 @@ class PeerPort:
         self.config = peer
         self._configure(now_ns, config)
         self.replicator.configure(settings.peer_settings(peer, config))
-        rules = self.interest.rules
-        self.replicator.purge(lambda message: not rules.permit(message.channel, message.data, False, now_ns))
+        self._purge(now_ns)
         if self.has_met and changed:
             self.link.reset(now_ns, f"{' and '.join(changed)} changed")
         elif self.has_met and refusal(self._ours, self.theirs) != self.refusal:
@@ -141,11 +146,18 @@ class PeerPort:
         self.interest.set_rules(now_ns, *(settings.rules(config, self.name, way) for way in ("out", "in")))
         self._settle_rules()
 
+    def _purge(self, now_ns: int) -> None:
+        if rules := self.interest.rules:
+            self.replicator.purge(lambda message: not rules.permit(message.channel, message.data, False, now_ns))
+
     def _greet(self) -> None:
         self._greeted_ns = self.replicator.last_event_ns
         listening_ms, last_event_ms = self._began_ns // MILLISECOND, self._greeted_ns // MILLISECOND
         ours = self._ours._replace(
-            is_promoted=self._is_promoted, listening_ms=listening_ms, last_event_ms=last_event_ms
+            is_promoted=self._context.endpoint.is_promoted,
+            has_listened=self._has_listened,
+            listening_ms=listening_ms,
+            last_event_ms=last_event_ms,
         )
         self.link.set_greeting(ours.pack())
 
@@ -153,13 +165,20 @@ class PeerPort:
         listening_ns, last_event_ns = (
             each * MILLISECOND + offset_ns for each in (theirs.listening_ms, theirs.last_event_ms)
         )
-        is_new_hub = theirs.is_promoted and theirs.any_channel and theirs.listening_ms != self.theirs.listening_ms
+        is_new = theirs.is_promoted and theirs.listening_ms != self.theirs.listening_ms
+        known = Knowledge(
+            listening_ns,
+            last_event_ns if theirs.last_event_ms else None,
+            is_new and theirs.any_channel,
+            is_new and theirs.has_listened,
+        )
         self.theirs, self.has_met, self.met_ns = theirs, True, now_ns
         self.refusal = refusal(self._ours, theirs)
         self._settle_rules()
         self.replicator.count_withheld(self.interest.outbound.relevance.withheld_bytes)
         self.interest.restart(now_ns, theirs.subscription)
-        self.replicator.restart(now_ns, self.refusal is not None, Knowledge(listening_ns, last_event_ns, is_new_hub))
+        self.replicator.restart(now_ns, self.refusal is not None, known)
+        self._purge(now_ns)
         if self.refusal:
             text = f"refused, because traffic could loop: {self.refusal}"
             self._context.journal.warn_of_peer(now_ns, self.name, text, "topology")

@@ -80,13 +80,6 @@ class PortTable:
         self.routing, self.config = self._arrange(now_ns, config, plan, self.routing), config
         self._name_ports()
 
-    def renew_peers(self, now_ns: int) -> None:
-        """Say goodbye to each, and begin again as a new process would."""
-        for peer in self.peers.values():
-            peer.close(now_ns, will_return=True)
-        self.peers = {}
-        self.reconfigure(now_ns, self.config, {})
-
     def concerns(self, now_ns: int) -> tuple[Concern, ...]:
         return (
             *self.routing.concerns(),

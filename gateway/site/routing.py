@@ -1,5 +1,7 @@
 """What flows to each peer, and what each is asked for. A hub relays between two peers if either is its spoke."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gateway.base.arrays import Ints
@@ -51,9 +53,12 @@ class Routing:
         self._blinded: set[str] = set()  # the peers to which every viewer is denied
         self.deadline_ns = now_ns
         self._connect()
+        for peer in peers:
+            peer.interest.show_groups(now_ns, interest.subscription)
 
     def inherit(self, before: "Routing") -> None:
         """With the same interest, a reload must not make the site wait for its viewers again."""
+        self.viewers.focus = before.viewers.focus
         if before.viewers.settings == self.viewers.settings:
             self.viewers = before.viewers
             self._local_interests = {
@@ -104,12 +109,10 @@ class Routing:
                 target.interest.feeds[origins] = True
                 target.interest.outbound.reconsider()
             target.exact.is_relayed = bool(sources)
-            self._world.entities.hidden[
-                target.interest.aggregates_origin
-            ] = not self.viewers.settings.subscription.aggregates
 
     def _state(self, now_ns: int) -> None:
         own_rows = self._own_rows()
+        self.viewers.focus.expire(now_ns)
         own = self.own_statement = self._local_interests[None].statement(now_ns, own_rows)
         for peer in self._peers:
             statements = [self._own_statement(now_ns, peer, own, own_rows)] if self._lans else []
@@ -126,9 +129,8 @@ class Routing:
         if own.subscription.is_blind and not self._is_blind:
             self._context.journal.warn(now_ns, NO_VIEWERS, "no viewers")
         self._is_blind = own.subscription.is_blind
-        self.deadline_ns = (
-            now_ns + (WAITING_NS if own.subscription.is_waiting else STATEMENT_NS) if self._is_watchful else NEVER
-        )
+        next_ns = now_ns + (WAITING_NS if own.subscription.is_waiting else STATEMENT_NS)
+        self.deadline_ns = min(next_ns if self._is_watchful else NEVER, self.viewers.focus.deadline_ns)
 
     def _own_rows(self) -> Ints:
         if not self.viewers.settings.subscription.is_choosy:
@@ -166,8 +168,8 @@ def _passed_on(peer: PeerPort, target: PeerPort) -> StatedInterest:
     # Its zones would betray denied viewers. And the target's aggregates would count denied members, or be denied whole.
     rules = [each for side in (peer, target) for each in (side.interest.rules, side.interest.inbound.rules)]
     is_ruled = any(each.may_deny(dis.ENTITY_STATE_TYPE) or each.may_deny(dis.AGGREGATE_TYPE) for each in rules)
-    return (
-        StatedInterest(Subscription(statement.subscription.channels))
-        if peer.exact.is_sending or is_ruled
-        else statement
-    )
+    wanted = statement.subscription
+    if peer.exact.is_sending or is_ruled:
+        return StatedInterest(Subscription(wanted.channels))
+    # A summary crosses one link only. So for a peer with stand-ins, the hub must know every entity, and group them.
+    return replace(statement, subscription=replace(wanted, is_blind=True)) if wanted.stand_ins else statement

@@ -25,6 +25,8 @@ def lan_settings(lan: Lan) -> LanSettings:
         forward_reckoning=lan.forward_reckoning,
         flood_limit=lan.flood_limit,
         output_limit=lan.output_limit,
+        trackers=lan.derive_motion,
+        smooth_s=lan.smooth_s,
     )
 
 
@@ -77,7 +79,7 @@ def greeting(peer: Peer, config: Config) -> Greeting:
     is_hub = any(each.spoke for each in config.peers)
     is_choosy = config.interest.is_choosy and bool(config.lans)
     return Greeting(
-        _channels(config), is_hub, is_choosy, peer.spoke, len(config.peers) > 1, peer.fidelity == "exact", False
+        _channels(config), is_hub, is_choosy, peer.spoke, len(config.peers) > 1, peer.fidelity == "exact", False, False
     )
 
 
@@ -90,7 +92,8 @@ def interest_settings(config: Config) -> InterestSettings:
     subscription = Subscription(
         channels=_channels(config),
         is_choosy=interest.is_choosy,
-        aggregates=interest.is_choosy and interest.beyond == "aggregate",
+        aggregates=interest.is_choosy and interest.beyond != "drop",
+        stand_ins=interest.beyond == "stand_ins",
         areas=_areas(config, interest.areas),
         listed=interest.selector,
         bands=interest.bands or None,

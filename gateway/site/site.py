@@ -8,6 +8,7 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.kernel import compile_all
 from gateway.base.memory import map_tables_on_demand
+from gateway.base.selector import Pattern
 from gateway.base.snapshot import Snapshot
 from gateway.base.timers import Timer, Timers
 from gateway.config.model import Config
@@ -26,6 +27,7 @@ from gateway.site.port_table import PortTable
 from gateway.site.query import SiteQuery
 from gateway.site.read_policy import ReadPolicy
 from gateway.site.surroundings import Surroundings
+from gateway.translation.simnet.units import posting_of
 from gateway.world.messages import MessageKind
 from gateway.world.world import World
 
@@ -139,7 +141,7 @@ class Site:
         self._endpoint.promote(now_ns)
         self._other_host.promote(now_ns)
         for peer in self._ports.peers.values():
-            peer.promote(now_ns)
+            peer.promote(now_ns, self._other_host.is_understood)
         self._journal.info(now_ns, "This host is now the site's gateway.", "promoted")
 
     def demote(self, now_ns: int) -> None:
@@ -159,6 +161,12 @@ class Site:
             self._endpoint.set_uplink(now_ns, config.site.uplink_bps)
         self._ports.reconfigure(now_ns, config, plan)
         self.management.meet(now_ns)
+
+    def focus(self, now_ns: int, entity: Pattern | str, for_ns: int) -> None:
+        """Ask every peer for an entity, by id or marking, in full detail and at high rank. It may raise UserError."""
+        self.timers.set(Timer.INPUT, -NEVER)
+        self._ports.routing.viewers.focus.ask(now_ns, entity, now_ns + for_ns)
+        self._ports.routing.deadline_ns = now_ns
 
     def ask(self, now_ns: int, topic: Literal["entities", "lines"], pattern: str | None = None) -> Inquiry:
         """Put a question to the whole exercise. Keep advancing until it is done."""
@@ -226,6 +234,10 @@ class Site:
                 self._surroundings.hear(message)
                 if any(message.origin == lan.origin for lan in self._ports.lans):
                     self._units.hear(message)
+            elif (posting := posting_of(message.data)) and any(
+                message.origin == lan.origin for lan in self._ports.lans
+            ):
+                self._units.post(message, *posting)
         self._units.notice()
 
     def _transmit(self, now_ns: int) -> list[Outgoing]:
@@ -272,6 +284,6 @@ class Site:
                 self._endpoint.close(now_ns)
             else:
                 self._endpoint.stand_by()
-                self._ports.renew_peers(now_ns)
-                self.management.meet(now_ns)
+                for peer in self._ports.peers.values():
+                    peer.stand_aside(now_ns)
                 self._journal.info(now_ns, "This host is now a standby.", "demoted")

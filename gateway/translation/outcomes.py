@@ -45,8 +45,6 @@ class Tally(Counter[tuple[str, str, Outcome]]):
 
 # What has no counterpart and yet decides who wins.
 UNFAIR = {
-    ("simnet", "minefield"): "DIS entities will not see these mines",
-    ("simnet", "breached_lane"): "DIS entities will not see this lane",
     ("dis", "minefield_state"): "SIMNET vehicles will not see these mines",
     ("dis", "point_object_state"): "SIMNET vehicles will not see this obstacle",
     ("dis", "linear_object_state"): "SIMNET vehicles will not see this obstacle",

@@ -12,11 +12,12 @@ MAX_PDU_BYTES = 8192
 MARKING_BYTES = 31
 MARKING_AT = 33
 COUNTS_AT = 124
+DESTROYED = 3 << 3  # an appearance
 
-_AGGREGATED = 1
+_AGGREGATED, _DISAGGREGATED = 1, 2
 _ASCII = 1
 _MILITARY_HIERARCHY = 1
-_DESTROYED = (3 << 3).to_bytes(4)  # an appearance
+_DESTROYED = DESTROYED.to_bytes(4)
 _MOST_OF_A_TYPE = 0xFFFF
 _ID_BYTES = 6
 _GROUP_OF_BYTES = 40
@@ -43,6 +44,7 @@ class AggregateState(NamedTuple):
     velocity: Triple
     members: Mapping[bytes, int]  # by entity type; up to 650 types fit
     destroyed: bool
+    subordinates: tuple[int, ...] = ()  # the ids of aggregates, in one that has no members of its own
 
 
 class Roll(NamedTuple):
@@ -56,16 +58,19 @@ class Roll(NamedTuple):
 
 def pack(state: AggregateState) -> bytes:
     systems = _silent_systems(state.members, state.destroyed)
-    size = _FIXED.size + sum(map(len, systems)) + len(_NO_DATUMS)
+    ids = b"".join(each.to_bytes(_ID_BYTES) for each in state.subordinates)
+    ids += bytes(len(ids) % 4)
+    size = _FIXED.size + len(ids) + sum(map(len, systems)) + len(_NO_DATUMS)
     countries = {entity_type[2:4] for entity_type in state.members}
     country = int.from_bytes(countries.pop()) if len(countries) == 1 else 0
     fixed = _FIXED.pack(
         *(state.version, state.exercise, dis.AGGREGATE_TYPE, ENTITY_MANAGEMENT, state.stamp, size),
-        *(state.id.to_bytes(_ID_BYTES), state.force, _AGGREGATED, _MILITARY_HIERARCHY, state.domain, country),
+        *(state.id.to_bytes(_ID_BYTES), state.force, _DISAGGREGATED if ids else _AGGREGATED),
+        *(_MILITARY_HIERARCHY, state.domain, country),
         *(_ASCII, state.marking, *[state.diameter_m] * 3, *state.euler, *state.centre, *state.velocity),
-        *(0, 0, 0, len(systems)),
+        *(len(state.subordinates), 0, 0, len(systems)),
     )
-    return b"".join((fixed, *systems, _NO_DATUMS))
+    return b"".join((fixed, ids, *systems, _NO_DATUMS))
 
 
 def _silent_systems(members: Mapping[bytes, int], destroyed: bool) -> list[bytes]:
@@ -137,11 +142,13 @@ class Outline(NamedTuple):
 
 
 def outline_of(pdu: bytes) -> Outline | None:
-    """None for any other PDU."""
+    """None for any other PDU, and for one that only lists other aggregates, which are drawn themselves."""
     if len(pdu) < _FIXED.size or pdu[dis.TYPE_AT] != dis.AGGREGATE_TYPE:
         return None
     fields = _FIXED.unpack_from(pdu)
     aggregates, entities, silent_aggregates, silent_entities = fields[-4:]
+    if aggregates and not (entities or silent_aggregates or silent_entities):
+        return None
     at = _FIXED.size + -(-(aggregates + entities) * _ID_BYTES // 4) * 4 + silent_aggregates * _SYSTEM.size
     for _ in range(silent_entities):
         if at + _SYSTEM.size > len(pdu):

@@ -47,6 +47,8 @@ class PduType(IntEnum):
     REMOVE_ENTITY = dis.REMOVE_TYPE
     ACKNOWLEDGE = 15
     EMISSION = dis.EMISSION_TYPE
+    MINEFIELD_STATE = 37
+    LINEAR_OBJECT_STATE = 44
     REMOVE_ENTITY_R = 52
     ACKNOWLEDGE_R = 55
     COLLISION_ELASTIC = 66
@@ -233,7 +235,30 @@ _FIXED_PARTS = {
         Record(_RADIO, ("encoding", U16), ("data_link", U16), ("sample_rate", U32), ("bits", U16), ("samples", U16)),
     ),
 }
-_WRITABLE = _LAYOUTS | {kind: (family, Record(_HEADER, body)) for kind, (family, body) in _FIXED_PARTS.items()}
+_SEGMENT = Record(
+    ("number", U8), Unused(7), ("location", LOCATION), ("euler", VECTOR), ("size", Numbers("ffff")), Unused(4)
+)
+# These are made from SIMNET's, and never read.
+_OBSTACLES = {
+    PduType.MINEFIELD_STATE: (
+        8,
+        Record(
+            *(("minefield", IDENTIFIER), ("sequence", U16), ("force", U8), Count("perimeter", U8), ("type", _TYPE)),
+            *(Count("mine_types", U16), ("location", LOCATION), ("euler", VECTOR), ("appearance", U16), Unused(2)),
+            *(Items("perimeter", Numbers("ff")), Items("mine_types", _TYPE)),
+        ),
+    ),
+    PduType.LINEAR_OBJECT_STATE: (
+        9,
+        Record(
+            *(("lane", IDENTIFIER), Unused(6), ("sequence", U16), ("force", U8), Count("segments", U8), Unused(8)),
+            *(("object_type", Numbers("BBBB")), Items("segments", _SEGMENT)),
+        ),
+    ),
+}
+_WRITABLE = _LAYOUTS | {
+    kind: (family, Record(_HEADER, body)) for kind, (family, body) in (_FIXED_PARTS | _OBSTACLES).items()
+}
 _RADIO_BYTES = {kind: len(_WRITABLE[kind][1].write(None)) for kind in (dis.TRANSMITTER_TYPE, dis.SIGNAL_TYPE)}
 MAX_BEAM_TARGETS = 118  # a system's length is one byte of words
 

@@ -24,6 +24,9 @@ _ID_ENDS = {
     dis.ENVIRONMENTAL_PROCESS_TYPE: dis.ID_AT + 6,
 }
 TYPES = tuple(_ID_ENDS)
+# From SIMNET, with an annex: a minefield, a breached lane, and the Event Report that carries a set of markers.
+_OBSTACLE_TYPES = dis_messages.PduType.MINEFIELD_STATE, dis_messages.PduType.LINEAR_OBJECT_STATE
+EVENT_REPORT_TYPE, MARKERS_EVENT, _EVENT = 21, 1, slice(24, 28)
 
 
 def subject_of(pdu: bytes) -> bytes | None:
@@ -32,6 +35,9 @@ def subject_of(pdu: bytes) -> bytes | None:
     It begins with the exercise, the PDU type and the entity id.
     """
     pdu_type, end = pdu[dis.TYPE_AT], _ID_ENDS.get(pdu[dis.TYPE_AT])
+    if end is None and pdu.endswith(dis.ANNEX_TAG):
+        has_markers = pdu_type == EVENT_REPORT_TYPE and int.from_bytes(pdu[_EVENT]) == MARKERS_EVENT
+        end = dis.ID_AT + 6 if has_markers or pdu_type in _OBSTACLE_TYPES else None
     if end is None or len(pdu) < end + 12 or pdu[0] not in dis.VERSIONS:
         return None
     subject = pdu[dis.EXERCISE_AT : dis.TYPE_AT + 1] + pdu[dis.ID_AT : end]

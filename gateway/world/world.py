@@ -20,6 +20,7 @@ class World:
         self.entities = table.new_entities()
         self.messages: list[Message] = []  # of this pass
         self.heartbeats: dict[tuple[int, int, bytes], Message] = {}  # being regenerated, by origin, channel and subject
+        self.stand_in_simulators: dict[int, int] = {}  # by port: the site and application of its made-up entities
         self._ledger = fields_of(self.entities.ledger)
         self._forget_ns = self._ports = 0
         self._inboxes: dict[int, list[Message]] = {}  # by origin, for the ports whose messages are filtered
@@ -71,6 +72,7 @@ class World:
     def close_port(self, now_ns: int, origin: int) -> None:
         """Its entities end, and its heartbeats stop."""
         self._inboxes.pop(origin, None)
+        self.stand_in_simulators.pop(origin, None)
         self.silence_port(now_ns, origin)
         table.stir(self.entities, origin, table.DEACTIVATED, now_ns)
         self._closed.append((now_ns, origin))

@@ -63,7 +63,12 @@ class Listener:
         self.descriptors: dict[int, list[bytes]] = defaultdict(list)
         self._streams: dict[int, Stream] = defaultdict(Stream)
         self._receiver, self._templates, self._pieces = Receiver(), {}, defaultdict(dict)
-        self._number = self._tick = self._slot = 0
+        self._number = self._tick = self._slot = self._id = self._marking = 0
+
+    def _descriptor(self, coded: bytes) -> bytes:
+        self._id = (self._id + int.from_bytes(coded[12:18])) % 2**48
+        self._marking = (self._marking + int.from_bytes(coded[129:140])) % 2**88
+        return coded[:12] + self._id.to_bytes(6) + coded[18:129] + self._marking.to_bytes(11) + coded[140:]
 
     def take(self, packet: bytes) -> None:
         if packet[0] & CONTROL:
@@ -128,7 +133,7 @@ class Listener:
             if kind in (EVENT, BULK, STATUS, DATAGRAM) and not was_said:
                 self.messages.append(reader.rest)
             elif kind == DESCRIBE:
-                self.descriptors[self._slot].append(reader.rest)
+                self.descriptors[self._slot].append(self._descriptor(reader.rest))
             elif kind == STATE:
                 self._keep(Receiver().take(1, 10 * time_ms, payload))
             elif kind == TALK:

@@ -9,10 +9,11 @@ from typing import Literal, TypeVar
 
 import trio
 
-from gateway.base.clock import MILLISECOND, SECOND
+from gateway.base.clock import MILLISECOND, SECOND, to_ns
 from gateway.base.errors import UserError
 from gateway.base.reports import Finding, SiteReport
 from gateway.base.snapshot import Snapshot
+from gateway.config import selectors
 from gateway.host.admin import web
 from gateway.host.admin.control import Message, Verbs
 from gateway.host.gateway import Gateway
@@ -24,6 +25,7 @@ Item = TypeVar("Item")
 SLICE_NS = MILLISECOND
 RATES_OVER_S = 1
 MAX_QUERY_CHARACTERS = 64
+LONGEST_FOCUS_S = 4 * 3600
 REPLY_POLL_S, DEMOTING_S = 0.02, 3
 MAX_SHOTS_LISTED, SHOTS_IN_A_SCENE = 10_000, 20
 ROWS_A_SLICE = 8192
@@ -40,6 +42,7 @@ class Answers:
             "shots": self._shots,
             "scene": self._scene,
             "reload": self._reload,
+            "focus": self._focus,
             "promote": self._promote,
             "demote": self._demote,
         }
@@ -116,6 +119,21 @@ class Answers:
             await trio.sleep(REPLY_POLL_S)
         snapshot = self._gateway.site.snapshot()
         return inquiry.findings, snapshot.exercise, snapshot.site
+
+    async def _focus(self, request: Message) -> Message:
+        text, seconds = request.get("entity"), request.get("seconds")
+        if not isinstance(seconds, int | float) or not 0 <= seconds <= LONGEST_FOCUS_S:
+            raise UserError(f"A focus may last for up to {LONGEST_FOCUS_S // 3600} h.")
+        try:
+            entity = selectors.id_or_marking(text)
+        except ValueError as error:
+            raise UserError(str(error)) from None
+        is_one = not {*"*?"} & {*entity} if isinstance(entity, str) else all(isinstance(each, int) for each in entity)
+        if not (entity and is_one):
+            raise UserError("Name one entity, by an id such as 1:3:42 or by its marking. List many under [interest].")
+        self._gateway.site.focus(time.monotonic_ns(), entity, to_ns(seconds))
+        self._gateway.pump.stir()
+        return {"site": self._gateway.wiring.config.site.name, "entity": text, "seconds": seconds}
 
     async def _promote(self, request: Message) -> Message:
         site = self._gateway.site

@@ -17,6 +17,7 @@ from gateway.interest.aggregation.order_of_battle import OrderOfBattle
 from gateway.interest.aggregation.summary import (
     AFRESH,
     LOOK_BACK_NS,
+    MAX_ECHELONS_TOLD,
     MAX_GROUPS,
     MAX_INTERVAL_MS,
     MAX_TYPES,
@@ -46,8 +47,8 @@ _GENERAL_TYPES = 256  # a group has one domain, so it can have no more types tha
 class Reporter:
     """Turns the survey of a group into the change that puts the peer's summary of it right."""
 
-    def __init__(self, entities: Entities, tree: Tree, name_of: Callable[[int], bytes]) -> None:
-        self._entities, self._tree, self._name_of = entities, tree, name_of
+    def __init__(self, entities: Entities, tree: Tree, units: OrderOfBattle, name_of: Callable[[int], bytes]) -> None:
+        self._entities, self._tree, self._units, self._name_of = entities, tree, units, name_of
         self._found = tree.forest[0]
         self._believed: dict[int, Summary] = {}
         self._newest_position = ZERO  # a new group is placed from the one before
@@ -57,7 +58,7 @@ class Reporter:
         node, summary = self._tree.nodes[number], self._believed.get(number)
         count, identity, counts, place = int(node["count"]), None, {}, None
         if summary is None and count:
-            identity = self._identity(node)
+            identity = self._identity(now_ns, node)
             summary = Summary(int(node["channel"]), identity, GroupTrack(Fix(now_ns, self._newest_position)))
             self._believed[number] = summary
         if summary and node["recounts"]:
@@ -71,11 +72,15 @@ class Reporter:
         node["told"], node["told_ns"], node["recounts"], node["error"], node["wrong_ns"] = count > 0, now_ns, 0, 0, 0
         return Change(number, identity, counts, place) if counts or place else None
 
-    def _identity(self, node: Row) -> GroupIdentity:
+    def _identity(self, now_ns: int, node: Row) -> GroupIdentity:
         version = self._entities.arena[self._entities.rows[node["first"] - 1]["start"]]
         exercise, force, kind, domain, wrecked = int(node["organisation"]).to_bytes(5)
         step_bits, name = max(0, int(node["level"]) - survey.STEPS_LEVELS), self._name_of(int(node["unit"]))
-        return GroupIdentity(7 if version >= 7 else 6, exercise, force, kind, domain, wrecked, step_bits, name)
+        above = self._units.superiors(now_ns, int(node["unit"]))[:MAX_ECHELONS_TOLD]
+        superiors = tuple(filter(None, map(self._name_of, above)))
+        return GroupIdentity(
+            7 if version >= 7 else 6, exercise, force, kind, domain, wrecked, step_bits, name, superiors
+        )
 
     def _place(self, now_ns: int, number: int, summary: Summary) -> Place:
         node, found = self._tree.nodes[number], self._found
@@ -138,7 +143,7 @@ class Aggregator:
         self._forest, self._nodes = self._tree.forest[0], self._tree.nodes
         self._entities, self._order_of_battle = world.entities, order_of_battle
         self._reporter, self._encoder = (
-            Reporter(world.entities, self._tree, name_of or order_of_battle.name),
+            Reporter(world.entities, self._tree, order_of_battle, name_of or order_of_battle.name),
             SummaryEncoder(),
         )
         self._distances: Distances = np.zeros(0, np.float32)

@@ -53,7 +53,7 @@ class Address:
         if now_ns >= self._scan_ns:
             self._scan_ns = now_ns + SCAN_NS
             rows = self._world.entities.rows[: self._world.used]
-            taken = rows[rows["key"] >> 16 & 0xFFFF_FFFF == self.value]
+            taken = rows[(rows["key"] >> 16 & 0xFFFF_FFFF == self.value) & (rows["origin"] != self._origin)]
             numbers.update((taken["key"][taken["life"] == LIVE] & 0xFFFF).tolist())
         return numbers
 

@@ -99,7 +99,8 @@ LIFETIME_NS = 75 * SECOND  # two and a half of the slowest standard heartbeats
 FORGET_INTERVAL_NS = 30 * SECOND
 _TYPES = (dis.AGGREGATE_TYPE, dis.IS_GROUP_OF_TYPE)
 
-_Designation = str | tuple[int, int, int]  # a name in the file; or a channel, a PDU type and a key
+# A name in the file; a channel, a PDU type and a key; or a channel, an exercise, a force and a chain of command.
+_Designation = str | tuple[int, int, int] | tuple[int, int, int, tuple[str, ...]]
 
 
 class Unit(NamedTuple):
@@ -151,6 +152,28 @@ class OrderOfBattle:
 
     def source(self, unit: int) -> Message | None:
         return self._sources.get(unit)
+
+    def superiors(self, now_ns: int, unit: int) -> list[int]:
+        """From the nearest. Simulators may report a ring of units."""
+        chain = [unit]
+        while (parent := int(self._units[chain[-1]]["parent"])) and parent not in chain and len(chain) <= MAX_ECHELONS:
+            if self._units[parent]["until_ns"] <= now_ns:
+                break
+            chain.append(parent)
+        return chain[1:]
+
+    def post(self, message: Message, force: int, names: tuple[str, ...]) -> None:
+        """The entity that issued a message is in the last of these units, each of which is part of the one before."""
+        now_ns, key, parent = message.time_ns, dis.key_at(message.data), 0
+        self._forget(now_ns)
+        for depth, name in enumerate(names, 1):
+            if not (unit := self._unit(now_ns, (message.channel, key >> 48, force, names[:depth]), name)):
+                return
+            self._units[unit]["until_ns"], self._sources[unit] = now_ns + LIFETIME_NS, message
+            self._subordinate(unit, parent)
+            parent = unit
+        keys = np.array([key], np.int64)
+        self.refused += tables.post(self.tables, parent, message.channel, keys, now_ns, now_ns + LIFETIME_NS)
 
     def hear(self, message: Message) -> None:
         """Takes any message from a LAN, and uses those that say who belongs where."""

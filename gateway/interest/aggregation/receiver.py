@@ -5,7 +5,9 @@ import math
 from collections.abc import Container, Mapping
 
 from gateway.base.clock import NEVER, SECOND, to_ns
+from gateway.interest.aggregation.hierarchy import Hierarchy
 from gateway.interest.aggregation.labels import Address, marking_of
+from gateway.interest.aggregation.stand_ins import StandIns
 from gateway.interest.aggregation.summary import (
     AFRESH,
     CURVE_S,
@@ -18,6 +20,7 @@ from gateway.interest.aggregation.summary import (
     added,
 )
 from gateway.wire import aggregate, status
+from gateway.wire.aggregate import AggregateState
 from gateway.wire.stamps import HOUR_NS, HOUR_TICKS
 from gateway.world.geodesy import is_near_earth, level_attitude
 from gateway.world.messages import Message, MessageKind
@@ -51,6 +54,8 @@ class AggregateReceiver:
         self._beats: list[tuple[int, int]] = []
         self._beat_ns: dict[int, int] = {}
         self._ticks = 0
+        self._hierarchy = Hierarchy(self._publish)
+        self.stand_ins: StandIns | None = None
 
     @property
     def groups(self) -> int:
@@ -89,6 +94,14 @@ class AggregateReceiver:
             beat_ns, number = heapq.heappop(self._beats)
             if self._beat_ns.get(number) == beat_ns:
                 self._show(now_ns, number)
+        self._finish(now_ns)
+
+    def show_by(self, now_ns: int, stand_ins: StandIns | None) -> None:
+        """From now on, its groups have stand-ins too; or no longer have."""
+        if stand_ins is not self.stand_ins:
+            self._end_shown(now_ns, ())
+            self.stand_ins = stand_ins
+            self._touch_all(now_ns)
 
     def hold(self, now_ns: int) -> None:
         """The peer is lost: its groups stand where they are, and after a while leave the LANs."""
@@ -143,7 +156,15 @@ class AggregateReceiver:
         for number, summary in self._shown.items():
             if number not in spared:
                 self._post(now_ns, number, summary, {}, 0.0)
+            else:
+                self._tell_others(now_ns, number, summary, self._state(now_ns, number, summary, {}, 0.0), 0.0)
         self._shown, self._beats, self._beat_ns = {}, [], {}
+        self._finish(now_ns)
+
+    def _finish(self, now_ns: int) -> None:
+        self._hierarchy.write(now_ns)
+        if self.stand_ins:
+            self.stand_ins.write(now_ns)
 
     def _show(self, now_ns: int, number: int) -> None:
         summary, before = None if self._is_hidden else self.summaries.get(number), self._shown.pop(number, None)
@@ -154,7 +175,7 @@ class AggregateReceiver:
             return
         self._shown[number] = summary
         lasting_s, bend_m = self._lifetime(now_ns, number, summary)
-        self._post(now_ns, number, summary, summary.counts, 2 * (summary.radius_m + bend_m))
+        self._post(now_ns, number, summary, summary.counts, 2 * (summary.radius_m + bend_m), lasting_s)
         self._beat_ns[number] = (now_ns + to_ns(lasting_s)) // BEAT_GRID_NS * BEAT_GRID_NS
         heapq.heappush(self._beats, (self._beat_ns[number], number))
         if len(self._beats) > 2 * len(self._beat_ns) + 1024:
@@ -169,13 +190,27 @@ class AggregateReceiver:
         lasting_s = min(lasting_s, max(1.0, math.sqrt(2 * BEND * summary.radius_m / acceleration)))
         return lasting_s, acceleration * lasting_s**2 / 2
 
-    def _post(self, now_ns: int, number: int, summary: Summary, counts: Mapping[bytes, int], diameter_m: float) -> None:
+    def _post(
+        self, now_ns: int, number: int, summary: Summary, counts: Mapping[bytes, int], size_m: float, for_s: float = 0.0
+    ) -> None:
+        state = self._state(now_ns, number, summary, counts, size_m)
+        self._publish(now_ns, summary.channel, state)
+        self._tell_others(now_ns, number, summary, state, for_s)
+
+    def _tell_others(self, now_ns: int, number: int, summary: Summary, state: AggregateState, for_s: float) -> None:
+        if summary.identity.superiors:
+            self._hierarchy.note(now_ns, summary, state)
+        if self.stand_ins:
+            self.stand_ins.order(number, summary, state.members, state.centre, state.velocity, for_s)
+
+    def _state(
+        self, now_ns: int, number: int, summary: Summary, counts: Mapping[bytes, int], diameter_m: float
+    ) -> AggregateState:
         identity, centre = summary.identity, summary.track.position_at(min(now_ns, self._held_ns))
-        self._ticks = max(self._ticks + 1, now_ns * HOUR_TICKS // HOUR_NS)
-        state = aggregate.AggregateState(
+        return AggregateState(
             version=identity.version,
             exercise=identity.exercise,
-            stamp=self._ticks % HOUR_TICKS << 1,
+            stamp=0,
             id=self._address.value << 16 | number,
             force=identity.force,
             domain=0 if identity.kind else identity.domain,
@@ -187,7 +222,8 @@ class AggregateReceiver:
             members=counts,
             destroyed=bool(identity.wrecked),
         )
-        pdu = aggregate.pack(state)
-        self._world.post(
-            Message(self._origin, summary.channel, MessageKind.STATUS, now_ns, pdu, status.subject_of(pdu) or b"")
-        )
+
+    def _publish(self, now_ns: int, channel: int, state: AggregateState) -> None:
+        self._ticks = max(self._ticks + 1, now_ns * HOUR_TICKS // HOUR_NS)
+        pdu = aggregate.pack(state._replace(stamp=self._ticks % HOUR_TICKS << 1))
+        self._world.post(Message(self._origin, channel, MessageKind.STATUS, now_ns, pdu, status.subject_of(pdu) or b""))

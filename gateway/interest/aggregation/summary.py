@@ -78,6 +78,7 @@ class GroupIdentity(NamedTuple):
     wrecked: int
     step_bits: int  # positions are in steps of two to this power, in metres
     name: bytes  # of its unit, if it has one
+    superiors: tuple[bytes, ...] = ()  # the names of the units above that, from the nearest
 
 
 class Place(NamedTuple):
@@ -159,6 +160,7 @@ AFRESH = b"\0"  # begins a sender's first payload: all that an earlier one said 
 MAX_KNOWN_TYPES = 2**14  # further types are spelt out every time
 MAX_INTERVAL_MS = 2**20
 MAX_STEP_BITS = 16
+MAX_ECHELONS_TOLD = 7
 
 _BORN, _COUNTED, _PLACED = 1, 2, 4
 _FLAG_BITS = 3
@@ -184,7 +186,8 @@ class SummaryEncoder:
         flags = _BORN * bool(identity) | _COUNTED * bool(counts) | _PLACED * bool(place)
         packed = _numbers(number << _FLAG_BITS | flags)
         if identity:
-            packed += bytes((*identity[:-1], len(identity.name))) + identity.name
+            packed += bytes((*identity[:-2], len(identity.superiors) << 5 | len(identity.name))) + identity.name
+            packed += b"".join(bytes((len(name),)) + name for name in identity.superiors)
         if counts:
             packed += _numbers(len(counts))
             packed += b"".join(map(self._type, counts)) + _signed(counts.values())
@@ -221,10 +224,12 @@ class SummaryDecoder:
             yield Change(number, identity, counts, self._place() if flags & _PLACED else None)
 
     def _identity(self) -> GroupIdentity:
-        version, exercise, force, kind, domain, wrecked, step_bits, name_bytes = self._bytes(8)
-        if version not in (6, 7) or wrecked > 1 or step_bits > MAX_STEP_BITS or name_bytes > MARKING_BYTES:
+        version, exercise, force, kind, domain, wrecked, step_bits, sizes = self._bytes(8)
+        if version not in (6, 7) or wrecked > 1 or step_bits > MAX_STEP_BITS:
             raise ValueError("a group's identity is out of range")
-        return GroupIdentity(version, exercise, force, kind, domain, wrecked, step_bits, self._bytes(name_bytes))
+        name = self._bytes(sizes & 31)
+        superiors = tuple(self._bytes(self._number(MARKING_BYTES)) for _ in range(sizes >> 5))
+        return GroupIdentity(version, exercise, force, kind, domain, wrecked, step_bits, name, superiors)
 
     def _counts(self) -> dict[bytes, int]:
         types = [self._type() for _ in range(self._number(2 * MAX_TYPES))]

@@ -58,6 +58,7 @@ SLICE_NS = SECOND
 MEETING_NS = 300 * SECOND  # for the handshake
 SETTLING_NS = 2 * SECOND  # for its last acknowledgements, and the first estimates of the path
 DRAIN_NS = 90 * SECOND
+SHARPENING_NS = SECOND  # once all is delivered. State would go on filling the line, for a picture that nobody drives
 # A long silence is skipped once nothing is left to happen in it, or when a frozen exercise has been held long enough.
 LEAST_SKIP_NS = 300 * SECOND
 EMPTY_WAIT_NS = 30 * SECOND
@@ -108,9 +109,17 @@ class Trial:
         end_ns = (
             max(self._captures.played_ns, min(outages_end_ns, self._captures.played_ns + LONGEST_WAIT_NS)) + DRAIN_NS
         )
-        while not self._simulation.is_idle() and self._now_ns < end_ns:
+        carried_ns = self._now_ns
+        while not self._simulation.is_idle() and self._now_ns < min(end_ns, carried_ns + SHARPENING_NS):
             self._play_slice()
+            carried_ns = self._now_ns if self._has_undelivered() else carried_ns
         return self._result()
+
+    def _has_undelivered(self) -> bool:
+        snapshots = [node.snapshot() for node in self._simulation.nodes]
+        peers, lans = [each.peers[0] for each in snapshots], [lan for each in snapshots for lan in each.lans]
+        is_cut = any(self._began(span.from_s) and not self._began(span.to_s + 2) for span in self._question.outages)
+        return is_cut or any(peer.waiting or peer.picture.unsent for peer in peers) or any(lan.waiting for lan in lans)
 
     def _began(self, time_s: float) -> bool:
         return to_ns(time_s) <= self._now_ns

@@ -5,18 +5,21 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from gateway.base.arrays import Ints, Table, layout, wide
-from gateway.base.intrinsics import AHEAD, bit_length, prefetch
+from gateway.base.intrinsics import AHEAD, bit_length, keep_out_of_line, prefetch
 from gateway.base.kernel import example, helper, kernel
-from gateway.replica.coding import entropy, residuals
+from gateway.replica.coding import entropy, history, residuals
+from gateway.replica.coding.baseline import is_within_reach, start_afresh
 from gateway.replica.coding.entropy import Cells, Coder, code_flag, code_size, coder_layout
 from gateway.replica.coding.residuals import MODEL_CELLS, cells_of
-from gateway.replica.coding.state import ONE, STATE, checked
-from gateway.replica.coding.update import code_update, is_within_reach, start_afresh
+from gateway.replica.coding.state import HAS_VELOCITY, ONE, PER_SECOND, STATE, checked
+from gateway.replica.coding.update import code_update
 from gateway.world.table import MAX_ENTITIES
 
 MAX_UPDATES = 1024
 MAX_SLOTS = MAX_ENTITIES
-MOST_DECISIONS_AN_UPDATE = 4096
+MOST_LISTED = 512  # slots in a row that are flagged as absent, after which the rest of the gap is a number
+MOST_DECISIONS_AN_UPDATE = 4608
+MOST_SAMPLED = 48  # updates of one frame, from which the encoder learns
 
 FRAME = layout(
     ("number", "i8"),
@@ -24,6 +27,8 @@ FRAME = layout(
     ("scale", "i8"),
     ("angle_scale", "i8"),
     ("fine", "?"),  # rates are coded more finely, since the line has room
+    ("is_learning", "?"),  # fields are predicted from history
+    ("is_listed", "?"),  # each slot has a flag, in place of gaps
     ("count", "i8"),
     ("checksum", "i8"),
     ("size", "i8"),
@@ -32,7 +37,7 @@ FRAME = layout(
 )
 
 
-CODER = coder_layout(MODEL_CELLS)
+CODER = coder_layout(MODEL_CELLS, *history.CODER_FIELDS)
 
 
 class Body(NamedTuple):
@@ -70,10 +75,20 @@ def code_body(
         entropy.start_encoding(coder)
     count = checksum = frame["wholes"] = frame["whole_bytes"] = 0
     slot, usual_gap, whole = -1, 0, False
+    coder["is_learning"], sampled = frame["is_learning"], 1 + wide(frame["count"]) // MOST_SAMPLED
+    if frame["is_learning"]:
+        history.code_lessons(coder)
     while count < frame["count"] and coder["decisions"] < entropy.MAX_DECISIONS - MOST_DECISIONS_AN_UPDATE:
         marked, before = entropy.mark(coder), entropy.encoded_size(coder)
         age = residuals.WHOLE_AGE if count == 0 else min(residuals.WHOLE_AGE - 1, bit_length(usual_gap >> 3))
-        gap = code_size(coder, cells_of(residuals.GAP, 0, age, 1 if whole else 0), body.slots[count] - slot)
+        gap = (
+            _code_presence(coder, baselines, slot, body.slots[count], wide(frame["tick"])) if frame["is_listed"] else 0
+        )
+        if not 0 < gap <= MOST_LISTED:
+            gap += code_size(
+                coder, cells_of(residuals.GAP, 0, age, 1 if whole else 0), body.slots[count] - slot - max(0, gap - 1)
+            ) - (gap > 0)
+        coder["is_sampled"] = not decoding and count % sampled == 0
         slot, usual_gap = slot + gap, usual_gap + min(gap, 256) - (usual_gap >> 2)
         if slot >= MAX_SLOTS:
             return False
@@ -95,6 +110,26 @@ def code_body(
         return bool(count == frame["count"] and checksum == frame["checksum"])
     frame["count"], frame["checksum"], frame["size"] = count, checksum, entropy.finish_encoding(coder)
     return True
+
+
+@helper
+def _code_presence(coder: Coder, baselines: Table, after: int, wanted: int, tick: int) -> int:
+    """The gap to the next slot, as a flag for each. An entity is likeliest at its usual interval."""
+    keep_out_of_line()
+    for gap in range(1, MOST_LISTED + 1):
+        context, slot = wide(gap == 1), after + gap
+        if slot < len(baselines) and baselines[slot]["number"]:
+            base = baselines[slot]
+            prefetch(baselines, slot + AHEAD)
+            age = history.size_of(max(0, tick - wide(base["tick"])), PER_SECOND)
+            span, usual = history.size_of(wide(base["span"]), PER_SECOND), base["usual"]
+            unrest = min(3, (wide(usual[1]) + wide(usual[2]) + wide(usual[3]) + wide(usual[4])) // 40)
+            context = 2 + min(15, age >> 1) + 16 * context
+            if base["form"] & HAS_VELOCITY:
+                context = 64 + ((min(23, age) * 16 + max(0, min(15, age - span + 9))) * 4 + unrest)
+        if code_flag(coder, residuals.PRESENCE_AT + context, slot == wanted):
+            return gap
+    return MOST_LISTED + 1
 
 
 @helper

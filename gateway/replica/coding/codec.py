@@ -1,5 +1,6 @@
 """State frames, and how each end keeps its codec in step through loss, reordering and restarts."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +15,8 @@ from gateway.base.varint import IncompleteError, MalformedError
 from gateway.replica.coding import body, entropy
 from gateway.replica.coding.body import CODER
 from gateway.replica.coding.entropy import Cells
-from gateway.replica.coding.state import STATE
+from gateway.replica.coding.state import PER_SECOND, STATE
+from gateway.replica.coding.teacher import Teacher
 
 # State frames, and the shared knowledge that they are coded against.
 #
@@ -39,10 +41,15 @@ class Header(NamedTuple):
     horizon: int
     voids: list[tuple[int, int]]  # rising runs of packet numbers, first and last
 
+    is_learning: bool = False
+    is_listed: bool = False
+
     def pack(self, number: int) -> bytes:
         flags = _HAS_VOIDS * bool(self.voids) | _FINE * self.scales.fine
         packed = bytes((self.generation << 6 | self.scales.location, flags | self.scales.angle))
-        packed += varint.pack(number - self.horizon if self.horizon else 0)
+        packed += varint.pack(
+            (number - self.horizon if self.horizon else 0) << 2 | self.is_listed << 1 | self.is_learning
+        )
         if self.voids:
             packed += varint.pack(len(self.voids))
             above = self.horizon
@@ -53,7 +60,8 @@ class Header(NamedTuple):
 
 
 def unpack_header(payload: bytes, number: int) -> tuple[Header, int]:
-    distance, at = varint.unpack(payload, 2)
+    modes, at = varint.unpack(payload, 2)
+    distance = modes >> 2
     horizon = above = number - distance if distance else 0
     voids: list[tuple[int, int]] = []
     if payload[1] & _HAS_VOIDS:
@@ -68,7 +76,7 @@ def unpack_header(payload: bytes, number: int) -> tuple[Header, int]:
     if above < 0:
         raise MalformedError("a state frame names packets that cannot be")
     scales = Scales(payload[0] & 0x3F, payload[1] & 0x3F, bool(payload[1] & _FINE))
-    return Header(payload[0] >> 6, scales, horizon, voids), at
+    return Header(payload[0] >> 6, scales, horizon, voids, bool(modes & 1), bool(modes & 2)), at
 
 
 @dataclass(slots=True)
@@ -89,9 +97,9 @@ class Codec:
         self.baselines = np.zeros(slots, STATE)
         self.body = body.new_body()
         self._state_bytes = self.body.states.view(np.uint8)
-        self._coder = np.zeros(1, CODER)
-        self.frame, self._decisions = fields_of(self.body.frame), self._coder["decisions"]
-        self._model, self._trace, self._digits = (self._coder[name][0] for name in ("model", "trace", "digits"))
+        self.coder = np.zeros(1, CODER)
+        self.frame, self._decisions = fields_of(self.body.frame), self.coder["decisions"]
+        self._model, self._trace, self._digits = (self.coder[name][0] for name in ("model", "trace", "digits"))
 
     def forget(self) -> None:
         self.baselines = np.zeros(len(self.baselines), STATE)
@@ -101,7 +109,7 @@ class Codec:
         """As many as fit of the first `count` slots and wanted states in `body`."""
         packed, frame = header.pack(number), self.frame
         self._begin(number, tick, header, count)
-        body.code_body(self._coder, self.body, self.baselines, most_bytes - len(packed) - 4, False)
+        body.code_body(self.coder, self.body, self.baselines, most_bytes - len(packed) - 4, False)
         coded: bytes = self._digits[: frame.size].astype(np.uint8).tobytes()
         return packed + varint.pack(frame.count) + int.to_bytes(frame.checksum, 2) + coded
 
@@ -116,7 +124,7 @@ class Codec:
         self._begin(number, tick, header, count)
         self.frame.checksum = int.from_bytes(payload[at : at + 2])
         self._digits[:size] = np.frombuffer(payload, np.uint8, size, at + 2)
-        return body.code_body(self._coder, self.body, self.baselines, size, True)
+        return body.code_body(self.coder, self.body, self.baselines, size, True)
 
     def last_frame(self) -> Frame:
         number, count = self.frame.number, self.frame.count
@@ -135,6 +143,7 @@ class Codec:
         frame = self.frame
         frame.number, frame.tick, frame.count = number, tick, count
         frame.scale, frame.angle_scale, frame.fine = header.scales
+        frame.is_learning, frame.is_listed = header.is_learning, header.is_listed
 
     def _exchange(self, frame: Frame, back: bool) -> None:
         spare = self.body.states
@@ -143,6 +152,8 @@ class Codec:
 
 # How each end keeps its codec in step with the other, through loss, reordering and its own mistakes.
 
+MOST_LEARNED_A_SECOND = 6000  # updates. Learning doubles the work for each, and a line that takes more is not thin
+FINE_LISTED, MOST_LISTED = 24, 128  # slots for each update, up to which it pays to flag every one
 REVERSIBLE_FRAMES = 128
 MAX_PENDING_BYTES = 128 * 2**20
 
@@ -162,6 +173,8 @@ class Encoder:
         self._first_number = 1  # of this generation
         self._voids: list[tuple[int, int]] = []
         self._after_void = False
+        self._teacher = Teacher(self.codec.coder)
+        self._load, self._load_tick = 0.0, 0  # updates, fading over a second
         self._unsettled: dict[int, _Sent] = {}
         self._uncommitted: deque[_Sent] = deque()
 
@@ -171,7 +184,14 @@ class Encoder:
 
     def encode(self, number: int, tick: int, scales: Scales, count: int, most_bytes: int) -> bytes:
         """A frame, or nothing if not one update fits."""
-        header = Header(self._generation, scales, self._horizon, self._voids)
+        self._load, self._load_tick = self._load * math.exp(min(0, self._load_tick - tick) / PER_SECOND) + count, tick
+        is_learning = self._load < MOST_LEARNED_A_SECOND
+        is_listed = is_learning and self.codec.body.slots[count - 1] < count * (
+            FINE_LISTED if scales.fine else MOST_LISTED
+        )
+        if is_learning:
+            self._teacher.prepare(tick, most_bytes)
+        header = Header(self._generation, scales, self._horizon, self._voids, is_learning, bool(is_listed))
         payload = self.codec.encode(number, tick, header, count, most_bytes)
         sent = _Sent(self.codec.last_frame(), self._horizon)
         if not len(sent.frame.slots):

@@ -33,18 +33,19 @@ DECISIONS_AHEAD = 64  # about as many as are learned while memory fetches a cell
 _ZERO, _SIGN, _EXPONENTS, _MANTISSAS, NUMBER_CELLS = 0, 1, 2, 18, 24
 
 
-def coder_layout(cells: int) -> np.dtype[Any]:
+def coder_layout(cells: int, *more: Any) -> np.dtype[Any]:
     """One row, so that helpers hand on one pointer."""
     return layout(
         ("decoding", "?"),
-        ("rate_distortion", "?"),  # the encoder weighs a number's bits against its error
+        ("thrift", "f8"),  # above 0, the encoder weighs a number's bits against its error
         ("low", "i8"),
         ("range", "i8"),
         ("at", "i8"),
         ("end", "i8"),
         ("decisions", "i8"),
+        *more,
         ("model", "i4", (cells,)),
-        ("trace", "i4", MAX_DECISIONS),  # a cell's index, doubled, plus the bit
+        ("trace", "i4", MAX_DECISIONS),  # a cell's index, doubled, plus the bit; or see `set_later`
         ("digits", "u2", MAX_FRAME_BYTES),  # bytes, but until encoding is finished each may hold a carry too
     )
 
@@ -202,18 +203,31 @@ def extra_bits_of_one(coder: Coder, cells: int, is_negative: bool) -> float:
 
 
 @helper
+def set_later(coder: Coder, cell: int, value: int) -> None:
+    """Give one of the first 2**15 cells a value of 16 bits, when the frame is learned."""
+    coder["trace"][unsigned(coder["decisions"])] = ~(cell << 16 | value & 0xFFFF)
+    coder["decisions"] += 1
+
+
+@helper
+def _cell_of(traced: int) -> int:
+    return traced >> 1 if traced >= 0 else ~traced >> 16
+
+
+@helper
 def learn(model: Cells, trace: Cells, undo: Cells) -> None:
     """`undo` may be the trace itself, if that is not needed again."""
     for place in range(len(trace)):
         prefetch(model, wide(trace[unsigned(min(place + DECISIONS_AHEAD, len(trace) - 1))]) >> 1)
-        index, bit = unsigned(wide(trace[place]) >> 1), wide(trace[place]) & 1
+        traced = wide(trace[place])
+        index, bit = unsigned(_cell_of(traced)), traced & 1
         undo[place] = cell = wide(model[index])
         lean, count = cell >> 8, cell & 0xFF
         lean += ((2 * bit - 1 << 21) - lean) * RATES[count] >> 16
-        model[index] = lean << 8 | min(count + 1, MAX_COUNT)
+        model[index] = lean << 8 | min(count + 1, MAX_COUNT) if traced >= 0 else (~traced & 0xFFFF ^ 0x8000) - 0x8000
 
 
 @helper
 def unlearn(model: Cells, trace: Cells, undo: Cells) -> None:
     for place in range(len(trace) - 1, -1, -1):
-        model[trace[place] >> 1] = undo[place]
+        model[_cell_of(wide(trace[place]))] = undo[place]

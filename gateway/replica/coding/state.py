@@ -132,6 +132,9 @@ STEPS = np.array([(16, 19, 23, 27)[scale % 4] << scale // 4 >> 2 for scale in ra
 WIDEST_ANGLE_SCALE = 46
 # From this step of 9 cm, a short line costs more error than delay does, and bits are worth more work.
 RATE_DISTORTION_SCALE = 26
+# Between steps of 19 and 30 cm, the sender comes to send updates sooner and to round them harder. That keeps 4,000
+# vehicles on 56 kbit/s within 24 cm, but at finer steps it would raise the error of aircraft from 18 cm to 28.
+_THRIFT = 1 + np.interp(np.arange(SCALES), (30, 33), (0, 1))
 
 # The bits of `form`.
 ALGORITHM_MASK, JOINTS_SHIFT, JOINTS_MASK, FLAGS_SHIFT, FLAGS_MASK = 0xF, 4, 0x3F, 10, 0xF
@@ -140,6 +143,7 @@ FORM_BITS = 18
 
 # Where each field's last residual is kept.
 TURN, VELOCITY, LOCATION, ACCELERATION, SPIN, FIRST_JOINT = 0, 3, 6, 9, 12, 15
+JOINT_FIELDS = 3  # later joints share the contexts of the third
 
 STATE = layout(
     ("number", "i8"),  # of the packet that carried it; 0 if there is no state
@@ -154,6 +158,12 @@ STATE = layout(
     ("form", "u4"),
     ("grade", "i1"),  # added to the frame's scales
     ("last", "i1", FIRST_JOINT + JOINTS),  # the signed bit length of each field's last residual
+    # Its history, which only frames with learning keep up. A surprise is how far a field was from dead reckoning.
+    ("usual", "u1", FIRST_JOINT + JOINT_FIELDS),  # a running mean of the size of each field's residuals
+    ("span", "i4"),  # the ticks over which the last surprises built up
+    ("surprise", "i4", FIRST_JOINT),
+    ("trend", "i4", FIRST_JOINT),  # the surprise before the last, for each second
+    ("drift", "i4", FIRST_JOINT),  # the sum of the surprises, which fades
     ("follows", "u1", JOINTS),  # the turn of the hull that each moving part last made up for
     ("joints", "i4", JOINTS),
 )
@@ -163,6 +173,17 @@ STATE = layout(
 def is_rate_distortion(scale: int, fine: bool) -> bool:
     """Whether the sender aims at the least mean error for its bits, rather than at each report."""
     return scale >= RATE_DISTORTION_SCALE and not fine
+
+
+@helper
+def thrift_of(scale: int, fine: bool) -> float:
+    """0 outside rate-distortion mode; and in it, from 1 up to 2 at the coarsest scales."""
+    return real(_THRIFT[scale]) if is_rate_distortion(scale, fine) else 0.0
+
+
+@helper
+def by_thrift(thrift: float, least: float, most: float) -> float:
+    return least + (thrift - 1) * (most - least)
 
 
 @helper

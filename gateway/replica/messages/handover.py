@@ -3,7 +3,7 @@ that it has had.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from gateway.world.messages import Message, MessageKind
 MAX_EVENTS = 65_536  # in each of the tables here
 SAME_WITHIN_NS = SECOND  # two hosts' times for one event differ by less than this
 DISORDER_NS = 2 * SECOND  # by how much one simulator's events may have been behind another's
+LAGGING_NS = 10 * SECOND  # for how long one late event is taken to show that more are behind it
 HELD_NS = 60 * SECOND
 RELAYED_NS = 3 * SECOND  # for how long a hub may have held an event that it has acknowledged
 
@@ -44,12 +45,31 @@ class EventMemory:
         other._times_ns.clear()
 
 
+class Progress:
+    """The time up to which all of a peer's events have probably come. A heavy sender's may be far behind the rest."""
+
+    def __init__(self) -> None:
+        self._latest_ns, self._lagging_ns, self._lagged_ns = 0, NEVER, -NEVER
+
+    @property
+    def time_ns(self) -> int:
+        return min(self._latest_ns, self._lagging_ns)
+
+    def note(self, now_ns: int, event_ns: int) -> None:
+        self._latest_ns = max(self._latest_ns, event_ns)
+        if now_ns - self._lagged_ns > LAGGING_NS:
+            self._lagging_ns = NEVER
+        if now_ns - event_ns > DISORDER_NS // 4 and event_ns <= self._lagging_ns:
+            self._lagging_ns, self._lagged_ns = event_ns, now_ns
+
+
 class Knowledge(NamedTuple):
     """What a new process of the peer knows, as its greeting says. The times are on our clock."""
 
-    listening_ns: int = NEVER
-    last_event_ns: int = NEVER
-    is_new_hub: bool = False
+    listening_ns: int
+    last_event_ns: int | None
+    is_new_hub: bool = False  # the host before it may not have relayed all that it acknowledged
+    has_listened: bool = False  # it would know an event that the host before it has said
 
 
 class EventHistory:
@@ -57,25 +77,32 @@ class EventHistory:
 
     def __init__(self) -> None:
         self._held: deque[Message] = deque(maxlen=MAX_EVENTS)  # heard while another host served this site
-        self._delivered: deque[Message] = deque(maxlen=MAX_EVENTS)
+        self._delivered: deque[tuple[int, Message]] = deque(maxlen=MAX_EVENTS)  # each with when that was known
 
     def hold(self, messages: Iterable[Message]) -> None:
-        _extend(self._held, filter(is_event, messages), HELD_NS)
+        held = self._held
+        held.extend(filter(is_event, messages))
+        while held and held[0].time_ns < held[-1].time_ns - HELD_NS:
+            held.popleft()
 
-    def note_delivered(self, events: Iterable[Message]) -> None:
-        _extend(self._delivered, events, RELAYED_NS)
+    def note_delivered(self, heard_ns: int, events: Iterable[Message]) -> None:
+        """`heard_ns` is when the peer was last heard."""
+        self._delivered.extend((heard_ns, each) for each in events)
+        while self._delivered and self._delivered[0][0] < heard_ns - RELAYED_NS:
+            self._delivered.popleft()
 
-    def take(self, known: Knowledge) -> list[Message]:
-        """Those that the peer's new process may lack, and would know if it had."""
-        since_ns = max(known.listening_ns, known.last_event_ns - DISORDER_NS)
-        events = [replace(each, was_said_there=True) for each in self._delivered if known.is_new_hub]
-        events += [each for each in self._held if each.time_ns >= since_ns]
+    def take(self, known: Knowledge, in_doubt: list[Message], is_stale: Callable[[Message], bool]) -> list[Message]:
+        """Those that the peer's new process may lack, and would know if it had.
+
+        One that is too old to send is left out, unless it is sure to be missing there. That one is then counted.
+        """
+        events = [
+            each for _, each in self._delivered if (known.is_new_hub or known.has_listened) and not is_stale(each)
+        ]
+        events = [replace(each, was_said_there=not known.has_listened) for each in events]
+        since_ns = max(known.listening_ns, (known.last_event_ns or -NEVER) - DISORDER_NS)
+        lacked_ns = NEVER if known.last_event_ns is None else known.last_event_ns + SAME_WITHIN_NS // 2
+        held = [each for each in self._held if each.time_ns >= since_ns]
         self._held.clear()
         self._delivered.clear()
-        return events
-
-
-def _extend(events: deque[Message], more: Iterable[Message], span_ns: int) -> None:
-    events.extend(more)
-    while events and events[0].time_ns < events[-1].time_ns - span_ns:
-        events.popleft()
+        return events + [each for each in in_doubt + held if each.time_ns > lacked_ns or not is_stale(each)]

@@ -14,6 +14,7 @@ from gateway.base.varint import MalformedError
 from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.codec import Codec, Decoder, DecodeResult, Frame, unpack_header
+from gateway.replica.coding.descriptors import DescriptorDeltas
 from gateway.replica.state import mirror as mirrors
 from gateway.wire import dis
 from gateway.world.world import World
@@ -86,7 +87,7 @@ class StateReceiver:
         self._last_slot = self.path_us = 0
         self._has_shown = False
         self._plans: dict[tuple[int, bool], int] = {}  # when to treat all rows, or only the orphans
-        self._waiting = DeferredDescriptors()
+        self._waiting, self._deltas = DeferredDescriptors(), DescriptorDeltas()
 
     @property
     def deadline_ns(self) -> int:
@@ -96,7 +97,7 @@ class StateReceiver:
         """The entities of the peer's last process stay for now, as orphans, since it will name most of them again."""
         self._treat(now_ns, mirrors.DISOWN, False)
         self._mirror, self._decoder, self._last_slot = mirrors.new_mirror(self._origin), Decoder(), 0
-        self._waiting = DeferredDescriptors()
+        self._waiting, self._deltas = DeferredDescriptors(), DescriptorDeltas()
         # No plan for orphans is put off, or a peer that keeps restarting would keep its ghosts for ever.
         end_ns = min(self._plans.get((mirrors.END, True), NEVER), now_ns + COAST_NS + STAND_NS)
         hold_ns = min(self._plans.get((mirrors.HOLD, True), NEVER), now_ns + COAST_NS)
@@ -136,8 +137,12 @@ class StateReceiver:
         self._show(arrival, self._alone.last_frame())
 
     def take_descriptors(self, now_ns: int, channel: int, payloads: list[bytes]) -> None:
-        named = [self._named(payload) for payload in payloads]
-        if not all(_is_descriptor(each) for _, each in named):
+        named = [
+            (slot, self._deltas.decode(coded))
+            for slot, coded in map(self._named, payloads)
+            if len(coded) >= dis.STATE_BYTES
+        ]
+        if len(named) < len(payloads) or not all(_is_descriptor(each) for _, each in named):
             raise MalformedError("a descriptor is not an Entity State with its Attribute PDUs")
         self._has_shown = True
         refused = self._describe_all(now_ns, channel, named)

@@ -59,6 +59,7 @@ SWEEP_NS = 200 * MILLISECOND  # Halved: 3.2 and 16.7 cm. Doubled: 3.4 and 17.0 c
 ENGAGED_NS = 5 * SECOND
 FRAME_BYTES = 7  # a frame's usual header
 NOTE_BYTES, NOTES_SHARE = 64, 0.3
+FIRST_SIGHT_SHARE = 0.7  # of a packet, at least, while entities wait to be seen at all
 OVERRUN = 1.1  # a frame may pass its share by this much, since its size is only known once it is coded
 
 
@@ -181,6 +182,9 @@ class StateSender:
         backlog_s = 8 * pending * self._sizes.update_bytes / rate_bps if pending else 0.0
         # First sights fill any packet, and get only what waiting updates leave, so none are then kept in hand.
         self.pressure.update(now_ns, backlog_s, spare, 0.0 if self._slot_table.has_news else packet_s)
+        for row in self._interest.outbound.relevance.focused:
+            if slot := int(self._shadow.slot_of[row]):
+                self._engage(now_ns, slot - 1)
         if self.pressure.level != self._port.pressure:
             self._publish_scales()
 
@@ -275,7 +279,9 @@ class StateSender:
             self._slot_table.write_notes(now_ns, self._interest.notes(now_ns, most_bytes))
             self._writer.flush(Traffic.STATE)
         if self._slot_table.has_news and self._writer.is_open:
-            news = self._write_news(now_ns, packet, max(share_bytes / 2, share_bytes - pending_bytes), others_bytes)
+            news = self._write_news(
+                now_ns, packet, max(share_bytes * FIRST_SIGHT_SHARE, share_bytes - pending_bytes), others_bytes
+            )
         elif self.is_due_complete(now_ns):
             self._complete_ns = NEVER
             self._writer.add(RecordKind.COMPLETE, now_ns, b"")

@@ -12,6 +12,7 @@ from gateway.base.arrays import Ints, Row, Table, layout, wide
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.intrinsics import AHEAD, keep_out_of_line, prefetch
 from gateway.base.kernel import example, helper, kernel
+from gateway.interest.relevance import FAR_GRADE
 from gateway.link.contract import TICK_NS
 from gateway.replica.coding.body import MAX_SLOTS, Body
 from gateway.replica.coding.state import (
@@ -20,7 +21,7 @@ from gateway.replica.coding.state import (
     STATE,
     clock_of,
     from_motion,
-    is_rate_distortion,
+    thrift_of,
     to_motion,
 )
 from gateway.replica.overload import grade_of
@@ -124,14 +125,30 @@ def _grade(shadow: Shadow, slot: Row, now_ns: int) -> int:
 
 
 @helper
-def _truth(entities: Entities, shadow: Shadow, index: int, now_ns: int) -> Row:
-    """A hub passes on that a lost peer's entities stand still."""
-    hold_ns = wide(entities.rows[index]["hold_ns"])
-    if now_ns < hold_ns:
-        return entities.motion[index]
-    shadow.motion[1] = entities.motion[index]
-    _hold(shadow.motion[1], hold_ns)
+def _truth(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> Row:
+    """A hub passes on that a lost peer's entities stand still. At the farthest detail, moving parts rest."""
+    slot = shadow.slots[number]
+    index = wide(slot["row"])
+    hold_ns, motion = wide(entities.rows[index]["hold_ns"]), entities.motion[index]
+    rests = shadow.grades[index] >= FAR_GRADE and motion["joint_count"] > 0 and now_ns >= slot["engaged_until_ns"]
+    if now_ns < hold_ns and not rests:
+        return motion
+    shadow.motion[1] = motion
+    if now_ns >= hold_ns:
+        _hold(shadow.motion[1], hold_ns)
+    if rests:
+        _rest_joints(shadow.motion[1], shadow.beliefs[number], slot["believed"])
     return shadow.motion[1]
+
+
+@helper
+def _rest_joints(motion: Row, belief: Row, is_believed: bool) -> None:
+    keep_out_of_line()
+    for joint in range(wide(motion["joint_count"]) if is_believed else 0):
+        motion["joints"][joint] = belief["joints"][joint]
+    for joint in range(wide(motion["joint_count"]) if motion["has_rates"] else 0):
+        if motion["rate_of"][joint]:
+            motion["joints"][abs(wide(motion["rate_of"][joint])) - 1] = 0
 
 
 @helper
@@ -189,13 +206,13 @@ def _weigh(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> None
     """Score a slot, and list it if it is pending."""
     port, slot, score = shadow.port[0], shadow.slots[number], FIRST_SIGHT
     slot["rests_at"], slot["error_m"] = RESTLESS, 0.0
-    truth = _truth(entities, shadow, wide(slot["row"]), now_ns)
+    truth = _truth(entities, shadow, number, now_ns)
     if slot["believed"]:
         grade, belief = _grade(shadow, slot, now_ns), shadow.beliefs[number]
         metres = METRES[max(0, min(SCALES - 1, port["scale"] + grade))]
         radians = RADIANS[max(0, min(SCALES - 1, port["angle_scale"] + grade))]
-        rate_distortion = is_rate_distortion(wide(port["scale"]), wide(port["pressure"]) == 0)
-        score, slot["error_m"] = wrongness(truth, belief, now_ns, metres, radians, rate_distortion)
+        thrift = thrift_of(wide(port["scale"]), wide(port["pressure"]) == 0)
+        score, slot["error_m"] = wrongness(truth, belief, now_ns, metres, radians, thrift)
         if belief["flags"] & NO_HEARTBEAT:  # the far LAN hears its reports once each, and nothing else
             is_overdue = max(truth["time_ns"], now_ns - HEARD_EVERY_NS) - belief["time_ns"] >= HEARD_EVERY_NS
             score = 0.0 if slot["is_told"] else max(score, OVERDUE if is_overdue else 0.0)
@@ -337,7 +354,7 @@ def want_current(
         _fetch(entities, shadow, coming)
         number, wanted = body.slots[place], body.wanted[place]
         slot = shadow.slots[number]
-        _want(shadow.motion, _truth(entities, shadow, wide(slot["row"]), tick * TICK_NS), wanted, tick)
+        _want(shadow.motion, _truth(entities, shadow, number, tick * TICK_NS), wanted, tick)
         wanted["appearance"] = _next_looks(entities, slot)[1]
         if slot["has_news"] or baselines[number]["number"] < slot["news_sent"]:
             wanted["form"] = wide(wanted["form"]) & ~(NO_NEWS << FLAGS_SHIFT)

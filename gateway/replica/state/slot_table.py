@@ -15,9 +15,10 @@ from gateway.interest.peer_interest import Notes, PeerInterest
 from gateway.link.contract import TICK_NS, Packet
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.codec import Codec, Header, Scales
+from gateway.replica.coding.descriptors import DescriptorDeltas
 from gateway.replica.messages.records import RecordKind, RecordWriter
 from gateway.replica.overload import ranks_of
-from gateway.replica.settings import EntityRank
+from gateway.replica.settings import HIGH, EntityRank
 from gateway.replica.state import shadow as shadows
 from gateway.replica.state.shadow import Shadow
 from gateway.replica.usage import source_of
@@ -27,6 +28,7 @@ from gateway.world.world import World
 REUSE_AFTER_NS = SECOND
 LARGE_DESCRIPTOR_BYTES = 400
 MOST_LAST_STATES = 8  # when more entities than this end together, each ends where the peer believes it to be
+LAST_STATES_BELOW = 4  # in scales of pressure. So does all but what ranks high, on a line that is short of room
 ALWAYS_SORTED = 4096
 
 
@@ -49,7 +51,7 @@ class SlotTable:
         self._world, self._shadow, self._writer = world, shadow, writer
         self._port = fields_of(shadow.port)
         self._priorities = ranks
-        self._alone = Codec(slots=0)
+        self._alone, self._deltas = Codec(slots=0), DescriptorDeltas()
         self._vouched_ns: dict[int, int] = {}  # by slot: the time of the last state that went in the stream
         self._endings: deque[_Ending] = deque()
         self._redescribed: deque[int] = deque()
@@ -79,13 +81,18 @@ class SlotTable:
         if redescribed := self._port.redescribed:
             self._redescribed += shadow.redescribed[:redescribed].tolist()
         if retired := self._port.retired:
+            has_room = self._port.pressure < LAST_STATES_BELOW and not self.unseen
             for slot in shadow.retired[:retired].tolist():
                 index = shadow.slots[slot]["row"]
                 row, motion = entities.rows[index], entities.motion[index : index + 1]
                 has_left = row["life"] == LIVE and shadow.grades[index] < 0
                 appearance = int(motion[0]["appearance"]) if row["life"] == DEACTIVATED or has_left else None
                 may_tell = row["life"] == DEACTIVATED and shadow.grades[index] == -1  # not if a rule denies how it ends
-                is_fresh = may_tell and now_ns - motion[0]["time_ns"] < SECOND
+                is_fresh = (
+                    may_tell
+                    and (has_room or shadow.slots[slot]["rank"] == HIGH)
+                    and now_ns - motion[0]["time_ns"] < SECOND
+                )
                 last_state = motion.copy() if is_fresh and retired + len(self._endings) <= MOST_LAST_STATES else None
                 self._endings.append(_Ending(slot, int(index), int(row["key"]), appearance, last_state))
 
@@ -201,7 +208,10 @@ class SlotTable:
 
     def _describe(self, now_ns: int, slots: list[int], rows: Ints) -> list[int]:
         descriptors, channel = self._world.descriptors(rows), int(self._world.entities.rows[rows[0]]["channel"])
-        named = [self._name(slot) + descriptor for slot, descriptor in zip(slots, descriptors, strict=True)]
+        named = [
+            self._name(slot) + self._deltas.encode(descriptor)
+            for slot, descriptor in zip(slots, descriptors, strict=True)
+        ]
         self._writer.add_run(RecordKind.DESCRIBE, now_ns, named, channel, list(map(source_of, descriptors)))
         return list(map(len, descriptors))
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gateway.base.arrays import Row, wide
 from gateway.base.intrinsics import keep_out_of_line
 from gateway.base.kernel import helper
-from gateway.replica.coding.state import PER_METRE, PER_RADIAN, SCALES, STEPS, WIDEST_ANGLE_SCALE, clock_of
+from gateway.replica.coding.state import PER_METRE, PER_RADIAN, SCALES, STEPS, WIDEST_ANGLE_SCALE, by_thrift, clock_of
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
 from gateway.world.dead_reckoning import (
     NO_NEWS,
@@ -31,8 +31,10 @@ RADIANS = _THRESHOLDS[np.minimum(np.arange(SCALES), WIDEST_ANGLE_SCALE)] / PER_R
 Errors = tuple[float, float, float, float]  # in metres and in radians: now, and after the look-ahead
 
 STRAIGHT = 2  # the algorithm with a steady velocity and a fixed attitude
-LOOK_AHEAD_S, RATE_DISTORTION_LOOK_AHEAD_S = 0.5, 0.7
-RATE_DISTORTION_LEEWAY = 1.45  # over the thresholds, for the errors that are expected of an entity under way
+LOOK_AHEAD_S = 0.5
+# In rate-distortion mode, at the least and the most thrift. The leeway is over the thresholds, for the errors that are
+# expected of an entity under way.
+THRIFTY_LOOK_AHEAD_S, THRIFTY_LEEWAY = (0.7, 1.3), (1.45, 1.1)
 JITTER_S = 0.02  # of arrival times on a LAN
 WRONG_CLOCK_S = 0.5
 DRIFT_REFRESH_M = 10_000.0  # over this distance, clocks that differ by 100 ppm part an entity from its track by 1 m
@@ -95,20 +97,20 @@ def _looks_differ(truth: Row, belief: Row) -> bool:
 
 @helper
 def wrongness(
-    truth: Row, belief: Row, now_ns: int, metres: float, radians: float, rate_distortion: bool
+    truth: Row, belief: Row, now_ns: int, metres: float, radians: float, thrift: float
 ) -> tuple[float, float]:
     """The error over the tolerance, so that one or more calls for an update; and the error in metres."""
     keep_out_of_line()
     truth_s, belief_s = (now_ns - wide(truth["time_ns"])) * 1e-9, (now_ns - wide(belief["time_ns"])) * 1e-9
     skew_s = ticks_apart(clock_of(truth, now_ns), clock_of(belief, now_ns)) * (1 / SECOND_TICKS)
     slip_s = skew_s if abs(skew_s) < JITTER_S else 0.0  # a report that only came a little early or late is no news
-    ahead_s = RATE_DISTORTION_LOOK_AHEAD_S if rate_distortion else LOOK_AHEAD_S
+    ahead_s = by_thrift(thrift, *THRIFTY_LOOK_AHEAD_S) if thrift else LOOK_AHEAD_S
     if _goes_straight(truth) and _goes_straight(belief):
         error_m, error_rad, later_m, later_rad = _apart_straight(truth, belief, truth_s, belief_s, slip_s, ahead_s)
     else:
         error_m, error_rad = _apart(truth, belief, truth_s, belief_s, slip_s)
         later_m, later_rad = _apart(truth, belief, truth_s + ahead_s, belief_s + ahead_s, slip_s)
-    leeway = RATE_DISTORTION_LEEWAY if rate_distortion and not stands_still(truth) else 1.0
+    leeway = by_thrift(thrift, *THRIFTY_LEEWAY) if thrift and not stands_still(truth) else 1.0
     place, pose = max(error_m, later_m if moves(truth) else 0.0), max(error_rad, later_rad if moves(truth) else 0.0)
     score = max(place / metres, pose / radians)
     if leeway > 1:  # an update mends both, so it is worth their sum

@@ -16,6 +16,7 @@ from gateway.wire.simnet import association, pdus, simulation
 from gateway.wire.simnet.association import Apdu, Service
 from gateway.wire.simnet.simulation import SimulationKind
 from gateway.wire.spans import Array
+from gateway.wire.status import EVENT_REPORT_TYPE, MARKERS_EVENT
 
 # A shot's APDU, less what its DIS counterpart already says. It keeps its size, but is mostly zeros, and compresses.
 #
@@ -170,8 +171,8 @@ def _estimates(layout: _Layout, host: bytes, terrain: Terrain) -> list[Array] | 
         return estimates if (np.abs(estimates) <= 2 * REACH_M).all() else None
 
 
-DATA_TYPE, EVENT_REPORT_TYPE = 20, 21
-_CARRIER = struct.Struct(">4BIH2x3H3H16x")  # either type, with no datums
+DATA_TYPE = 20
+_CARRIER = struct.Struct(">4BIH2x3H3HI12x")  # either type, with no datums
 _MANAGEMENT_FAMILY = 5
 _LONGEST_BYTES = 256
 _ISSUERS, _SUBJECTS = ("vehicle", "attacker", "receiver", "minefield", "lane"), ("target", "supplier", "agent")
@@ -248,7 +249,7 @@ def _carrier(apdu: Apdu) -> bytes:
     is_report = apdu.service is Service.DATAGRAM and is_state
     header = 7, fields.get("exercise", apdu.group), DATA_TYPE if is_report else EVENT_REPORT_TYPE, _MANAGEMENT_FAMILY
     parties = *(_first_of(fields, _ISSUERS) or (*sender, 0)), *(_first_of(fields, _SUBJECTS) or (*addressee, 0))
-    return _CARRIER.pack(*header, 0, _CARRIER.size, *parties)
+    return _CARRIER.pack(*header, 0, _CARRIER.size, *parties, MARKERS_EVENT if fields.get("markers") else 0)
 
 
 def _first_of(fields: Fields, names: tuple[str, ...]) -> tuple[int, ...]:

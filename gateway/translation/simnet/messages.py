@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gateway.translation.outcomes import Outcome, Untranslatable
-from gateway.translation.simnet import logistics, weapons
+from gateway.translation.simnet import logistics, obstacles, weapons
 from gateway.translation.simnet.context import NOBODY, BridgeContext, Identifier, sensible
 from gateway.wire import dis_messages
 from gateway.wire.dis_messages import PduType as Dis
@@ -98,6 +98,8 @@ _TO_DIS: dict[int, MessageRoute] = {
     SimulationKind.RESUPPLY_CANCEL: MessageRoute(logistics.supply_to_dis, "receiver"),
     SimulationKind.REPAIR_REQUEST: MessageRoute(logistics.repair_to_dis, "supplier"),
     SimulationKind.REPAIR_RESPONSE: MessageRoute(logistics.repair_response_to_dis, "receiver"),
+    SimulationKind.MINEFIELD: MessageRoute(obstacles.minefield_to_dis, "minefield"),
+    SimulationKind.BREACHED_LANE: MessageRoute(obstacles.lane_to_dis, "lane"),
 }
 _TO_SIMNET: dict[int, MessageRoute] = {
     Dis.EMISSION: MessageRoute(emission_to_simnet, "entity"),

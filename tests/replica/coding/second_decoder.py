@@ -39,7 +39,16 @@ def step_of(s):
 
 
 def at(field, size, age, hint):
-    return 288 + (((field * 6 + size) * 8 + age) * 4 + hint) * 24
+    return 7784 + (((field * 6 + size) * 8 + age) * 4 + hint) * 24
+
+
+def log(v):
+    e = v.bit_length() - 1
+    return 4 * e + (v << 2 >> e & 3)
+
+
+def magnitude(v, step):
+    return log(8 * abs(v) + step) - log(step)
 
 
 def R(p):
@@ -92,6 +101,11 @@ class State:
     grade: int = 0
     last: list = field(default_factory=lambda: [0] * 47)
     follows: list = field(default_factory=lambda: [0] * 32)
+    usual: list = field(default_factory=lambda: [0] * 18)
+    span: int = 0
+    surprise: list = field(default_factory=lambda: [0] * 15)
+    trend: list = field(default_factory=lambda: [0] * 15)
+    drift: list = field(default_factory=lambda: [0] * 15)
 
     algorithm = property(lambda self: self.form & 15)
     used = property(lambda self: min(32, self.form >> 4 & 63))
@@ -147,6 +161,9 @@ class RangeDecoder:
         self.decisions.append((cell, self.decide(16384 + clamp(lean >> 7, 16368))))
         return self.decisions[-1][1]
 
+    def weight(self, rule, i):
+        return self.model.get((rule, i), 0)
+
     def size(self, c):
         e = 0
         while e < 40 and self.bit(c + 2 + min(e, 15)):
@@ -175,37 +192,92 @@ class Update:
         self.t = min(elapsed, 3600 * S) if old.reckoned and not whole else 0
         self.curve, self.moving = min(self.t, 20 * S), not whole and old.form >> 15 & 1
         self.gain = clamp(scale(old.acceleration, self.curve, S), 2**26) if old.accelerates else ZERO
+        self.learning, self.v0, stood = frame.learning, old.world_velocity(), elapsed if self.moving else 0
         self.looks()
         self.step = step_of(max(0, min(63, frame.scale + self.new.grade)))
         self.angle = step_of(max(0, min(46, frame.angle_scale + self.new.grade)))
-        self.hold = max(S, min(64 * S, elapsed if self.moving else 0)) * (8 if frame.fine else 1) * (2 if whole else 1)
+        self.hold = max(S, min(64 * S, stood)) * (8 if frame.fine else 1) * (2 if whole else 1)
+        if self.learning and self.moving and abs(old.surprise[4]) + abs(old.surprise[5]) > 64 * self.step:
+            self.hold = max(S // 2, min(64 * S, stood))
+        self.T, self.span = max(200, min(8 * S, stood)), max(200, old.span)
+        pace = self.moving + (largest(self.v0) >= 40 * 4096)
+        self.kind = 12 if whole else 4 * pace + 2 * old.accelerates + (self.new.used > 0)
+        self.cues = [16, magnitude(min(stood, 64 * S), S), magnitude(largest(self.v0), 2**14), 0, 0, 0]
         turn = self.attitude()
         self.new.velocity = self.velocity() if self.new.form >> 15 & 1 else ZERO
         self.new.location = clamp(add(old.location, self.move()), 2**39)
         self.new.acceleration = self.acceleration() if self.new.form >> 16 & 1 else ZERO
         self.new.spin = self.spin() if self.new.form >> 17 & 1 else ZERO
-        self.new.joints = [self.joint(j, turn) if j < self.new.used else 0 for j in range(32)]
+        for j in range(32):
+            self.new.joints[j] = self.joint(j, turn) if j < self.new.used else 0
         self.clock()
+        self.new.span = self.T if self.learning else old.span
 
-    def residual(self, f, hint, step, limit):
-        last = self.new.last
-        size = last[f] and max(1, min(5, abs(last[f]) - step.bit_length() + 1))
-        n = self.coder.number(at(min(f, 17), size, self.age, hint))
+    def coded(self, f, c, step, limit):
+        last, n = self.new.last, self.coder.number(c)
         r = clamp(clamp(-n if last[f] < 0 else n, limit // step + 1) * step, limit)
         last[f] = r.bit_length() if r >= 0 else -(-r).bit_length()
         return r
 
-    def triple(self, f, step, limit, hint=None):
+    def residual(self, f, hint, step, limit):
+        last = self.new.last
+        size = last[f] and max(1, min(5, abs(last[f]) - step.bit_length() + 1))
+        return self.coded(f, at(min(f, 17), size, self.age, hint), step, limit)
+
+    def learned(self, f, step, limit, features, related):
+        new, g, weight = self.new, min(f, 17), self.coder.weight
+        rule = 18 * self.kind + g
+        e = clamp((sum(weight(rule, i) * each for i, each in enumerate(features)) + 128) // 256, limit)
+        own = log(step) >> 1, magnitude(1 << abs(new.last[f]) >> 1, step), new.usual[g] >> 2
+        cues = *self.cues, *own, magnitude(e, step), magnitude(related, step)
+        total = sum(weight(rule, 9 + i) * each for i, each in enumerate(cues))
+        level = max(0, min(23, (total + 64 * cues[8]) * 3 // 256))
+        r = self.coded(f, 109_160 + (rule * 24 + level) * 24, step, limit)
+        m = min(63, magnitude(r, step))
+        new.usual[g] += m - (new.usual[g] + 3 >> 2)
+        self.cues[3:] = min(63, cues[3] + (m >> 2)), m, cues[4]
+        return clamp(e + r, limit)
+
+    def learned_triple(self, f, step, limit, hints, unit):
+        new, T, r, along, extent = self.new, self.T, [0, 0, 0], 0, 0
+        for a in 2, 1, 0:
+            g = f + a
+            go = clamp(new.surprise[g] * T // self.span, 2**24)
+            history = go, new.trend[g] * T // S, new.surprise[g], new.drift[g] * T // (T + 4 * S)
+            beyond = clamp((along << 8) // (extent + (step // unit) ** 2 + 1), 512) * go >> 8
+            features = *history, *(hint[a] for hint in hints), beyond, clamp(r[2] // unit, 2**24)
+            features = clamp(scale(features, unit), 2**30)
+            r[a] = self.learned(g, step, limit, features, features[4])
+            along, extent = along + (clamp(r[a] // unit, 2**24) - go) * go, extent + go * go
+        return tuple(r)
+
+    def remember(self, f, v):
+        new = self.new
+        for g, each in enumerate(clamp(v, 2**24) if self.learning and not self.whole else (), f):
+            new.trend[g] = clamp(new.surprise[g] * S // self.span, 2**24)
+            new.drift[g] = clamp(new.drift[g] * 4 * S // (4 * S + self.T) + each, 2**24)
+            new.surprise[g] = each
+
+    def triple(self, f, step, limit, hints, hint=None, unit=1):
+        if self.learning:
+            return self.learned_triple(f, step, limit, hints, unit)
         z = self.residual(f + 2, hint or 0, step, limit)
         y = self.residual(f + 1, rough(abs(z), step) if hint is None else hint, step, limit)
         return self.residual(f, rough(largest((z, y)), step) if hint is None else hint, step, limit), y, z
 
-    def rate(self, f, step, expected):
-        return clamp(add(expected, self.triple(f, step, 2**29)), 2**28)
+    def rate(self, f, step, expected, hints):
+        return clamp(add(expected, self.triple(f, step, 2**29, hints)), 2**28)
+
+    def other_rate(self, f, step, was, cause):
+        rate = self.rate(f, step, was, (scale(self.new.surprise[cause : cause + 3], S, self.T), was, ZERO))
+        self.remember(f, add(rate, scale(was, -1)))
+        return rate
 
     def looks(self):
         coder, new = self.coder, self.new
-        if coder.bit(2 + self.age):
+        pace = self.moving * (1 + min(14, magnitude(largest(self.v0), 4096) >> 1))
+        cell = 7272 + (pace * 4 + rough(-self.old.surprise[3], 1024)) * 8 if self.learning else 2
+        if coder.bit(cell + self.age):
             if coder.bit(10 + self.whole):
                 new.form = coder.flips(32, 18, new.form)
             if coder.bit(12 + self.whole):
@@ -213,11 +285,15 @@ class Update:
             new.grade = clamp(new.grade + coder.number(at(20, 0, self.whole, 0)), 64)
 
     def attitude(self):
-        new = self.new
-        if self.t > 0 and self.old.turns:
-            new.attitude = compose(new.attitude, rodrigues(clamp(scale(self.old.spin, self.curve * 4096, S), ONE)))
-        p = self.triple(0, self.angle * 4096, ONE)
+        old, new, spun = self.old, self.new, ZERO
+        if self.t > 0 and old.turns:
+            spun = clamp(scale(old.spin, self.curve * 4096, S), ONE)
+            new.attitude = compose(new.attitude, rodrigues(spun))
+        slip, pull = to_body(old.attitude, self.v0), scale(old.surprise[3:6], self.T, self.span)
+        swings = (scale((0, -v[2], v[1]), 65536, largest(self.v0) + 4096) for v in (slip, pull))
+        p = self.triple(0, self.angle * 4096, ONE, (scale(spun, 1, 4096), *swings), unit=4096)
         new.attitude = compose(new.attitude, rodrigues(p))
+        self.remember(0, scale(p, 1, 4096))
         return ZERO if self.whole else scale(p, 1, 4096)
 
     def velocity(self):
@@ -228,35 +304,52 @@ class Update:
             expected = to_body(new.attitude, add(old.velocity, self.gain))
         else:
             expected = to_body(old.attitude, old.velocity)
-        velocity = self.rate(3, max(1, self.step * S // self.hold), expected)
+        straight = to_body(new.attitude, add(self.v0, self.gain))
+        swing = add(to_body(old.attitude, add(self.v0, self.gain)), scale(straight, -1))
+        _, pitch, yaw = scale(new.trend[:3], self.T, S)
+        sideways = self.T * 4096 // S, yaw * expected[0] // 65536, -pitch * expected[0] // 65536
+        velocity = self.rate(3, max(1, self.step * S // self.hold), expected, (swing, expected, sideways))
+        self.remember(3, add(velocity, scale(straight, -1)))
         return velocity if new.in_body_axes else clamp(to_world(new.attitude, velocity), 2**28)
 
     def move(self):
         if self.whole:
-            return self.triple(6, self.step, 2**40)
-        v0, v1, g = self.old.world_velocity(), self.new.world_velocity(), ZERO if self.old.in_body_axes else self.gain
-        bend = scale(add(v1, scale(v0, -1), scale(g, -1)), min(self.t, 4 * S if self.moving else S // 2), 2 * S)
-        r = self.triple(6, self.step, 2**31, rough(largest(bend), self.step))
+            return self.triple(6, self.step, 2**40, (ZERO, ZERO, ZERO))
+        v0, v1, g = self.v0, self.new.world_velocity(), ZERO if self.old.in_body_axes else self.gain
+        change = add(v1, scale(v0, -1), scale(g, -1))
+        bend = scale(change, min(self.t, 4 * S if self.moving else S // 2), 2 * S)
+        b, c = (to_body(self.new.attitude, clamp(each, ONE)) for each in (bend, change))
+        hints = b, scale(c, min(self.t, S), 2 * S), scale(c, 4096, largest(c) + 1024)
+        r = self.triple(6, self.step, 2**31, hints, rough(largest(bend), self.step))
+        self.remember(6, r)
         return add(scale(v0, self.t, S), scale(g, self.curve, 2 * S), bend, to_world(self.new.attitude, r))
 
     def acceleration(self):
         s = max(1, 2 * self.step * S // self.hold) if self.new.accelerates else 8 * self.step
-        return self.rate(9, s, self.old.acceleration)
+        return self.other_rate(9, s, self.old.acceleration, cause=3)
 
     def spin(self):
         if self.new.in_body_axes:
             s = max(1, min(self.angle, self.step * 65536 // (largest(self.new.velocity) + 1)) * S // self.hold)
         else:
             s = max(1, self.angle * S // self.hold) if self.new.turns else 8 * self.angle
-        return self.rate(12, s, self.old.spin)
+        return self.other_rate(12, s, self.old.spin, cause=0)
 
     def joint(self, j, turn):
         was, follows, counter = self.old.joints[j], self.new.follows, (0, -turn[1], -turn[2])
-        if was != 0 and self.coder.bit(14 + min(j, 15)):
+        follows_a_rest = j > 0 and self.new.joints[j - 1] == 0
+        cell = 7016 + 64 * min(j, 3) + 32 * follows_a_rest + 8 * follows[j] + rough(abs(was), self.angle)
+        if was != 0 and self.coder.bit(cell if self.learning else 14 + min(j, 15)):
             follows[j] = 0
             return 0
         hint = 3 if follows[j] else min(2, rough(largest(turn), 2 * self.angle))
-        r = self.residual(15 + j, hint, self.angle, 2**32 - 2)
+        if self.learning:
+            last = self.new.last[15 + j]
+            again = (1 << abs(last) >> 1) * (-1 if last < 0 else 1)
+            features = was, turn[1], turn[2], counter[follows[j]], again, was * self.T // (8 * S)
+            r = self.learned(15 + j, self.angle, 2**32 - 2, features, was)
+        else:
+            r = self.residual(15 + j, hint, self.angle, 2**32 - 2)
         value, best = clamp(was + counter[follows[j]] + r, 2**31 - 1), abs(r)
         for k in range(3):
             miss = 2 * abs(value - was - counter[k])
@@ -273,7 +366,8 @@ class Update:
 class Frame:
     def __init__(self, number, tick, payload):
         reader = Reader(payload)
-        first, second, distance = reader.integer(1), reader.integer(1), reader.varint()
+        first, second, modes = reader.integer(1), reader.integer(1), reader.varint()
+        distance, self.listed, self.learning = modes >> 2, modes & 2, modes & 1
         self.number, self.tick, self.generation, self.scale = number, tick, first >> 6, first & 63
         self.fine, self.angle_scale = second & 0x40, second & 63
         self.horizon = above = number - distance if distance else 0
@@ -285,16 +379,43 @@ class Frame:
         self.count, self.checksum, self.body = reader.varint(), reader.integer(2), reader.rest
         self.states, self.wholes, self.decisions = {}, set(), []
 
+    def lessons(self, coder):
+        for _ in range(4 if self.learning else 0):
+            if not coder.bit(1):
+                break
+            rule = (coder.size(at(21, 0, 0, 0)) - 1) % 234
+            for i in range(20):
+                weight = clamp(coder.weight(rule, i) + coder.number(at(21, 1, 0, i >= 9)), 32767)
+                coder.decisions.append(((rule, i), weight))
+
+    def flagged_gap(self, coder, baselines, after):
+        for gap in range(1, 513):
+            context, old = int(gap == 1), baselines.get(after + gap)
+            if old:
+                age, span = magnitude(max(0, self.tick - old.tick), S), magnitude(old.span, S)
+                context = 2 + min(15, age >> 1) + 16 * context
+                if old.form >> 15 & 1:
+                    unrest = min(3, sum(old.usual[1:5]) // 40)
+                    context = 64 + (min(23, age) * 16 + max(0, min(15, age - span + 9))) * 4 + unrest
+            if coder.bit(4968 + context):
+                return gap
+        return 513
+
     def decode(self, baselines, model):
         """Fills in `states`, by slot, and returns their checksum."""
         coder, slot, usual, whole, before, total = RangeDecoder(self.body, model), -1, 0, 0, State(), 0
+        self.lessons(coder)
         for place in range(self.count):
-            gap = coder.size(at(18, 0, min(6, (usual >> 3).bit_length()) if place else 7, whole))
+            if len(coder.decisions) >= 257_536:
+                raise Mismatch
+            gap = self.flagged_gap(coder, baselines, slot) if self.listed else 0
+            if gap in (0, 513):
+                gap = max(0, gap - 1) + coder.size(at(18, 0, min(6, (usual >> 3).bit_length()) if place else 7, whole))
             slot, usual = slot + gap, usual + min(gap, 256) - (usual >> 2)
-            if slot >= 2**18 or len(coder.decisions) >= 258_048:
+            if slot >= 2**18:
                 raise Mismatch
             whole = 1 if slot not in baselines else coder.bit(0)
-            kept = ("tick", "location", "attitude", "clock", "appearance", "form", "grade")
+            kept = ("tick", "location", "attitude", "clock", "appearance", "form", "grade", "usual")
             old = State(**{name: getattr(before, name) for name in kept}) if whole else baselines[slot]
             self.states[slot] = before = new = Update(coder, self, old, whole).new
             self.wholes |= {slot} if whole else set()
@@ -327,6 +448,9 @@ class Receiver:
         self.committed.append(frame)
         self.baselines |= frame.states
         for cell, bit in frame.decisions:
+            if isinstance(cell, tuple):  # a weight, and its new value
+                self.model[cell] = bit
+                continue
             lean, count = self.model.get(cell, (0, 0))
             lean += (((2**21 if bit else -(2**21)) - lean) * (65536 // (count + 2))) >> 16
             self.model[cell] = lean, min(count + 1, 254)

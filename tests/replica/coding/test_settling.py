@@ -8,7 +8,7 @@ import pytest
 from gateway.base.arrays import Table
 from gateway.link.contract import TICK_NS
 from gateway.replica.coding.codec import Scales
-from gateway.replica.coding.state import RATE_DISTORTION_SCALE, SCALES, is_rate_distortion, to_motion
+from gateway.replica.coding.state import RATE_DISTORTION_SCALE, SCALES, thrift_of, to_motion
 from gateway.replica.state.suppression import METRES, RADIANS, wrongness
 from gateway.world.dead_reckoning import MOTION
 from tests.replica.coding.bench import STANDARD, Ends, extreme_motion, motion
@@ -29,7 +29,7 @@ def updates(motions: list[Table], sweeps: int, scales: Scales = STANDARD, grade:
                 to_motion(beliefs[slot], state, 0)
         ends.tick += ticks
         now_ns = ends.tick * TICK_NS
-        limits = metres, radians, is_rate_distortion(scales.location, scales.fine)
+        limits = metres, radians, thrift_of(scales.location, scales.fine)
         scores = [wrongness(row[0], beliefs[slot], now_ns, *limits)[0] for slot, row in enumerate(motions)]
         due = {slot: motions[slot] for slot, score in enumerate(scores) if score >= 1}
     return counts

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from gateway.config.filters import Rule
 from gateway.replica.messages.handover import MAX_EVENTS, EventHistory, EventMemory, Knowledge
 from gateway.world.messages import Message, MessageKind
 from tests.support import pdus
@@ -54,14 +55,14 @@ def test_a_host_dies_under_fire_and_its_standby_loses_no_shot(seed, is_hub):
 
 
 @pytest.mark.parametrize("is_hub", [False, True], ids=["site", "hub"])
-@pytest.mark.parametrize("lead_s", [-1, 0, 1], ids=["demote first", "at once", "promote first"])
+@pytest.mark.parametrize("lead_s", [-1, 0, 1, 4], ids=["demote first", "at once", "promote first", "demote late"])
 def test_a_planned_handover_and_the_way_back_repeat_nothing(lead_s, is_hub):
     exercise = TwoHosts(is_hub=is_hub)
     sent = fight(exercise, 30)
     for at_s, old, new in (11.03, exercise.first, exercise.spare), (24.06, exercise.spare, exercise.first):
         exercise.after(at_s + lead_s, old.node.demote)
         exercise.after(at_s, new.node.promote)
-    exercise.run(seconds=35)
+    exercise.run(seconds=36)
     assert_nothing_is_amiss(exercise, sent, is_hub)
     assert not any(concerns(place, "two_hosts") for place in (exercise.first, exercise.spare, exercise.b))
 
@@ -108,4 +109,60 @@ def test_the_oldest_event_is_forgotten_past_the_limit():
     history.hold(events)
     for event in events:
         memory.note(0, 0, event.data)
-    assert history.take(Knowledge(0, 0)) == events[1:] and memory.has(events[1]) and not memory.has(events[0])
+    assert (
+        history.take(Knowledge(0, 0), [], lambda _: False) == events[1:]
+        and memory.has(events[1])
+        and not memory.has(events[0])
+    )
+
+
+def test_a_rule_that_is_added_on_the_standby_covers_what_it_has_already_heard():
+    exercise = TwoHosts()
+    exercise.first.kill()
+    exercise.lan.play(exercise.SIMULATOR, crew(1, 3))
+    exercise.run(seconds=4)
+    exercise.spare.node.reload(
+        exercise.spare.node.config.model_copy(update={"rules": (Rule(action="deny", pdu_type=2, name="x"),)})
+    )
+    exercise.spare.node.promote()
+    exercise.run(seconds=5)
+    assert pdus.states(exercise.b.heard) and not shots_of(1, exercise.b.heard)
+
+
+def test_a_heavy_senders_backlog_survives_a_takeover():
+    exercise, dice = TwoHosts(rate=19_200), random.Random(1)
+    heavy = [pdus.pdu(20, 5, b"\0\1\0\7\0\1" + dice.randbytes(2000)) for _ in range(12)]
+    exercise.lan.play(exercise.SIMULATOR, [*crew(1, 20, 0.5), *((10**9 + n, each) for n, each in enumerate(heavy))])
+    exercise.after(7, exercise.first.kill)
+    exercise.after(7.5, exercise.spare.node.promote)
+    exercise.run(seconds=45)
+    assert [each for each in exercise.b.payloads() if each[2] == 20] == heavy
+
+
+@pytest.mark.parametrize("is_hub", [False, True], ids=["site", "hub"])
+def test_a_handover_after_a_lull_reports_no_loss(is_hub):
+    exercise = TwoHosts(is_hub=is_hub)
+    fight(exercise, 5)
+    exercise.after(25, exercise.first.node.demote)
+    exercise.after(25, exercise.spare.node.promote)
+    exercise.run(seconds=32)
+    assert not any(place.said("dropped") or place.said("did not reach") for place in (exercise.spare, exercise.b))
+
+
+def test_a_host_that_is_demoted_and_promoted_again_loses_nothing():
+    exercise = TwoHosts()
+    sent = fight(exercise)
+    exercise.after(11.02, exercise.first.node.demote)
+    exercise.after(13, exercise.first.node.promote)
+    exercise.run(seconds=25)
+    assert_nothing_is_amiss(exercise, sent, within_s=4)
+
+
+def test_peers_that_have_chosen_different_hosts_come_to_agree():
+    exercise = TwoHosts(is_standby=False, is_hub=True)
+    exercise.after(1, exercise.spare.node.start)
+    exercise.run(seconds=5)
+    until_ns = exercise.simulation.now_ns + 3 * 10**9
+    exercise.simulation._routes[exercise.first.node][0].drops = lambda now_ns, _: now_ns < until_ns
+    exercise.run(seconds=15)
+    assert exercise.b.said("another host") and [peer.link.up for peer in exercise.first.snapshot().peers] == [True] * 2

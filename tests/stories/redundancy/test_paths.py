@@ -8,6 +8,7 @@ from gateway.base.clock import to_ns
 from gateway.observe import health
 from tests.support import pdus
 from tests.support.exercise import site_config
+from tests.support.loads import speech
 from tests.support.redundancy import Lines, assert_lives_on, crew, shots_of, worst_delay_s
 
 T1, CELL, SATELLITE = (1_544_000, 0.02), (128_000, 0.1), (1_544_000, 0.3)
@@ -115,3 +116,10 @@ def test_a_path_that_the_other_end_lacks_is_named_at_both_ends():
     exercise.run(seconds=10)
     assert exercise.far.said('calls on a path "cel"') and exercise.near.said("no path of that name")
     assert exercise.near.peer().link.up
+
+
+def test_speech_that_is_spread_over_two_lines_arrives_whole():
+    exercise = Lines((56_000, 0.02), (56_000, 0.05))
+    exercise.near.play(speech(1, 10, 160, 0.02))
+    exercise.run(seconds=12)
+    assert sum(each[2] == 26 for each in exercise.far.payloads()) == 500
