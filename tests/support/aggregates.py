@@ -24,6 +24,7 @@ class Aggregate:
     velocity: Vector
     members: Counter[tuple[int, ...]]
     appearances: list[int]
+    children: list[Id]
 
     @property
     def count(self) -> int:
@@ -38,9 +39,10 @@ class Aggregate:
 
 def read_aggregate(payload: bytes, time_ns: int = 0) -> Aggregate:
     version, exercise, pdu_type, family, stamp, length = struct.unpack_from(">4BIH", payload)
-    *listed, systems = struct.unpack_from(">4H", payload, 124)
-    assert (pdu_type, family, length, listed, payload[32]) == (33, 7, len(payload), [0, 0, 0], 1)
-    members, appearances, at = Counter(), [], 132
+    children, *listed, systems = struct.unpack_from(">4H", payload, 124)
+    assert (pdu_type, family, length, listed, payload[32]) == (33, 7, len(payload), [0, 0], 1)
+    members, appearances, at = Counter(), [], 132 + 6 * children + 2 * (children % 2)
+    ids = [struct.unpack_from(">3H", payload, 132 + 6 * n) for n in range(children)]
     for _ in range(systems):
         count, looks, *entity_type = struct.unpack_from(">2H2BH4B", payload, at)
         assert looks <= count > 0
@@ -50,7 +52,7 @@ def read_aggregate(payload: bytes, time_ns: int = 0) -> Aggregate:
     assert payload[at:] == bytes(4), "it ends with its number of variable datums"
     who = struct.unpack_from(">3H", payload, 12), payload[18], payload[33:64].rstrip(b"\0").decode("ascii")
     where = [struct.unpack_from(form, payload, at) for form, at in ((">3f", 64), (">3d", 88), (">3f", 112))]
-    return Aggregate(time_ns / 1e9, version, exercise, stamp, *who, *where, members, appearances)
+    return Aggregate(time_ns / 1e9, version, exercise, stamp, *who, *where, members, appearances, ids)
 
 
 def aggregates(heard: Iterable[tuple[int, bytes]]) -> list[Aggregate]:

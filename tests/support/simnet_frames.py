@@ -126,3 +126,8 @@ def minefield():
     mines = pack(">If", munition_code(7, 1, 1, 1, 1, 1), 0.25) + bytes(16)
     corners = pack(">6d", 0, 0, 10, 0, 0, 10) + bytes(160)
     return pdu(19, mines, corners, pack(">BB", 3, 1), ident((1, 5, 9)), pack(">IB7x", 662_688_000, 2))
+
+
+def lane():
+    corners = pack(">8d", 100, 0, 104, 0, 104, 60, 100, 60)
+    return pdu(18, corners, ident((1, 5, 10)), pack(">BBI4x", 4, 1, 662_688_000))

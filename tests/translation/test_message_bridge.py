@@ -284,15 +284,9 @@ def test_markers_are_entities_and_marker_entities_are_markers(rig):
     ]
 
 
-def test_a_minefield_is_counted_and_warned_of_once(rig):
-    assert not rig.from_simnet(
-        datagram(frames.minefield()), datagram(frames.minefield()), datagram(pdu(5, bytes(8)), protocol=2)
-    )
-    assert rig.tally["simnet", "minefield", Outcome.NO_COUNTERPART] == 2
+def test_a_pdu_with_no_counterpart_is_counted(rig):
+    assert not rig.from_simnet(datagram(pdu(5, bytes(8)), protocol=2))
     assert rig.tally["simnet", "status_response", Outcome.NO_COUNTERPART] == 1
-    assert rig.notes == [
-        "The fight may not be fair: SIMNET minefield has no counterpart, so DIS entities will not see these mines."
-    ]
 
 
 def test_indirect_fire_that_would_pass_the_limit_of_delayed_bursts_is_counted(rig, monkeypatch):

@@ -40,6 +40,8 @@ def with_dialects(question: Question, terrain: dict[str, Any]) -> Question:
     near_lan, far_lan = (
         base.model_copy(update={**keys, "protocol": each, "dis_version": None}) for each in (near, far)
     )
+    if stated:
+        far_lan = far_lan.model_copy(update={"smooth_s": stated[0].smooth_s, "derive_motion": stated[0].derive_motion})
     # What SIMNET has no words for is no fault of the line, so there the judge has a DIS LAN to itself.
     judged = (near_lan.model_copy(update={"name": f"{base.name}+"}),) if (near, far) == ("dis", "simnet") else ()
     return replace(question, lans=((near_lan,), (far_lan, *judged)))

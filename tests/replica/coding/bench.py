@@ -115,6 +115,7 @@ def extreme_frames(seed: int, count: int) -> Ends:
 def noise(dice: random.Random, number: int) -> tuple[Header, int, bytes]:
     """A header, a count of updates, and a body that no encoder made. Runs of one byte decode to the largest values."""
     header = Header(0, Scales(dice.randrange(64), dice.randrange(64), dice.random() < 0.5), number - 1, [])
+    header = header._replace(is_learning=dice.random() < 0.7, is_listed=dice.random() < 0.3)
     runs = (dice.choice([dice.randbytes(12), bytes(dice.randrange(9)), b"\xff" * dice.randrange(4)]) for _ in range(30))
     first_slot = dice.choice((0x80, 0x90, 0xC0, 0xFF))
     return header, dice.randint(1, 3), bytes((first_slot,)) + b"".join(runs)

@@ -198,7 +198,7 @@ class Update:
         self.angle = step_of(max(0, min(46, frame.angle_scale + self.new.grade)))
         self.hold = max(S, min(64 * S, stood)) * (8 if frame.fine else 1) * (2 if whole else 1)
         if self.learning and self.moving and abs(old.surprise[4]) + abs(old.surprise[5]) > 64 * self.step:
-            self.hold = max(S // 2, min(64 * S, stood))
+            self.hold = max(7000, min(64 * S, stood))
         self.T, self.span = max(200, min(8 * S, stood)), max(200, old.span)
         pace = self.moving + (largest(self.v0) >= 40 * 4096)
         self.kind = 12 if whole else 4 * pace + 2 * old.accelerates + (self.new.used > 0)

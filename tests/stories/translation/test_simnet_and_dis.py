@@ -93,15 +93,14 @@ def test_a_dis_lan_sees_nothing_of_what_rides_along_for_simnet(meeting):
         simnet.send(frames.datagram(pdu), after_s=0.5)
     simnet.send(frames.datagram(frames.deactivate(reason=0xF1)), after_s=2)
     exercise.run(seconds=3)
-    assert {each[2] for each in dis.payloads()} == {1, 2, 3, 23}
+    assert {each[2] for each in dis.payloads()} == {1, 2, 3, 23, 37}
     assert all(len(each) == int.from_bytes(each[8:10]) and each[10] == 0 for each in dis.payloads())
     assert {len(each) for each in dis.payloads() if each[2] == 1} == {144}
     of_the_tank = [each for each in dis.payloads() if each[12:18] == frames.ident((1, 1, 1))]
     assert of_the_tank[-1][84:88] == (1 << 23 | 1 << 22).to_bytes(4)
     assert len(dis.of_type(3)) == 2
-    assert dis.translations() == {"no_counterpart": 1}
+    assert not dis.translations()
     assert dis.place.snapshot().lans[dis.index].sent_datagrams == len(dis.payloads())
-    assert len(dis.place.said("DIS entities will not see these mines")) == 1
 
 
 def test_a_silent_dis_entity_is_kept_alive_and_then_deactivated(meeting):
