@@ -102,6 +102,18 @@ ROWS = {
         code("interest.aggregation.summary", "MAX_GROUPS"),
         "stories/operation/test_limits entities_that_find_no_room_for_a_group",
     ),
+    "Stand-ins, for each peer": (
+        code("interest.aggregation.stand_ins", "MAX_STAND_INS"),
+        "stories/relevance/test_stand_ins members_beyond_the_limit",
+    ),
+    "Units above the groups of a peer": (
+        code("interest.aggregation.hierarchy", "MAX_SUPERIORS"),
+        "stories/relevance/test_stand_ins units_beyond_the_limit",
+    ),
+    "Focuses of a site; entities in focus for one peer": (
+        code("interest.focus", "MAX_FOCUSES", "MAX_FOCUSED"),
+        "stories/relevance/test_stand_ins a_focus_cannot_override a_focus_on_a_marking",
+    ),
     "PDUs a second from one simulator": ([Lan.model_fields["flood_limit"].default], "lan/test_intake a_flood_costs"),
     "Size of a message": (
         code("base.batch", "MAX_DATAGRAM_BYTES"),

@@ -20,8 +20,7 @@ from gateway.base.journal import Journal
 from gateway.config.lines import PeerPath
 from gateway.host.binding import look_up, refusal
 from gateway.host.wan import bind_to_path, plain
-from gateway.link.cipher import TCP, Address, by_way
-from gateway.link.session import spell
+from gateway.link.cipher import TCP, Address, by_way, spell
 from gateway.observe.counters import Unsent, WanCounters
 
 MAX_DATAGRAM_BYTES = 9000

@@ -23,8 +23,8 @@ from gateway.host.lan.opening import open_lan_socket
 from gateway.host.lan.sockets import LanSockets
 from gateway.host.recorder import Recorder
 from gateway.host.wan import WanSocket
-from gateway.lan.other_host import sending_port
 from gateway.wire.recording import RecorderNote
+from gateway.wire.sending_port import sending_port
 
 
 class Part(Protocol):

@@ -17,6 +17,11 @@ def is_tcp(address: Address) -> bool:
     return address[0].partition("/")[2].startswith(TCP)
 
 
+def spell(address: Address) -> str:
+    host, port = address[0].partition("/")[0], address[1]
+    return (f"[{host}]:{port}" if ":" in host else f"{host}:{port}") + " over TCP" * is_tcp(address)
+
+
 class CipherSession(Protocol):
     """One handshake and the keys that it yields. No input makes it raise."""
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.journal import Journal
-from gateway.link.cipher import Address
+from gateway.link.cipher import Address, spell
 from gateway.link.contract import TICK_NS, LinkEvent, PassedOver, PeerRestarted
 from gateway.link.exchange import Exchange
 from gateway.link.layout import (
@@ -26,7 +26,7 @@ from gateway.link.layout import (
 )
 from gateway.link.peer_clock import CommonClock
 from gateway.link.scheduler import Scheduler
-from gateway.link.session import Session, spell
+from gateway.link.session import Session
 from gateway.link.subflow import HELLO_GAP_NS, Subflow
 
 RESET_GAP_NS = 250 * MILLISECOND  # generations then cannot wrap while a packet of an old one is still on its way

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
-from gateway.link.cipher import Address, Cipher
+from gateway.link.cipher import Address, Cipher, spell
 from gateway.link.dialler import fragment_bytes
-from gateway.link.session import Session, spell
+from gateway.link.session import Session
 from gateway.link.transmitter import Transmitter
 
 MAX_CALLERS = 64

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
-from gateway.link.cipher import Address, Cipher, by_way, is_tcp
+from gateway.link.cipher import Address, Cipher, by_way, is_tcp, spell
 from gateway.link.path import BASE_BYTES, HANDSHAKE_BYTES, LONG_PATH_NS, UNANSWERED_NS, Path
-from gateway.link.session import Session, spell
+from gateway.link.session import Session
 
 LOOKUP_WAIT_NS = 10 * SECOND
 UNRESOLVED_REST_NS = 2 * SECOND

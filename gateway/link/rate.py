@@ -126,6 +126,7 @@ TELLING_SHARE = 0.4  # of what a probe adds, which must be delivered to show tha
 PROBE_PACKETS, LOSSY_PROBE_PACKETS = 8, 32
 FIRST_SEARCH_NS, LONGEST_SEARCH_NS = SECOND, 16 * SECOND
 LONGEST_PROBE_NS = 20 * SECOND
+LONG_QUEUE_NS = 300 * MILLISECOND
 
 DRAIN_NS = SECOND  # the time in which a cut aims to empty the queue
 LEAST_CUT, TELLING_CUT, MAX_CUT = 0.08, 0.25, 0.6
@@ -257,7 +258,11 @@ class RateEstimate:
     def _suspect(self, now_ns: int, rounds: list[Round]) -> None:
         self._suspects, self._refusals = rounds, 0
         is_plain = all(sending_bps([each]) > PLAIN_OVERLOAD * passage_bps([each]) for each in rounds)
-        if not is_plain and LEAST_GAIN * sending_bps(rounds) < self._ceiling_bps:
+        is_at_bottleneck = BUSY * self._capacity_bps < sending_bps(rounds)  # so a probe could only lengthen its queue
+        if (
+            not (is_plain or (is_at_bottleneck and self._queue.queued))
+            and LEAST_GAIN * sending_bps(rounds) < self._ceiling_bps
+        ):
             self._verify(now_ns)
         elif self._queue.queued:
             self._begin_drain(now_ns, self._measure(rounds))
@@ -276,13 +281,17 @@ class RateEstimate:
         self._start_probe(now_ns, State.VERIFYING, sending_bps(self._suspects), packets)
 
     def _judge_probe(self, now_ns: int, found_bps: float, probe_bps: float) -> None:
-        """It takes two refusals that agree, since a step in delay or a burst of loss can spoil one probe."""
+        """It takes two refusals that agree, since a step in delay or a burst of loss can spoil one probe.
+
+        Behind a long queue one will do, since another would add to that queue for a whole round trip.
+        """
+        is_pressing = any(each.queue_ns > LONG_QUEUE_NS for each in self._queue.queued[-1:]) and self._queue.is_growing
         before_bps = delivery_bps(self._suspects)
         if found_bps > before_bps * (1 + TELLING_SHARE * (probe_bps / sending_bps(self._suspects) - 1)):
             self.rate_bps = max(self.rate_bps, found_bps)
             self._capacity_bps = max(self._capacity_bps, found_bps)
             self._queue.accept(has_misled=True)
-        elif self._refusals == 0 or found_bps < 0.7 * before_bps:
+        elif (self._refusals == 0 and not is_pressing) or found_bps < 0.7 * before_bps:
             self._refusals += 1
             if self._refusals < 3:
                 self._verify(now_ns)

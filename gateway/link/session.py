@@ -3,7 +3,7 @@
 from collections import Counter, deque
 
 from gateway.base.clock import NEVER, SECOND
-from gateway.link.cipher import Address, CipherSession, is_tcp
+from gateway.link.cipher import Address, CipherSession
 from gateway.link.layout import Notice
 from gateway.link.path import Path
 
@@ -16,11 +16,6 @@ FLIGHT_BYTES = 2200
 REPLY_WAIT_NS = SECOND // 4  # besides the time that the reply takes on the line
 REPEAT_GAP_NS = SECOND // 5  # a flight sent in one burst may overflow the same shallow buffer every time
 LEAST_RETRY_GAP_NS = SECOND // 20
-
-
-def spell(address: Address) -> str:
-    host, port = address[0].partition("/")[0], address[1]
-    return (f"[{host}]:{port}" if ":" in host else f"{host}:{port}") + " over TCP" * is_tcp(address)
 
 
 class Session:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.journal import Journal
-from gateway.link.cipher import Address, Cipher
+from gateway.link.cipher import Address, Cipher, spell
 from gateway.link.contract import LinkEvent, PathSettings
 from gateway.link.dialler import Dialler
 from gateway.link.exchange import Exchange
@@ -12,7 +12,7 @@ from gateway.link.layout import MAX_PLAINTEXT_BYTES, Notice
 from gateway.link.packet_space import PacketSpace
 from gateway.link.path import Path
 from gateway.link.peer_clock import CommonClock, PeerClock
-from gateway.link.session import HandshakeQueue, Session, Sessions, spell
+from gateway.link.session import HandshakeQueue, Session, Sessions
 
 REDIAL_AFTER_NS = 2 * SECOND
 DOWN_AFTER_NS = 5 * SECOND

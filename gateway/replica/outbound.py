@@ -43,7 +43,7 @@ CONTESTED_NS = 200 * MILLISECOND  # other messages that have waited this long ar
 LAG_COST_MPS = 0.5  # a path that lags by a second is taken to be as bad as a threshold of this many metres
 FILLING_PATIENCE = 0.1  # of the time that first sights would take on the quickest paths alone
 # From this scale up, headers cost more error than waiting does, so packets grow by this share for each further scale.
-STRETCH_FROM, STRETCH_A_SCALE, MOST_STRETCH = 26, 0.15, 1.9
+STRETCH_FROM, STRETCH_A_SCALE, MOST_STRETCH = 30, 0.2, 1.9
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 
 _RECORDS = {

@@ -20,7 +20,7 @@ from gateway.base.kernel import helper
 from gateway.base.outcomes import Level
 from gateway.base.selector import Selector
 from gateway.replica.coding.codec import Scales
-from gateway.replica.coding.state import SCALES, is_rate_distortion
+from gateway.replica.coding.state import SCALES, by_thrift, is_rate_distortion, thrift_of
 from gateway.replica.settings import HIGH, LOW, NORMAL, EntityRank
 from gateway.replica.state.suppression import METRES, RADIANS, scale_within
 from gateway.world import query
@@ -34,7 +34,7 @@ BACKLOG_UNIT_S = 0.02  # Halved: 3.7 and 18.1 cm. Doubled: 3.4 and 16.4 cm.
 LEAST_SPARE = 0.03
 # A part-filled packet costs as many headers as a full one. So in rate-distortion mode, where the least of the updates
 # lose little by waiting, a packet's worth is kept in hand, and the steps are slower to widen. Both are in packets.
-RESERVE = 0.2  # Halved: 3.4 and 16.7 cm. Doubled: 3.3 and 15.3 cm.
+RESERVE = 1.0, 0.2  # at the least and the most thrift. Halved: 3.4 and 16.7 cm. Doubled: 3.3 and 15.3 cm.
 RATE_DISTORTION_UNIT = 4.0  # Halved: 3.2 and 16.1 cm. Doubled: 3.4 and 16.0 cm.
 
 
@@ -64,8 +64,9 @@ class QuantiserControl:
         # The first packet of a bundle leaves the others waiting, but they did not wait through the pause before it.
         idle_s = 0.0 if self._was_behind else elapsed_s * max(0.0, min(1.0, spare))
         self._was_behind, unit_s = backlog_s > 0, BACKLOG_UNIT_S
-        if is_rate_distortion(self.scales.location, self.scales.fine):
-            backlog_s, unit_s = backlog_s - RESERVE * packet_s, max(BACKLOG_UNIT_S, RATE_DISTORTION_UNIT * packet_s)
+        if thrift := thrift_of(self.scales.location, self.scales.fine):
+            backlog_s -= by_thrift(thrift, *RESERVE) * packet_s
+            unit_s = max(BACKLOG_UNIT_S, RATE_DISTORTION_UNIT * packet_s)
         if backlog_s > 0:
             self._value += (elapsed_s - idle_s) * RISE * min(5.0, math.log2(1 + backlog_s / unit_s)) - idle_s * FALL
         else:

@@ -250,14 +250,15 @@ class Replicator:
     def restart(self, now_ns: int, is_refused: bool, known: Knowledge) -> None:
         """A new process of the peer has said hello. If it is refused, nothing crosses either way."""
         in_doubt = self._outbound.in_doubt(known.listening_ns) if self._outbound else []
-        if self._outbound:
-            self._earlier_updates += self._outbound.state_sender.updates
-            self.ledger.offered -= len(in_doubt)
-            reason = "messages that were in flight when it restarted, which may not have arrived"
-            self.ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged - len(in_doubt))
         again = self._history.take(
             known, in_doubt, lambda event: now_ns - event.time_ns > STALE * to_ns(expiry_s(self._settings, event))
         )
+        if self._outbound:
+            self._earlier_updates += self._outbound.state_sender.updates
+            repeated = len({*map(id, in_doubt)} & {*map(id, again)})
+            self.ledger.offered -= repeated
+            reason = "messages that were in flight when it restarted, which may not have arrived"
+            self.ledger.drop(now_ns, Fate.RESTART, reason, self._outbound.unacknowledged - repeated)
         if again:
             self._queues.put_first(now_ns, again, self.link)
             self._queues_ns = self._queues.deadline_ns

@@ -10,12 +10,12 @@ from gateway.base.batch import Batch, source_text
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
 from gateway.base.snapshot import Concern
-from gateway.lan.other_host import sending_port
 from gateway.lan.receiver import LanReceiver
 from gateway.site.lan import LanPort
 from gateway.site.port import SiteContext
 from gateway.site.port_table import PortTable
 from gateway.wire import dis
+from gateway.wire.sending_port import sending_port
 from gateway.world import query, table
 
 # How long to wait for a link after a promotion; and then for the peers to tell of one more inherited entity.

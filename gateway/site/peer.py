@@ -11,7 +11,7 @@ from gateway.interest.relevance import DETAILS
 from gateway.lan.heartbeats import SLOWEST_HEARTBEAT_MS
 from gateway.link.contract import PassedOver, PeerRestarted
 from gateway.replica.messages.handover import Knowledge
-from gateway.replica.replicator import Replicator
+from gateway.replica.replicator import HEARING_NS, Replicator
 from gateway.site import settings
 from gateway.site.exact_port import ExactPort
 from gateway.site.hello import Greeting, refusal
@@ -75,6 +75,7 @@ class PeerPort:
         self._awaited_ns, self._has_listened = now_ns + AWAITED_NS, has_listened
         if self.replicator.is_holding:  # it may have met an earlier term's peer, whose entities it has since let go
             self.met_ns = self._promoted_ns = now_ns
+            self.replicator.postpone_complete(now_ns + HEARING_NS)
         self.replicator.is_holding = False
         self._greet()
 

@@ -31,7 +31,7 @@ def test_an_unknown_verb_is_a_mistake():
 def test_the_commands_page_lists_every_verb_and_the_flags_of_its_own():
     page = (ROOT / "docs/commands.md").read_text("utf-8")
     assert set(re.findall(r"(?m)^\| `(\w+)` \|", page.partition("## ")[0])) == set(VERBS)
-    own = ("init", "keygen", "check", "doctor", "status", "explain", "shots", "top", "console", "review", "reload")
+    own = ("init", "keygen", "check", "doctor", "status", "explain", "shots", "top", "console", "focus", "reload")
     flags = [flag for verb in own for each in VERBS[verb].params for flag in each.opts]
     assert [flag for flag in flags if flag.startswith("--") and f"`{flag}`" not in page] == []
 

@@ -53,7 +53,7 @@ def test_only_a_key_of_roots_may_be_read_by_a_group(tmp_path, monkeypatch, owner
 
 def test_doctor_does_not_advise_trusting_the_sites_own_key(tmp_path):
     (peer,), ours = loaded(tmp_path, KNOX).peers, "sha256:" + "cd" * 32
-    grade, text = _of_reply(peer, ProbeAnswer(0.001, ours), ours)
+    grade, text = _of_reply(peer, peer.paths[0], ProbeAnswer(0.001, ours), ours)
     assert grade == "FAULT" and "this site's own key" in text
 
 

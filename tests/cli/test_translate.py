@@ -25,7 +25,7 @@ BATTLE = [
     datagram(frames.fire()),
     HIT,
     HIT,
-    datagram(frames.minefield()),
+    datagram(frames.pdu(5, bytes(8)), protocol=2),
     datagram(frames.radiate([(2, 1, 1)])),
     datagram(frames.resupply(11, [(frames.FUEL, 10)])),
     datagram(frames.pdu(10, ident((1, 1, 1)), pack(">H", 8), ident((2, 1, 1)))),
@@ -62,11 +62,10 @@ def test_simnet_in_any_framing_becomes_dis_on_the_same_clock_with_an_account_of_
     for words in (
         "11 of SIMNET",
         "translated: 9 of 11",
-        "1  SIMNET minefield: no counterpart",
+        "1  SIMNET status response: no counterpart",
         "association: cut short",
     ):
         assert words in result.out
-    assert "may not be fair" in result.err
 
 
 def test_opendis_reads_the_dis_that_we_make():

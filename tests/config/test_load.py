@@ -187,6 +187,7 @@ def test_no_key_takes_an_odd_value_without_a_word(tmp_path, table):
     start = "" if table == "site" else KNOX
     for key, field in zip(keys_of(table), TABLES[table].model_fields.values(), strict=True):
         fitting = "true" if field.annotation is bool else '""' if key == "marking" else None  # it matches the unmarked
+        fitting = "[]" if key == "path" else fitting
         for value in [each for each in ODD_VALUES if each != fitting]:
             message = refusal(tmp_path, f"{start}{header(table)}\n{key} = {value}")
             assert key in message and message.isprintable() and len(message) < 400

@@ -76,8 +76,9 @@ def choices(prometheus: Prometheus) -> dict[str, list[str]]:
 def test_every_panel_has_data(tmp_path):
     with ExitStack() as stack:
         knox, rucker = StrictSite(stack, tmp_path, "knox"), Site(stack, tmp_path, "rucker")
-        knox.knows(rucker, address=rucker.address, rate="19.2kbit", queue_age="1s")
-        rucker.knows(knox, rate="19.2kbit", queue_age="1s")
+        line = {"name": "hf", "rate": "19.2kbit"}
+        knox.knows(rucker, rate=None, path=[line | {"address": rucker.address}], queue_age="1s")
+        rucker.knows(knox, rate=None, path=[line], queue_age="1s")
         tank = UdpTank(stack, ("127.0.0.1", port := free_port()), vehicle=(3, 1, 1))
         terrain = {"protocol": "simnet", "origin": "37.9,-85.95,200"}
         knox.lans.append({"name": "simnet", "listen": f"127.0.0.1:{port}", "send_to": tank.send_to, **terrain})

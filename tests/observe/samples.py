@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from gateway.base.outcomes import Fate, Intake, Level, Quality, Traffic
 from gateway.base.reports import LinkSummary, SiteReport, SiteSummary
 from gateway.base.snapshot import (
@@ -18,6 +20,7 @@ FATES = {fate: 10 + fate for fate in Fate}
 
 def snapshot(peer: str = "rucker", up: bool = True) -> Snapshot:
     link = LinkSnapshot(up, 0.1, 0.002, 0.05, 56_000, 48_000, 500, 400, 30, 2, 1, 0)
+    link = replace(link, paths={"satcom": link})
     picture = PictureSnapshot(20, 1, 300, 0.02, 0.03, 0.4, {"near": 15, "far": 5}, 6, 2)
     far = PeerSnapshot(
         *(peer, link, dict.fromkeys(Traffic, 100), 99, FATES, 8, {"no_channel": 1}, Level.THINNED, picture),

@@ -62,7 +62,7 @@ def nudged(value, path: str = "") -> Iterator[tuple[str, object]]:
         for name in (field.name for field in fields(value)):
             for where, new in nudged(getattr(value, name), f"{path}.{name}"):
                 yield where, replace(value, **{name: new})
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and not path.endswith(".paths.paths"):
         assert value, f"give the sample some {path}"
         key = next(iter(value))
         yield from ((where, value | {key: new}) for where, new in nudged(value[key], path))
@@ -78,6 +78,8 @@ def test_every_number_that_the_gateway_keeps_is_exported():
 
     unseen = [path for path, site in nudged(snapshot()) if ours(site) == ours()]
     unseen += [path for path, counters in nudged(host()) if ours(None, counters) == ours()]
+    unseen = [path for path in unseen if ".paths." not in path]  # a path has only the main figures of a link
+    unseen.remove(".peers.link.is_in_use")  # which only a path has
     assert unseen == [".peers.link.sent_bytes", ".lans.heard_pdus"]  # each is the sum of others
 
 

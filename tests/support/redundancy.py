@@ -6,7 +6,7 @@ from gateway.base.clock import SECOND, to_ns
 from gateway.lab.clock import Clock
 from gateway.lab.line import LineSettings
 from gateway.lab.simulation import address_of
-from gateway.lan.other_host import sending_port
+from gateway.wire.sending_port import sending_port
 from tests.support import pdus
 from tests.support.exercise import Exercise, dial, site_config
 from tests.support.networks import Wire

@@ -184,9 +184,11 @@ def test_a_recording_holds_what_was_heard_and_what_was_sent(sites, tmp_path):
         files = [each for each in (tmp_path / "captures").glob("knox-sim-*.pcap") if each.stat().st_size]
         return [each for file in files for each in read_datagrams(file, warn=print) if each.payload[2] == 2]
 
-    eventually(lambda: len(recorded()) == 10, "the recording")
-    ours = [each.payload for each in recorded() if each.source == knox.simulator.getsockname()]
-    assert ours == volley(200) and {each.payload for each in recorded()} == set(volley(200, 10))
+    def holds(shot):
+        return any(shot in each.read_bytes() for each in (tmp_path / "captures").glob("knox-sim-*.pcap"))
+
+    eventually(lambda: all(map(holds, volley(200, 10))), "the recording")
+    assert [each.payload for each in recorded()] == volley(200), "what the gateway said is marked, and left out"
 
 
 def test_a_stopped_gateway_loses_state_to_a_flood_and_no_shot(sites):

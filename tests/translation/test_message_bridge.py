@@ -1,4 +1,5 @@
-from struct import pack
+import math
+from struct import pack, unpack_from
 
 import pytest
 from pytest import approx
@@ -23,6 +24,7 @@ from tests.support.bridge_rig import (
     names,
     on_equator,
 )
+from tests.support.bridge_stories import local_bridge
 from tests.support.simnet_frames import FUEL, M1, M107, M739, SABOT, TOW, datagram, ident, pdu, request, response
 
 BLUE, RED = (1, 1, 1), (2, 1, 1)
@@ -321,3 +323,17 @@ def test_the_oldest_request_is_forgotten_when_too_many_have_been_heard(monkeypat
     respondent = transactions.Respondent()
     asked = [Apdu(Service.REQUEST, 1, 2, (1, site), b"", (2, 2)) for site in (1, 2, 3)]
     assert [respondent.is_new(0, each) for each in (*asked, asked[2], asked[0])] == [True, True, True, False, True]
+
+
+def test_a_minefield_and_a_lane_reach_dis_with_their_shapes():
+    exercise, place = local_bridge()
+    place.send(datagram(frames.minefield()) + datagram(frames.lane()))
+    exercise.run(seconds=1)
+    mines, lane = place.payloads(1)
+    assert (mines[2:4], len(mines), unpack_from(">3H2xBB", mines, 12)) == (bytes([37, 8]), 104, (1, 5, 9, 2, 3))
+    assert unpack_from(">H", mines, 68) + unpack_from(">2BH2B", mines, 96) == (2 | 8, 2, 2, 225, 3, 8)
+    corners = [unpack_from(">2f", mines, 72 + 8 * n) for n in range(3)]
+    assert [math.dist(corners[0], each) for each in corners] == approx([0, 10, 10], abs=0.05)
+    assert corners[1][1] - corners[0][1] == approx(10, abs=0.1), "x is east"
+    assert (lane[2:4], len(lane), lane[26:28], lane[36:40]) == (bytes([44, 9]), 104, bytes([1, 1]), bytes([1, 7, 1, 0]))
+    assert unpack_from(">2f", lane, 84) == approx((60, 4), abs=0.1)

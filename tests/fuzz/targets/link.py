@@ -52,11 +52,11 @@ def _overheard(pair, lan, story):
 
     def note_record(writer, record, time_ns, payload, *rest, **keys):
         add(writer, record, time_ns, payload, *rest, **keys)
-        if writer._link.settings.name == "far":
+        if writer._link._path.settings.name == "far":
             said.append(step(bytes((record, 0)) + payload, Way.RECORD, 0))
 
     def note_frame(port, arrival, kind, payload):
-        if port.link.settings.name == "near":
+        if port.link._path.settings.name == "near":
             said.append(step(bytes((kind,)) + payload, Way.FRAME))
         return take_frame(port, arrival, kind, payload)
 
@@ -125,8 +125,8 @@ class _Liar:
             self._port.link.reset(node.clock.local_ns(self._exercise.simulation.now_ns), "it is told to")
         node.step_clock(0)  # which wakes it
 
-    def _ask_for_packet(self):
-        self._ask()
+    def _ask_for_packet(self, now_ns):
+        self._ask(now_ns)
         if self._waiting and self._port._outbound:
             self._port.link.ask_for_packet(0)
 

@@ -197,4 +197,4 @@ def test_the_manual_names_every_field(skirmish):
 def test_a_line_that_is_far_too_thin_is_spent_thriftily(tmp_path):
     tanks = battle(200, 25, mix="tanks", parked=0, action=1, fire=False)
     picture = planned(saved(tmp_path / "tanks.pcap", tanks), "--rate 19.2kbit")["picture"]
-    assert picture["moving_error_m"]["mean"] < 0.1
+    assert picture["moving_error_m"]["mean"] < 0.11

@@ -77,7 +77,7 @@ def test_too_many_voids_begin_a_new_generation():
     assert ends.deliver(numbers[0]) is DecodeResult.LATE
 
 
-@pytest.mark.parametrize(("commits", "verdict"), [(REVERSIBLE_FRAMES, DecodeResult.DECODED), (70, DecodeResult.LATE)])
+@pytest.mark.parametrize(("commits", "verdict"), [(REVERSIBLE_FRAMES, DecodeResult.DECODED), (134, DecodeResult.LATE)])
 def test_an_overtaken_frame_decodes_while_the_commits_since_can_be_undone(commits, verdict):
     dice, ends = random.Random(1), Ends()
     earlier, slow = [send(ends, dice) for _ in range(commits)], send(ends, dice)
@@ -124,7 +124,7 @@ def test_a_frame_holds_as_many_updates_as_fit(most_bytes):
     [
         b"",
         b"\x11\x13\x00\x01\x00",
-        b"\x11\x13\x65\x00\x00\x00",
+        b"\x11\x13\x94\x03\x00\x00\x00",
         b"\x11\x13\x00\x81\x08\x00\x00",
         Header(0, STANDARD, 50, [(-1, 3)]).pack(100) + bytes(3),
         Header(0, STANDARD, 99, [(each, each) for each in range(1, 2 * MAX_VOIDS + 2, 2)]).pack(100) + bytes(3),

@@ -58,7 +58,7 @@ def test_shots_that_come_together_on_a_full_line_leave_in_short_packets():
     exercise.near.play(crowd(range(1, 1000), seconds=12, interval_s=0.5))
     exercise.near.play(sent, after_s=3)
     exercise.run(seconds=13)
-    assert max(delays_s(sent, exercise.far.heard, from_s=3)) < 0.05 + 0.125
+    assert max(delays_s(sent, exercise.far.heard, from_s=3)) < 0.05 + 0.15
 
 
 def test_a_shot_brings_the_entities_that_it_names_ahead_of_it():

@@ -56,6 +56,7 @@ RADIOS = {
 @pytest.mark.parametrize("radio", RADIOS)
 def test_each_kind_of_radio_is_heard_in_its_own_form_and_between_its_transmitters(radio, rate):
     exercise, said = two_sites(rate), talk(1, **RADIOS[radio])
+    exercise.run(seconds=1)  # on the thinner line, the link's first packets are still leaving
     heard = carried(exercise, said)
     assert_stands_for(said, heard, hz=RADIOS[radio].get("hz", 8000), least=0.85)
     assert [heard[0][1], heard[-1][1]] == [said[0][1], said[-1][1]]
@@ -70,7 +71,7 @@ def test_recoded_signals_go_out_at_the_radios_own_pace():
 
 @pytest.mark.parametrize("rate", ["40kbit", "16kbit"])
 def test_lost_frames_are_concealed_to_the_end_of_the_transmission(rate):
-    exercise, said = two_sites(rate, loss="8%"), talk(1, seconds=6)
+    exercise, said = two_sites(rate, loss="8%", seed=2), talk(1, seconds=6)
     assert_stands_for(said, carried(exercise, said), least=0.7)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
-from gateway.interest.focus import MAX_FOCUSES
+from gateway.interest.focus import MAX_FOCUSED, MAX_FOCUSES
 from tests.support import pdus
 from tests.support.aggregates import aggregates, standing, unit_report
 from tests.support.tracks import every
@@ -100,7 +100,7 @@ def test_members_beyond_the_limit_are_left_out_and_logged(monkeypatch):
     assert len(present(exercise.far)) == 25 and exercise.far.said("can be shown as stand-ins")
 
 
-def test_each_unit_above_a_group_lists_its_children_and_counts_nobody_twice():
+def with_a_chain_of_command():
     exercise = watching(beyond="aggregate")
     rolls = [unit_report((1, 9, n), b"Platoon %d" % n, [(1, 1, 4 * n + k) for k in range(4)]) for n in (1, 2, 3)]
     rolls += [
@@ -113,7 +113,21 @@ def test_each_unit_above_a_group_lists_its_children_and_counts_nobody_twice():
     for number in range(4, 16):
         exercise.near.play(parked((1, 1, number), at(19.5 + number / 100, 1), 30), after_s=1)
     exercise.run(seconds=25)
-    latest = {each.id: each for each in aggregates(exercise.far.heard)}
+    return exercise, {each.id: each for each in our_aggregates(exercise)}
+
+
+def our_aggregates(exercise):
+    return aggregates(each for each in exercise.far.heard if each[1][12] == 0xFF)
+
+
+def test_units_beyond_the_limit_are_left_out(monkeypatch):
+    monkeypatch.setattr("gateway.interest.aggregation.hierarchy.MAX_SUPERIORS", 1)
+    _, latest = with_a_chain_of_command()
+    assert sum(each.count for each in latest.values()) == 12 and sum(bool(e.children) for e in latest.values()) == 1
+
+
+def test_each_unit_above_a_group_lists_its_children_and_counts_nobody_twice():
+    exercise, latest = with_a_chain_of_command()
     children = {each.marking: sorted(latest[child].marking for child in each.children) for each in latest.values()}
     assert {name: some for name, some in children.items() if some} == {
         "Battalion": ["A", "B"],
@@ -123,7 +137,7 @@ def test_each_unit_above_a_group_lists_its_children_and_counts_nobody_twice():
     assert sum(each.count for each in latest.values()) == 12
     assert all(each.holds(at(19.6, 1), 25) for each in latest.values() if each.marking == "Battalion")
     exercise.run(seconds=40)
-    assert not any(each.count or each.children for each in {e.id: e for e in aggregates(exercise.far.heard)}.values())
+    assert not any(each.count or each.children for each in {e.id: e for e in our_aggregates(exercise)}.values())
 
 
 def focus(place, entity, seconds):
@@ -180,3 +194,12 @@ def test_at_far_detail_moving_parts_rest_until_the_entity_is_in_a_fight():
     exercise.near.send(pdus.fire((1, 1, 1), (1, 1, 2)))
     exercise.run(seconds=1)
     assert pdus.states(exercise.far.heard)[-1].joints[0] == pytest.approx(1.65, abs=0.1)
+
+
+def test_a_focus_on_a_marking_that_many_bear_brings_only_so_many():
+    exercise = watching()
+    for number in range(1, MAX_FOCUSED + 10):
+        exercise.near.play(parked((1, 1, number), at(300), marking=b"TANK"))
+    focus(exercise.far, "TANK", 60)
+    exercise.run(seconds=10)
+    assert len(shown(exercise.far)) == MAX_FOCUSED

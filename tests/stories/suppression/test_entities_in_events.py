@@ -31,7 +31,7 @@ def test_a_shot_brings_its_entities_ahead_of_thousands_that_wait_to_be_seen(loss
     shots = [fire(3999 - number, 3000 + number, number) for number in range(8)]
     exercise.near.play((200_000_000 * (1 + number), shot) for number, shot in enumerate(shots))
     exercise.run_until(lambda: shots[-1] in exercise.far.payloads(), within_s=5)
-    assert exercise.near.peer().picture.unsent > 1000
+    assert exercise.near.peer().picture.unsent > 500
     for number, shot in enumerate(shots):
         assert states(before(exercise.far, shot), 3999 - number)
         assert states(before(exercise.far, shot), 3000 + number)

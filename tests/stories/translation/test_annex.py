@@ -15,6 +15,7 @@ LOOKS = pack(">2H4I2B2x", 7 ^ 1, 8 ^ 1, 1 << 7, frames.M1, frames.T72, 1, 3, 0)
 ENGINE = pack(">4xIf4x", 0xFFFF_FFEB, 300 / 256)
 COLLISION = frames.pdu(10, frames.ident((1, 1, 1)), pack(">H", 8), frames.ident((1, 1, 2)))
 MINES = frames.datagram(frames.minefield())
+FLAGS = frames.datagram(frames.markers((7, (10, 20, 0), 45)), (1, 5))
 # Its x is 5 floats above a cell whose number leaves 3, and its z begins one that leaves 1.
 FIRE = frames.datagram(frames.fire(muzzle=(1000 + 3 * 2**-22 + 5 * 2**-43, 2005, 12 + 2**-22)), (7, 8))
 FOLDED_FIRE = b"".join([
@@ -37,11 +38,13 @@ def test_the_gateway_writes_the_documented_form():
     port, made = place.node.site._ports.lans[0].interface, []
     port._receiver.hear = lambda now_ns, batch: made.extend(payload for _, payload in batch)
     vehicle = frames.appearance(guises=(frames.M1, frames.T72), bits=1 << 7, capabilities=1, engine=300)
-    place.send(frames.datagram(vehicle, (7, 8)) + MINES + FIRE + (bump := frames.datagram(COLLISION)))
+    place.send(frames.datagram(vehicle, (7, 8)) + MINES + FLAGS + FIRE + (bump := frames.datagram(COLLISION)))
     exercise.run(seconds=0.1)
-    state, mines, shot, collision = made
+    state, mines, _, flags, shot, collision = made
     assert (state[8:11], state[19], state[176:]) == (bytes([0, 192, 8]), 3, ENGINE + annex(1, LOOKS))
-    assert mines == carrier((1, 5, 9)) + annex(4, MINES)
+    assert (mines[2], mines[104:]) == (37, annex(3, MINES))
+    flags_carrier = carrier((1, 5, 7))
+    assert flags == flags_carrier[:27] + b"\1" + flags_carrier[28:] + annex(4, FLAGS)
     assert (shot[2], shot[10], shot[96:]) == (2, 8, annex(5, FOLDED_FIRE))
     assert (collision[2], collision[60:]) == (4, annex(3, bump))
 

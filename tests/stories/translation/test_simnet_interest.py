@@ -2,8 +2,10 @@
 
 from gateway.base.clock import SECOND
 from gateway.lab.line import LineSettings
+from gateway.wire.simnet import collection, pdus
 from tests.support import bridge_rig
 from tests.support import simnet_frames as frames
+from tests.support.aggregates import aggregates
 from tests.support.bridge_stories import SIMNET, appearances, messages, tank
 from tests.support.exercise import Exercise, dial, site_config, two_sites
 
@@ -51,3 +53,34 @@ def test_a_rule_that_denies_a_vehicle_withholds_its_reports_too():
     exercise.run(seconds=3)
     assert {each.vehicle for each in appearances(far)} == {(1, 1, 1)}
     assert messages(far) == flags[:1]
+
+
+def test_units_are_learnt_from_vehicle_status():
+    exercise, near, far = sites({}, far_tables={"interest": {"near": "5km", "far": "15km", "beyond": "aggregate"}})
+    far.play([(n * SECOND, bridge_rig.entity_state(seconds=n)) for n in range(0, 30, 5)])
+    for n in range(1, 7):
+        hierarchy = [(0, 0)] * 4 + [(1, 2), (1 + n % 2, 5)] + [(0, 0)] * 3
+        unit = {"force": 1, "organization": 1, "hierarchy": hierarchy}
+        status = {"kind": collection.CollectionKind.VEHICLE_STATUS, "exercise": 1, "vehicle": (1, 2, n), "unit": unit}
+        near.send(frames.datagram(pdus.encode(collection.PROTOCOL, status), protocol=2), after_s=2)
+    near.play(
+        parked(25, *({"vehicle": (1, 2, n), "location": (21_000 + 50 * n, 0, 0)} for n in range(1, 7))), after_s=3
+    )
+    exercise.run(seconds=25)
+    latest = {each.id: each for each in aggregates(far.heard)}.values()
+    assert {(each.marking, each.count, len(each.children)) for each in latest if each.count or each.children} == {
+        ("Company 1", 3, 0),
+        ("Company 2", 3, 0),
+        ("Battalion 1", 0, 2),
+    }
+
+
+def test_a_simnet_site_is_shown_stand_ins():
+    exercise, near, far = sites(SIMNET, far_tables={"interest": {"near": "5km", "far": "15km", "beyond": "stand_ins"}})
+    far.play(parked(20, {"vehicle": (2, 1, 1)}))
+    near.play(
+        parked(20, *({"vehicle": (1, 2, n), "location": (30_000 + 50 * n, 0, 0)} for n in range(1, 7))), after_s=3
+    )
+    exercise.run(seconds=15)
+    shown = {each.vehicle for each in appearances(far)}
+    assert len(shown) == 6 and min(shown)[0] >= 65_500

@@ -58,8 +58,6 @@ def test_every_other_pdu_crosses_byte_for_byte_once_and_in_order_over_a_lossy_li
         frames.datagram(frames.impact(result=2)),
         frames.datagram(frames.indirect_fire([0, 300, 300])),
         frames.datagram(frames.indirect_fire([900])),
-        frames.datagram(frames.minefield()),
-        frames.datagram(frames.markers((7, (10, 20, 0), 45), (8, (15, 20, 0), 90)), (1, 5)),
         frames.datagram(frames.resupply(11, [(frames.FUEL, 20.5)], vehicle_type=frames.M1, simulator=3)),
         frames.datagram(frames.pdu(200, b"later on"), protocol=9, group=0),
     ]
@@ -158,3 +156,19 @@ def test_sites_that_place_the_terrain_differently_are_told_once():
     exercise = simnet_sites(far_lan=SIMNET | {"origin": "0,0.01,0"})
     exercise.run(seconds=6)
     assert len(exercise.far.said("different origin")) == len(exercise.near.said("different origin")) == 1
+
+
+def test_unchanging_markers_minefields_and_lanes_stay_at_home_and_end_with_their_source():
+    exercise = two_sites(near_lan=SIMNET, far_lan=SIMNET)
+    flags = [frames.markers(*((10 * n + k, (k, n, 0), 45) for k in range(1, 8))) for n in range(100)]
+    sent = [frames.datagram(each, (1, 5)) for each in (*flags, frames.minefield(), frames.lane())]
+    exercise.near.play((5 * turn * 10**9 + n * 10**7, each) for turn in range(12) for n, each in enumerate(sent))
+    exercise.run(seconds=20)
+    sent_bytes = exercise.outward.sent_bytes
+    exercise.run(seconds=40)
+    assert 8 * (exercise.outward.sent_bytes - sent_bytes) / 40 < 1000
+    assert set(messages(exercise.far)) == set(sent) and 11 <= messages(exercise.far).count(sent[0]) <= 13
+    exercise.run(seconds=10)
+    heard = len(exercise.far.heard)
+    exercise.run(seconds=15)
+    assert len(exercise.far.heard) == heard
