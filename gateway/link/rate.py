@@ -258,11 +258,9 @@ class RateEstimate:
     def _suspect(self, now_ns: int, rounds: list[Round]) -> None:
         self._suspects, self._refusals = rounds, 0
         is_plain = all(sending_bps([each]) > PLAIN_OVERLOAD * passage_bps([each]) for each in rounds)
-        is_at_bottleneck = BUSY * self._capacity_bps < sending_bps(rounds)  # so a probe could only lengthen its queue
-        if (
-            not (is_plain or (is_at_bottleneck and self._queue.queued))
-            and LEAST_GAIN * sending_bps(rounds) < self._ceiling_bps
-        ):
+        has_just_searched = self._tested_bps == self._capacity_bps < self._ceiling_bps and now_ns < self._search_ns
+        is_plain |= has_just_searched and bool(self._queue.queued)  # the queue is that of our own probe
+        if not is_plain and LEAST_GAIN * sending_bps(rounds) < self._ceiling_bps:
             self._verify(now_ns)
         elif self._queue.queued:
             self._begin_drain(now_ns, self._measure(rounds))

@@ -31,7 +31,7 @@ from gateway.world.dead_reckoning import JOINTS, in_body_axes, is_reckoned, uses
 RATE_LIMIT = 1 << 28  # of a velocity, an acceleration or a spin
 FURTHEST_LEAP = 1 << 24  # from the prediction, beyond which an entity is coded whole
 LONGEST_CURVE = 20 * PER_SECOND  # for which an acceleration or a spin is taken to last
-SWERVE_STEPS, SWERVE_HOLD = 64, PER_SECOND * 7 // 10
+SWERVE_STEPS, SWERVE_HOLD = 64, PER_SECOND * 6 // 10
 
 
 class Past(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from gateway.base.arrays import Ints, Table, layout, wide
-from gateway.base.intrinsics import AHEAD, bit_length, keep_out_of_line, prefetch
+from gateway.base.intrinsics import AHEAD, bit_length, floor_divided, keep_out_of_line, prefetch
 from gateway.base.kernel import example, helper, kernel
 from gateway.replica.coding import entropy, history, residuals
 from gateway.replica.coding.baseline import is_within_reach, start_afresh
@@ -121,12 +121,15 @@ def _code_presence(coder: Coder, baselines: Table, after: int, wanted: int, tick
         if slot < len(baselines) and baselines[slot]["number"]:
             base = baselines[slot]
             prefetch(baselines, slot + AHEAD)
-            age = history.size_of(max(0, tick - wide(base["tick"])), PER_SECOND)
-            span, usual = history.size_of(wide(base["span"]), PER_SECOND), base["usual"]
+            elapsed, span, usual = max(0, tick - wide(base["tick"])), wide(base["span"]), base["usual"]
+            age = history.size_of(elapsed, PER_SECOND)
+            late = max(0, min(11, age - history.size_of(span, PER_SECOND) + 8))
+            if 8 * abs(elapsed - span) < span:  # many simulators report on a beat
+                late = 12 + floor_divided(32 * (elapsed - span) + 4 * span, span)
             unrest = min(3, (wide(usual[1]) + wide(usual[2]) + wide(usual[3]) + wide(usual[4])) // 40)
             context = 2 + min(15, age >> 1) + 16 * context
             if base["form"] & HAS_VELOCITY:
-                context = 64 + ((min(23, age) * 16 + max(0, min(15, age - span + 9))) * 4 + unrest)
+                context = 64 + (min(23, age) * 20 + late) * 4 + unrest
         if code_flag(coder, residuals.PRESENCE_AT + context, slot == wanted):
             return gap
     return MOST_LISTED + 1

@@ -8,7 +8,7 @@ from gateway.replica.coding.residuals import FEATURES, RULES, WEIGHTS, WEIGHTS_A
 from gateway.replica.coding.state import PER_SECOND
 
 REVIEW_TICKS = PER_SECOND // 2
-LEAST_SAMPLES, MOST_SAMPLES = 100, 4000  # between two fits of a rule. Each fit waits for as many as all before it had
+LEAST_SAMPLES, MOST_SAMPLES = 100, 12_000  # between two fits of a rule. Each waits for as many as all before it had
 KEPT = 0.5  # of the sums, at each fit
 RIDGE, LEAST_RIDGE = 1e-5, 2.0
 WORTH = 100.0  # the fall in the misfit, times the samples, that pays for a lesson

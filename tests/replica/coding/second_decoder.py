@@ -198,7 +198,7 @@ class Update:
         self.angle = step_of(max(0, min(46, frame.angle_scale + self.new.grade)))
         self.hold = max(S, min(64 * S, stood)) * (8 if frame.fine else 1) * (2 if whole else 1)
         if self.learning and self.moving and abs(old.surprise[4]) + abs(old.surprise[5]) > 64 * self.step:
-            self.hold = max(7000, min(64 * S, stood))
+            self.hold = max(6000, min(64 * S, stood))
         self.T, self.span = max(200, min(8 * S, stood)), max(200, old.span)
         pace = self.moving + (largest(self.v0) >= 40 * 4096)
         self.kind = 12 if whole else 4 * pace + 2 * old.accelerates + (self.new.used > 0)
@@ -392,11 +392,15 @@ class Frame:
         for gap in range(1, 513):
             context, old = int(gap == 1), baselines.get(after + gap)
             if old:
-                age, span = magnitude(max(0, self.tick - old.tick), S), magnitude(old.span, S)
+                elapsed = max(0, self.tick - old.tick)
+                age = magnitude(elapsed, S)
+                late = max(0, min(11, age - magnitude(old.span, S) + 8))
+                if 8 * abs(elapsed - old.span) < old.span:
+                    late = 16 + 32 * (elapsed - old.span) // old.span
                 context = 2 + min(15, age >> 1) + 16 * context
                 if old.form >> 15 & 1:
                     unrest = min(3, sum(old.usual[1:5]) // 40)
-                    context = 64 + (min(23, age) * 16 + max(0, min(15, age - span + 9))) * 4 + unrest
+                    context = 64 + (min(23, age) * 20 + late) * 4 + unrest
             if coder.bit(4968 + context):
                 return gap
         return 513
