@@ -31,7 +31,7 @@ from gateway.world.dead_reckoning import JOINTS, in_body_axes, is_reckoned, uses
 RATE_LIMIT = 1 << 28  # of a velocity, an acceleration or a spin
 FURTHEST_LEAP = 1 << 24  # from the prediction, beyond which an entity is coded whole
 LONGEST_CURVE = 20 * PER_SECOND  # for which an acceleration or a spin is taken to last
-SWERVE_STEPS, SWERVE_HOLD = 64, PER_SECOND * 6 // 10
+SWERVE_STEPS, SWERVE_HOLD = 64, PER_SECOND * 13 // 20
 
 
 class Past(NamedTuple):
@@ -52,6 +52,7 @@ class Steps(NamedTuple):
     age: int
     location: int
     angle: int
+    joint: int
     hold: int  # ticks in which a rate's error may add up to one step
 
 
@@ -119,4 +120,5 @@ def choose_steps(coder: Coder, state: Row, frame: Row, past: Past) -> Steps:
     _, sway, heave = triple(state["surprise"][coded.VELOCITY :])
     if coder["is_learning"] and past.was_moving and abs(sway) + abs(heave) > SWERVE_STEPS * location:
         hold = max(SWERVE_HOLD, min(64 * PER_SECOND, past.stood))  # it swerves, so it will not stand for longer
-    return Steps(past.age, location, angle, hold)
+    joint = 2 * angle if frame["scale"] >= coded.THRIFTIEST_SCALE and not frame["fine"] else angle
+    return Steps(past.age, location, angle, joint, hold)

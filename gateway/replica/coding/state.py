@@ -134,7 +134,9 @@ WIDEST_ANGLE_SCALE = 46
 RATE_DISTORTION_SCALE = 26
 # Between steps of 19 and 30 cm, the sender comes to send updates sooner and to round them harder. That keeps 4,000
 # vehicles on 56 kbit/s within 24 cm, but at finer steps it would raise the error of aircraft from 18 cm to 28.
-_THRIFT = 1 + np.interp(np.arange(SCALES), (30, 33), (0, 1))
+# From there on hulls are out by degrees, so moving parts go in steps of twice the size, which are no worse than that.
+THRIFTIEST_SCALE = 33
+_THRIFT = 1 + np.interp(np.arange(SCALES), (30, THRIFTIEST_SCALE), (0, 1))
 
 # The bits of `form`.
 ALGORITHM_MASK, JOINTS_SHIFT, JOINTS_MASK, FLAGS_SHIFT, FLAGS_MASK = 0xF, 4, 0x3F, 10, 0xF

@@ -8,8 +8,8 @@ from gateway.replica.coding.residuals import FEATURES, RULES, WEIGHTS, WEIGHTS_A
 from gateway.replica.coding.state import PER_SECOND
 
 REVIEW_TICKS = PER_SECOND // 2
-LEAST_SAMPLES, MOST_SAMPLES = 100, 12_000  # between two fits of a rule. Each waits for as many as all before it had
-KEPT = 0.5  # of the sums, at each fit
+LEAST_SAMPLES, MOST_SAMPLES = 100, 2500  # between two fits of a rule. Each waits for as many as all before it had
+KEPT = 0.25  # of the sums, at each fit
 RIDGE, LEAST_RIDGE = 1e-5, 2.0
 WORTH = 100.0  # the fall in the misfit, times the samples, that pays for a lesson
 

@@ -107,7 +107,7 @@ def _counter_turn(follows: int, turn: Triple) -> int:
 
 @helper
 def _code_joint(coder: Coder, state: Row, wanted: Row, joint: int, steps: Steps, turn: Triple) -> None:
-    age, step = steps.age, steps.angle
+    age, step = steps.age, steps.joint
     old, truth, follows = wide(state["joints"][joint]), wide(wanted["joints"][joint]), wide(state["follows"][joint])
     rests = residuals.JOINT_RESTS + min(joint, residuals.LAST_RESTING)
     if coder["is_learning"]:

@@ -119,7 +119,7 @@ def wrongness(
         score = max(score, length(vector(belief["velocity"])) * belief_s / (DRIFT_REFRESH_M * (1 + metres)))
     elif distance(vector(truth["velocity"]), vector(belief["velocity"])) > 2 * metres + 0.5:
         score = max(score, 1.0)
-    score = max(score, joints_apart(truth, belief, truth_s, belief_s) / (leeway * radians))
+    score = max(score, joints_apart(truth, belief, truth_s, belief_s) / (leeway * radians * (2 if thrift == 2 else 1)))
     if abs(skew_s) > WRONG_CLOCK_S and truth["flags"] & UNTIMED == 0:
         score = max(score, 1.0)
     if _looks_differ(truth, belief):

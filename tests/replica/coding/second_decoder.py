@@ -196,9 +196,10 @@ class Update:
         self.looks()
         self.step = step_of(max(0, min(63, frame.scale + self.new.grade)))
         self.angle = step_of(max(0, min(46, frame.angle_scale + self.new.grade)))
+        self.joint_step = self.angle * (2 if frame.scale >= 33 and not frame.fine else 1)
         self.hold = max(S, min(64 * S, stood)) * (8 if frame.fine else 1) * (2 if whole else 1)
         if self.learning and self.moving and abs(old.surprise[4]) + abs(old.surprise[5]) > 64 * self.step:
-            self.hold = max(6000, min(64 * S, stood))
+            self.hold = max(6500, min(64 * S, stood))
         self.T, self.span = max(200, min(8 * S, stood)), max(200, old.span)
         pace = self.moving + (largest(self.v0) >= 40 * 4096)
         self.kind = 12 if whole else 4 * pace + 2 * old.accelerates + (self.new.used > 0)
@@ -338,22 +339,22 @@ class Update:
     def joint(self, j, turn):
         was, follows, counter = self.old.joints[j], self.new.follows, (0, -turn[1], -turn[2])
         follows_a_rest = j > 0 and self.new.joints[j - 1] == 0
-        cell = 7016 + 64 * min(j, 3) + 32 * follows_a_rest + 8 * follows[j] + rough(abs(was), self.angle)
+        cell = 7016 + 64 * min(j, 3) + 32 * follows_a_rest + 8 * follows[j] + rough(abs(was), self.joint_step)
         if was != 0 and self.coder.bit(cell if self.learning else 14 + min(j, 15)):
             follows[j] = 0
             return 0
-        hint = 3 if follows[j] else min(2, rough(largest(turn), 2 * self.angle))
+        hint = 3 if follows[j] else min(2, rough(largest(turn), 2 * self.joint_step))
         if self.learning:
             last = self.new.last[15 + j]
             again = (1 << abs(last) >> 1) * (-1 if last < 0 else 1)
             features = was, turn[1], turn[2], counter[follows[j]], again, was * self.T // (8 * S)
-            r = self.learned(15 + j, self.angle, 2**32 - 2, features, was)
+            r = self.learned(15 + j, self.joint_step, 2**32 - 2, features, was)
         else:
-            r = self.residual(15 + j, hint, self.angle, 2**32 - 2)
+            r = self.residual(15 + j, hint, self.joint_step, 2**32 - 2)
         value, best = clamp(was + counter[follows[j]] + r, 2**31 - 1), abs(r)
         for k in range(3):
             miss = 2 * abs(value - was - counter[k])
-            if miss + self.angle < best:
+            if miss + self.joint_step < best:
                 follows[j], best = k, miss
         return value
 
