@@ -5,14 +5,17 @@ goes to a writable folder that is named by a hash of the kernel's module and of 
 """
 
 import atexit
+import fcntl
 import hashlib
 import inspect
 import os
 import re
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
@@ -26,6 +29,8 @@ from numba.core.caching import FunctionCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: list[Any] = []
+LEAST_SHARED = 8  # kernels to compile, for a second process to be worth starting
+_HERALDS: list["_Herald"] = []
 _EXAMPLES: dict[type, Callable[[], object]] = {}
 
 # Kernels allocate nothing, so they do without numba's reference counting, which costs more than their work.
@@ -115,9 +120,44 @@ def example(tables: type, make: Callable[[], object]) -> None:
 
 
 def compile_all() -> None:
-    """Compile each kernel that has been imported, or load it from the cache, so that no traffic waits for that."""
+    """Compile each kernel that has been imported, or load it from the cache, so that no traffic waits for that.
+
+    Given a second core, another process compiles from the end of the list, and the two meet in the cache.
+    """
+    missing = [each for each in KERNELS if not (numba.config.DISABLE_JIT or each.signatures or _is_cached(each))]
+    with ExitStack() as stack:
+        if len(missing) >= LEAST_SHARED and len(os.sched_getaffinity(0)) > 1:
+            stack.callback(_start_assistant(missing[::-1]).wait)
+        for done, _ in enumerate(compile_unclaimed(missing), 1):
+            for herald in _HERALDS:
+                herald.note_progress(max(done, sum(map(_is_cached, missing))) / len(missing))
     for each in KERNELS:
         compile_now(each)
+
+
+def _is_cached(compiled: Any) -> bool:
+    return any(Path(compiled.stats.cache_path).glob(f"*.{compiled.__name__}-*.nbi"))
+
+
+def _start_assistant(kernels: list[Any]) -> subprocess.Popen[bytes]:
+    names = [f"{each.__module__}:{each.__name__}" for each in kernels]
+    command = [sys.executable, "-m", "gateway.base.assistant", *names]
+    environment = os.environ | {"LONGHAUL_CACHE": str(cache_root())}
+    return subprocess.Popen(command, env=environment, cwd=Path(__file__).parents[2], stderr=subprocess.DEVNULL)
+
+
+def compile_unclaimed(kernels: list[Any]) -> Iterator[Any]:
+    """Yields each that it has compiled. It skips those that another process has, or is at."""
+    for each in kernels:
+        Path(each.stats.cache_path).mkdir(parents=True, exist_ok=True)
+        with open(Path(each.stats.cache_path, f"{each.__name__}.lock"), "w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            if not _is_cached(each):
+                compile_now(each)
+                yield each
 
 
 def compile_now(compiled: Any) -> None:
@@ -148,12 +188,17 @@ class _Herald(event.Listener):  # type: ignore[misc]
     """numba tells it of each function that it compiles, and of none that it loads from the cache."""
 
     def __init__(self, say: Callable[[str], object]) -> None:
-        self._say, self._has_said = say, False
+        self._say, self._has_said, self._fifths = say, False, 0
 
     def on_start(self, _: object) -> None:
         if not self._has_said:
             self._has_said = True
             self._say(f"{COMPILING}, which can take a minute or two. {_fate()}")
+
+    def note_progress(self, share: float) -> None:
+        if self._fifths < (fifths := int(5 * share)) < 5:
+            self._fifths = fifths
+            self._say(f"{COMPILING}: {20 * fifths}% done")
 
     def on_end(self, _: object) -> None:
         """The user sees the end for themselves."""
@@ -167,6 +212,10 @@ def _fate() -> str:
 
 @contextmanager
 def explaining_compilation(say: Callable[[str], object]) -> Iterator[None]:
-    """Say so once, as soon as anything in the block has to be compiled."""
-    with event.install_listener("numba:compile", _Herald(say)):
-        yield
+    """Say so as soon as anything in the block has to be compiled, and then how far that has come."""
+    _HERALDS.append(herald := _Herald(say))
+    try:
+        with event.install_listener("numba:compile", herald):
+            yield
+    finally:
+        _HERALDS.remove(herald)

@@ -33,8 +33,11 @@ def explain(
         print(printable(f'No entity "{entity}" is known here, or at any site that may tell of it.'))
         print("If it is this site's, `longhaul doctor` shows whether its simulator sends where the gateway listens.")
         print("If it is another site's, a rule may keep it from this one. Run `longhaul explain` there.")
+    if reply["may_have_more"] and not as_json:
+        print("There may be more than these. Give a narrower pattern.")
     if reply["unreachable"] and not as_json:
-        print(printable(f"These sites are cut off, and could not be asked: {', '.join(reply['unreachable'])}."))
+        names = ", ".join(reply["unreachable"])
+        print(printable(f"These sites are cut off, or have been asked too much for their line just now: {names}."))
     raise typer.Exit(0 if reply["entities"] else UNWELL)
 
 

@@ -48,5 +48,5 @@ def _report(reply: dict[str, Any]) -> str:
         ranked("PDU type", reply["pdu_types"], lambda each: name_of(each["pdu_type"])),
         ranked("Net", reply["nets"], lambda each: format_frequency(each["frequency_hz"])),
         invalid,
-        [f'"{name}" is cut off, and could not be asked.' for name in reply["unreachable"]],
+        [f'"{name}" is cut off, or has been asked too much for its line.' for name in reply["unreachable"]],
     )

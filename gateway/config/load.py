@@ -171,7 +171,10 @@ class ConfigFile(TomlFile):
                 )
                 raise super().error(("peer", index, "name"), message)
             entry = derived.pop(_name_in(block), {})
-            replaced = ("address", "rate") if "path" in block else ("path",) if "rate" in block else ()
+            if "path" in entry and "path" not in block and (key := next(filter(block.get, ("rate", "address")), None)):
+                message = f"it has several paths in {file.path}, so {key} is ambiguous. Give it [[peer.path]] blocks."
+                raise super().error(("peer", index, key), message)
+            replaced = ("address", "rate") if "path" in block else ()
             blocks[index] = {key: value for key, value in entry.items() if key not in replaced} | block
         document["peer"] = [*blocks, *derived.values()]
         if not own.named_paths:  # or else each of its lines has its own

@@ -80,11 +80,13 @@ class Recorder:
             self._unbroken_ns = now_ns
         self._used = self._count = 0
 
-    def _add_note(self, now_ns: int, silent_s: dict[str, float | None]) -> None:
+    def _add_note(self, now_ns: int, silent_s: dict[str, float | None], step_s: float = 0.0) -> None:
         if self.note is None:
             return
         frame = note_frame(
-            self.note._replace(unbroken_s=round((now_ns - self._unbroken_ns) / SECOND, 3), silent_s=silent_s)
+            self.note._replace(
+                unbroken_s=round((now_ns - self._unbroken_ns) / SECOND, 3), silent_s=silent_s, step_s=step_s
+            )
         )
         record = (
             RECORD.pack(*divmod((self._epoch_ns + now_ns) // MICROSECOND, 1_000_000), len(frame), len(frame)) + frame
@@ -113,7 +115,8 @@ class Recorder:
         """Bring the file and the counters up to date. Call about once a second, with what `Site.silences_s` says."""
         now_ns = time.monotonic_ns()
         if (epoch_ns := time.time_ns() - now_ns) > self._epoch_ns + CLOCK_STEP_NS:  # a step back is not followed
-            self._epoch_ns = epoch_ns
+            step_s, self._epoch_ns = (epoch_ns - self._epoch_ns) / SECOND, epoch_ns
+            self._add_note(now_ns, self._aged(now_ns), step_s)
         silent_s = {
             name: each and round(each, 1) for name, each in silences_s.items() if each is None or each > SILENT_S
         }

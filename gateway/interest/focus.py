@@ -18,7 +18,10 @@ class Focus:
         return min(self._until_ns.values(), default=NEVER)
 
     def ask(self, now_ns: int, entity: Pattern | str, until_ns: int) -> None:
-        if entity not in self._until_ns and len(self._until_ns) >= MAX_FOCUSES and until_ns > now_ns:
+        entity = entity.casefold() if isinstance(entity, str) else entity
+        if entity not in self._until_ns and until_ns <= now_ns:
+            raise UserError("This site has no such focus. Name the entity as it was named before, by id or by marking.")
+        if entity not in self._until_ns and len(self._until_ns) >= MAX_FOCUSES:
             raise UserError(f"This site already focuses on {MAX_FOCUSES} entities. End one with --for 0s.")
         self._until_ns[entity] = until_ns
         self.expire(now_ns)

@@ -14,7 +14,7 @@ from gateway.interest.relevance import REVIEW_NS, Relevance
 from gateway.interest.rules import Rules
 from gateway.interest.settings import Subscription
 from gateway.interest.subscription import NoteKind
-from gateway.world.messages import Message, MessageKind
+from gateway.world.messages import EXACT_KINDS, Message, MessageKind
 from gateway.world.world import World
 
 
@@ -64,9 +64,7 @@ class OutboundFilter:
         passed = []
         for message in self._world.messages:
             # A port that has just been closed feeds nobody, and its heartbeats must still be stopped.
-            if message.kind is MessageKind.DATAGRAM or not (
-                message.kind is MessageKind.SILENCE or self._is_fed(message)
-            ):
+            if message.kind in EXACT_KINDS or not (message.kind is MessageKind.SILENCE or self._is_fed(message)):
                 continue
             fate = None if message.kind is MessageKind.SILENCE else self._why_withheld(now_ns, message, True)
             if fate is not None:

@@ -42,7 +42,7 @@ class PeerInterest:
         self.inbound = InboundFilter(world, self._is_theirs, Rules(world, history, ()))
         self.outbound = OutboundFilter(world, history, units, self.feeds, self.rules, Subscription(), now_ns)
         self.subscription_sender = SubscriptionSender()
-        self.aggregates = AggregateReceiver(world, self.aggregates_origin, name)
+        self.aggregates = AggregateReceiver(world, self.aggregates_origin, name, self._admits)
         self.our_flaw = self._told_flaw = self.their_flaw = ""  # why a side's exact datagrams are not all there were
         self.has_news = False  # what the peer wants has changed, which a hub passes on
         self._earlier_matches: Counter[str] = Counter()
@@ -102,7 +102,7 @@ class PeerInterest:
         self._told_flaw = self.their_flaw = ""
         self.aggregates.end_all(now_ns)
         stand_ins = self.aggregates.stand_ins
-        self.aggregates = AggregateReceiver(self._world, self.aggregates_origin, self._name)
+        self.aggregates = AggregateReceiver(self._world, self.aggregates_origin, self._name, self._admits)
         self.aggregates.stand_ins = stand_ins
 
     def show_groups(self, now_ns: int, wanted: Subscription) -> None:
@@ -112,6 +112,9 @@ class PeerInterest:
         self.aggregates.show_by(now_ns, self._stand_ins if wanted.stand_ins else None)
         self.admit_messages()
         self._world.entities.hidden[self.aggregates_origin] = wanted.stand_ins or not wanted.aggregates
+
+    def _admits(self, now_ns: int, channel: int, pdu: bytes) -> bool:
+        return self.inbound.rules.permit(channel, pdu, False, now_ns)
 
     def close(self, now_ns: int, will_return: bool) -> None:
         """The entities of a peer that will return end without a word, since simulators wait longer than that takes."""

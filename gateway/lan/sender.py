@@ -4,6 +4,7 @@ In each pass, the entities that an event names go before it, and endings go afte
 """
 
 from collections import deque
+from dataclasses import replace
 
 from gateway.base.arrays import Ints, fields_of
 from gateway.base.batch import Batch
@@ -78,16 +79,12 @@ class LanSender:
         self._repeater = StatusRegenerator(world)
         self._pacer = OutputPacer(settings.output_limit)
         self._messages: deque[Message] = deque()
-        self._queue_bytes = self._events_queued = 0
+        self._queue_bytes = self._events_queued = self.waiting = 0
         self._scan_ns = NEVER
         self._is_behind = self._rounds_up = False
         self.fates = dict.fromkeys(Fate, 0)
         self.offered = self.datagrams = 0
         self.lost: list[tuple[bytes, ShotFate]] = []  # what may hold shots that were dropped, until the site takes it
-
-    @property
-    def waiting(self) -> int:
-        return len(self._messages)
 
     @property
     def unsaid(self) -> list[Message]:
@@ -101,24 +98,25 @@ class LanSender:
     def deadline_ns(self) -> int:
         if self._is_behind:
             return self._pacer.ready_ns(
-                self._port.tail - self._port.head + len(self._messages) or entity_output.MOST_DATAGRAMS
+                self._port.tail - self._port.head + self.waiting or entity_output.MOST_DATAGRAMS
             )
         return min(self._scan_ns + SLACK_NS, NEVER, self._repeater.deadline_ns)
 
     def offer(self, now_ns: int, message: Message) -> None:
         if message.kind is MessageKind.SILENCE:
             return
-        self.offered += 1
+        self.offered += message.count
         if message.repeat_ns:
             self._repeater.start(now_ns, message)
         if self._queue_bytes > MAX_QUEUE_BYTES:
-            self.fates[Fate.QUEUE_FULL] += 1
+            self.fates[Fate.QUEUE_FULL] += message.count
             if may_hold_shots(message):
                 self.lost.append((message.data, ShotFate.LAN_FULL))
             text = f'LAN "{self._name}": messages come faster than they may be put out, and are being dropped'
             self._journal.warn(now_ns, text, f"{self._name} output")
             return
         self._messages.append(message)
+        self.waiting += message.count
         self._queue_bytes += len(message.data) + ENTRY_BYTES
         self._events_queued += message.kind is MessageKind.EVENT
 
@@ -166,7 +164,11 @@ class LanSender:
         while self._messages and len(payloads) < most:
             message = self._messages.popleft()
             self._queue_bytes -= len(message.data) + ENTRY_BYTES
-            self.fates[Fate.DELIVERED] += 1
+            if message.parts:
+                taken = self._take_of_run(message, most - len(payloads))
+                payloads += taken
+                times_ns += [message.time_ns] * len(taken)
+                continue
             if message.kind is MessageKind.EVENT:
                 self._events_queued -= 1
                 for key in named_keys(message.data) if has_states else ():
@@ -175,5 +177,13 @@ class LanSender:
             is_old_heartbeat = 0 < message.repeat_ns < age_ns
             payloads.append(dis.stamped_later(message.data, age_ns) if is_old_heartbeat else message.data)
             times_ns.append(message.time_ns)
+        self.fates[Fate.DELIVERED] += len(payloads)
+        self.waiting -= len(payloads)
         repeats = list(self._repeater.due(now_ns, most - len(payloads)))
         return payloads + repeats, times_ns + [now_ns] * len(repeats)
+
+    def _take_of_run(self, run: Message, most: int) -> tuple[bytes, ...]:
+        if rest := run.parts[most:]:
+            self._messages.appendleft(replace(run, data=b"".join(rest), parts=rest))
+            self._queue_bytes += len(self._messages[0].data) + ENTRY_BYTES
+        return run.parts[:most]

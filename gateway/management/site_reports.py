@@ -14,6 +14,7 @@ PERIOD_S = 5
 MAX_SITES = 512
 MAX_LINKS, MAX_PROBLEMS = 64, 16  # in one summary
 MAX_PROMISE_S = 3600
+UNNAMED_NS = 60 * SECOND
 RECORD_BYTES = 2000  # a record takes no more reports once it is this long, before compression
 SHRINKAGE = 0.6  # what compression leaves of a report, until that has been measured
 
@@ -93,6 +94,10 @@ class SiteReports:
                 late_ns = now_ns + to_ns(min(max(promise_s, 0), MAX_PROMISE_S))
                 self._entries[route] = _Entry(standing, summary, made_ns, late_ns)
                 self._forget_removed(route, summary)
+        if self._entries[neighbour.name,].standing == "private":  # it lists no links, and just stops naming a site
+            for route in [each for each in self._entries if each[1:] and each[0] == neighbour.name]:
+                if now_ns - self._entries[route].late_ns > UNNAMED_NS:
+                    del self._entries[route]
 
     def send(self, now_ns: int) -> None:
         """Call about once a second."""

@@ -26,11 +26,14 @@ def explanation(findings: Sequence[Finding], reports: Sequence[SiteReport], own_
             there = "" if () in by_route else f' of site "{trace.name(trace.source)}"'
             fields = {name: value for name, value in asdict(each).items() if name not in ("channel", "key", "source")}
             entities.append(fields | {"heard_on": each.heard_on + there, "sites": trace.sites()})
-    return {"entities": entities, "unreachable": _unreachable(reports)}
+    unreachable = _unreachable(reports, None if entities else findings)
+    return {"entities": entities, "may_have_more": len(views) >= MAX_ENTITIES, "unreachable": unreachable}
 
 
-def _unreachable(reports: Sequence[SiteReport]) -> list[str]:
-    return [each.route[-1] for each in reports if each.standing == "silent"]
+def _unreachable(reports: Sequence[SiteReport], findings: Sequence[Finding] | None) -> list[str]:
+    """The sites that are cut off; and, where all were to be asked, those that gave no answer."""
+    answered = {each.route for each in findings or ()} or {each.route for each in reports}
+    return [each.route[-1] for each in reports if each.standing == "silent" or each.route not in answered]
 
 
 class _Trace:
@@ -125,7 +128,7 @@ def talkers(findings: Sequence[Finding], reports: Sequence[SiteReport], own_name
         "invalid": [
             {"site": site_name(each.route, own_name), **one._asdict()} for each in findings for one in each.invalid
         ],
-        "unreachable": _unreachable(reports),
+        "unreachable": _unreachable(reports, findings),
     }
 
 

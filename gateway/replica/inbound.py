@@ -20,10 +20,11 @@ from gateway.replica.messages.handover import EventMemory, Progress, is_event
 from gateway.replica.messages.playout import Playout
 from gateway.replica.messages.records import RecordKind, RecordReader
 from gateway.replica.messages.remote_heartbeats import RemoteHeartbeats
+from gateway.replica.messages.runs import parts_of
 from gateway.replica.settings import PeerSettings
 from gateway.replica.state.receiver import COAST_NS, REVIVAL_NS, StateReceiver
 from gateway.wire import dis, status
-from gateway.world.messages import Message, MessageKind, may_hold_shots
+from gateway.world.messages import EXACT_KINDS, Message, MessageKind, may_hold_shots
 from gateway.world.world import World
 
 MAX_BURST_BYTES = 64 * 2**20  # of messages, between two passes
@@ -145,6 +146,11 @@ class Inbound:
                 fate = self._take_message(now_ns, message, arrival.tick * TICK_NS - time_ns) if is_new else None
                 if may_hold_shots(message):
                     passages.append(Passage(stream, message, fate))
+            elif record == RecordKind.RUN:
+                heard_ns, parts = time_ns + arrival.offset_ns, parts_of(payload)
+                self._take_message(
+                    now_ns, Message(self._origin, reader.channel, MessageKind.RUN, heard_ns, payload, parts=parts)
+                )
             elif record == RecordKind.SAID:
                 self._marked.add(stream)
             elif record == RecordKind.STATUS:
@@ -205,9 +211,9 @@ class Inbound:
         ):
             raise MalformedError("a message could not have come from a LAN")
         self._burst_bytes += len(message.data) + ENTRY_BYTES
-        may_expire = message.kind is not MessageKind.DATAGRAM and dis.is_event(message.data)
+        may_expire = message.kind not in EXACT_KINDS and dis.is_event(message.data)
         if self._burst_bytes > MAX_BURST_BYTES:
-            self.refused["burst"] += 1
+            self.refused["burst"] += message.count
             return Fate.QUEUE_FULL
         if may_expire and age_ns > to_ns(limit_s := expiry_s(self.settings, message)):
             what = "shot" if is_shot(message) else "event"

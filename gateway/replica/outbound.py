@@ -49,6 +49,7 @@ WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 _RECORDS = {
     MessageKind.EVENT: RecordKind.EVENT,
     MessageKind.DATAGRAM: RecordKind.DATAGRAM,
+    MessageKind.RUN: RecordKind.RUN,
     MessageKind.BULK: RecordKind.BULK,
     MessageKind.VOICE: RecordKind.BULK,
 }
@@ -321,7 +322,7 @@ class Outbound:
         if message.subject:
             (repeated.add if message.repeat_ns else repeated.discard)((message.channel, message.subject))
         if not self._interest.wants_channel(message.channel):
-            self._ledger.fates[Fate.NO_CHANNEL] += is_pdu
+            self._ledger.fates[Fate.NO_CHANNEL] += is_pdu * message.count
             self._ledger.stop([message], Fate.NO_CHANNEL)
         elif not is_pdu:
             writer.add(RecordKind.SILENCE, message.time_ns, message.subject, message.channel)
@@ -331,7 +332,8 @@ class Outbound:
         else:
             if message.was_said_there:
                 writer.add(RecordKind.SAID, message.time_ns, b"")
-            writer.add(_RECORDS[message.kind], message.time_ns, message.data, message.channel, source_of(message.data))
+            record, source = _RECORDS[message.kind], source_of(message.data)  # a run's first is a fair sample
+            writer.add(record, message.time_ns, message.data, message.channel, source, message.count)
             if is_event(message):
                 writer.keep(self._now_ns, message)
             if may_hold_shots(message):

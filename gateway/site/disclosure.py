@@ -60,11 +60,15 @@ class Disclosure:
             return Finding(finding.route)
         rules = peers[source].interest.inbound.rules, peers[asker].interest.rules
         entities = [each for each in finding.entities if peers[asker].interest.wants_channel(each.channel)]
-        if any(each.may_deny(dis.ENTITY_STATE_TYPE) for each in rules):  # then the hub is sent them all, and can judge
-            rows = query.find_keys(self._world, [each.key for each in entities if 0 <= each.key < 2**56])
-            known = self._world.entities.rows[self._known_to(now_ns, peers[asker], rows)]
-            allowed = set(zip(known["channel"].tolist(), known["key"].tolist(), strict=True))
-            entities = [each for each in entities if (each.channel, each.key) in allowed]
+        table = self._world.entities.rows
+        rows = query.find_keys(self._world, [each.key for each in entities if 0 <= each.key < 2**56])
+        held, allowed = (
+            set(table[some][["channel", "key"]].tolist()) for some in (rows, self._known_to(now_ns, peers[asker], rows))
+        )
+        is_ruled = any(each.may_deny(dis.ENTITY_STATE_TYPE) for each in rules)  # then the hub is sent them all
+        entities = [
+            each for each in entities if (name := (each.channel, each.key)) in allowed or not (is_ruled or name in held)
+        ]
         finding = finding._replace(entities=tuple(entities))
         return finding._replace(lines=(), invalid=()) if any(rules) else finding
 

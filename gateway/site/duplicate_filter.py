@@ -9,7 +9,7 @@ from gateway.base.journal import Journal
 from gateway.base.snapshot import Concern, PeerSnapshot
 from gateway.lan.loop_guard import CONCERN_NS, LoopGuard
 from gateway.wire import dis
-from gateway.world.messages import Message, MessageKind
+from gateway.world.messages import EXACT_KINDS, Message
 from gateway.world.world import World
 
 MEMORY_NS = 10 * SECOND  # by how much one way may be slower than the other
@@ -50,7 +50,7 @@ class DuplicateFilter:
         data = message.data
         if way is None or message.subject or len(data) < dis.HEADER_BYTES:
             return False
-        if message.kind is MessageKind.DATAGRAM and data[dis.TYPE_AT] not in dis.EVENT_TYPES:
+        if message.kind in EXACT_KINDS and data[dis.TYPE_AT] not in dis.EVENT_TYPES:
             return False
         if isinstance(way, LoopGuard) and not way.has_sources:
             return False

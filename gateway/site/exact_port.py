@@ -10,6 +10,7 @@ from gateway.base.timers import Timer, Timers
 from gateway.interest.peer_interest import PeerInterest
 from gateway.lan.receiver import LanReceiver
 from gateway.lan.settings import LanSettings
+from gateway.replica.messages import runs
 from gateway.replica.replicator import Replicator
 from gateway.site.port import SiteContext
 from gateway.world.messages import Message, MessageKind
@@ -44,13 +45,19 @@ class ExactPort:
 
     def carry(self, now_ns: int, origin: int, channel: int, batch: Batch) -> None:
         """Send a LAN's datagrams, if this end is set to."""
-        if self.is_sending:
+        if not self.is_sending:
+            return
+        is_busy = len(batch) >= runs.LEAST_BATCH and self._replicator.link.rate_bps >= runs.LEAST_RATE_BPS
+        if is_busy and not self._interest.rules:
+            self._replicator.offer(now_ns, list(runs.in_runs(origin, channel, batch)))
+        else:
             self._send(now_ns, [Message(origin, channel, MessageKind.DATAGRAM, *each) for each in batch])
 
     def ingress(self, now_ns: int) -> None:
         """It reads the peer's inbox, which the peer's port then filters and publishes."""
         inbox = self._world.inbox(self._interest.origin)
         if inbox and self._must_interpret():
+            inbox[:] = [each for message in inbox for each in runs.one_by_one(message)]
             for message in inbox:
                 if message.kind is MessageKind.DATAGRAM:
                     self._interpret(now_ns, message)

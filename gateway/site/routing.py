@@ -170,6 +170,6 @@ def _passed_on(peer: PeerPort, target: PeerPort) -> StatedInterest:
     is_ruled = any(each.may_deny(dis.ENTITY_STATE_TYPE) or each.may_deny(dis.AGGREGATE_TYPE) for each in rules)
     wanted = statement.subscription
     if peer.exact.is_sending or is_ruled:
-        return StatedInterest(Subscription(wanted.channels))
+        return StatedInterest(Subscription(wanted.channels, focus=wanted.focus))
     # A summary crosses one link only. So for a peer with stand-ins, the hub must know every entity, and group them.
     return replace(statement, subscription=replace(wanted, is_blind=True)) if wanted.stand_ins else statement

@@ -28,7 +28,7 @@ from gateway.site.query import SiteQuery
 from gateway.site.read_policy import ReadPolicy
 from gateway.site.surroundings import Surroundings
 from gateway.translation.simnet.units import posting_of
-from gateway.world.messages import MessageKind
+from gateway.world.messages import EXACT_KINDS, MessageKind
 from gateway.world.world import World
 
 __all__ = ["Lookup", "Outgoing", "Output", "Site", "prepare"]
@@ -39,7 +39,7 @@ MAX_BURSTS = 50  # shots on the console's map
 # The kinds that may tell of the order of battle; and those that rules need not learn from. Where there are rules, they
 # read exact datagrams for themselves.
 _LISTING_UNITS = MessageKind.STATUS, MessageKind.SILENCE, MessageKind.BULK
-_NAMING_NOTHING_NEW = MessageKind.VOICE, MessageKind.DATAGRAM
+_NAMING_NOTHING_NEW = MessageKind.VOICE, *EXACT_KINDS
 
 
 def prepare() -> None:

@@ -68,6 +68,8 @@ FORCES = {1: dis.FORCE_AT, 33: 18, 37: 20, 43: 26, 44: 26, 45: 26}
 # The first of each.
 LOCATIONS = {1: dis.LOCATION_AT, 2: _FIRE_LOCATION, 3: _BURST_LOCATION, 25: _ANTENNA_LOCATION}
 LOCATIONS |= {24: 48, 33: 88, 37: 32, 43: 32, 44: 48, 45: 48, 67: dis.offsets(dis.UPDATE, "location")[0]}
+SEGMENT_BYTES = 56, 64  # of a linear object, before version 7 and in it
+MARKERS_DATUM = b"SIMN"  # in an Event Report that carries SIMNET markers: the ids of all of them
 _BYTES = {Role.SITE: 2, Role.TYPE: 8}
 
 
@@ -91,7 +93,8 @@ def location_places(pdu: bytes) -> list[int]:
     """Where world coordinates start. An environmental record that is no geometry has something else there."""
     kind, found = pdu[2], [LOCATIONS[pdu[2]]] if pdu[2] in LOCATIONS else []
     if kind == 44:
-        found = list(range(48, min(len(pdu), 48 + 64 * _number(pdu, 27)), 64))
+        stride = SEGMENT_BYTES[pdu[0] >= 7]
+        found = list(range(48, min(len(pdu), 48 + stride * _number(pdu, 27)), stride))
     elif kind == 45:
         found = list(range(48, min(len(pdu), 48 + 24 * _number(pdu, 38, 2)), 24))
     elif kind == 68:
@@ -175,6 +178,7 @@ _LISTS: dict[int, Callable[[bytes], Places]] = {
     5: lambda pdu: _run(pdu, 28, _number(pdu, 25), 12, Role.TYPE),
     6: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
     7: lambda pdu: _run(pdu, 28, _number(pdu, 24), 12, Role.TYPE),
+    21: lambda pdu: _run(pdu, 48, _number(pdu, 44, 4) // 48 if pdu[40:44] == MARKERS_DATUM else 0, 6, Role.SITE),
     23: lambda pdu: ((at, Role.SITE) for at in emissions.target_places(pdu)),
     32: _intercom,
     33: _aggregate,

@@ -24,6 +24,7 @@ class RecorderNote(NamedTuple):
     silent_s: dict[str, float | None]  # the peers that are not being heard, and since when. None if they never were
     has_interest: bool
     has_rules: bool
+    step_s: float = 0.0  # by how much the times jump forward here, since the clock was set
 
 
 _JSON = TypeAdapter(RecorderNote, config=ConfigDict(str_max_length=400, allow_inf_nan=False))

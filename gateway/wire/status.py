@@ -4,6 +4,7 @@ import struct
 from typing import NamedTuple
 
 from gateway.wire import dis, dis_messages, emissions
+from gateway.wire.dis_places import MARKERS_DATUM
 
 RADIO_END, SIGNAL_HEADER_BYTES = dis_messages.offsets(dis.SIGNAL_TYPE, "encoding end")  # after an id and a radio number
 (TRANSMIT_STATE_AT,) = dis_messages.offsets(dis.TRANSMITTER_TYPE, "state")
@@ -26,7 +27,7 @@ _ID_ENDS = {
 TYPES = tuple(_ID_ENDS)
 # From SIMNET, with an annex: a minefield, a breached lane, and the Event Report that carries a set of markers.
 _OBSTACLE_TYPES = dis_messages.PduType.MINEFIELD_STATE, dis_messages.PduType.LINEAR_OBJECT_STATE
-EVENT_REPORT_TYPE, MARKERS_EVENT, _EVENT = 21, 1, slice(24, 28)
+EVENT_REPORT_TYPE, _FIRST_DATUM = 21, slice(40, 44)
 
 
 def subject_of(pdu: bytes) -> bytes | None:
@@ -36,7 +37,7 @@ def subject_of(pdu: bytes) -> bytes | None:
     """
     pdu_type, end = pdu[dis.TYPE_AT], _ID_ENDS.get(pdu[dis.TYPE_AT])
     if end is None and pdu.endswith(dis.ANNEX_TAG):
-        has_markers = pdu_type == EVENT_REPORT_TYPE and int.from_bytes(pdu[_EVENT]) == MARKERS_EVENT
+        has_markers = pdu_type == EVENT_REPORT_TYPE and pdu[_FIRST_DATUM] == MARKERS_DATUM
         end = dis.ID_AT + 6 if has_markers or pdu_type in _OBSTACLE_TYPES else None
     if end is None or len(pdu) < end + 12 or pdu[0] not in dis.VERSIONS:
         return None

@@ -14,6 +14,7 @@ class MessageKind(Enum):
     STATUS = auto()  # has a subject, and replaces the last report on it
     BULK = auto()
     DATAGRAM = auto()  # a whole datagram from a peer in exact fidelity
+    RUN = auto()  # several such datagrams, each of one Entity State
     SILENCE = auto()  # no PDU: the subject's heartbeat has stopped
 
 
@@ -31,6 +32,14 @@ class Message:
     # For an event that is sent again to a hub's new host, which must relay it and not repeat it on its own LANs.
     was_said_here: bool = False
     was_said_there: bool = False
+    parts: tuple[bytes, ...] = ()  # of a run, whose data is all of them
+
+    @property
+    def count(self) -> int:
+        return len(self.parts) or 1
+
+
+EXACT_KINDS = MessageKind.DATAGRAM, MessageKind.RUN
 
 
 def channel_id(name: str) -> int:

@@ -70,3 +70,10 @@ def test_a_shape_that_cannot_work_is_refused_with_its_line(tmp_path, text, words
 def test_a_site_that_is_not_listed_is_told_so(tmp_path):
     with pytest.raises(UserError, match='has no site "sill"'):
         config_of(tmp_path, "sill")
+
+
+def test_one_rate_for_a_peer_with_several_paths_is_refused(tmp_path):
+    paths = "".join(f'[[site.path]]\nname = "l{n}"\nrate = "56kbit"\ninterface = "eth{n}"\n' for n in (1, 2))
+    text = KNOX + FIELD.replace('rate = "56kbit"\n', "") + paths
+    with pytest.raises(UserError, match="rate is ambiguous"):
+        config_of(tmp_path, "field", text, '[[peer]]\nname = "knox"\nrate = "64kbit"\n')

@@ -146,3 +146,43 @@ def test_ten_times_the_length_takes_less_than_twice_the_memory(tmp_path, monkeyp
         return peak
 
     assert peak_bytes(2000) < 2 * peak_bytes(200)
+
+
+def driving(who):
+    return [(to_ns(step / 2), pdus.tank(who, step / 2, speed_mps=5)) for step in range(1, 2 * SECONDS)]
+
+
+def hits(who, target, *times_s):
+    return [(to_ns(time_s), pdus.detonation(who, target, n, time_s=time_s)) for n, time_s in enumerate(times_s, 1)]
+
+
+def later(datagrams, seconds=0.05):
+    return [(time_ns + to_ns(seconds), payload) for time_ns, payload in datagrams]
+
+
+def test_a_sites_only_shot_is_found_late_and_not_taken_for_its_clock(tmp_path):
+    ours, theirs, late = driving(OURS), driving(THEIRS) + hits(THEIRS, OURS, 10, 15), hits(OURS, THEIRS, 30)
+    a = save(tmp_path / "a", ours + late, later(theirs), SECONDS)
+    b = save(tmp_path / "b", theirs, later(ours) + later(late, 1.8), SECONDS)
+    assert [each["faults"] for each in reviewed(a, b)["shots"]] == [[], [], ["1.8 s late at b"]]
+
+
+def test_a_hit_on_a_site_with_no_recording_leaves_the_verdict_open(tmp_path):
+    ours, theirs, third = driving(OURS) + hits(OURS, (3, 1, 1), 10), driving(THEIRS), driving((3, 1, 1))
+    a = save(tmp_path / "a", ours, later(theirs + third), SECONDS)
+    assert reviewed(a, save(tmp_path / "b", theirs, later(ours + third), SECONDS))["verdict"] == "unknown"
+
+
+def test_a_peer_that_never_connects_does_not_make_a_withheld_shot_lost(tmp_path):
+    ours, theirs, shot = driving(OURS), driving(THEIRS), hits(OURS, pdus.NOBODY, 10)
+    silent = {second: {"absent": None} for second in range(SECONDS + 1)}
+    a = save(tmp_path / "a", ours + shot, later(theirs), SECONDS, silent=silent, has_rules=True)
+    b = save(tmp_path / "b", theirs, later(ours), SECONDS)
+    assert reviewed(a, b)["shots"][0]["sites"] == {"b": "withheld"}
+
+
+def test_a_step_of_a_clock_is_undone(tmp_path):
+    ours, theirs = driving(OURS) + hits(OURS, THEIRS, 10, 35), driving(THEIRS) + hits(THEIRS, OURS, 12, 37)
+    a = save(tmp_path / "a", ours, later(theirs), SECONDS)
+    b = save(tmp_path / "b", theirs, later(ours), SECONDS, step=(20, 3.0))
+    assert reviewed(a, b)["verdict"] == "fair"

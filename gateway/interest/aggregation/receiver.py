@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 
 from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.interest.aggregation.hierarchy import Hierarchy
@@ -36,13 +36,18 @@ MAX_MEMBERS = 2 * MAX_ENTITIES  # one that has left a group may be counted there
 BEND = 0.03  # how far the track may curve away from the line that receivers draw, in radii
 _GOLDEN = 0.618034
 
+Admits = Callable[[int, int, bytes], bool]  # takes the time, a channel and a PDU
+
 
 class AggregateReceiver:
     """Each of the peer's groups becomes an Aggregate State PDU, with a heartbeat, from a port of its own."""
 
-    def __init__(self, world: World, origin: int, site_name: str = "") -> None:
-        """`site_name` keeps our ids apart from those of other gateways, whose aggregates a hub may pass on."""
-        self._world, self._origin = world, origin
+    def __init__(self, world: World, origin: int, site_name: str = "", admits: Admits = lambda *_: True) -> None:
+        """`site_name` keeps our ids apart from those of other gateways, whose aggregates a hub may pass on.
+
+        A group has stand-ins only if the inbound rules admit its Aggregate State.
+        """
+        self._world, self._origin, self._admits = world, origin, admits
         self._address, self._decoder = Address(world, origin, site_name), SummaryDecoder()
         self.summaries: dict[int, Summary] = {}  # by number; for others to read only
         self.members = 0
@@ -101,7 +106,7 @@ class AggregateReceiver:
         if stand_ins is not self.stand_ins:
             self._end_shown(now_ns, ())
             self.stand_ins = stand_ins
-            self._touch_all(now_ns)
+        self._touch_all(now_ns)  # the rules may have changed too
 
     def hold(self, now_ns: int) -> None:
         """The peer is lost: its groups stand where they are, and after a while leave the LANs."""
@@ -201,7 +206,9 @@ class AggregateReceiver:
         if summary.identity.superiors:
             self._hierarchy.note(now_ns, summary, state)
         if self.stand_ins:
-            self.stand_ins.order(number, summary, state.members, state.centre, state.velocity, for_s)
+            is_admitted = self._admits(now_ns, summary.channel, aggregate.pack(state))
+            counts = state.members if is_admitted else {}
+            self.stand_ins.order(number, summary, counts, state.centre, state.velocity, for_s)
 
     def _state(
         self, now_ns: int, number: int, summary: Summary, counts: Mapping[bytes, int], diameter_m: float

@@ -161,10 +161,11 @@ def set_up(line: LineSettings, seed: int, stop: Stop, say: Callable[[str], objec
 
 def _compile(folder: Path, stop: Stop, say: Callable[[str], object]) -> None:
     with closing(Child("the compiler", ["-m", "gateway.lab.demo.compiler"], folder / "compile.log")) as compiler:
-        said = None
+        said = 0
         while not compiler.has_succeeded():
-            if not said and (said := re.search(f"({COMPILING}.*)\n", compiler.output)):
-                say(said[1][0].upper() + said[1][1:])
+            for line in re.findall(f"({COMPILING}.*)\n", compiler.output)[said:]:
+                say(line[0].upper() + line[1:])
+                said += 1
             _pause(stop)
 
 

@@ -28,6 +28,7 @@ BATCH = 20_000
 PERIOD_NS = 120 * SECOND  # of each point of an offset's course. It is longer than any shot waits
 LIKELY_DELAY_NS = 400 * MILLISECOND  # with traffic one way only, a difference up to this is all taken for delay
 STEADY_STAMPS_NS = 2 * SECOND
+MOST_DRIFT = 1e-4  # between two clocks
 MAX_SIMULATORS = 1024
 
 
@@ -195,10 +196,14 @@ def _least_lags(sender: TrafficSurvey, receiver: TrafficSurvey, by_receiver: boo
     first_ns, least = min(lags, default=(0, 0))[0], dict[int, tuple[int, int]]()
     for time_ns, lag_ns in sorted(lags, key=lambda each: each[1]):
         least.setdefault((time_ns - first_ns) // PERIOD_NS, (time_ns, lag_ns))
-    points = sorted(least.values()) or _by_stamps(sender, receiver)
-    if not points:
+    by_stamps = _by_stamps(sender, receiver)
+    if not (points := sorted(least.values()) or by_stamps):
         return None
     times_ns, lags_ns = np.array(points, np.int64).T
+    for _, stamps_ns in by_stamps:  # a period's few shots may all be late, but no shot is quicker than all state
+        covered = receiver.recording.covered
+        excess_ns = lags_ns - stamps_ns - round(MOST_DRIFT * (covered[-1][1] - covered[0][0]))
+        lags_ns = np.where((excess_ns > LIKELY_DELAY_NS) & (excess_ns < PERIOD_NS // 2), stamps_ns, lags_ns)
     # A period whose only shots waited out an outage stands above its neighbours, as no clock does.
     beside_ns = (
         np.maximum(np.r_[lags_ns[1:2], lags_ns[:-1]], np.r_[lags_ns[1:], lags_ns[-2:-1]])

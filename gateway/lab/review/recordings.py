@@ -48,10 +48,13 @@ class Recording:
         return not self.lan.dialect.is_dis or bool(self.lan.map_site or self.lan.map_exercise)
 
     def packets(self, warn: Tell, is_survey: bool = False) -> Iterator[CapturedPacket]:
-        """In the order of the files, which is that of time unless a clock was set."""
-        finder, last_ns = PacketFinder(None), -NEVER
+        """In the order of the files, which is that of time unless a clock was set. A step that is noted is undone."""
+        finder, last_ns, stepped_ns = PacketFinder(None), -NEVER, 0
         for frame in ring_frames(self.files, warn):
-            time_ns, note = frame[0], recording.note_in(frame[2]) if is_survey else None
+            if note := recording.note_in(frame[2]):
+                stepped_ns += to_ns(min(max(note.step_s, 0), (frame[0] - stepped_ns) / SECOND))
+            time_ns = frame[0] - stepped_ns
+            frame = time_ns, *frame[1:]
             if is_survey:
                 self._cover(last_ns, time_ns, note)
                 last_ns = time_ns

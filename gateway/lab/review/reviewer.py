@@ -132,7 +132,7 @@ class Review:
             self._spool.write(json.dumps(row) + "\n")
             self.shot_count, self.spoilt = self.shot_count + 1, self.spoilt + bool(row["faults"])
             self.spoilt_hits += bool(row["faults"]) and row["is_hit"]
-            self.doubtful += any(
+            self.doubtful += row["has_unrecorded_target"] or any(
                 fate == "unknown" and row["target_site"] in (None, name) for name, fate in row["sites"].items()
             )
             self.tallies[row["site"]].fired += 1

@@ -10,6 +10,7 @@ import numpy as np
 
 from gateway.base.clock import SECOND
 from gateway.base.selector import id_text
+from gateway.interest.aggregation.labels import FIRST_SITE
 from gateway.lab.review.recordings import Datagram
 from gateway.lab.review.sites import ReviewedSite, places_in
 from gateway.wire import dis, mentions, shots
@@ -40,6 +41,7 @@ class Fired:
     wrong: set[tuple[ReviewedSite, str]] = field(default_factory=set)
     markings: dict[str, str] = field(default_factory=dict)
     target_site: ReviewedSite | None = None
+    has_unrecorded_target: bool = False  # the shooter's site drew it, and no recording has its simulator
 
 
 class ShotReview:
@@ -108,7 +110,11 @@ class ShotReview:
                     truths[place], speeds[place], owners[place] = places[place], own_speeds[place], site
                     fired[place].markings[role] = mentions.marking_of(site.own.rows[rows[place]].tobytes())
         for site in self._sites:
-            errors_m = np.linalg.norm(places_in(site.shown, keys, times_ns)[0] - truths, axis=1).tolist()
+            drawn = places_in(site.shown, keys, times_ns)[0]
+            errors_m = np.linalg.norm(drawn - truths, axis=1).tolist()
+            for place in np.flatnonzero(np.isfinite(drawn[:, 0])).tolist() if role == "target" else ():
+                is_made_up = keys[place] >> 32 & 0xFFFF >= FIRST_SITE
+                fired[place].has_unrecorded_target |= fired[place].site is site and not (place in owners or is_made_up)
             for place, owner in owners.items():
                 shot, error_m = fired[place], errors_m[place]
                 shot.target_site = owner if role == "target" else shot.target_site
@@ -148,6 +154,7 @@ class ShotReview:
             "target": None if facts.target is None else id_text(facts.target),
             "target_marking": fired.markings.get("target", ""),
             "target_site": target and target.name,
+            "has_unrecorded_target": fired.has_unrecorded_target,
             "is_hit": facts.is_hit,
             "is_lost": "lost" in fates.values(),
             "sites": fates,
@@ -166,7 +173,8 @@ class ShotReview:
         is_cut = any(
             start_ns < until_ns and from_ns < end_ns
             for each in (site, fired.site)
-            for _, start_ns, end_ns in each.outages
+            for peer, start_ns, end_ns in each.outages
+            if peer in (site.name, fired.site.name) or not each.never_hears(start_ns, end_ns)
         )
         is_choosy = site.recording.has_interest and site is not fired.target_site
         return (

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from gateway.base.arrays import Ints
-from gateway.base.clock import NEVER
+from gateway.base.clock import NEVER, SECOND
 from gateway.lab.compare.picture import drawn
 from gateway.lab.compare.receiver import JudgedReceiver, as_states
 from gateway.lab.compare.reports import Sorted, sort_out
@@ -30,7 +30,7 @@ class ReviewedSite:
             JudgedReceiver(),
             JudgedReceiver(),
         )  # its simulators' entities, and those that it was shown
-        self._readers = AsDis(recorded), AsDis(recorded)
+        self._readers, self._was_told = (AsDis(recorded), AsDis(recorded)), False
         self._packets = self._aligned_packets()
         self._ahead = next(self._packets, None)
 
@@ -41,6 +41,11 @@ class ReviewedSite:
     def covers(self, from_ns: int, until_ns: int) -> bool:
         return any(first_ns <= from_ns and until_ns <= last_ns for first_ns, last_ns in self.covered)
 
+    def never_hears(self, from_ns: int, until_ns: int) -> bool:
+        """Whether an outage is that of a peer that took no part, while others were heard."""
+        is_whole = from_ns <= self.covered[0][0] + SECOND and until_ns >= self.covered[-1][1] - 11 * SECOND
+        return is_whole and self._was_told
+
     def take(self, until_ns: int, most: int) -> list[CapturedPacket]:
         packets: list[CapturedPacket] = []
         while self._ahead and self._ahead.time_ns < until_ns and len(packets) < most:
@@ -50,6 +55,7 @@ class ReviewedSite:
 
     def hear(self, packets: list[CapturedPacket], is_said: bool) -> Sorted:
         traffic = sort_out(self._readers[is_said].read(packets))
+        self._was_told |= is_said and bool(packets)
         if len((reports := traffic.reports).keys):
             rows = reports.first_bytes(np.ones(len(reports.keys), bool))
             (self.shown if is_said else self.own).hear(reports.keys, reports.times_ns, rows)

@@ -11,6 +11,7 @@ from gateway.base.clock import NEVER, to_ns
 from gateway.base.outcomes import Fate
 from gateway.replica.messages.fifo import Fifo
 from gateway.replica.messages.ledger import Ledger
+from gateway.replica.messages.runs import one_by_one
 from gateway.replica.settings import PeerSettings
 from gateway.wire import dis
 from gateway.world.messages import Message
@@ -29,10 +30,10 @@ class DatagramQueue:
         self.settings, self._ledger = settings, ledger
         self._lanes = Fifo(), Fifo()  # entity state, and the others
         self._serials: tuple[deque[int], deque[int]] = deque(), deque()
-        self._serial = 0
+        self._serial = self._count = 0
 
     def __len__(self) -> int:
-        return len(self._serials[0]) + len(self._serials[1])
+        return self._count
 
     @property
     def _ages_ns(self) -> tuple[int, int]:
@@ -51,13 +52,15 @@ class DatagramQueue:
         return max(lane.waited_ns(now_ns) for lane in self._lanes)
 
     def offer(self, now_ns: int, datagram: Message) -> None:
-        which = 0 if _is_only_state(datagram.data) else 1
-        self._serial += 1
+        which = 0 if datagram.parts or _is_only_state(datagram.data) else 1
+        self._serial, self._count = self._serial + 1, self._count + datagram.count
         self._lanes[which].append(datagram)
         self._serials[which].append(self._serial)
         while self.bytes > self.settings.queue_bytes:
-            self._ledger.stop([self._pop(0 if self._lanes[0] else 1)], Fate.QUEUE_FULL)
-            self._ledger.drop(now_ns, Fate.QUEUE_FULL, "of the oldest datagrams, because their queue is full")
+            oldest = self._pop(0 if self._lanes[0] else 1)
+            self._ledger.stop([oldest], Fate.QUEUE_FULL)
+            reason = "of the oldest datagrams, because their queue is full"
+            self._ledger.drop(now_ns, Fate.QUEUE_FULL, reason, oldest.count)
 
     def take(self) -> Message | None:
         states, others = self._serials
@@ -69,24 +72,27 @@ class DatagramQueue:
         before = len(self)
         for lane, serials in zip(self._lanes, self._serials, strict=True):
             for _ in range(len(lane)):
-                serial, datagram = serials.popleft(), lane.pop()
-                if is_doomed(datagram):
-                    self._ledger.stop([datagram], Fate.DENIED)
-                else:
-                    lane.append(datagram)
-                    serials.append(serial)
+                serial = serials.popleft()
+                for datagram in one_by_one(lane.pop()):
+                    if is_doomed(datagram):
+                        self._ledger.stop([datagram], Fate.DENIED)
+                        self._count -= 1
+                    else:
+                        lane.append(datagram)
+                        serials.append(serial)
         return before - len(self)
 
     def expire(self, now_ns: int) -> None:
         for which, what in enumerate(("datagrams of entity state", "other datagrams")):
             lane, age_ns, expired = self._lanes[which], self._ages_ns[which], 0
             while lane and now_ns - lane.head.time_ns >= age_ns:
+                expired += lane.head.count
                 self._ledger.stop([self._pop(which)], Fate.EXPIRED)
-                expired += 1
             if expired:
                 reason = f"{what} that waited over {age_ns / 1e9:g} s, so the far side's copy is not exact"
                 self._ledger.drop(now_ns, Fate.EXPIRED, reason, expired)
 
     def _pop(self, which: int) -> Message:
         self._serials[which].popleft()
+        self._count -= self._lanes[which].head.count
         return self._lanes[which].pop()

@@ -9,7 +9,7 @@ ENTRY_BYTES = 100  # charged for each message besides its data, so that empty on
 
 
 def weight(message: Message) -> int:
-    return len(message.data) + ENTRY_BYTES
+    return len(message.data) + ENTRY_BYTES * message.count
 
 
 class Fifo:

@@ -19,7 +19,7 @@ from gateway.replica.messages.reports import ReportQueue
 from gateway.replica.messages.voice import VoiceQueue
 from gateway.replica.settings import HIGH, LOW, NORMAL, PeerSettings
 from gateway.wire import dis, status
-from gateway.world.messages import Message, MessageKind
+from gateway.world.messages import EXACT_KINDS, Message, MessageKind
 
 MAX_RADIOS = 2**16  # whose kind of traffic is remembered
 
@@ -100,12 +100,13 @@ class Queues:
 
     def offer(self, now_ns: int, message: Message, link: Link) -> None:
         kind = message.kind
-        self._ledger.offered += kind is not MessageKind.SILENCE
+        count = 0 if kind is MessageKind.SILENCE else message.count
+        self._ledger.offered += count
         if link.up and not self._interest.wants_channel(message.channel):
-            self._ledger.fates[Fate.NO_CHANNEL] += kind is not MessageKind.SILENCE
+            self._ledger.fates[Fate.NO_CHANNEL] += count
             self._ledger.stop([message], Fate.NO_CHANNEL)
             return
-        if kind is MessageKind.DATAGRAM:
+        if kind in EXACT_KINDS:
             self.datagrams.offer(now_ns, message)
             return
         pdu_type = _pdu_type(message)
@@ -128,7 +129,7 @@ class Queues:
     def withdraw(self) -> list[Message]:
         """The events and datagrams that wait, which then count as never offered."""
         waiting = [*self.events.withdraw(), *iter(self.datagrams.take, None)]
-        self._ledger.offered -= len(waiting)
+        self._ledger.offered -= sum(each.count for each in waiting)
         return waiting
 
     def put_first(self, now_ns: int, events: list[Message], link: Link) -> None:

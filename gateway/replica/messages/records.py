@@ -50,6 +50,7 @@ class RecordKind(IntEnum):
     TALK_END = 14
     MANAGEMENT = 15
     SAID = 16
+    RUN = 17
 
 
 _CHANNEL = int(RecordKind.CHANNEL)  # an enum's member is slow to look up
@@ -110,7 +111,13 @@ class RecordWriter:
         return self._link.acknowledged(self.stream) >= offset
 
     def add(
-        self, record: RecordKind, time_ns: int, payload: bytes, channel: int | None = None, source: Source | None = None
+        self,
+        record: RecordKind,
+        time_ns: int,
+        payload: bytes,
+        channel: int | None = None,
+        source: Source | None = None,
+        count: int = 1,
     ) -> None:
         """A record with a source is a message, and is counted as one."""
         if channel is not None and channel != self._channel:
@@ -121,8 +128,8 @@ class RecordWriter:
         self._records += varint.pack_signed(step_ms) + bytes((record,)) + varint.pack(len(payload)) + payload
         if source:
             self._sources.append((source, len(payload)))
-            self._messages += 1
-            self.unacknowledged += 1
+            self._messages += count
+            self.unacknowledged += count
 
     def keep(self, now_ns: int, event: Message) -> None:
         """Keep an event that has just been added, until it is acknowledged."""

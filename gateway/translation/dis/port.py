@@ -15,7 +15,7 @@ from gateway.translation.remap import Remap
 from gateway.translation.simnet import annex
 from gateway.wire.simnet import association, pdus
 from gateway.wire.spans import compacted
-from gateway.world.messages import MessageKind
+from gateway.world.messages import EXACT_KINDS
 from gateway.world.world import World
 
 
@@ -39,11 +39,7 @@ class DisPort(DialectPort):
 
     def take_output(self, now_ns: int) -> list[Batch]:
         # Only a peer in exact fidelity sends Entity State Updates, and expanding them is slow.
-        if (
-            self._lacks_updates
-            and self._outward
-            and any(each.kind is MessageKind.DATAGRAM for each in self._world.messages)
-        ):
+        if self._lacks_updates and self._outward and any(each.kind in EXACT_KINDS for each in self._world.messages):
             self._lacks_updates = False
             self._outward.expand_updates()
         spoken = []

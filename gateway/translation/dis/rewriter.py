@@ -3,6 +3,7 @@
 Datagrams of nothing but ordinary Entity States are changed as arrays. The rest go one PDU at a time.
 """
 
+import struct
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,6 +16,7 @@ from gateway.translation.simnet import states
 from gateway.translation.simnet.vehicle_table import MAX_VEHICLES
 from gateway.wire import dis, dis_messages, spans
 from gateway.wire.dis_messages import PduType
+from gateway.wire.dis_places import SEGMENT_BYTES
 from gateway.wire.spans import Array
 from gateway.wire.updates import expanded
 
@@ -26,6 +28,7 @@ _RELIABILITY = {51: slice(24, 28), 52: slice(24, 28), 53: slice(40, 44)} | dict.
     (54, 55, 57, 61, 62), slice(0, 0)
 )
 _COLLISION_BYTES = 60
+_SEGMENT_COUNT_AT, _SEGMENTS_AT = 27, 40  # of a Linear Object State
 _PARAMETERS = {1: (19, 144), 3: (101, 104), 67: (19, 72)}  # by type: where they are counted, and where they begin
 _DESCRIPTOR_TAIL = {2: 72, 3: 80}  # a munition's warhead, fuze, quantity and rate
 _TRANSMITTER_COUNT_AT, _TRANSMITTER_BYTES = dis_messages.offsets(dis.TRANSMITTER_TYPE, "records end")
@@ -42,6 +45,8 @@ def convert(pdu: bytes, version: int) -> bytes:
     if 7 in (pdu[0], version):
         if pdu[0] == 7:
             _drop_additions_of_7(changed)
+        if changed[dis.TYPE_AT] == PduType.LINEAR_OBJECT_STATE:
+            _restate_segments(changed, version == 7)
         if changed[dis.TYPE_AT] == dis.TRANSMITTER_TYPE and len(changed) >= _TRANSMITTER_BYTES:
             changed[_TRANSMITTER_COUNT_AT : _TRANSMITTER_COUNT_AT + 2] = bytes(2)
         changed[dis.STATUS_AT : dis.HEADER_BYTES] = bytes(2)  # padding before version 7, and not always zero
@@ -61,6 +66,18 @@ def _use_older_type(pdu: bytearray) -> None:
         pdu[dis.TYPE_AT], pdu[dis.FAMILY_AT] = kind - 40, 5
     else:
         raise Untranslatable(Outcome.NO_COUNTERPART)
+
+
+def _restate_segments(pdu: bytearray, to_7: bool) -> None:
+    """Their length, width, height and depth are floats in version 7, and whole metres before it."""
+    size = SEGMENT_BYTES[not to_7]
+    if len(pdu) < _SEGMENTS_AT or len(pdu) != _SEGMENTS_AT + size * pdu[_SEGMENT_COUNT_AT]:
+        return
+    segments = []
+    for head, *sizes_m in struct.iter_unpack(">44s4H4x" if to_7 else ">44s4f4x", pdu[_SEGMENTS_AT:]):
+        whole_m = (round(each) if 0 < each < 0xFFFF else 0 for each in sizes_m)
+        segments.append(struct.pack(">44s4f4x", head, *sizes_m) if to_7 else struct.pack(">44s4H4x", head, *whole_m))
+    pdu[_SEGMENTS_AT:] = b"".join(segments)
 
 
 def _drop_additions_of_7(pdu: bytearray) -> None:

@@ -11,12 +11,13 @@ from gateway.translation.simnet.annex import Form
 from gateway.translation.simnet.context import NOBODY, BridgeContext, Outbox
 from gateway.translation.simnet.terrain import REACH_M, Terrain
 from gateway.wire import dis, dis_messages
+from gateway.wire.dis_places import MARKERS_DATUM
 from gateway.wire.records import Fields, Malformed
 from gateway.wire.simnet import association, pdus, simulation
 from gateway.wire.simnet.association import Apdu, Service
 from gateway.wire.simnet.simulation import SimulationKind
 from gateway.wire.spans import Array
-from gateway.wire.status import EVENT_REPORT_TYPE, MARKERS_EVENT
+from gateway.wire.status import EVENT_REPORT_TYPE
 
 # A shot's APDU, less what its DIS counterpart already says. It keeps its size, but is mostly zeros, and compresses.
 #
@@ -172,7 +173,7 @@ def _estimates(layout: _Layout, host: bytes, terrain: Terrain) -> list[Array] | 
 
 
 DATA_TYPE = 20
-_CARRIER = struct.Struct(">4BIH2x3H3HI12x")  # either type, with no datums
+_CARRIER = struct.Struct(">4BIH2x3H3H12xI")  # either type, up to its variable datums
 _MANAGEMENT_FAMILY = 5
 _LONGEST_BYTES = 256
 _ISSUERS, _SUBJECTS = ("vehicle", "attacker", "receiver", "minefield", "lane"), ("target", "supplier", "agent")
@@ -249,7 +250,9 @@ def _carrier(apdu: Apdu) -> bytes:
     is_report = apdu.service is Service.DATAGRAM and is_state
     header = 7, fields.get("exercise", apdu.group), DATA_TYPE if is_report else EVENT_REPORT_TYPE, _MANAGEMENT_FAMILY
     parties = *(_first_of(fields, _ISSUERS) or (*sender, 0)), *(_first_of(fields, _SUBJECTS) or (*addressee, 0))
-    return _CARRIER.pack(*header, 0, _CARRIER.size, *parties, MARKERS_EVENT if fields.get("markers") else 0)
+    ids = b"".join(struct.pack(">3H", *fields["simulator"], each["identifier"]) for each in fields.get("markers", ()))
+    datum = MARKERS_DATUM + (8 * len(ids)).to_bytes(4) + ids + bytes(-len(ids) % 8) if ids else b""
+    return _CARRIER.pack(*header, 0, _CARRIER.size + len(datum), *parties, bool(datum)) + datum
 
 
 def _first_of(fields: Fields, names: tuple[str, ...]) -> tuple[int, ...]:

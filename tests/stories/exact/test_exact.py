@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.base.outcomes import Fate, Level
+from gateway.base.outcomes import Fate, Level, Traffic
 from tests.support import pdus
 from tests.support.exercise import KNOWN, two_sites
 from tests.support.loads import (
@@ -117,3 +117,16 @@ def test_a_queue_that_falls_behind_is_reported_before_anything_is_lost():
     exercise.settle()
     assert fates(exercise.near) == {Fate.DELIVERED: 70}
     assert len(exercise.near.said("messages have waited 5 s for the line")) == 1
+
+
+@pytest.mark.parametrize("output_limit", [None, 500])
+def test_a_busy_lans_datagrams_cross_in_runs_and_each_is_counted(output_limit):
+    exercise = two_sites(peer={"fidelity": "exact"}, far_lan={"output_limit": output_limit} if output_limit else None)
+    sent = [pdus.tank(n, records=[pdus.joint(1)] * (n % 3)) if n % 70 else pdus.fire(n) for n in range(1, 400)]
+    sent[200] += bytes(16)
+    exercise.near.play((0, each) for each in sent)
+    exercise.run(seconds=3)
+    assert exercise.far.payloads() == sent
+    peer, lan = exercise.near.peer(), exercise.far.snapshot().lans[0]
+    assert peer.offered == sum(peer.fates.values()) == lan.offered == sum(lan.fates.values()) == len(sent)
+    assert sum(exercise.far.peer().latencies[Traffic.BULK].counts) < 50, "so few messages carried them"

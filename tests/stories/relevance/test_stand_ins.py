@@ -13,6 +13,7 @@ from gateway.base.errors import UserError
 from gateway.interest.focus import MAX_FOCUSED, MAX_FOCUSES
 from tests.support import pdus
 from tests.support.aggregates import aggregates, standing, unit_report
+from tests.support.networks import Network
 from tests.support.tracks import every
 from tests.support.watching import JET, RANGES, VIEWER, at, filtering, heading_east, parked, shown, watching
 
@@ -203,3 +204,32 @@ def test_a_focus_on_a_marking_that_many_bear_brings_only_so_many():
     focus(exercise.far, "TANK", 60)
     exercise.run(seconds=10)
     assert len(shown(exercise.far)) == MAX_FOCUSED
+
+
+def test_a_group_that_an_inbound_rule_may_deny_gets_no_stand_ins():
+    exercise = filtering(
+        far={"interest": STAND_INS, "rule": [{"action": "deny", "direction": "in", "simulator": "1:1"}]}
+    )
+    exercise.far.play(parked(VIEWER, at(0)))
+    battalion(exercise.near)
+    exercise.run(seconds=15)
+    assert not exercise.far.heard
+
+
+def test_stand_ins_and_a_focus_work_through_a_hub():
+    network = Network("hub>a hub>b", b={"interest": STAND_INS}, hub={"interest": RANGES})
+    network["b"].play(parked(VIEWER, at(0)))
+    network["hub"].play(parked((3, 1, 1), at(0.1)))
+    battalion(network["a"])
+    network.run(15)
+    focus(network["b"], "NOBODY", 60)
+    focus(network["b"], (1, 1, 7), 60)
+    focus(network["b"], "nobody", 0)
+    network.run(3)
+    assert Counter(each.id[0] if each.id[0] < 9 else "made up" for each in present(network["b"])) == {
+        1: 1,
+        3: 1,
+        "made up": 39,
+    }
+    with pytest.raises(UserError, match="no such focus"):
+        focus(network["b"], "NOBODY", 0)

@@ -83,6 +83,23 @@ def test_a_wild_point_is_ignored_and_a_teleport_is_followed():
     assert max(errors(exercise, path, 15, 40)) < 1.5 and max(errors(exercise, path, 45, 59)) < 0.5
 
 
+def test_a_wild_point_is_ignored_while_parked_and_however_often_a_feed_repeats_it():
+    def path(time_s):
+        return pdus.EQUATOR_M, 0, 300 * (math.floor(time_s + 0.01) == 20)
+
+    for gap_s in 1, 0.2:
+        exercise = carried(fixes(path, gap_s=gap_s), 30, near_lan=DERIVED)
+        assert max(errors(exercise, lambda _: path(0), 10, 29)) < 0.1
+
+
+@pytest.mark.parametrize("lag_s", [0.02, 0.1, 0.3])
+def test_noisy_fixes_that_come_in_pairs_do_not_throw_the_track(lag_s):
+    dice, times = random.Random(1), sorted([*range(60), *(n + lag_s for n in range(60))])
+    noisy = [(t, [each + dice.gauss(0, 0.3) for each in weaving(t)]) for t in times]
+    sent = [(round(t * 1e9), pdus.entity_state(ONE, t, place, algorithm=1)) for t, place in noisy]
+    assert max(errors(carried(sent, near_lan=DERIVED), weaving, 15, 59)) < 4
+
+
 def test_another_simulator_is_left_alone_and_the_log_suggests_the_key():
     exercise = carried(fixes(weaving, (9, 5, 1), gap_s=0.25), 30, near_lan=DERIVED)
     assert {(each.algorithm, each.velocity) for each in pdus.states(exercise.far.heard)} == {(1, (0, 0, 0))}

@@ -43,8 +43,8 @@ def test_the_gateway_writes_the_documented_form():
     state, mines, _, flags, shot, collision = made
     assert (state[8:11], state[19], state[176:]) == (bytes([0, 192, 8]), 3, ENGINE + annex(1, LOOKS))
     assert (mines[2], mines[104:]) == (37, annex(3, MINES))
-    flags_carrier = carrier((1, 5, 7))
-    assert flags == flags_carrier[:27] + b"\1" + flags_carrier[28:] + annex(4, FLAGS)
+    datum = pack(">12xI4sI6s2x", 1, b"SIMN", 48, frames.ident((1, 5, 7)))
+    assert flags == bridge_rig.dis_pdu(21, 5, frames.ident((1, 5, 7)), bytes(6), datum, status=8) + annex(4, FLAGS)
     assert (shot[2], shot[10], shot[96:]) == (2, 8, annex(5, FOLDED_FIRE))
     assert (collision[2], collision[60:]) == (4, annex(3, bump))
 

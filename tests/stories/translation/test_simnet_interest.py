@@ -1,5 +1,7 @@
 """SIMNET vehicles are suppressed, filtered and aggregated as DIS entities are."""
 
+from struct import pack
+
 from gateway.base.clock import SECOND
 from gateway.lab.line import LineSettings
 from gateway.wire.simnet import collection, pdus
@@ -84,3 +86,19 @@ def test_a_simnet_site_is_shown_stand_ins():
     exercise.run(seconds=15)
     shown = {each.vehicle for each in appearances(far)}
     assert len(shown) == 6 and min(shown)[0] >= 65_500
+
+
+def test_a_rule_that_denies_any_one_marker_withholds_its_set():
+    exercise, near, far = sites(SIMNET, near_tables={"rule": [{"action": "deny", "entity": "1:5:8"}]})
+    pair, single = frames.markers((7, (10, 20, 0), 45), (8, (30, 20, 0), 45)), frames.markers((9, (50, 20, 0), 45))
+    near.send(frames.datagram(pair, (1, 5)) + frames.datagram(single, (1, 5)))
+    exercise.run(seconds=2)
+    assert messages(far) == [frames.datagram(single, (1, 5))]
+
+
+def test_a_lane_has_whole_metres_in_dis_6():
+    exercise, near, far = sites({"dis_version": 6})
+    near.send(frames.datagram(frames.lane()))
+    exercise.run(seconds=2)
+    (lane,) = far.payloads()
+    assert (lane[0], lane[8:10], lane[84:]) == (6, pack(">H", 96), pack(">4H4x", 60, 4, 0, 0))

@@ -1,0 +1,13 @@
+"""A second process that compiles the kernels which its arguments name, for `compile_all`. It ends with its parent."""
+
+import os
+import pkgutil
+import sys
+
+from gateway.base.kernel import compile_unclaimed
+
+if __name__ == "__main__":
+    parent = os.getppid()
+    for _ in compile_unclaimed(list(map(pkgutil.resolve_name, sys.argv[1:]))):
+        if os.getppid() != parent:
+            break
