@@ -137,6 +137,8 @@ class Outbound:
         if is_open and (queues.events or queues.raised or self._control):
             return 0
         has_bulk = (queues.bulk or queues.datagrams) and self._bulk.is_open
+        if has_bulk and queues.datagrams.has_event:
+            return 0
         if not (
             has_bulk or self.state_sender.has_backlog or (is_open and (queues.radios or self.state_sender.has_endings))
         ):

@@ -48,7 +48,7 @@ class ExactPort:
         if not self.is_sending:
             return
         is_busy = len(batch) >= runs.LEAST_BATCH and self._replicator.link.rate_bps >= runs.LEAST_RATE_BPS
-        if is_busy and not self._interest.rules:
+        if is_busy and len(batch.data) and not self._interest.rules:
             self._replicator.offer(now_ns, list(runs.in_runs(origin, channel, batch)))
         else:
             self._send(now_ns, [Message(origin, channel, MessageKind.DATAGRAM, *each) for each in batch])

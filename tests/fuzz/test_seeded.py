@@ -7,7 +7,7 @@ import pytest
 
 from tests.fuzz import steps
 
-INPUTS = {"dis": 7, "simnet": 4, "draft": 12, "link": 3, "capture": 12}
+INPUTS = {"dis": 7, "simnet": 4, "draft": 12, "link": 3, "capture": 12, "exercise": 40, "requests": 40}
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

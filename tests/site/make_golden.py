@@ -100,6 +100,7 @@ def spoilt(frame: bytes) -> bytes:
 
 def tell_exact(exercise: TwoSites) -> None:
     play(exercise, iter([(0, pdus.tank(1)), (0.1, pdus.bundle(pdus.tank(2), pdus.fire(2))), (0.2, b"not DIS")]))
+    play(exercise, ((0.3, pdus.tank(number)) for number in range(3, 15)))
     exercise.run(seconds=1)
 
 
@@ -111,7 +112,8 @@ def with_interest(name: str, *arguments: Any, **tables: Any) -> Config:
 
 def record(fidelity: str) -> list[tuple[int, str, bytes]]:
     with patch("tests.support.exercise.site_config", with_interest if fidelity == "standard" else site_config):
-        exercise = two_sites(rate="256kbit", jitter="120ms", peer={"fidelity": fidelity}, connected=False)
+        rate = "256kbit" if fidelity == "standard" else "1544kbit"  # at which datagrams go in runs
+        exercise = two_sites(rate=rate, jitter="120ms", peer={"fidelity": fidelity}, connected=False)
     lines, arrive = [], exercise.far.node.arrive
 
     def tap(time_ns: int, datagram: bytes, source: tuple[str, int]) -> None:

@@ -8,7 +8,7 @@ import zstandard
 from tests.replica.coding.second_decoder import Frame, Mismatch, Reader, Receiver, State
 
 CHANNEL, EVENT, BULK, STATUS, SILENCE, DATAGRAM, DESCRIBE, STATE, END, COMPLETE, TALK, REPAIR = range(12)
-SAID = 16
+SAID, RUN = 16, 17
 CONTROL, WIDE, HAS_ACK = 0x80, 0x08, 0x10
 
 
@@ -132,6 +132,9 @@ class Listener:
             was_said, stream.was_said = stream.was_said, kind == SAID
             if kind in (EVENT, BULK, STATUS, DATAGRAM) and not was_said:
                 self.messages.append(reader.rest)
+            elif kind == RUN:
+                while reader.rest:
+                    self.messages.append(reader.take(int.from_bytes(reader.rest[8:10])))
             elif kind == DESCRIBE:
                 self.descriptors[self._slot].append(self._descriptor(reader.rest))
             elif kind == STATE:

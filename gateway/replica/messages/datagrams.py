@@ -30,7 +30,7 @@ class DatagramQueue:
         self.settings, self._ledger = settings, ledger
         self._lanes = Fifo(), Fifo()  # entity state, and the others
         self._serials: tuple[deque[int], deque[int]] = deque(), deque()
-        self._serial = self._count = 0
+        self._serial = self._count = self._event_serial = 0
 
     def __len__(self) -> int:
         return self._count
@@ -38,6 +38,11 @@ class DatagramQueue:
     @property
     def _ages_ns(self) -> tuple[int, int]:
         return to_ns(self.settings.queue_age_s), to_ns(self.settings.event_expiry_s)
+
+    @property
+    def has_event(self) -> bool:
+        others = self._serials[1]
+        return bool(others) and others[0] <= self._event_serial
 
     @property
     def bytes(self) -> int:
@@ -54,6 +59,7 @@ class DatagramQueue:
     def offer(self, now_ns: int, datagram: Message) -> None:
         which = 0 if datagram.parts or _is_only_state(datagram.data) else 1
         self._serial, self._count = self._serial + 1, self._count + datagram.count
+        self._event_serial = self._serial if which and dis.is_event(datagram.data) else self._event_serial
         self._lanes[which].append(datagram)
         self._serials[which].append(self._serial)
         while self.bytes > self.settings.queue_bytes:

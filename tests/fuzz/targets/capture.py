@@ -19,6 +19,7 @@ from tests.fuzz import offline
 from tests.fuzz.steps import pack, step
 from tests.support import draft_pdus, pdus, simnet_frames
 from tests.wire.capture import samples
+from tests.wire.test_loggers import LOGS
 
 PIECE, RECORD, BLOCK = range(3)
 
@@ -47,6 +48,8 @@ def _files():
     frame = samples.frame(state)
     yield pack(0, [step(samples.pcap([frame] * 3, 1, ">", True, [9 * 10**9, 10**9, 9 * 10**9]))])
     yield pack(0, [step(gzip.compress(samples.pcap([frame] * 2), mtime=0))])
+    for log in LOGS.values():
+        yield pack(0, [step(line) for line in log.splitlines(keepends=True)[:40]])
     for order in "<>":
         simple = samples.block(order, 3, struct.pack(order + "I", len(frame)) + frame)
         blocks = (

@@ -15,7 +15,7 @@ from gateway.link.contract import FRAME_KINDS, STREAMS
 from gateway.link.layout import CONTROL
 from gateway.replica.coding import body
 from gateway.replica.coding.state import checked
-from gateway.replica.messages.records import RecordWriter
+from gateway.replica.messages.records import RecordKind, RecordWriter
 from gateway.replica.replicator import Replicator
 from gateway.world.world import World
 from tests.fuzz import forms, pairs, samples
@@ -79,6 +79,7 @@ def seeds():
     stories.append(_overheard(pairs.EXACT, 0, samples.DIS[0]))
     busy = [step(pdus.tank(1, speed_mps=9), Way.NEAR_LAN), step(pdus.tank(VIEWER), Way.FAR_LAN)]
     shots = [step(pdus.fire(1), Way.NEAR_LAN, 0), step(pdus.fire(VIEWER), Way.FAR_LAN, 0.3)]
+    stories.append([*busy, step(bytes((RecordKind.RUN, 1)) + pdus.tank(1) + pdus.tank(2), Way.RECORD, 0), *shots])
     lies = {
         Way.RECORD_BYTES: b"\2\2\3abc",
         Way.STREAM_BYTES: b"\2\x28\xb5\x2f\xfd\0\x50\x32\0\x10\0",

@@ -130,3 +130,11 @@ def test_a_busy_lans_datagrams_cross_in_runs_and_each_is_counted(output_limit):
     peer, lan = exercise.near.peer(), exercise.far.snapshot().lans[0]
     assert peer.offered == sum(peer.fates.values()) == lan.offered == sum(lan.fates.values()) == len(sent)
     assert sum(exercise.far.peer().latencies[Traffic.BULK].counts) < 50, "so few messages carried them"
+
+
+def test_an_event_does_not_wait_for_the_next_bundle():
+    exercise, shot = two_sites(peer={"fidelity": "exact"}), pdus.fire(1)
+    exercise.near.send(pdus.tank(1))
+    exercise.near.send(shot, after_s=0.005)
+    exercise.run(seconds=1)
+    assert exercise.far.heard[-1][1] == shot and exercise.far.heard[-1][0] < 62e6

@@ -65,7 +65,7 @@ def test_it_names_a_dead_link_from_either_side():
     network.run(20)
     assert sights(network["a"])["b"] == (False, "hub", '"hub" does not send it to "b": the link is down')
     assert 'the link to "hub", by which it comes, is down' in sights(network["b"])["b"][2]
-    assert network["b"].explain("NOBODY") == {"entities": [], "unreachable": ["hub", "a"]}
+    assert network["b"].explain("NOBODY") == {"entities": [], "may_have_more": False, "unreachable": ["hub", "a"]}
 
 
 def test_a_site_that_does_not_answer_is_not_said_to_see_it():
