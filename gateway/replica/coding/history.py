@@ -5,6 +5,7 @@ expected to be a weighted sum of cues, and that chooses its context. The encoder
 `teacher.py`, and sends them as lessons.
 """
 
+import math
 from typing import Any
 
 from gateway.base.arrays import Row, real, wide
@@ -28,6 +29,7 @@ from gateway.replica.coding.state import PER_SECOND, Triple, clamp
 
 ONE_WEIGHT, CUE_WEIGHT, MOST_WEIGHT = 256, 64, 2**15 - 1
 MOST_LESSONS = 4
+FAINTS = 16  # parts of a step. A faint expectation may only disturb a field that was right as it stood
 SURPRISE_LIMIT, FEATURE_LIMIT = 1 << 24, 1 << 30
 LONGEST_TREND, FADING = 8 * PER_SECOND, 4 * PER_SECOND
 LEAST_SPAN = PER_SECOND // 50
@@ -45,6 +47,7 @@ CODER_FIELDS = (
     ("samples", "i8", RULES),
     ("feature_sums", "f8", (RULES, FEATURES + 1, FEATURES + 1)),  # of products, with the residual last
     ("cue_sums", "f8", (RULES, CUES + 1, CUES + 1)),
+    ("faint_gains", "f8", (RULES, FAINTS)),  # the error in steps that expectations of each size have saved
 )
 # The first cues are of the whole update, or of the fields before this one.
 _ONE, _AGE, _SPEED, _SO_FAR, _BEFORE, _BEFORE_THAT, _STEP, _LAST, _USUAL, _EXPECTED, _RELATED = range(CUES)
@@ -85,6 +88,9 @@ def code_expected(coder: Coder, state: Row, field: int, residual: int, step: int
     for each in range(FEATURES):
         expected += wide(model[unsigned(WEIGHTS_AT + rule * WEIGHTS + each)]) * features[each]
     expected = clamp(floor_divided(expected + ONE_WEIGHT // 2, ONE_WEIGHT), limit)
+    unheeded = expected
+    if FAINTS * abs(expected) < step * wide(model[unsigned(WEIGHTS_AT + rule * WEIGHTS + WEIGHTS - 1)]):
+        expected = 0
     last, usual = abs(wide(state["last"][unsigned(field)])), wide(state["usual"][shared])
     cues[_STEP], cues[_LAST], cues[_USUAL] = log_of(step) >> 1, size_of(1 << last >> 1, step), usual >> 2
     cues[_EXPECTED], cues[_RELATED] = size_of(expected, step), size_of(related, step)
@@ -92,7 +98,7 @@ def code_expected(coder: Coder, state: Row, field: int, residual: int, step: int
         level += wide(model[unsigned(WEIGHTS_AT + rule * WEIGHTS + FEATURES + each)]) * cues[each]
     level = max(0, min(LEVELS - 1, (level + CUE_WEIGHT * cues[_USUAL]) * 3 // (4 * CUE_WEIGHT)))
     if coder["is_sampled"]:
-        _sample(coder, rule, residual, expected, step)
+        _sample(coder, rule, residual, unheeded, step)
     cells = LEVELS_AT + (rule * LEVELS + level) * NUMBER_CELLS
     coded = code_in(coder, state, field, cells, residual - expected, step, limit)
     size = min(63, size_of(coded, step))
@@ -106,9 +112,17 @@ def _sample(coder: Coder, rule: int, residual: int, expected: int, step: int) ->
     """Weighted so that least squares tends to the least absolute error, which a rare leap does not upset."""
     coder["samples"][rule] += 1
     miss = abs(real(residual - expected)) / step
+    if abs(expected) < step:
+        coder["faint_gains"][rule, FAINTS * abs(expected) // step] += _harm(abs(real(residual)) / step) - _harm(miss)
     _add_products(coder["feature_sums"][rule], coder["features"], real(residual), 1 / (real(step) ** 2 * (0.25 + miss)))
     size = size_of(residual - expected, step) - coder["cues"][_USUAL]
     _add_products(coder["cue_sums"][rule], coder["cues"], real(size), 1.0)
+
+
+@helper
+def _harm(steps: float) -> float:
+    """What is over a step gets coded away. The root favours being exactly right, which lasts."""
+    return math.sqrt(min(steps, 1.0))
 
 
 @helper

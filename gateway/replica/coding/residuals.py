@@ -17,7 +17,7 @@ LAST_RESTING = 15  # later joints share this one's cell
 FORM_BITS_AT, APPEARANCE_BITS_AT, WEIGHTS_AT = 32, 160, 288
 # Frames with learning have weights, and contexts of their own, for each field of each kind of entity.
 KINDS, FEATURES, CUES, LEVELS = 13, 9, 11, 24
-RULES, WEIGHTS = KINDS * GAP, FEATURES + CUES
+RULES, WEIGHTS = KINDS * GAP, FEATURES + CUES + 1  # the last is the least expectation that is heeded
 PRESENCE_AT = WEIGHTS_AT + RULES * WEIGHTS
 RESTS_AT = PRESENCE_AT + 2048
 LOOKS_AT = RESTS_AT + 256

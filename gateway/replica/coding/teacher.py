@@ -11,6 +11,7 @@ REVIEW_TICKS = PER_SECOND // 2
 LEAST_SAMPLES, MOST_SAMPLES = 100, 2500  # between two fits of a rule. Each waits for as many as all before it had
 KEPT = 0.25  # of the sums, at each fit
 RIDGE, LEAST_RIDGE = 1e-5, 2.0
+FAINT_WORTH = 10.0  # of a step of error that is saved
 WORTH = 100.0  # the fall in the misfit, times the samples, that pays for a lesson
 
 
@@ -36,9 +37,12 @@ class Teacher:
     def _fit(self, rule: int) -> None:
         coder, old = self._coder, self._weights[rule]
         features, gain = _solve(coder["feature_sums"][rule], old[:FEATURES], ONE_WEIGHT)
-        cues, cue_gain = _solve(coder["cue_sums"][rule], old[FEATURES:], CUE_WEIGHT)
-        if (gain + cue_gain) * 2 * self._wanted[rule] > WORTH:
-            self._waiting[rule] = np.concatenate([features, cues])
+        cues, cue_gain = _solve(coder["cue_sums"][rule], old[FEATURES:-1], CUE_WEIGHT)
+        forgone = np.concatenate([[0], np.cumsum(coder["faint_gains"][rule])])
+        least = int(forgone.argmin())
+        if (gain + cue_gain) * 2 * self._wanted[rule] + FAINT_WORTH * (forgone[old[-1]] - forgone[least]) > WORTH:
+            self._waiting[rule] = np.concatenate([features, cues, [least]])
+        coder["faint_gains"][rule] *= KEPT
         coder["samples"][rule], self._wanted[rule] = 0, min(MOST_SAMPLES, 2 * self._wanted[rule])
         coder["feature_sums"][rule] *= KEPT
         coder["cue_sums"][rule] *= KEPT

@@ -39,7 +39,7 @@ def step_of(s):
 
 
 def at(field, size, age, hint):
-    return 7784 + (((field * 6 + size) * 8 + age) * 4 + hint) * 24
+    return 8018 + (((field * 6 + size) * 8 + age) * 4 + hint) * 24
 
 
 def log(v):
@@ -229,11 +229,12 @@ class Update:
         new, g, weight = self.new, min(f, 17), self.coder.weight
         rule = 18 * self.kind + g
         e = clamp((sum(weight(rule, i) * each for i, each in enumerate(features)) + 128) // 256, limit)
+        e = 0 if 16 * abs(e) < step * weight(rule, 20) else e
         own = log(step) >> 1, magnitude(1 << abs(new.last[f]) >> 1, step), new.usual[g] >> 2
         cues = *self.cues, *own, magnitude(e, step), magnitude(related, step)
         total = sum(weight(rule, 9 + i) * each for i, each in enumerate(cues))
         level = max(0, min(23, (total + 64 * cues[8]) * 3 // 256))
-        r = self.coded(f, 109_160 + (rule * 24 + level) * 24, step, limit)
+        r = self.coded(f, 109_394 + (rule * 24 + level) * 24, step, limit)
         m = min(63, magnitude(r, step))
         new.usual[g] += m - (new.usual[g] + 3 >> 2)
         self.cues[3:] = min(63, cues[3] + (m >> 2)), m, cues[4]
@@ -277,7 +278,7 @@ class Update:
     def looks(self):
         coder, new = self.coder, self.new
         pace = self.moving * (1 + min(14, magnitude(largest(self.v0), 4096) >> 1))
-        cell = 7272 + (pace * 4 + rough(-self.old.surprise[3], 1024)) * 8 if self.learning else 2
+        cell = 7506 + (pace * 4 + rough(-self.old.surprise[3], 1024)) * 8 if self.learning else 2
         if coder.bit(cell + self.age):
             if coder.bit(10 + self.whole):
                 new.form = coder.flips(32, 18, new.form)
@@ -339,7 +340,7 @@ class Update:
     def joint(self, j, turn):
         was, follows, counter = self.old.joints[j], self.new.follows, (0, -turn[1], -turn[2])
         follows_a_rest = j > 0 and self.new.joints[j - 1] == 0
-        cell = 7016 + 64 * min(j, 3) + 32 * follows_a_rest + 8 * follows[j] + rough(abs(was), self.joint_step)
+        cell = 7250 + 64 * min(j, 3) + 32 * follows_a_rest + 8 * follows[j] + rough(abs(was), self.joint_step)
         if was != 0 and self.coder.bit(cell if self.learning else 14 + min(j, 15)):
             follows[j] = 0
             return 0
@@ -385,7 +386,7 @@ class Frame:
             if not coder.bit(1):
                 break
             rule = (coder.size(at(21, 0, 0, 0)) - 1) % 234
-            for i in range(20):
+            for i in range(21):
                 weight = clamp(coder.weight(rule, i) + coder.number(at(21, 1, 0, i >= 9)), 32767)
                 coder.decisions.append(((rule, i), weight))
 
@@ -402,7 +403,7 @@ class Frame:
                 if old.form >> 15 & 1:
                     unrest = min(3, sum(old.usual[1:5]) // 40)
                     context = 64 + (min(23, age) * 20 + late) * 4 + unrest
-            if coder.bit(4968 + context):
+            if coder.bit(5202 + context):
                 return gap
         return 513
 
