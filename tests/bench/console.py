@@ -21,7 +21,7 @@ opener, version = urllib.request.build_opener(urllib.request.ProxyHandler({})), 
 while True:
     version = opener.open(f"{sys.argv[1]}scene?after={version}").read().partition(b'"version": "')[2][:8].decode()
 """
-ENTITIES, ROUNDS = (20_000, 100_000), 3
+ENTITIES, ROUNDS = (20_000,), 3  # at 100,000, two gateways and their simulators leave no core for a console
 DRAG = """async () => {
   const {map} = await import("./console.js"), times = [];
   map.fit();
