@@ -1,9 +1,23 @@
 """The whole exercise as one gateway hears of it through the tunnel, for sites that Prometheus cannot reach."""
 
+from collections.abc import Sequence
+
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from grafana.source.boards import board, site_choice
-from grafana.source.panels import ANY_IS_BAD, LEVELS, UP, Column, Words, figure, graph, listing, timeline, worst_first
+from grafana.source.panels import (
+    ANY_IS_BAD,
+    LEVELS,
+    UP,
+    Column,
+    Panel,
+    Words,
+    figure,
+    graph,
+    listing,
+    timeline,
+    worst_first,
+)
 
 HEARD, HEALTHY, AGE, PROBLEMS = (
     f'longhaul_exercise_site_{name}{{job="$job", instance="$instance"}}'
@@ -38,7 +52,7 @@ def build() -> Dashboard:
         "Loss": Column(LOSS, "percentunit", {0.05: "orange", 0.1: "red"}),
     }
     ends = {"from_site": "From", "to_site": "To"}
-    rows = {
+    rows: dict[str, Sequence[Sequence[Panel]]] = {
         "Is anything wrong?": [verdicts],
         "Where?": [
             [worst_first(listing("Sites", "`longhaul status --all` says more.", {"member": "Site"}, sites), "Health")],
