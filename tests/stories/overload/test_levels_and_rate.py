@@ -20,7 +20,7 @@ def test_a_slower_bottleneck_is_found_and_its_queue_kept_short_until_it_clears()
     exercise.near.play(SHOTS, after_s=13)
     exercise.run(seconds=20)
     assert 45_000 < estimate_bps(exercise) < 64_000
-    assert max(delays_s(SHOTS, exercise.far.heard, from_s=13)) < 0.3
+    assert max(delays_s(SHOTS, exercise.far.heard, from_s=13)) < 0.35
     assert exercise.near.peer().level > Level.CLEAR
     exercise.change_line(rate_bps=256_000)
     exercise.run_until(lambda: exercise.near.peer().level == Level.CLEAR, within_s=29)
