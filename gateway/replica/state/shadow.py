@@ -15,15 +15,7 @@ from gateway.base.kernel import example, helper, kernel
 from gateway.interest.relevance import FAR_GRADE
 from gateway.link.contract import TICK_NS
 from gateway.replica.coding.body import MAX_SLOTS, Body
-from gateway.replica.coding.state import (
-    FLAGS_SHIFT,
-    SCALES,
-    STATE,
-    clock_of,
-    from_motion,
-    thrift_of,
-    to_motion,
-)
+from gateway.replica.coding.state import FLAGS_SHIFT, SCALES, STATE, clock_of, from_motion, thrift_of, to_motion
 from gateway.replica.overload import grade_of
 from gateway.replica.state.suppression import METRES, NEVER_THINNED, RADIANS, stands_still, wrongness
 from gateway.wire.stamps import stamp_after
