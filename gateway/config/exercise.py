@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from gateway.config.addresses import HostPort, numeric
 from gateway.config.errors import ConfigError, Conflict, shown
-from gateway.config.lines import MAX_PATHS, Line, PeerAddress, PeerPath, refuse_repeats
+from gateway.config.lines import MAX_PATHS, LineKeys, PeerAddress, PeerPath, refuse_repeats
 from gateway.config.model import MAX_PEERS
 from gateway.config.table import ConfigTable, Name, first_complaint
 from gateway.config.toml_file import TomlFile, parse
@@ -28,7 +28,7 @@ REQUIRED = {
 }
 
 
-class Member(Line):
+class Member(LineKeys):
     """One site of the exercise, and its own line."""
 
     hub: Name | None = None

@@ -59,7 +59,7 @@ class PeerPath(ConfigTable):
         return self.address, self.transport, self.interface, self.source
 
 
-class Line(ConfigTable):
+class LineKeys(ConfigTable):
     name: Name
     address: PeerAddress = None
     fingerprints: Annotated[tuple[str, ...], Read(one_or_more(parse_fingerprint, 4))] = Field(alias="fingerprint")

@@ -13,7 +13,7 @@ from gateway.config import addresses, dialect_keys, selectors, units, values
 from gateway.config.addresses import HostPort
 from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Bands, Interest, Rule
-from gateway.config.lines import Line, PeerPath, read_rate, refuse_repeats
+from gateway.config.lines import LineKeys, PeerPath, read_rate, refuse_repeats
 from gateway.config.order_of_battle import UnitEntry, load_order_of_battle
 from gateway.config.table import Bytes, ConfigTable, Name, Selecting, Switch
 from gateway.config.values import one_of, one_or_more, whole, within
@@ -154,7 +154,7 @@ class Lan(ConfigTable):
         return self
 
 
-class Peer(Line):
+class Peer(LineKeys):
     fidelity: Annotated[Literal["standard", "exact"], Read(one_of("standard", "exact"))] = "standard"
     spoke: Switch = False
     dscp: Annotated[int, Read(values.dscp)] = 0

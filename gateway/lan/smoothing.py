@@ -8,7 +8,7 @@ from gateway.base.clock import SECOND
 from gateway.base.intrinsics import keep_out_of_line
 from gateway.base.kernel import helper
 from gateway.wire import dis
-from gateway.world.dead_reckoning import UNTIMED, advance, in_body_axes, moves
+from gateway.world.dead_reckoning import STRAIGHT, UNTIMED, advance, in_body_axes, moves
 from gateway.world.rotation import (
     ZERO,
     Vector,
@@ -27,7 +27,6 @@ UNSEEN_M = 0.25  # a smaller correction is made at once
 TELEPORT_M = 10.0  # beyond this, and beyond what a change of course explains, a jump was meant
 WEAVING_S, LONGEST_DRIFT_S = 5.0, 60.0
 FORGOTTEN_NS = 12 * SECOND  # viewers have timed an entity out by then
-STRAIGHT = 2  # the algorithm
 
 GLIDE = layout(("key", "i8"), ("until_ns", "i8"), ("news_ns", "i8"))  # the last is the time of its latest true state
 

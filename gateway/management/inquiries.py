@@ -16,14 +16,14 @@ from gateway.base.errors import UserError
 from gateway.base.reports import Finding
 from gateway.management import messages
 from gateway.management.messages import Question, Reply
-from gateway.management.neighbour import Budget, Neighbour
+from gateway.management.neighbour import Neighbour, Purpose
 
 WAIT_S, HOP_S = 6.0, 1.2  # each site waits this much less than the one that asked it
 MAX_OPEN, MAX_FINDINGS, MAX_KEYS = 32, 512, 20
 MOST_A_SECOND, MOST_AT_ONCE = 2, 8  # from one peer. Each costs a search of the entity table
 
 
-class Knowledge(Protocol):
+class Informant(Protocol):
     """What this site knows, and may tell. An asker of None is its own operator."""
 
     def answer(self, now_ns: int, question: Question, asker: str | None) -> tuple[Finding, dict[str, Question]]:
@@ -44,7 +44,7 @@ class Inquiry:
 
 
 class Inquiries:
-    def __init__(self, knowledge: Knowledge) -> None:
+    def __init__(self, knowledge: Informant) -> None:
         self._knowledge, self._numbers = knowledge, count()
         self._open: dict[int, Inquiry] = {}
         self._paces: WeakKeyDictionary[Neighbour, Allowance] = WeakKeyDictionary()
@@ -63,7 +63,7 @@ class Inquiries:
         pace = self._paces.setdefault(asker, Allowance(now_ns, MOST_A_SECOND, MOST_AT_ONCE))
         if len(question.keys) > MAX_KEYS or not all(0 <= key < 2**56 for key in question.keys):
             asker.refused["malformed"] += 1
-        elif len(self._open) < MAX_OPEN and asker.has_credit(now_ns, Budget.QUESTIONS) and pace.take(now_ns, 1):
+        elif len(self._open) < MAX_OPEN and asker.has_credit(now_ns, Purpose.QUESTIONS) and pace.take(now_ns, 1):
             self._begin(now_ns, question, asker)
         else:
             asker.refused["management_limit"] += 1
@@ -92,9 +92,9 @@ class Inquiries:
         number, wait_s = next(self._numbers), min(max(question.wait_s, 0), WAIT_S)
         inquiry = self._open[number] = Inquiry([own], asker, question.number, now_ns + to_ns(wait_s))
         for target in self.neighbours if wait_s > HOP_S else ():
-            if target.name in onward and target.has_credit(now_ns, Budget.QUESTIONS):
+            if target.name in onward and target.has_credit(now_ns, Purpose.QUESTIONS):
                 target.send(
-                    now_ns, Budget.QUESTIONS, onward[target.name]._replace(number=number, wait_s=wait_s - HOP_S)
+                    now_ns, Purpose.QUESTIONS, onward[target.name]._replace(number=number, wait_s=wait_s - HOP_S)
                 )
                 inquiry.awaited.add(target)
         if not inquiry.awaited:
@@ -105,7 +105,7 @@ class Inquiries:
         inquiry = self._open.pop(number)
         inquiry.is_done = True
         if inquiry.asker in self.neighbours and inquiry.asker and inquiry.asker.is_up:
-            inquiry.asker.send(now_ns, Budget.QUESTIONS, Reply("a", inquiry.number, _fitting(inquiry.findings)))
+            inquiry.asker.send(now_ns, Purpose.QUESTIONS, Reply("a", inquiry.number, _fitting(inquiry.findings)))
 
 
 def _fitting(findings: list[Finding]) -> tuple[Finding, ...]:

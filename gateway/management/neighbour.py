@@ -11,7 +11,7 @@ from gateway.management.messages import Record
 from gateway.replica.management_stream import ManagementStream
 
 
-class Budget(Enum):
+class Purpose(Enum):
     """A share of the line, and for how many seconds it may be saved up. Together they stay under 2%."""
 
     REPORTS = 0.009, 2
@@ -33,7 +33,7 @@ class Neighbour:
         self.name, self.is_spoke, self.link, self.stream, self.refused = name, is_spoke, link, stream, refused
         rate = link.rate_bps / 8
         self._budgets = {
-            each: Allowance(now_ns, rate * each.value[0], rate * each.value[0] * each.value[1]) for each in Budget
+            each: Allowance(now_ns, rate * each.value[0], rate * each.value[0] * each.value[1]) for each in Purpose
         }
         self._sending = Allowance(now_ns, MOST_BYTES_A_SECOND, MOST_BURST_BYTES)
         self._hearing = Allowance(now_ns, 2 * MOST_BYTES_A_SECOND, 2 * MOST_BURST_BYTES)
@@ -50,20 +50,20 @@ class Neighbour:
         """Whether it could speak for a site at the end of that route from itself. A spoke has none behind it."""
         return len(route) < (1 if self.is_spoke else messages.MAX_HOPS + detours) and all(route)
 
-    def bytes_a_second(self, budget: Budget) -> float:
+    def bytes_a_second(self, budget: Purpose) -> float:
         return min(self.link.rate_bps / 8 * budget.value[0], MOST_BYTES_A_SECOND)
 
-    def may_send(self, now_ns: int, budget: Budget) -> bool:
+    def may_send(self, now_ns: int, budget: Purpose) -> bool:
         """Whether it has credit, and all that was sent before has left."""
         return self.stream is not None and self.stream.is_open and self.has_credit(now_ns, budget)
 
-    def has_credit(self, now_ns: int, budget: Budget) -> bool:
+    def has_credit(self, now_ns: int, budget: Purpose) -> bool:
         allowance = self._budgets[budget]
         allowance.per_s = self.bytes_a_second(budget)
         allowance.most = allowance.per_s * budget.value[1]
         return self.is_up and allowance.is_open(now_ns) and self._sending.is_open(now_ns)
 
-    def send(self, now_ns: int, budget: Budget, record: Record) -> int:
+    def send(self, now_ns: int, budget: Purpose, record: Record) -> int:
         """Returns what it costs the line, in bytes."""
         assert self.stream is not None
         payload = messages.pack(record)

@@ -13,7 +13,7 @@ from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import ShotFate
 from gateway.base.recent import Recent
 from gateway.management.messages import MAX_TEXT_CHARACTERS, Receipt, Receipts
-from gateway.management.neighbour import Budget, Neighbour
+from gateway.management.neighbour import Neighbour, Purpose
 from gateway.wire import shots
 
 MAX_SHOTS = 16_384  # of this site's own; and as many of all sites', and on each stream of a link
@@ -130,10 +130,10 @@ class ShotLedger:
 
     def send(self, now_ns: int, neighbour: Neighbour) -> None:
         account = self._account(neighbour)
-        if account.owed and now_ns - account.owed_ns >= GATHER_NS and neighbour.may_send(now_ns, Budget.RECEIPTS):
-            while account.owed and neighbour.has_credit(now_ns, Budget.RECEIPTS):
+        if account.owed and now_ns - account.owed_ns >= GATHER_NS and neighbour.may_send(now_ns, Purpose.RECEIPTS):
+            while account.owed and neighbour.has_credit(now_ns, Purpose.RECEIPTS):
                 receipts = tuple(each for _, each in zip(range(RECEIPTS_A_RECORD), _receipts(account), strict=False))
-                neighbour.send(now_ns, Budget.RECEIPTS, Receipts("r", receipts))
+                neighbour.send(now_ns, Purpose.RECEIPTS, Receipts("r", receipts))
 
     def _account(self, neighbour: Neighbour) -> _Account:
         return self._accounts.get(neighbour) or self._accounts.setdefault(neighbour, _Account())

@@ -8,7 +8,7 @@ from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.reports import SiteReport, SiteSummary, Standing
 from gateway.management import messages
 from gateway.management.messages import Reports
-from gateway.management.neighbour import Budget, Neighbour
+from gateway.management.neighbour import Neighbour, Purpose
 
 PERIOD_S = 5
 MAX_SITES = 512
@@ -101,7 +101,7 @@ class SiteReports:
 
     def send(self, now_ns: int) -> None:
         """Call about once a second."""
-        ready = [each for each in self._neighbours.values() if each.may_send(now_ns, Budget.REPORTS)]
+        ready = [each for each in self._neighbours.values() if each.may_send(now_ns, Purpose.REPORTS)]
         reports = self.current(now_ns) if ready else []
         if self.is_private and reports:
             reports[0] = SiteReport((), "private", reports[0].age_s, None)
@@ -119,13 +119,13 @@ class SiteReports:
         if not news and not (others and now_ns - told.sent[others[0][0].route][0] >= to_ns(PERIOD_S - 0.5)):
             return
         waiting = iter(news + [each for each in others if now_ns - told.sent[each[0].route][0] >= SECOND])
-        while target.has_credit(now_ns, Budget.REPORTS) and (batch := list(self._fill(now_ns, told, waiting))):
+        while target.has_credit(now_ns, Purpose.REPORTS) and (batch := list(self._fill(now_ns, told, waiting))):
             sizes_bytes = sum(size_bytes for _, size_bytes in batch)
             told.report_bytes = sizes_bytes / len(batch)
-            round_s = len(gists) * told.report_bytes * told.shrinkage / target.bytes_a_second(Budget.REPORTS)
+            round_s = len(gists) * told.report_bytes * told.shrinkage / target.bytes_a_second(Purpose.REPORTS)
             grace_s = 2 * max(PERIOD_S, round_s)
             promised = tuple((each, round(self._remaining_s(now_ns, each) + grace_s)) for each, _ in batch)
-            cost_bytes = target.send(now_ns, Budget.REPORTS, Reports("s", promised))
+            cost_bytes = target.send(now_ns, Purpose.REPORTS, Reports("s", promised))
             told.shrinkage = max(cost_bytes / sizes_bytes, 0.8 * told.shrinkage)
 
     @staticmethod

@@ -16,7 +16,7 @@ from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica.management_stream import Passage
 from gateway.replica.messages.events import expiry_s, is_shot
 from gateway.replica.messages.fifo import ENTRY_BYTES
-from gateway.replica.messages.handover import EventMemory, Progress, is_event
+from gateway.replica.messages.handover import EventMemory, EventProgress, is_event
 from gateway.replica.messages.playout import Playout
 from gateway.replica.messages.records import RecordKind, RecordReader
 from gateway.replica.messages.remote_heartbeats import RemoteHeartbeats
@@ -56,7 +56,7 @@ class Inbound:
         self._interest, self._said = interest, said
         self._had, self._had_earlier = EventMemory(), EventMemory()  # from this process of the peer, and from others
         self._marked: set[int] = set()  # the streams whose next message was said here before
-        self.progress = Progress()
+        self.progress = EventProgress()
         self.latencies = {Traffic.EVENT: Histogram(), Traffic.BULK: Histogram()}
         self._world, self._origin, self.settings, self._journal = world, origin, settings, journal
         self.refused: Counter[str] = Counter()

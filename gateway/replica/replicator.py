@@ -18,7 +18,7 @@ from gateway.replica.coding.codec import DecodeResult
 from gateway.replica.inbound import Inbound
 from gateway.replica.management_stream import ManagementStream
 from gateway.replica.messages.events import expiry_s
-from gateway.replica.messages.handover import EventHistory, EventMemory, Knowledge
+from gateway.replica.messages.handover import EventHistory, EventMemory, PeerKnowledge
 from gateway.replica.messages.ledger import REPORTED_DROPS, Ledger
 from gateway.replica.messages.queues import Queues
 from gateway.replica.messages.records import STATE_FRAME, RecordKind
@@ -247,7 +247,7 @@ class Replicator:
 
     # As the user of the link.
 
-    def restart(self, now_ns: int, is_refused: bool, known: Knowledge) -> None:
+    def restart(self, now_ns: int, is_refused: bool, known: PeerKnowledge) -> None:
         """A new process of the peer has said hello. If it is refused, nothing crosses either way."""
         in_doubt = self._outbound.in_doubt(known.listening_ns) if self._outbound else []
         again = self._history.take(

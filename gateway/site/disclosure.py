@@ -21,7 +21,7 @@ _NO_ROWS = np.zeros(0, np.int64)
 
 
 class Disclosure:
-    """The `Knowledge` of the management plane's inquiries."""
+    """The `Informant` of the management plane's inquiries."""
 
     def __init__(self, world: World, ports: PortTable, site_query: SiteQuery) -> None:
         self._world, self._ports, self._query = world, ports, site_query

@@ -10,7 +10,7 @@ from gateway.interest.peer_interest import PeerInterest
 from gateway.interest.relevance import DETAILS
 from gateway.lan.heartbeats import SLOWEST_HEARTBEAT_MS
 from gateway.link.contract import PassedOver, PeerRestarted
-from gateway.replica.messages.handover import Knowledge
+from gateway.replica.messages.handover import PeerKnowledge
 from gateway.replica.replicator import HEARING_NS, Replicator
 from gateway.site import settings
 from gateway.site.exact_port import ExactPort
@@ -167,7 +167,7 @@ class PeerPort:
             each * MILLISECOND + offset_ns for each in (theirs.listening_ms, theirs.last_event_ms)
         )
         is_new = theirs.is_promoted and theirs.listening_ms != self.theirs.listening_ms
-        known = Knowledge(
+        known = PeerKnowledge(
             listening_ns,
             last_event_ns if theirs.last_event_ms else None,
             is_new and theirs.any_channel,

@@ -31,6 +31,7 @@ from gateway.world.rotation import (
 )
 
 JOINTS = 32  # moving parts beyond these cross exactly, in the descriptor
+STRAIGHT = 2  # the algorithm with a steady velocity and a fixed attitude
 LAST_ALGORITHM = 9
 MAX_SPEED = 20_000.0  # and the largest acceleration, and the largest value of a moving part
 MAX_SPIN = 200.0

@@ -19,7 +19,7 @@ from gateway.interest.aggregation.summary import Summary
 from gateway.wire import aggregate, dis
 from gateway.wire.stamps import HOUR_TICKS, to_ticks
 from gateway.world import table
-from gateway.world.dead_reckoning import MOTION
+from gateway.world.dead_reckoning import MOTION, STRAIGHT
 from gateway.world.geodesy import is_near_earth, level_attitude
 from gateway.world.rotation import Vector, from_euler, inverse, product, rotated
 from gateway.world.table import NONE, Entities
@@ -30,7 +30,6 @@ MARKING = b"STAND-IN"
 SETTLED_M = 2.0  # from its place
 REUSE_RADII = 3  # within which the stand-ins that one group gives up go over to another
 _GOLDEN_TURN, _PLASTIC = math.pi * (3 - math.sqrt(5)), 0.7548776662
-_STRAIGHT = 2  # the algorithm
 
 
 @kernel
@@ -159,7 +158,7 @@ class StandIns:
         motions["time_ns"], motions["stamp"], motions["algorithm"] = (
             now_ns,
             to_ticks(now_ns) % HOUR_TICKS << 1,
-            _STRAIGHT,
+            STRAIGHT,
         )
         motions["location"], motions["velocity"] = locations, order.velocity + ways / order.lasting_s
         north, east, _ = rotated(inverse(level), order.velocity)

@@ -25,7 +25,7 @@ COPY_NS, MAX_REMEMBERED = SECOND, 200_000  # two recordings that hear one datagr
 
 
 @dataclass
-class Tally:
+class SiteTally:
     """What one site made of the others' shots."""
 
     fates: Counter[str] = field(default_factory=Counter)
@@ -53,7 +53,7 @@ class Review:
         for site in self.sites:
             site.recording.unread = 0
         self._shots, self.speech = ShotReview(self.sites, late_ns), SpeechReview(self.sites)
-        self.tallies = {each.name: Tally() for each in self.sites}
+        self.tallies = {each.name: SiteTally() for each in self.sites}
         self.shot_count = self.spoilt = self.spoilt_hits = self.doubtful = self.written = 0
         self.first_ns, self.last_ns = NEVER, 0  # of what the simulators sent
         self._heard: Recent[int, tuple[ReviewedSite, int]] = Recent(MAX_REMEMBERED)

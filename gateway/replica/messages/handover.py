@@ -45,7 +45,7 @@ class EventMemory:
         other._times_ns.clear()
 
 
-class Progress:
+class EventProgress:
     """The time up to which all of a peer's events have probably come. A heavy sender's may be far behind the rest."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class Progress:
             self._lagging_ns, self._lagged_ns = event_ns, now_ns
 
 
-class Knowledge(NamedTuple):
+class PeerKnowledge(NamedTuple):
     """What a new process of the peer knows, as its greeting says. The times are on our clock."""
 
     listening_ns: int
@@ -91,7 +91,7 @@ class EventHistory:
         while self._delivered and self._delivered[0][0] < heard_ns - RELAYED_NS:
             self._delivered.popleft()
 
-    def take(self, known: Knowledge, in_doubt: list[Message], is_stale: Callable[[Message], bool]) -> list[Message]:
+    def take(self, known: PeerKnowledge, in_doubt: list[Message], is_stale: Callable[[Message], bool]) -> list[Message]:
         """Those that the peer's new process may lack, and would know if it had.
 
         One that is too old to send is left out, unless it is sure to be missing there. That one is then counted.

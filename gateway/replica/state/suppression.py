@@ -13,6 +13,7 @@ from gateway.wire.stamps import SECOND_TICKS, ticks_apart
 from gateway.world.dead_reckoning import (
     NO_NEWS,
     NOT_ADVANCED,
+    STRAIGHT,
     UNTIMED,
     is_at_rest,
     joints_apart,
@@ -30,7 +31,6 @@ RADIANS = _THRESHOLDS[np.minimum(np.arange(SCALES), WIDEST_ANGLE_SCALE)] / PER_R
 
 Errors = tuple[float, float, float, float]  # in metres and in radians: now, and after the look-ahead
 
-STRAIGHT = 2  # the algorithm with a steady velocity and a fixed attitude
 LOOK_AHEAD_S = 0.5
 # In rate-distortion mode, at the least and the most thrift. The leeway is over the thresholds, for the errors that are
 # expected of an entity under way.

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from gateway.config.filters import Rule
-from gateway.replica.messages.handover import MAX_EVENTS, EventHistory, EventMemory, Knowledge
+from gateway.replica.messages.handover import MAX_EVENTS, EventHistory, EventMemory, PeerKnowledge
 from gateway.world.messages import Message, MessageKind
 from tests.support import pdus
 from tests.support.networks import concerns
@@ -110,7 +110,7 @@ def test_the_oldest_event_is_forgotten_past_the_limit():
     for event in events:
         memory.note(0, 0, event.data)
     assert (
-        history.take(Knowledge(0, 0), [], lambda _: False) == events[1:]
+        history.take(PeerKnowledge(0, 0), [], lambda _: False) == events[1:]
         and memory.has(events[1])
         and not memory.has(events[0])
     )
