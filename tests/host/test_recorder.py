@@ -84,13 +84,16 @@ def test_a_full_disk_is_counted_leaves_whole_records_and_is_outlived(recorder, t
 
 
 def test_a_disk_that_hangs_costs_bounded_memory_and_no_waiting(recorder, monkeypatch):
-    mended = threading.Event()
-    monkeypatch.setattr(CaptureFiles, "append", lambda *_: mended.wait())
+    hung, mended = threading.Event(), threading.Event()
+    monkeypatch.setattr(CaptureFiles, "append", lambda *_: (hung.set(), mended.wait()))
     monkeypatch.setattr(recorder_module, "MAX_CHUNKS", 2)
-    recorder.add(Batch.of([bytes(60_000)] * 40), GROUP, US)
+    while not hung.wait(0.05):
+        recorder.add(Batch.of([b"first"]), GROUP, US)
+        recorder.refresh({})
+    recorder.add(Batch.of([bytes(60_000)] * 40), GROUP, US)  # four to a chunk
     recorder.refresh({})
     mended.set()
-    assert recorder.counters.unrecorded >= 28 and recorder.notes.said("slower than the traffic")
+    assert recorder.counters.unrecorded >= 32 and recorder.notes.said("slower than the traffic")
 
 
 def test_a_file_that_was_deleted_is_begun_again(recorder, tmp_path):
