@@ -205,6 +205,7 @@ _LAYOUTS: dict[int, tuple[int, Record]] = {
     PduType.ENTITY_STATE_UPDATE: (1, Record(_fixed(dis.UPDATE), Items("parts", _PART))),
     **{kind: (family, Record(_HEADER, body)) for kind, (family, body) in _BODIES.items()},
 }
+DECODED_TYPES = frozenset(_LAYOUTS)  # those that `decode` reads whole
 _RADIO = Record(("entity", IDENTIFIER), ("radio", U16))
 _CLOCK = Record(("hour", U32), ("past_hour", U32))
 # These have no counterpart in another dialect, and are never decoded whole. Only their fixed parts are given.

@@ -30,6 +30,8 @@ _ENCODINGS = {
 }  # fmt: skip
 _MASKS = {"appearance", "capabilities"}
 _TEXTS = {"marking", "terrain", "text"}
+# An Acknowledge-R has fields too, but its `body` is public.
+_WITHOUT_BODY = dis_messages.DECODED_TYPES - {dis_messages.PduType.ACKNOWLEDGE_R}
 
 
 def entries(packet: CapturedPacket) -> Iterator[Fields]:
@@ -51,7 +53,7 @@ def _decode_dis(pdu: bytes) -> Fields:
     fields |= dis_messages.radio_fields(pdu)
     if "encoding" in fields and fields["encoding"] in _ENCODINGS:
         fields["audio"] = _ENCODINGS[fields["encoding"]]
-    return fields if fields["kind"] in set(dis_messages.PduType) else {**fields, "body": pdu[dis.HEADER_BYTES :]}
+    return fields if fields["kind"] in _WITHOUT_BODY else {**fields, "body": pdu[dis.HEADER_BYTES :]}
 
 
 def _simnet_entries(datagram: bytes) -> Iterator[Fields]:
