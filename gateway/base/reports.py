@@ -4,7 +4,10 @@ A summary says nothing of entities, not even how many there are, since any of th
 """
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+Document = dict[str, Any]  # a JSON object
+Route = tuple[str, ...]  # the sites that lead to a site, ending with that site. Empty for this one
 
 
 class LinkSummary(NamedTuple):
@@ -38,13 +41,13 @@ Standing = Literal["reporting", "private", "late", "silent"]
 class SiteReport(NamedTuple):
     """The latest word of one site."""
 
-    route: tuple[str, ...]  # the sites that lead to it, ending with itself. Empty for this site
+    route: Route
     standing: Standing
     age_s: float | None  # None if it has never been heard from
     summary: SiteSummary | None  # only while it is reporting
 
 
-def site_name(route: tuple[str, ...], own_name: str) -> str:
+def site_name(route: Route, own_name: str) -> str:
     return route[-1] if route else own_name
 
 
@@ -110,7 +113,7 @@ class Explanation:
 class Finding(NamedTuple):
     """One site's part of the answer to a question. The peer that asked it has a blank for a name."""
 
-    route: tuple[str, ...]  # as in a `SiteReport`
+    route: Route
     entities: tuple[Explanation, ...] = ()
     lines: tuple[LineUse, ...] = ()
     invalid: tuple[InvalidSender, ...] = ()

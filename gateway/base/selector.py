@@ -86,6 +86,11 @@ def _fits_field(number: int, field: Field) -> bool:
     return field[0] <= number <= field[1] if isinstance(field, tuple) else field in (None, number)
 
 
+def id_bounds(field: Field) -> tuple[int, int]:
+    """The lowest and the highest number that fit one field of an id."""
+    return (0, 0xFFFF) if field is None else field if isinstance(field, tuple) else (field, field)
+
+
 def fits_marking(marking: str, patterns: Iterable[str], heeds_case: bool = False) -> bool:
     """Only * and ? are special, so a bracket in a marking can be written as it is."""
     fold = str if heeds_case else str.casefold

@@ -22,16 +22,16 @@ def doctor(
     """
     in_range("--seconds", seconds, LEAST_SECONDS, MOST_SECONDS)
 
+    from gateway.cli.checks.diagnosis import Grade
     from gateway.cli.checks.examination import examine
-    from gateway.cli.checks.findings import Grade
     from gateway.cli.site_files import open_site
     from gateway.config.load import ConfigFile
     from gateway.lab.plan.words import counted
 
     grades: Counter[Grade] = Counter()
-    for title, findings in examine(path, *open_site(ConfigFile.read(path)), seconds):
+    for title, diagnoses in examine(path, *open_site(ConfigFile.read(path)), seconds):
         print(title, flush=True)
-        for grade, text in findings:
+        for grade, text in diagnoses:
             grades[grade] += 1
             print(f"  {grade:<8} {printable(text)}", flush=True)
         print()

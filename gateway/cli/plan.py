@@ -11,7 +11,7 @@ from gateway.base.errors import UserError
 from gateway.cli.errors import read_flag, say
 
 if TYPE_CHECKING:
-    from gateway.lab.plan.question import Question
+    from gateway.lab.plan.question import PlanQuestion
 
 
 class Fidelity(StrEnum):
@@ -88,10 +88,10 @@ def plan(
     from gateway.config.units import parse_duration_s, parse_share
     from gateway.config.values import within
     from gateway.lab.plan.dialects import with_dialects
-    from gateway.lab.plan.question import Bottleneck, Question, Span
+    from gateway.lab.plan.question import Bottleneck, PlanQuestion, Span
 
     settings = options.read_settings(config, peer)
-    question = Question(
+    question = PlanQuestion(
         capture,
         far_capture,
         port,
@@ -141,7 +141,9 @@ def plan(
     _answer(question, rates_bps, write, html, as_json)
 
 
-def _answer(question: "Question", rates_bps: list[float], write: Path | None, html: Path | None, as_json: bool) -> None:
+def _answer(
+    question: "PlanQuestion", rates_bps: list[float], write: Path | None, html: Path | None, as_json: bool
+) -> None:
     from gateway.lab.plan import figures, planner, terminal
 
     with terminal.Progress() as progress:

@@ -11,7 +11,7 @@ from gateway.config.exercise import Exercise, ExerciseFile
 from gateway.config.load import ConfigFile
 from gateway.config.model import Config
 from gateway.lab.plan import figures, terminal, words
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.verdict import Fit
 from gateway.lab.plan.whole_exercise import ExercisePlan, Way
 from gateway.wire.formats import can_be_read_twice
@@ -24,7 +24,7 @@ HEADLINES = {
 
 
 def answer(
-    question: Question, sites: list[str], site_configs: list[str], terrain: dict[str, Any], as_json: bool
+    question: PlanQuestion, sites: list[str], site_configs: list[str], terrain: dict[str, Any], as_json: bool
 ) -> None:
     path = question.capture
     exercise = ExerciseFile.read(path).exercise()

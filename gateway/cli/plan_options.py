@@ -11,7 +11,7 @@ from gateway.cli.errors import Value, read_flag, refuse_overwrite
 from gateway.config.load import ConfigFile, load
 from gateway.config.model import Config, read_rate
 from gateway.config.units import format_rate
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 
 MAX_RATES = 12
 MAX_FAULTS = 100
@@ -29,7 +29,7 @@ def _listed(text: str) -> list[str]:
     return [each for each in re.split(r"(?<!\d),", text) if each.strip()] or [text]
 
 
-def rates(texts: list[str], question: Question) -> list[float]:
+def rates(texts: list[str], question: PlanQuestion) -> list[float]:
     configured = [each.rate_bps for each in question.settings.peers] if question.settings else []
     rates_bps = (
         sorted(set(read_each("--rate", read_rate, texts, MAX_RATES))) or sorted(question.path_sets) or configured

@@ -50,7 +50,7 @@ def _run(path: Path, early: "EarlySignals") -> None:
     config, identity = read()
 
     from gateway.host import daemon
-    from gateway.host.gateway import Source
+    from gateway.host.gateway import ConfigSource
     from gateway.wire.dis import EVENT_TYPES
 
-    daemon.run(Source(path, read, EVENT_TYPES), config, identity, early)
+    daemon.run(ConfigSource(path, read, EVENT_TYPES), config, identity, early)

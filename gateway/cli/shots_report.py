@@ -1,22 +1,22 @@
 """A shot ledger, in plain words."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
+from gateway.base.reports import Document
 from gateway.cli.text_table import sections, table
+from gateway.lab.plan import words
 
-Row = dict[str, Any]
 MOST_NAMED = 4  # sites with one fate
 
 
-def report(shots: Sequence[Row], when: Callable[[Row], str]) -> str:
+def report(shots: Sequence[Document], when: Callable[[Document], str]) -> str:
     rows = [
         [
             when(each),
             each["kind"] + " (hit)" * each["is_hit"],
             each["event"],
-            _party(each, "shooter"),
-            _party(each, "target"),
+            words.party(each, "shooter"),
+            words.party(each, "target"),
             _fates(each),
         ]
         for each in shots
@@ -28,11 +28,7 @@ def report(shots: Sequence[Row], when: Callable[[Row], str]) -> str:
     )
 
 
-def _party(shot: Row, role: str) -> str:
-    return " ".join(filter(None, (shot[f"{role}_marking"], shot[role]))) or "-"
-
-
-def _fates(shot: Row) -> str:
+def _fates(shot: Document) -> str:
     sites: dict[str, list[str]] = {}
     for site, fate in sorted(shot["sites"].items(), key=lambda each: each[1] == "delivered"):
         sites.setdefault(fate.replace("_", " "), []).append(site)

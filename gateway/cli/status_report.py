@@ -1,14 +1,12 @@
 """A gateway's status, in plain words."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from gateway.base.outcomes import Level, Quality
+from gateway.base.reports import Document
 from gateway.cli.text_table import sections, table
 from gateway.config.units import format_frequency
 from gateway.lab.plan import words
-
-Document = dict[str, Any]
 
 _PEER_COLUMNS = ("Peer", "Link", "Sending", "Of", "Receiving", "Round trip", "Loss", "Level", "Entities", "Error")
 _PATH_COLUMNS = ("Path", "To", *_PEER_COLUMNS[1:7])
@@ -61,31 +59,26 @@ def _site(site: Document) -> list[str]:
 
 def _end(end: Document) -> list[str]:
     if not end["up"]:
-        return [end["site"], end["peer"], "DOWN", *["-"] * (len(_END_COLUMNS) - 3)]
-    rates = [words.rate(end[name]) for name in ("sent_bps", "rate_bps", "received_bps")]
-    return [
-        end["site"],
-        end["peer"],
-        "up",
-        *rates,
-        words.duration(end["round_trip_s"]),
-        f"{end['loss']:.1%}",
-        end["level"],
-    ]
+        return _down(_END_COLUMNS, end["site"], end["peer"])
+    return [end["site"], end["peer"], "up", *_line(end, end["rate_bps"]), end["level"]]
 
 
-def _line(line: Document) -> list[str]:
-    rates = [words.rate(line[name]) for name in ("sent_bps", "estimated_rate_bps", "received_bps")]
+def _down(columns: tuple[str, ...], *names: str) -> list[str]:
+    return [*names, "DOWN", *["-"] * (len(columns) - len(names) - 1)]
+
+
+def _line(line: Document, rate_bps: float) -> list[str]:
+    rates = map(words.rate, (line["sent_bps"], rate_bps, line["received_bps"]))
     return [*rates, words.duration(line["round_trip_s"]), f"{line['loss']:.1%}"]
 
 
 def _peer(peer: Document) -> list[str]:
     if not peer["up"]:
-        return [peer["name"], "DOWN", *["-"] * (len(_PEER_COLUMNS) - 2)]
+        return _down(_PEER_COLUMNS, peer["name"])
     return [
         peer["name"],
         "up",
-        *_line(peer),
+        *_line(peer, peer["estimated_rate_bps"]),
         peer["level"],
         f"{peer['entities']:,}",
         words.distance(peer["mean_error_m"]),
@@ -94,8 +87,13 @@ def _peer(peer: Document) -> list[str]:
 
 def _path(peer: Document, path: Document) -> list[str]:
     if not path["up"]:
-        return [path["name"], peer["name"], "DOWN", *["-"] * (len(_PATH_COLUMNS) - 3)]
-    return [path["name"], peer["name"], "in use" if path["in_use"] else "ready", *_line(path)]
+        return _down(_PATH_COLUMNS, path["name"], peer["name"])
+    return [
+        path["name"],
+        peer["name"],
+        "in use" if path["in_use"] else "ready",
+        *_line(path, path["estimated_rate_bps"]),
+    ]
 
 
 def _net(peer: Document, net: Document) -> list[str]:

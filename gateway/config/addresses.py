@@ -14,13 +14,15 @@ HOST_NAME = re.compile(r"(?!-)[a-z0-9_-]{1,63}(?<!-)(\.(?!-)[a-z0-9_-]{1,63}(?<!
 
 
 class HostPort(NamedTuple):
-    """Hosts, ports and fingerprints. Nothing here looks a name up."""
-
     host: str  # a name, or a numeric address without brackets
     port: int
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def is_loopback(self) -> bool:
+        return address.is_loopback if (address := numeric(self.host)) else self.host == "localhost"
 
 
 def numeric(host: str) -> IPv4Address | IPv6Address | None:

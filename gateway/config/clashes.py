@@ -85,7 +85,5 @@ def _overlap(one: HostPort, other: HostPort) -> bool:
 
 def _reaches(destination: HostPort, listen: HostPort) -> bool:
     """Whether the file alone shows that a socket would get what is sent there."""
-    address = numeric(destination.host)
-    is_local = address.is_loopback if address else destination.host == "localhost"
     is_broadcast = destination.host == "127.255.255.255"  # shared with the simulators; the echo is recognised
-    return destination == listen or (is_local and not is_broadcast and _overlap(destination, listen))
+    return destination == listen or (destination.is_loopback and not is_broadcast and _overlap(destination, listen))

@@ -9,7 +9,7 @@ from typing import Any, Self
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from gateway.config.addresses import HostPort, numeric
+from gateway.config.addresses import numeric
 from gateway.config.errors import ConfigError, Conflict, shown
 from gateway.config.lines import MAX_PATHS, LineKeys, PeerAddress, PeerPath, refuse_repeats
 from gateway.config.model import MAX_PEERS
@@ -160,14 +160,10 @@ def _why_apart(one: Member, other: Member) -> str | None:
             return f'neither can dial path "{here["name"]}". Give it an address, or the interface by which it leaves'
         spoke_of_other = "the hub an address" if one.hub or other.hub else "one an address, or both a hub that has one"
         return f"neither has an address, as if both were behind NATs. Give {spoke_of_other}"
-    if one.address and other.address and _is_loopback(one.address) != _is_loopback(other.address):
+    if one.address and other.address and one.address.is_loopback != other.address.is_loopback:
         return "one has a loopback address, which only its own host can reach. Write the address that the others use"
     versions = {address.version for each in (one, other) if each.address and (address := numeric(each.address.host))}
     return "one has an IPv4 address and the other IPv6. Use one kind, or leave one out" if len(versions) > 1 else None
-
-
-def _is_loopback(address: HostPort) -> bool:
-    return host.is_loopback if (host := numeric(address.host)) else address.host == "localhost"
 
 
 class ExerciseFile(TomlFile):

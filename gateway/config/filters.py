@@ -11,7 +11,7 @@ from gateway.base.selector import Selector
 from gateway.config import units, values
 from gateway.config.errors import Conflict, shown
 from gateway.config.selectors import MAX_ITEMS, id_or_marking
-from gateway.config.table import Bytes, ConfigTable, Name, Selecting, Switch
+from gateway.config.table import ByteValues, ConfigTable, Name, Selecting, Switch
 from gateway.config.values import one_of, one_or_more, typed, unknown_key, within
 
 MAX_AREAS = 32
@@ -158,8 +158,8 @@ class Rule(Selecting):
     action: Annotated[Literal["allow", "deny"], Read(one_of("allow", "deny"))]
     direction: Annotated[Literal["out", "in", "both"], Read(one_of("out", "in", "both"))] = "out"
     peers: Names = Field((), alias="peer")
-    exercises: Bytes = Field((), alias="exercise")
-    pdu_types: Bytes = Field((), alias="pdu_type")
+    exercises: ByteValues = Field((), alias="exercise")
+    pdu_types: ByteValues = Field((), alias="pdu_type")
     families: Families = Field((), alias="family")
     areas: Names = Field((), alias="area")
     bands: Bands = Field((), alias="frequency")

@@ -15,7 +15,7 @@ from gateway.config.errors import Conflict, shown
 from gateway.config.filters import MAX_AREAS, MAX_RULES, Area, Bands, Interest, Rule
 from gateway.config.lines import LineKeys, PeerPath, read_rate, refuse_repeats
 from gateway.config.order_of_battle import UnitEntry, load_order_of_battle
-from gateway.config.table import Bytes, ConfigTable, Name, Selecting, Switch
+from gateway.config.table import ByteValues, ConfigTable, Name, Selecting, Switch
 from gateway.config.values import one_of, one_or_more, whole, within
 from gateway.translation.dialect import Dialect
 from gateway.translation.registry import DIALECTS
@@ -175,7 +175,7 @@ class Peer(LineKeys):
 
 class Priority(Selecting):
     rank: Annotated[Literal["high", "normal", "low"], Read(one_of("high", "normal", "low"))]
-    pdu_types: Bytes = Field((), alias="pdu_type")
+    pdu_types: ByteValues = Field((), alias="pdu_type")
     bands: Bands = Field((), alias="frequency")
 
     @model_validator(mode="after")

@@ -12,7 +12,7 @@ from gateway.config import selectors, values
 from gateway.config.errors import Conflict, Location
 
 Name = Annotated[str, Read(values.name)]
-Bytes = Annotated[tuple[int, ...], Read(values.one_or_more(values.whole(0, 255), 256))]
+ByteValues = Annotated[tuple[int, ...], Read(values.one_or_more(values.whole(0, 255), 256))]
 Switch = Annotated[bool, Read(values.switch)]
 
 

@@ -8,9 +8,9 @@ from pyproj import Transformer
 
 from gateway.base.arrays import Table
 from gateway.base.marks import MARK
+from gateway.base.reports import Document
 from gateway.wire.pdu_names import name_of
 
-Document = dict[str, Any]
 METRES_A_DEGREE = 111_319.5
 
 

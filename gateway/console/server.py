@@ -20,7 +20,7 @@ from gateway.base.recent import Recent
 from gateway.console import scene
 from gateway.console.overlay import Shape
 from gateway.host.admin import web
-from gateway.host.admin.web import Reply
+from gateway.host.admin.web import HttpReply
 
 HOST = "127.0.0.1"
 MAX_SECONDS = 40
@@ -54,23 +54,23 @@ class Console:
         self._views: Recent[str, _View] = Recent(MAX_VIEWS)
         self._viewing, self._asking = trio.Lock(), trio.CapacityLimiter(2)
 
-    async def route(self, target: str) -> Reply:
+    async def route(self, target: str) -> HttpReply:
         path, _, query = target.partition("?")
         token, slash, name = path.removeprefix("/").partition("/")
         if not secrets.compare_digest(token.encode(), self.token.encode()):
-            return Reply(HTTPStatus.FORBIDDEN, b"Use the whole address that `longhaul console` printed.\n")
+            return HttpReply(HTTPStatus.FORBIDDEN, b"Use the whole address that `longhaul console` printed.\n")
         if not slash:
-            return Reply(HTTPStatus.FOUND, b"", headers=(("Location", f"/{self.token}/"),))
+            return HttpReply(HTTPStatus.FOUND, b"", headers=(("Location", f"/{self.token}/"),))
         try:
             reply = await self._page(name or "index.html", dict(parse_qsl(query)))
         except (UserError, OSError) as error:
             reply = _json({"error": str(error)})
         return reply._replace(headers=HEADERS)
 
-    async def _page(self, name: str, query: dict[str, str]) -> Reply:
+    async def _page(self, name: str, query: dict[str, str]) -> HttpReply:
         if name in self._files:
             kind = "text/javascript" if name.endswith(".js") else mimetypes.guess_type(name)[0]
-            return Reply(HTTPStatus.OK, self._files[name], f"{kind}; charset=utf-8")
+            return HttpReply(HTTPStatus.OK, self._files[name], f"{kind}; charset=utf-8")
         if name == "overlay":
             return self._overlay
         if name == "scene":
@@ -79,13 +79,13 @@ class Console:
             return _json(await self._asked("explain", entity=query.get("entity", "")[:200]))
         if name == "top":
             return _json(scene.named(await self._asked("top")))
-        return Reply(HTTPStatus.NOT_FOUND, b"There is no such page.\n")
+        return HttpReply(HTTPStatus.NOT_FOUND, b"There is no such page.\n")
 
     async def _asked(self, verb: str, **details: object) -> dict[str, Any]:
         asking = partial(self._ask, verb, **details)
         return await trio.to_thread.run_sync(asking, abandon_on_cancel=True, limiter=self._asking)
 
-    async def _scene(self, peer: str, after: str) -> Reply:
+    async def _scene(self, peer: str, after: str) -> HttpReply:
         """The length of its JSON, that JSON, and the entities. A browser that has the latest waits for the next."""
         if (view := self._views.get(peer)) and view.document["version"] == after:
             await trio.sleep_until(_due_s(view))
@@ -99,15 +99,17 @@ class Console:
                 )
         text = json.dumps(view.document | {"age_s": trio.current_time() - view.taken_s}).encode()
         text += b" " * (-len(text) % 8)
-        return Reply(HTTPStatus.OK, len(text).to_bytes(8, "little") + text + view.entities, "application/octet-stream")
+        return HttpReply(
+            HTTPStatus.OK, len(text).to_bytes(8, "little") + text + view.entities, "application/octet-stream"
+        )
 
 
 def _due_s(view: _View) -> float:
     return float(view.taken_s + PERIOD_S + view.document["entities"] / ENTITIES_A_SECOND)
 
 
-def _json(document: object) -> Reply:
-    return Reply(HTTPStatus.OK, json.dumps(document).encode(), "application/json")
+def _json(document: object) -> HttpReply:
+    return HttpReply(HTTPStatus.OK, json.dumps(document).encode(), "application/json")
 
 
 def run(ask: Ask, port: int, overlay: list[Shape]) -> None:

@@ -21,7 +21,7 @@ from gateway.host.admin.answers import Answers
 from gateway.host.binding import spelled
 from gateway.host.compiling import compile_kernels
 from gateway.host.dtls import DtlsCipher
-from gateway.host.gateway import Gateway, Source, warn_if_exposed
+from gateway.host.gateway import ConfigSource, Gateway, warn_if_exposed
 from gateway.host.keys import Identity
 from gateway.host.pump import Pump
 from gateway.host.wiring import Wiring
@@ -56,7 +56,7 @@ def run_with_trio(pump: Pump, main: Callable[[], Awaitable[None]]) -> None:
 MAX_CLOSING_S = 10  # the site and the LAN backlogs have shorter limits of their own
 
 
-def run(source: Source, config: Config, identity: Identity, early: process.EarlySignals) -> None:
+def run(source: ConfigSource, config: Config, identity: Identity, early: process.EarlySignals) -> None:
     """Whatever the operator may have to mend fails first, before the slow compile."""
     journal, cipher = Journal(), DtlsCipher(identity)
     warn_if_exposed(config.site.key, journal)

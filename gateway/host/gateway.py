@@ -56,7 +56,7 @@ READING_S = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class ConfigSource:
     """What the command line gives a gateway."""
 
     path: Path
@@ -65,7 +65,7 @@ class Source:
 
 
 class Gateway:
-    def __init__(self, source: Source, wiring: Wiring, cipher: DtlsCipher, journal: Journal) -> None:
+    def __init__(self, source: ConfigSource, wiring: Wiring, cipher: DtlsCipher, journal: Journal) -> None:
         self.wiring, self.cipher, self.journal = wiring, cipher, journal
         self.started_ns = time.monotonic_ns()
         self.is_stopping = False

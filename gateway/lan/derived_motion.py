@@ -12,7 +12,7 @@ from gateway.base.arrays import Row, Table, layout, real, wide
 from gateway.base.clock import SECOND
 from gateway.base.intrinsics import keep_out_of_line
 from gateway.base.kernel import helper
-from gateway.base.selector import Pattern
+from gateway.base.selector import Pattern, id_bounds
 from gateway.wire.stamps import SECOND_TICKS, ticks_apart
 from gateway.world.dead_reckoning import MAX_SPEED
 from gateway.world.geodesy import is_near_earth, level_attitude
@@ -67,11 +67,7 @@ TRACK = layout(
 
 
 def tracker_table(simulators: tuple[Pattern, ...]) -> Table:
-    ranges = [
-        tuple((0, 0xFFFF) if field is None else field if isinstance(field, tuple) else (field, field) for field in each)
-        for each in simulators
-    ]
-    return np.array(ranges, TRACKER)
+    return np.array([tuple(map(id_bounds, each)) for each in simulators], TRACKER)
 
 
 @helper

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import ShotFate
 from gateway.base.recent import Recent
+from gateway.base.reports import Route
 from gateway.management.messages import MAX_TEXT_CHARACTERS, Receipt, Receipts
 from gateway.management.neighbour import Neighbour, Purpose
 from gateway.wire import shots
@@ -24,8 +25,6 @@ GATHER_NS = 500 * MILLISECOND  # by when a LAN has put a shot out, or has droppe
 RECEIPTS_A_RECORD, LONGEST_GAP = 64, 16
 NO_NEWS = "."
 _FATES = {fate.value: fate for fate in ShotFate}
-
-Route = tuple[str, ...]  # from this site. Empty for its own LANs
 
 
 @dataclass(slots=True, eq=False)

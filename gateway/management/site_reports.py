@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from gateway.base.clock import NEVER, SECOND, to_ns
-from gateway.base.reports import SiteReport, SiteSummary, Standing
+from gateway.base.reports import Route, SiteReport, SiteSummary, Standing
 from gateway.management import messages
 from gateway.management.messages import Reports
 from gateway.management.neighbour import Neighbour, Purpose
@@ -17,8 +17,6 @@ MAX_PROMISE_S = 3600
 UNNAMED_NS = 60 * SECOND
 RECORD_BYTES = 2000  # a record takes no more reports once it is this long, before compression
 SHRINKAGE = 0.6  # what compression leaves of a report, until that has been measured
-
-Route = tuple[str, ...]
 
 
 @dataclass(slots=True)

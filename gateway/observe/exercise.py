@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gateway.base.reports import LinkSummary, SiteReport, site_name
+from gateway.base.reports import Document, LinkSummary, SiteReport, site_name
 from gateway.base.snapshot import Concern
 from gateway.observe import health
 from gateway.observe.health import Problem
 
-Document = dict[str, Any]
 MOST_NAMED = 8
 _UNHEARD = {
     "silent": "it is cut off from this site, so nothing is known of it",

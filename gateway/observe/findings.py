@@ -3,12 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict
-from typing import Any
 
-from gateway.base.reports import Explanation, Finding, LineUse, PeerView, SiteReport, Talker, site_name
+from gateway.base.reports import Document, Explanation, Finding, LineUse, PeerView, Route, SiteReport, Talker, site_name
 
-Document = dict[str, Any]
-Route = tuple[str, ...]
 MAX_ENTITIES = 20
 _MUTE, _LACKING = "did not answer", "does not have it yet, or says no more"
 
@@ -26,13 +23,18 @@ def explanation(findings: Sequence[Finding], reports: Sequence[SiteReport], own_
             there = "" if () in by_route else f' of site "{trace.name(trace.source)}"'
             fields = {name: value for name, value in asdict(each).items() if name not in ("channel", "key", "source")}
             entities.append(fields | {"heard_on": each.heard_on + there, "sites": trace.sites()})
-    unreachable = _unreachable(reports, None if entities else findings)
+    # Once an entity is found, only the sites on its way are asked. So another site's silence means nothing.
+    unreachable = _cut_off(reports) if entities else _unanswered(reports, findings)
     return {"entities": entities, "may_have_more": len(views) >= MAX_ENTITIES, "unreachable": unreachable}
 
 
-def _unreachable(reports: Sequence[SiteReport], findings: Sequence[Finding] | None) -> list[str]:
-    """The sites that are cut off; and, where all were to be asked, those that gave no answer."""
-    answered = {each.route for each in findings or ()} or {each.route for each in reports}
+def _cut_off(reports: Sequence[SiteReport]) -> list[str]:
+    return [each.route[-1] for each in reports if each.standing == "silent"]
+
+
+def _unanswered(reports: Sequence[SiteReport], findings: Sequence[Finding]) -> list[str]:
+    """For a question that went to every site: those that are cut off, or gave no answer."""
+    answered = {(), *(each.route for each in findings)}
     return [each.route[-1] for each in reports if each.standing == "silent" or each.route not in answered]
 
 
@@ -128,7 +130,7 @@ def talkers(findings: Sequence[Finding], reports: Sequence[SiteReport], own_name
         "invalid": [
             {"site": site_name(each.route, own_name), **one._asdict()} for each in findings for one in each.invalid
         ],
-        "unreachable": _unreachable(reports, findings),
+        "unreachable": _unanswered(reports, findings),
     }
 
 

@@ -1,14 +1,12 @@
 """What `status --json` prints. The fields are public: add to them, and never change one."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from gateway.base.clock import SECOND
+from gateway.base.reports import Document
 from gateway.base.snapshot import LanSnapshot, LinkSnapshot, PeerSnapshot, Snapshot
 from gateway.observe import health
 from gateway.observe.counters import HostCounters, LanCounters
-
-Document = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,7 +40,7 @@ class PeerPort:
         self.theirs = Greeting.unpack(b"")
         self.refusal: str | None = None
         self.has_met = False
-        self._awaited_ns, self._promoted_ns = now_ns + AWAITED_NS, NEVER
+        self._owes_hello, self._awaited_until_ns = True, now_ns + AWAITED_NS
         self.met_ns = self._listening_ns = now_ns
         self._configure(now_ns, config)
 
@@ -72,9 +72,10 @@ class PeerPort:
         return [Concern(kind, text) for kind, text in texts.items() if text]
 
     def promote(self, now_ns: int, has_listened: bool) -> None:
-        self._awaited_ns, self._has_listened = now_ns + AWAITED_NS, has_listened
-        if self.replicator.is_holding:  # it may have met an earlier term's peer, whose entities it has since let go
-            self.met_ns = self._promoted_ns = now_ns
+        self._awaited_until_ns, self._has_listened = now_ns + AWAITED_NS, has_listened
+        if self.replicator.is_holding:
+            # This host may have met the peer before it stood by, but it has let go of the peer's entities since.
+            self._owes_hello, self.met_ns = True, now_ns
             self.replicator.postpone_complete(now_ns + HEARING_NS)
         self.replicator.is_holding = False
         self._greet()
@@ -94,7 +95,8 @@ class PeerPort:
                 self.replicator.take(now_ns, event)
 
     def is_awaited(self, now_ns: int) -> bool:
-        return (not self.has_met or self.met_ns == self._promoted_ns) and now_ns < self._awaited_ns
+        """Whether a hub that has just started, or been promoted, should still expect this peer's hello."""
+        return self._owes_hello and now_ns < self._awaited_until_ns
 
     def reconfigure(self, now_ns: int, config: model.Config, peer: model.Peer) -> None:
         """For the changes that keep its queues. Those that the hello states, or coding uses, reset the streams."""
@@ -173,7 +175,7 @@ class PeerPort:
             is_new and theirs.any_channel,
             is_new and theirs.has_listened,
         )
-        self.theirs, self.has_met, self.met_ns = theirs, True, now_ns
+        self.theirs, self.has_met, self.met_ns, self._owes_hello = theirs, True, now_ns, False
         self.refusal = refusal(self._ours, theirs)
         self._settle_rules()
         self.replicator.count_withheld(self.interest.outbound.relevance.withheld_bytes)

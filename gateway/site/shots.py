@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
 
 from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate, ShotFate
 from gateway.base.recent import Recent
-from gateway.base.reports import site_name
+from gateway.base.reports import Document, Route, site_name
 from gateway.base.selector import fits, fits_marking, id_of, id_text
 from gateway.config import selectors
 from gateway.management.neighbour import Neighbour
-from gateway.management.shot_ledger import Route, Shot, ShotLedger
+from gateway.management.shot_ledger import Shot, ShotLedger
 from gateway.site.port_table import PortTable
 from gateway.site.query import SiteQuery
 from gateway.wire import dis, mentions, shots
@@ -100,21 +99,14 @@ class ShotTracker:
             fits_marking(each, [party]) for each in shot.markings
         )
 
-    def row(self, now_ns: int, shot: Shot, routes: Sequence[Route]) -> dict[str, Any]:
+    def row(self, now_ns: int, shot: Shot, routes: Sequence[Route]) -> Document:
         """As `shots --json` prints it."""
         self._name_parties()
-        facts, (shooter, target) = shots.facts_of(shot.pdu), shot.markings
         fates = {route[-1]: shot.fate_at(route) for route in routes}
         unsettled = "pending" if now_ns - shot.heard_ns < PENDING_NS else "unknown"
         return {
-            "event": facts.event,
-            "kind": facts.kind,
+            **shots.facts_of(shot.pdu).document(*shot.markings),
             "ago_s": round((now_ns - shot.heard_ns) / SECOND, 1),
-            "shooter": id_text(facts.shooter),
-            "shooter_marking": shooter,
-            "target": None if facts.target is None else id_text(facts.target),
-            "target_marking": target,
-            "is_hit": facts.is_hit,
             "is_lost": shot.is_lost,
             "sites": {site: fate.name.lower() if fate else unsettled for site, (fate, _) in fates.items()},
             "reasons": {site: self._reason(fate, at) for site, (fate, at) in fates.items() if fate in REASONS},

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gateway.base.reports import Document
 from gateway.base.selector import id_text
 from gateway.wire import dis, dis_messages, mentions
 
@@ -16,6 +17,18 @@ class ShotFacts(NamedTuple):
     shooter: int  # entity keys
     target: int | None
     is_hit: bool  # a Detonation on or near an entity
+
+    def document(self, shooter_marking: str, target_marking: str) -> Document:
+        """The fields that `shots --json` and `review --json` have in common."""
+        return {
+            "event": self.event,
+            "kind": self.kind,
+            "shooter": id_text(self.shooter),
+            "shooter_marking": shooter_marking,
+            "target": None if self.target is None else id_text(self.target),
+            "target_marking": target_marking,
+            "is_hit": self.is_hit,
+        }
 
 
 def is_shot(pdu: bytes) -> bool:

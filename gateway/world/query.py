@@ -9,7 +9,7 @@ from gateway.base.arrays import Bytes, Ints, Table, as_array, wide
 from gateway.base.clock import SECOND
 from gateway.base.kernel import kernel
 from gateway.base.marks import MARK
-from gateway.base.selector import Pattern, Selector, Traits, id_of
+from gateway.base.selector import Pattern, Selector, Traits, id_bounds, id_of
 from gateway.wire import dis, mentions
 from gateway.world.geodesy import is_near_earth
 from gateway.world.rotation import Vector
@@ -60,7 +60,7 @@ def find(world: World, ids: Pattern | None, marking: str) -> Ints:
     if ids is not None:
         fits = np.ones(len(rows), bool)
         for numbers, field in zip(id_of(rows["key"].copy()), ids, strict=True):  # type: ignore[arg-type]
-            low, high = field if isinstance(field, tuple) else (0, 0xFFFF) if field is None else (field, field)
+            low, high = id_bounds(field)
             fits &= (numbers >= low) & (numbers <= high)
         is_found |= fits
     return _known(world, np.flatnonzero(is_found))

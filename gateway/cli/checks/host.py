@@ -9,7 +9,7 @@ from shutil import disk_usage
 
 from gateway.base.errors import UserError
 from gateway.cli import this_host
-from gateway.cli.checks.findings import Finding, Grade
+from gateway.cli.checks.diagnosis import Diagnosis, Grade
 from gateway.config.addresses import EVERYONE, HostPort
 from gateway.config.model import Config, Lan
 from gateway.host import binding, keys
@@ -19,14 +19,14 @@ from gateway.host.lan.receive_sockets import BUFFER_BYTES, is_broadcast
 BUFFER_CAP = Path("/proc/sys/net/core/rmem_max")
 
 
-def key(config: Config, identity: keys.Identity, running_as: str | None) -> Iterator[Finding]:
+def key(config: Config, identity: keys.Identity, running_as: str | None) -> Iterator[Diagnosis]:
     exposure = keys.exposure(config.site.key)
-    yield Finding(Grade.WARNING, exposure) if exposure else Finding(Grade.OK, f"{config.site.key} is private.")
+    yield Diagnosis(Grade.WARNING, exposure) if exposure else Diagnosis(Grade.OK, f"{config.site.key} is private.")
     if running_as not in (None, identity.fingerprint):
-        yield Finding(Grade.WARNING, f"The running gateway has another key, {running_as}. Run `longhaul reload`.")
+        yield Diagnosis(Grade.WARNING, f"The running gateway has another key, {running_as}. Run `longhaul reload`.")
 
 
-def buffers() -> Iterator[Finding]:
+def buffers() -> Iterator[Diagnosis]:
     """The cap is read, and not tried, because root is exempt from it and the gateway's user is not."""
     try:
         cap_bytes = int(BUFFER_CAP.read_text())
@@ -35,33 +35,33 @@ def buffers() -> Iterator[Finding]:
             trial.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, BUFFER_BYTES)
             cap_bytes = trial.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2
     if cap_bytes >= BUFFER_BYTES:
-        yield Finding(Grade.OK, f"Receive buffers may be {cap_bytes >> 20} MiB.")
+        yield Diagnosis(Grade.OK, f"Receive buffers may be {cap_bytes >> 20} MiB.")
     else:
         remedy = f"Run: sysctl -w net.core.rmem_max={BUFFER_BYTES}"
-        yield Finding(
+        yield Diagnosis(
             Grade.WARNING, f"Receive buffers are capped at {cap_bytes >> 10} kB, so a burst may be dropped. {remedy}"
         )
 
 
-def port(table: str, listen: HostPort, protocol: str) -> tuple[Finding, bool]:
+def port(table: str, listen: HostPort, protocol: str) -> tuple[Diagnosis, bool]:
     """Whether a gateway could listen there, and whether the port is in use."""
     try:
         family, local = binding.look_up(table, *listen)
     except UserError as error:
-        return Finding(Grade.FAULT, str(error)), False
+        return Diagnosis(Grade.FAULT, str(error)), False
     try:
         with socket.socket(family, socket.SOCK_STREAM if protocol == "TCP" else socket.SOCK_DGRAM) as trial:
             trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, protocol == "TCP")
             trial.bind(local)
     except OSError as error:
         refusal = binding.refusal(table, "listen", local, error, protocol)
-        return Finding(Grade.FAULT, str(refusal)), error.errno == errno.EADDRINUSE
-    return Finding(Grade.OK, f"{protocol} {listen} is free."), False
+        return Diagnosis(Grade.FAULT, str(refusal)), error.errno == errno.EADDRINUSE
+    return Diagnosis(Grade.OK, f"{protocol} {listen} is free."), False
 
 
-def lan(settings: Lan, interfaces: Mapping[str, Interface]) -> Iterator[Finding]:
+def lan(settings: Lan, interfaces: Mapping[str, Interface]) -> Iterator[Diagnosis]:
     for grade, text in (*_attachment(settings, interfaces), *_wants(settings)):
-        yield Finding(grade, f'LAN "{settings.name}": {text}')
+        yield Diagnosis(grade, f'LAN "{settings.name}": {text}')
 
 
 def _wants(settings: Lan) -> Iterator[tuple[Grade, str]]:
@@ -94,7 +94,7 @@ def _attachment(settings: Lan, interfaces: Mapping[str, Interface]) -> Iterator[
         )
 
 
-def lan_port(settings: Lan) -> Iterator[Finding]:
+def lan_port(settings: Lan) -> Iterator[Diagnosis]:
     """Whether a gateway could have the LAN's port. The trial takes no datagram from a program that has it now."""
     if settings.is_raw:
         return
@@ -108,9 +108,9 @@ def lan_port(settings: Lan) -> Iterator[Finding]:
                 trial.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, settings.interface.encode())
             trial.bind(local)
     except OSError as error:
-        if error.errno in (errno.EADDRINUSE, errno.EACCES):  # a missing interface or address has its own finding
+        if error.errno in (errno.EADDRINUSE, errno.EACCES):  # a missing interface or address has its own diagnosis
             refusal = binding.refusal(f'LAN "{settings.name}"', "listen" if settings.listen else "port", local, error)
-            yield Finding(Grade.FAULT, str(refusal))
+            yield Diagnosis(Grade.FAULT, str(refusal))
 
 
 def _may_use_raw_sockets() -> bool:

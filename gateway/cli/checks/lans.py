@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gateway.base.journal import Journal
-from gateway.cli.checks.findings import Finding, Grade
+from gateway.cli.checks.diagnosis import Diagnosis, Grade
 from gateway.config.addresses import EVERYONE
 from gateway.config.model import Lan
 from gateway.host.interfaces import Interface
@@ -124,51 +124,49 @@ MAX_LISTED = 40
 
 def judge(
     census: SenderCensus, lans: Sequence[Lan], interfaces: Mapping[str, Interface], seconds: float
-) -> Iterator[Finding]:
+) -> Iterator[Diagnosis]:
     own = {each.address for each in interfaces.values()}
     exercises: dict[str, set[int]] = {lan.name: set() for lan in lans}
     has_others: set[str] = set()
     for place, (stream, count) in enumerate(census.datagrams.most_common()):
-        subscription_receiver = next((lan for lan in lans if _hears(lan, stream, interfaces)), None)
-        if subscription_receiver is not None:
-            exercises[subscription_receiver.name].add(stream.exercise)
+        heard_on = next((lan for lan in lans if _hears(lan, stream, interfaces)), None)
+        if heard_on is not None:
+            exercises[heard_on.name].add(stream.exercise)
             if stream.sender not in own:
-                has_others.add(subscription_receiver.name)
+                has_others.add(heard_on.name)
         if place < MAX_LISTED:
-            yield _of_stream(stream, count / seconds, subscription_receiver, lans, stream.sender in own)
+            yield _of_stream(stream, count / seconds, heard_on, lans, stream.sender in own)
     if len(census.datagrams) > MAX_LISTED:
-        yield Finding(Grade.NOTE, f"Only the busiest {MAX_LISTED} senders are listed.")
+        yield Diagnosis(Grade.NOTE, f"Only the busiest {MAX_LISTED} senders are listed.")
     for lan in lans:
         if len(exercises[lan.name]) > 1:
             listed = " and ".join(map(str, sorted(exercises[lan.name])))
-            yield Finding(Grade.WARNING, f'LAN "{lan.name}" has exercises {listed}. A simulator sees only its own.')
+            yield Diagnosis(Grade.WARNING, f'LAN "{lan.name}" has exercises {listed}. A simulator sees only its own.')
         elif lan.name in census.unheard_lans and not census.sees_everything:
-            yield Finding(
+            yield Diagnosis(
                 Grade.NOTE, f'LAN "{lan.name}" could not be listened to without disturbing its port\'s holder.'
             )
         elif not exercises[lan.name] and lan.dialect.is_dis:
             text = f'LAN "{lan.name}" carried no DIS in {seconds:g} s. Is a simulator running?'
-            yield Finding(Grade.WARNING, text)
+            yield Diagnosis(Grade.WARNING, text)
         if exercises[lan.name] and lan.interface and lan.name not in has_others:
             text = f'No other host sends on LAN "{lan.name}". What this host sends may be only the gateway\'s output.'
-            yield Finding(Grade.NOTE, text)
+            yield Diagnosis(Grade.NOTE, text)
     if not census.sees_everything:
-        yield Finding(Grade.NOTE, "Only the config's own ports were listened to. Run this as root to see every port.")
+        yield Diagnosis(Grade.NOTE, "Only the config's own ports were listened to. Run this as root to see every port.")
 
 
-def _of_stream(
-    stream: Stream, per_s: float, subscription_receiver: Lan | None, lans: Sequence[Lan], is_local: bool
-) -> Finding:
+def _of_stream(stream: Stream, per_s: float, heard_on: Lan | None, lans: Sequence[Lan], is_local: bool) -> Diagnosis:
     text = (
         f"{stream.sender}{' (this host)' * is_local} sends DIS {stream.version}, exercise {stream.exercise}, to "
         f"{stream.destination}:{stream.port}{f' on {stream.interface}' * bool(stream.interface)}, "
         f"at {per_s:,.1f} datagrams/s."
     )
-    if subscription_receiver is not None:
-        return Finding(Grade.OK, f'{text} That is LAN "{subscription_receiver.name}".')
+    if heard_on is not None:
+        return Diagnosis(Grade.OK, f'{text} That is LAN "{heard_on.name}".')
     if is_local and any((stream.destination, stream.port) in lan.send_to for lan in lans):
-        return Finding(Grade.OK, f"{text} That is where the gateway sends.")
-    return Finding(Grade.WARNING, f"{text} No LAN in the config hears that.")
+        return Diagnosis(Grade.OK, f"{text} That is where the gateway sends.")
+    return Diagnosis(Grade.WARNING, f"{text} No LAN in the config hears that.")
 
 
 def _hears(lan: Lan, stream: Stream, interfaces: Mapping[str, Interface]) -> bool:

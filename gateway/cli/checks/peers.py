@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gateway.base.clock import SECOND
-from gateway.cli.checks.findings import Finding, Grade
+from gateway.cli.checks.diagnosis import Diagnosis, Grade
 from gateway.config.addresses import numeric
 from gateway.config.lines import PeerPath
 from gateway.config.model import Config, Peer
@@ -140,14 +140,14 @@ def _is_a_reply(datagram: bytes) -> bool:
     return dtls.hello_type(datagram) == dtls.SERVER_HELLO
 
 
-Verdict = tuple[Grade, str]
+Remark = tuple[Grade, str]
 
 
-def examine(config: Config, peer: Peer, cipher: DtlsCipher, status: dict[str, Any] | None) -> list[Finding]:
+def examine(config: Config, peer: Peer, cipher: DtlsCipher, status: dict[str, Any] | None) -> list[Diagnosis]:
     """`status` is what the running gateway says of this peer. A line that is in use is sent nothing."""
     named = {each["name"]: each for each in status["paths"]} if status else {}
     return [
-        Finding(grade, f'Peer "{peer.name}"' + f', path "{path.name}",' * bool(path.name) + f" {text}")
+        Diagnosis(grade, f'Peer "{peer.name}"' + f', path "{path.name}",' * bool(path.name) + f" {text}")
         for path in peer.paths
         for grade, text in _of_path(config, peer, path, cipher, named.get(path.name, status))
     ]
@@ -155,34 +155,34 @@ def examine(config: Config, peer: Peer, cipher: DtlsCipher, status: dict[str, An
 
 def _of_path(
     config: Config, peer: Peer, path: PeerPath, cipher: DtlsCipher, status: dict[str, Any] | None
-) -> list[Verdict]:
+) -> list[Remark]:
     link = status if status is not None and status["up"] else None
-    verdicts: list[Verdict] = []
+    remarks: list[Remark] = []
     if link is not None and link["stale"]:
-        verdicts.append((Grade.FAULT, f"{STALE}."))
+        remarks.append((Grade.FAULT, f"{STALE}."))
     elif link is not None:
         round_trip = duration(link["round_trip_s"])
-        verdicts.append((Grade.OK, f"is linked, with a round trip of {round_trip}. Each accepts the other's key."))
+        remarks.append((Grade.OK, f"is linked, with a round trip of {round_trip}. Each accepts the other's key."))
     elif path.address is None:
         grade = Grade.NOTE if status is None else Grade.FAULT
-        verdicts.append(
+        remarks.append(
             (grade, f"{'dials in' if status is None else 'has not dialled in'}. Run `longhaul doctor` there.")
         )
     try:
-        verdicts += _at_its_address(config, peer, path, cipher, is_linked=link is not None)
+        remarks += _at_its_address(config, peer, path, cipher, is_linked=link is not None)
     except ConnectionRefusedError:
-        verdicts.append((Grade.FAULT, f"does not answer: nothing listens at {path.address}, or a firewall rejects it."))
+        remarks.append((Grade.FAULT, f"does not answer: nothing listens at {path.address}, or a firewall rejects it."))
     except OSError as error:
         grade = Grade.FAULT if link is None else Grade.WARNING
-        verdicts.append(
+        remarks.append(
             (grade, f"cannot be reached at {path.address}: {error.strerror or error}. Check the name and the routes.")
         )
-    return verdicts
+    return remarks
 
 
 def _at_its_address(
     config: Config, peer: Peer, path: PeerPath, cipher: DtlsCipher, is_linked: bool
-) -> Iterator[Verdict]:
+) -> Iterator[Remark]:
     if path.address is None or (is_linked and path.transport == "tcp"):
         return
     ours = numeric(config.site.listen.host)
@@ -201,7 +201,7 @@ def _at_its_address(
                 yield Grade.WARNING, "answered none of the probes of the path's MTU. The line may be losing a lot."
 
 
-def _of_reply(peer: Peer, path: PeerPath, reply: ProbeAnswer, ours: str) -> Verdict:
+def _of_reply(peer: Peer, path: PeerPath, reply: ProbeAnswer, ours: str) -> Remark:
     if reply.round_trip_s is None:
         remedy = f"Check that its gateway is running, and that firewalls pass {path.transport.upper()} to that port."
         return Grade.FAULT, f"does not answer at {path.address}. {remedy}"
@@ -217,7 +217,7 @@ def _of_reply(peer: Peer, path: PeerPath, reply: ProbeAnswer, ours: str) -> Verd
     return Grade.FAULT, f"{answers}{f' as {reply.fingerprint}' * bool(reply.fingerprint)}, but {why}."
 
 
-def _of_mtu(path: PeerPath, mtu: int, wording: str) -> Verdict:
+def _of_mtu(path: PeerPath, mtu: int, wording: str) -> Remark:
     if mtu >= path.mtu - path.overhead:
         return Grade.OK, f"{wording.format(mtu)}, which is enough for mtu = {path.mtu}."
     return Grade.WARNING, f"{wording.format(mtu)}, which is too little. Set mtu = {mtu + path.overhead} for it."

@@ -11,11 +11,11 @@ import trio
 
 from gateway.base.clock import MILLISECOND, SECOND, to_ns
 from gateway.base.errors import UserError
-from gateway.base.reports import Finding, SiteReport
+from gateway.base.reports import Document, Finding, SiteReport
 from gateway.base.snapshot import Snapshot
 from gateway.config import selectors
 from gateway.host.admin import web
-from gateway.host.admin.control import Message, Verbs
+from gateway.host.admin.control import Verbs
 from gateway.host.gateway import Gateway
 from gateway.host.interface_counters import InterfaceReader
 from gateway.observe import exercise, findings, health, metrics, status
@@ -50,19 +50,19 @@ class Answers:
     def problems(self) -> list[health.Problem]:
         return health.problems(self._gateway.site.snapshot(), self._gateway.counters())
 
-    async def _metrics(self) -> web.Reply:
+    async def _metrics(self) -> web.HttpReply:
         interfaces = await self._interfaces.read(self._gateway.wiring.config)
         parts = await _paced(metrics.exposition(self._gateway.site.snapshot(), self._gateway.counters(interfaces)))
-        return web.Reply(HTTPStatus.OK, b"".join(parts), metrics.CONTENT_TYPE)
+        return web.HttpReply(HTTPStatus.OK, b"".join(parts), metrics.CONTENT_TYPE)
 
-    async def _health(self) -> web.Reply:
+    async def _health(self) -> web.HttpReply:
         problems = self.problems()
         is_healthy = health.is_healthy(problems)
         lines = ["ok", *problems] if is_healthy else problems
         code = HTTPStatus.OK if is_healthy else HTTPStatus.SERVICE_UNAVAILABLE
-        return web.Reply(code, "".join(f"{line}\n" for line in lines).encode())
+        return web.HttpReply(code, "".join(f"{line}\n" for line in lines).encode())
 
-    async def _status(self, request: Message) -> Message:
+    async def _status(self, request: Document) -> Document:
         gateway = self._gateway
         earlier = status.Reading(time.monotonic_ns(), gateway.site.snapshot())
         await trio.sleep(RATES_OVER_S)
@@ -74,23 +74,23 @@ class Answers:
             "uptime_s": round((later.time_ns - gateway.started_ns) / SECOND, 1),
         }
 
-    async def _explain(self, request: Message) -> Message:
+    async def _explain(self, request: Document) -> Document:
         query = request.get("entity")
         if not isinstance(query, str) or not 0 < len(query.strip()) <= MAX_QUERY_CHARACTERS:
             raise UserError("That names no entity. Give an id such as 1:3:42, or a marking.")
         return findings.explanation(*await self._inquire("entities", query.strip()))
 
-    async def _top(self, request: Message) -> Message:
+    async def _top(self, request: Document) -> Document:
         return findings.talkers(*await self._inquire("lines"))
 
-    async def _shots(self, request: Message) -> Message:
+    async def _shots(self, request: Document) -> Document:
         most, party = request.get("last"), request.get("entity") or "*"
         if not isinstance(most, int) or not 0 < most <= MAX_SHOTS_LISTED or not isinstance(party, str):
             raise UserError(f"Ask for 1 to {MAX_SHOTS_LISTED:,} shots.")
         rows = self._gateway.site.management.listed_shots(time.monotonic_ns(), party, bool(request.get("lost")), most)
         return {"shots": [row for row in reversed(await _paced(rows)) if row]}
 
-    async def _scene(self, request: Message) -> Message:
+    async def _scene(self, request: Document) -> Document:
         """All that the console shows, from what this site already knows. Its entities are attached, as marks."""
         site, now_ns, peer = self._gateway.site, time.monotonic_ns(), str(request.get("peer"))
         snapshot, own_lines = site.snapshot(), site.management.disclosure.lines(now_ns)
@@ -107,7 +107,7 @@ class Answers:
         marks = await _paced(takewhile(lambda each: each is not None, slices))
         return scene | {"attached": [each.view("u1").data for each in marks if each is not None and len(each)]}
 
-    def _exercise(self, snapshot: Snapshot) -> Message:
+    def _exercise(self, snapshot: Snapshot) -> Document:
         return exercise.document(snapshot.exercise, snapshot.site, health.problems(snapshot, self._gateway.counters()))
 
     async def _inquire(
@@ -120,7 +120,7 @@ class Answers:
         snapshot = self._gateway.site.snapshot()
         return inquiry.findings, snapshot.exercise, snapshot.site
 
-    async def _focus(self, request: Message) -> Message:
+    async def _focus(self, request: Document) -> Document:
         text, seconds = request.get("entity"), request.get("seconds")
         if not isinstance(seconds, int | float) or not 0 <= seconds <= LONGEST_FOCUS_S:
             raise UserError(f"A focus may last for up to {LONGEST_FOCUS_S // 3600} h.")
@@ -135,7 +135,7 @@ class Answers:
         self._gateway.pump.stir()
         return {"site": self._gateway.wiring.config.site.name, "entity": text, "seconds": seconds}
 
-    async def _promote(self, request: Message) -> Message:
+    async def _promote(self, request: Document) -> Document:
         site = self._gateway.site
         was_standby = site.is_standby
         self._gateway.pump.catch_up(self._gateway.wiring.lans)
@@ -143,7 +143,7 @@ class Answers:
         self._gateway.pump.stir()
         return {"site": self._gateway.wiring.config.site.name, "was_standby": was_standby}
 
-    async def _demote(self, request: Message) -> Message:
+    async def _demote(self, request: Document) -> Document:
         site = self._gateway.site
         was_standby = site.is_standby
         site.demote(time.monotonic_ns())
@@ -154,7 +154,7 @@ class Answers:
             return {"site": self._gateway.wiring.config.site.name, "was_standby": was_standby}
         raise UserError("The gateway was promoted again, or is stopping.")
 
-    async def _reload(self, request: Message) -> Message:
+    async def _reload(self, request: Document) -> Document:
         return {"changes": await self._gateway.reload()}
 
 

@@ -12,20 +12,19 @@ import stat
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import trio
 
 from gateway.base.errors import UserError
 from gateway.base.journal import Journal
+from gateway.base.reports import Document
 from gateway.host.admin.control_path import address_of, default_paths
 
 MODE = 0o660
 MAX_REQUEST_BYTES = 4096
 MAX_SECONDS = 60
 
-Message = dict[str, Any]
-Verbs = Mapping[str, Callable[[Message], Awaitable[Message]]]
+Verbs = Mapping[str, Callable[[Document], Awaitable[Document]]]
 
 
 class ControlSocket:
@@ -91,7 +90,7 @@ async def converse(verbs: Verbs, stream: trio.SocketStream) -> None:
         await stream.send_all(part)
 
 
-async def _reply(verbs: Verbs, line: bytes) -> Message:
+async def _reply(verbs: Verbs, line: bytes) -> Document:
     try:
         request = json.loads(line)
         verb = verbs[request["verb"]]

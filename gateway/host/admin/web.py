@@ -20,7 +20,7 @@ MAX_SECONDS = 5
 LEAST_GZIPPED_BYTES = 1024
 
 
-class Reply(NamedTuple):
+class HttpReply(NamedTuple):
     status: HTTPStatus
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
@@ -28,8 +28,8 @@ class Reply(NamedTuple):
     headers: tuple[tuple[str, str], ...] = ()
 
 
-Pages = Mapping[str, Callable[[], Awaitable[Reply]]]
-Router = Callable[[str], Awaitable[Reply]]  # from a request's target, with its query
+Pages = Mapping[str, Callable[[], Awaitable[HttpReply]]]
+Router = Callable[[str], Awaitable[HttpReply]]  # from a request's target, with its query
 
 
 def open_listener(listen: Address, what: str = "[metrics]", setting: str = "listen") -> socket.socket:
@@ -48,9 +48,10 @@ def open_listener(listen: Address, what: str = "[metrics]", setting: str = "list
 
 
 async def serve(listener: socket.socket, pages: Pages) -> None:
-    async def route(target: str) -> Reply:
-        page = pages.get(target.partition("?")[0])
-        return await page() if page else Reply(HTTPStatus.NOT_FOUND, f"The pages are {' and '.join(pages)}.\n".encode())
+    async def route(target: str) -> HttpReply:
+        if page := pages.get(target.partition("?")[0]):
+            return await page()
+        return HttpReply(HTTPStatus.NOT_FOUND, f"The pages are {' and '.join(pages)}.\n".encode())
 
     await serve_routes(listener, route, MAX_SECONDS)
 
@@ -65,7 +66,8 @@ async def _converse(stream: trio.SocketStream, route: Router) -> None:
         while (request := connection.next_event()) is h11.NEED_DATA:
             connection.receive_data(await stream.receive_some(1024))
     except h11.RemoteProtocolError as error:
-        reply, method = Reply(HTTPStatus(error.error_status_hint), b"That request is malformed, or too long.\n"), b""
+        reply = HttpReply(HTTPStatus(error.error_status_hint), b"That request is malformed, or too long.\n")
+        method = b""
     else:
         if not isinstance(request, h11.Request):
             return
@@ -83,13 +85,13 @@ async def _converse(stream: trio.SocketStream, route: Router) -> None:
     await stream.send_all(head if method == b"HEAD" else head + reply.body)
 
 
-async def _reply(request: h11.Request, route: Router) -> Reply:
+async def _reply(request: h11.Request, route: Router) -> HttpReply:
     if request.method not in (b"GET", b"HEAD"):
-        return Reply(HTTPStatus.METHOD_NOT_ALLOWED, b"This listener is read-only.\n")
+        return HttpReply(HTTPStatus.METHOD_NOT_ALLOWED, b"This listener is read-only.\n")
     return await route(request.target.decode("latin-1"))
 
 
-async def _compressed(request: h11.Request, reply: Reply) -> Reply:
+async def _compressed(request: h11.Request, reply: HttpReply) -> HttpReply:
     """A scrape shrinks about tenfold, which matters when it crosses the line. zlib lets the pump run meanwhile."""
     accepted = b",".join(value for name, value in request.headers if name == b"accept-encoding").decode("latin-1")
     if (

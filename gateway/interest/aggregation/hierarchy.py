@@ -28,7 +28,7 @@ class _Unit(NamedTuple):
 class Hierarchy:
     """A unit is posted when its children change, and otherwise along with their heartbeats."""
 
-    def __init__(self, post: Callable[[int, int, AggregateState], None]) -> None:
+    def __init__(self, post: Callable[[int, int, AggregateState], object]) -> None:
         """`post` takes the time, the channel and the state."""
         self._post = post
         self._children: dict[_Unit, dict[int, tuple[AggregateState, int]]] = {}  # by id, with their strengths

@@ -28,7 +28,7 @@ def marking_of(identity: GroupIdentity) -> bytes:
     return (identity.name or f"{force} {what}".encode())[: aggregate.MARKING_BYTES - len(suffix)] + suffix
 
 
-class Address:
+class GroupAddress:
     """A simulation address for one peer's groups, which gives way to anyone else who is heard to use it."""
 
     def __init__(self, world: World, origin: int, site_name: str) -> None:

@@ -11,7 +11,16 @@ import numpy as np
 
 from gateway.base.arrays import Ints
 from gateway.base.clock import NEVER, SECOND
-from gateway.base.selector import Pattern, Selector, Traits, fits_marking, id_text, is_one_run, plain_beginning
+from gateway.base.selector import (
+    Pattern,
+    Selector,
+    Traits,
+    fits_marking,
+    id_bounds,
+    id_text,
+    is_one_run,
+    plain_beginning,
+)
 from gateway.interest.aggregation import units as tables
 from gateway.interest.aggregation.units import MAX_ECHELONS, MAX_UNITS
 from gateway.wire import aggregate, dis
@@ -74,7 +83,7 @@ def _run_of(pattern: Pattern) -> tuple[int, int]:
     """The first and last id, each as site, application and number in 48 bits."""
     first = last = 0
     for field in (*pattern, None)[:3]:
-        low, high = (0, 0xFFFF) if field is None else field if isinstance(field, tuple) else (field, field)
+        low, high = id_bounds(field)
         first, last = first << 16 | low, last << 16 | high
     return first, last
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Mapping
 
 from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.interest.aggregation.hierarchy import Hierarchy
-from gateway.interest.aggregation.labels import Address, marking_of
+from gateway.interest.aggregation.labels import GroupAddress, marking_of
 from gateway.interest.aggregation.stand_ins import StandIns
 from gateway.interest.aggregation.summary import (
     AFRESH,
@@ -48,7 +48,7 @@ class AggregateReceiver:
         A group has stand-ins only if the inbound rules admit its Aggregate State.
         """
         self._world, self._origin, self._admits = world, origin, admits
-        self._address, self._decoder = Address(world, origin, site_name), SummaryDecoder()
+        self._address, self._decoder = GroupAddress(world, origin, site_name), SummaryDecoder()
         self.summaries: dict[int, Summary] = {}  # by number; for others to read only
         self.members = 0
         self._newest_position = ZERO
@@ -158,11 +158,15 @@ class AggregateReceiver:
         self._changed_ns = min(self._changed_ns, now_ns)
 
     def _end_shown(self, now_ns: int, spared: Container[int]) -> None:
+        """End every group on the LANs. No PDU is posted for the `spared` numbers, which a simulator now uses."""
         for number, summary in self._shown.items():
             if number not in spared:
                 self._post(now_ns, number, summary, {}, 0.0)
             else:
-                self._tell_others(now_ns, number, summary, self._state(now_ns, number, summary, {}, 0.0), 0.0)
+                ended = self._state(now_ns, number, summary, {}, 0.0)
+                self._update_superiors(now_ns, summary, ended)
+                if self.stand_ins:
+                    self.stand_ins.order(number, summary, {}, ended.centre, ended.velocity, 0.0)
         self._shown, self._beats, self._beat_ns = {}, [], {}
         self._finish(now_ns)
 
@@ -199,16 +203,15 @@ class AggregateReceiver:
         self, now_ns: int, number: int, summary: Summary, counts: Mapping[bytes, int], size_m: float, for_s: float = 0.0
     ) -> None:
         state = self._state(now_ns, number, summary, counts, size_m)
-        self._publish(now_ns, summary.channel, state)
-        self._tell_others(now_ns, number, summary, state, for_s)
+        pdu = self._publish(now_ns, summary.channel, state)
+        self._update_superiors(now_ns, summary, state)
+        if self.stand_ins:
+            shown = counts if self._admits(now_ns, summary.channel, pdu) else {}
+            self.stand_ins.order(number, summary, shown, state.centre, state.velocity, for_s)
 
-    def _tell_others(self, now_ns: int, number: int, summary: Summary, state: AggregateState, for_s: float) -> None:
+    def _update_superiors(self, now_ns: int, summary: Summary, state: AggregateState) -> None:
         if summary.identity.superiors:
             self._hierarchy.note(now_ns, summary, state)
-        if self.stand_ins:
-            is_admitted = self._admits(now_ns, summary.channel, aggregate.pack(state))
-            counts = state.members if is_admitted else {}
-            self.stand_ins.order(number, summary, counts, state.centre, state.velocity, for_s)
 
     def _state(
         self, now_ns: int, number: int, summary: Summary, counts: Mapping[bytes, int], diameter_m: float
@@ -230,7 +233,9 @@ class AggregateReceiver:
             destroyed=bool(identity.wrecked),
         )
 
-    def _publish(self, now_ns: int, channel: int, state: AggregateState) -> None:
+    def _publish(self, now_ns: int, channel: int, state: AggregateState) -> bytes:
+        """Post a state as a PDU with a fresh stamp, and return that PDU."""
         self._ticks = max(self._ticks + 1, now_ns * HOUR_TICKS // HOUR_NS)
         pdu = aggregate.pack(state._replace(stamp=self._ticks % HOUR_TICKS << 1))
         self._world.post(Message(self._origin, channel, MessageKind.STATUS, now_ns, pdu, status.subject_of(pdu) or b""))
+        return pdu

@@ -14,7 +14,7 @@ import numpy as np
 from gateway.base.arrays import Bytes, Ints, Table
 from gateway.base.journal import Journal
 from gateway.base.kernel import kernel
-from gateway.interest.aggregation.labels import Address
+from gateway.interest.aggregation.labels import GroupAddress
 from gateway.interest.aggregation.summary import Summary
 from gateway.wire import aggregate, dis
 from gateway.wire.stamps import HOUR_TICKS, to_ticks
@@ -74,7 +74,7 @@ class StandIns:
 
     def __init__(self, world: World, origin: int, site_name: str, journal: Journal) -> None:
         self._world, self.origin, self._name, self._journal = world, origin, site_name, journal
-        self._address = Address(world, origin, site_name)
+        self._address = GroupAddress(world, origin, site_name)
         self._orders: dict[int, _Order] = {}
         self._members: dict[int, dict[int, _Look]] = {}  # by group, and then by entity number
         self._free = list(range(MAX_STAND_INS, 0, -1))

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from gateway.lab.plan import words
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.verdict import Fit, Verdict
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    question: Question
+    question: PlanQuestion
     verdicts: tuple[Verdict, ...]  # by rising rate
     input_warnings: tuple[str, ...]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.lab.plan.dialects import speaks_simnet
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.simulated_lan import Datagram
 from gateway.wire.capture import Captured, read_datagrams
 from gateway.wire.formats import read_simnet
@@ -63,7 +63,7 @@ class CaptureStream:
 class CaptureReader:
     """Opening one reads as far as the first datagram of each capture, so a bad file is refused before any output."""
 
-    def __init__(self, question: Question, warn: Callable[[str], None]) -> None:
+    def __init__(self, question: PlanQuestion, warn: Callable[[str], None]) -> None:
         far = question.far_capture
         read_near, read_far = (read_simnet if speaks_simnet(question, site) else read_datagrams for site in (0, 1))
         self.near = CaptureStream(read_near(question.capture, question.port, warn))

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from gateway.base.errors import UserError
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.wire.formats import can_be_read_twice, holds_simnet
 
 ANYWHERE = (0.0, 3.0, 0.0)  # between two SIMNET LANs the origin makes no difference; this is the middle of a UTM zone
 _TERRAIN_KEYS = ("origin", "projection", "extent", "types")
 
 
-def with_dialects(question: Question, terrain: dict[str, Any]) -> Question:
+def with_dialects(question: PlanQuestion, terrain: dict[str, Any]) -> PlanQuestion:
     """Each LAN speaks as its capture does. A far LAN without one speaks as its config says, or as the near one.
 
     `terrain` holds the keys of a [[lan]] that were given as options.
@@ -47,7 +47,7 @@ def with_dialects(question: Question, terrain: dict[str, Any]) -> Question:
     return replace(question, lans=((near_lan,), (far_lan, *judged)))
 
 
-def speaks_simnet(question: Question, site: int) -> bool:
+def speaks_simnet(question: PlanQuestion, site: int) -> bool:
     return question.lans is not None and question.lans[site][0].protocol == "simnet"
 
 

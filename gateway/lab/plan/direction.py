@@ -10,7 +10,7 @@ from gateway.lab.node import Node
 from gateway.lab.plan.captures import CaptureReader, CaptureStream
 from gateway.lab.plan.dialects import speaks_simnet
 from gateway.lab.plan.meter import Meter, drops
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.result import TrialResult
 from gateway.lab.plan.survey import Survey
 from gateway.lab.simulated_lan import Datagram
@@ -53,7 +53,7 @@ class Direction:
 
     def __init__(
         self,
-        question: Question,
+        question: PlanQuestion,
         captures: CaptureReader,
         nodes: tuple[Node, Node],
         site: int,

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gateway.base.clock import SECOND, to_ns
 from gateway.base.journal import printable
 from gateway.base.outcomes import Level, Quality, Traffic
 from gateway.lab.compare.scores import DeliveryHistory
 from gateway.lab.compare.tallies import Bins, Floats, Series
+from gateway.lab.pages import page_template
 from gateway.lab.plan import maps, summary, words
 from gateway.lab.plan.answer import Answer
 from gateway.lab.plan.charts import Axis, Chart, Worded
 from gateway.lab.plan.meter import Column
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.result import TrialResult
 from gateway.lab.plan.verdict import Fit, Verdict
 
@@ -43,7 +43,7 @@ def _axis_for(values: Floats, worded: Worded) -> Axis:
 class Plots:
     """Of one run. They share a time axis, on which the faults are marked."""
 
-    def __init__(self, question: Question, result: TrialResult) -> None:
+    def __init__(self, question: PlanQuestion, result: TrialResult) -> None:
         self._question, self._result = question, result
         self._end_s = max(result.run_s, 1.0)
         self._meter = self._bins(result.meter.series)
@@ -190,9 +190,7 @@ class Bar:
 def render(answer: Answer) -> str:
     verdict = answer.featured
     result, tracks = verdict.result, verdict.result.comparer.tracks
-    loader = PackageLoader("gateway.lab.plan", "templates")
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return templates.get_template("page.html").render(
+    return page_template("plan.html").render(
         answer=answer,
         verdict=verdict,
         name=summary.file_name(answer.question.capture),

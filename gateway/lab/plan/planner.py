@@ -9,7 +9,7 @@ from gateway.base.kernel import explaining_compilation
 from gateway.lab.plan import words
 from gateway.lab.plan.answer import Answer
 from gateway.lab.plan.captures import CaptureReader
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.trial import Trial
 from gateway.lab.plan.verdict import judge
 from gateway.site.site import prepare
@@ -23,7 +23,7 @@ GZIP = b"\x1f\x8b"
 
 
 def answer(
-    question: Question,
+    question: PlanQuestion,
     rates_bps: Sequence[float],
     write: Path | None = None,
     with_tracks: bool = False,

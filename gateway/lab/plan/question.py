@@ -55,7 +55,7 @@ class Bottleneck:
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class PlanQuestion:
     """All but the rate, of which there may be several. The line is the same in both directions."""
 
     capture: Path

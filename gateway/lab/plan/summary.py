@@ -9,7 +9,7 @@ from gateway.lab.compare.tallies import Spread
 from gateway.lab.plan import words
 from gateway.lab.plan.answer import Answer
 from gateway.lab.plan.dialects import speaks_simnet
-from gateway.lab.plan.question import Question, Span
+from gateway.lab.plan.question import PlanQuestion, Span
 from gateway.lab.plan.result import TrialResult
 from gateway.lab.plan.survey import Scene
 from gateway.lab.plan.verdict import Verdict
@@ -44,7 +44,7 @@ def asked(answer: Answer) -> Rows:
     return [*rows, ("Fidelity", f"{question.fidelity} (seed {question.seed})")]
 
 
-def path_of(question: Question) -> str:
+def path_of(question: PlanQuestion) -> str:
     delay, jitter = words.duration(question.delay_s), words.duration(question.jitter_s)
     wander = f" and up to {words.duration(question.wander_s)} more" if question.wander_s else ""
     bursts = f" in bursts of {words.duration(question.burst_s)}" if question.burst_s else ""

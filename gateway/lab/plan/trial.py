@@ -14,7 +14,7 @@ from gateway.lab.clock import Clock
 from gateway.lab.node import Node
 from gateway.lab.plan.captures import CaptureReader
 from gateway.lab.plan.direction import Direction
-from gateway.lab.plan.question import SITES, Question
+from gateway.lab.plan.question import SITES, PlanQuestion
 from gateway.lab.plan.result import TrialResult
 from gateway.lab.simulated_lan import Datagram
 from gateway.lab.simulation import Simulation
@@ -71,7 +71,7 @@ class Trial:
 
     def __init__(
         self,
-        question: Question,
+        question: PlanQuestion,
         rate_bps: float,
         captures: CaptureReader,
         write: Callable[[int, bytes], None] | None = None,

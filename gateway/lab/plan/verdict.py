@@ -10,7 +10,7 @@ from gateway.base.outcomes import Level, Quality
 from gateway.config.model import Peer
 from gateway.lab.compare.scores import Delivery, PictureFidelity
 from gateway.lab.plan import words
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.result import TrialResult
 from gateway.lab.plan.survey import Scene
 
@@ -69,7 +69,7 @@ class Verdict:
     reasons: tuple[str, ...]  # sentences, the gravest first
 
 
-def judge(question: Question, result: TrialResult) -> Verdict:
+def judge(question: PlanQuestion, result: TrialResult) -> Verdict:
     findings = [*_findings(question, result), *_backlog(question, result)]
     for each in _findings(question, result.back) if result.back else ():
         if each.grade:
@@ -82,7 +82,7 @@ def judge(question: Question, result: TrialResult) -> Verdict:
     return Verdict(result, grade, (*reasons, *_remarks(question, result)))
 
 
-def _findings(question: Question, result: TrialResult) -> Iterator[Shortfall]:
+def _findings(question: PlanQuestion, result: TrialResult) -> Iterator[Shortfall]:
     """Of one direction. No rate makes up for an outage, so the grade leaves outages out."""
     calm = result.calm
     if calm.is_falling_behind and not (question.outages or question.last_change_s):
@@ -101,7 +101,7 @@ def _findings(question: Question, result: TrialResult) -> Iterator[Shortfall]:
     yield from _margin(result)
 
 
-def _backlog(question: Question, result: TrialResult) -> Iterator[Shortfall]:
+def _backlog(question: PlanQuestion, result: TrialResult) -> Iterator[Shortfall]:
     if not result.drained:
         is_down = any(span.from_s <= result.run_s < span.to_s for span in question.outages)
         trouble = "The line was still down" if is_down else "The queues were still not empty"
@@ -128,7 +128,7 @@ def _picture(picture: PictureFidelity, peer: Peer) -> Iterator[tuple[Fit, str]]:
         yield FILL_S.grade(picture.filled_after_s), text
 
 
-def _reliable(question: Question, delivery: Delivery, noun: str) -> Iterator[Shortfall]:
+def _reliable(question: PlanQuestion, delivery: Delivery, noun: str) -> Iterator[Shortfall]:
     if delivery.lost:
         yield Shortfall(Fit.OVERLOADED, f"{delivery.lost:,} of {words.counted(delivery.sent, noun)} did not arrive.")
     if latency := delivery.latency_s:
@@ -139,7 +139,7 @@ def _reliable(question: Question, delivery: Delivery, noun: str) -> Iterator[Sho
             yield Shortfall(grade, f"Every {noun} arrives, and 99% do so within {wait}.")
 
 
-def _path_s(question: Question) -> float:
+def _path_s(question: PlanQuestion) -> float:
     """What no rate removes: varying delay, and a round trip for each resending that one message in a thousand needs."""
     resendings = math.floor(math.log(0.001) / math.log(min(question.loss, 0.3))) if question.loss else 0
     varying_s = question.jitter_s + question.wander_s
@@ -156,7 +156,7 @@ def _speech(shares: dict[Quality, float]) -> Iterator[Shortfall]:
         yield Shortfall(Fit(0), f"{words.share(opus)} of the speech is recoded with Opus, and sounds like a telephone.")
 
 
-def _voice(question: Question, voice: Delivery) -> Iterator[Shortfall]:
+def _voice(question: PlanQuestion, voice: Delivery) -> Iterator[Shortfall]:
     if voice.sent:
         lost = voice.lost / voice.sent
         chance = 3 * math.sqrt(question.loss * (1 + SIGNALS_A_SECOND * question.burst_s) / voice.sent)
@@ -171,7 +171,7 @@ def _margin(result: TrialResult) -> Iterator[Shortfall]:
         yield Shortfall(grade, text, FEWER_ENTITIES)
 
 
-def _other_messages(question: Question, result: TrialResult) -> Iterator[Shortfall]:
+def _other_messages(question: PlanQuestion, result: TrialResult) -> Iterator[Shortfall]:
     if (latency := result.calm.data.latency_s) and (grade := DATA_P95_S.grade(latency.p95 - _path_s(question))):
         yield Shortfall(grade, f"Data links and other PDUs are late: 5% wait {words.duration(latency.p95)} or more.")
     if question.outages:
@@ -186,7 +186,7 @@ def _other_messages(question: Question, result: TrialResult) -> Iterator[Shortfa
         yield Shortfall(grade, f"{words.share(superseded)} of the status reports, such as Emissions, never cross.")
 
 
-def _remarks(question: Question, result: TrialResult) -> Iterator[str]:
+def _remarks(question: PlanQuestion, result: TrialResult) -> Iterator[str]:
     if result.scene:
         yield from _filtering(question, result.scene)
     if result.capture_s < SHORT_S:
@@ -198,7 +198,7 @@ def _remarks(question: Question, result: TrialResult) -> Iterator[str]:
         yield f"The fault at {words.duration(min(late))} had no effect, because the run was over by then."
 
 
-def _filtering(question: Question, scene: Scene) -> Iterator[str]:
+def _filtering(question: PlanQuestion, scene: Scene) -> Iterator[str]:
     total, shown = sum(scene.counts.values()), scene.counts["near"] + scene.counts["far"]
     if shown < total:
         entities = words.counted(total, "entity", "entities")

@@ -20,7 +20,7 @@ from gateway.config.model import Config
 from gateway.lab.plan import planner
 from gateway.lab.plan.dialects import with_dialects
 from gateway.lab.plan.planner import Tell
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.verdict import Fit, Verdict
 from gateway.wire.capture import CaptureWriter, read_datagrams
 from gateway.wire.formats import holds_simnet, read_simnet
@@ -54,7 +54,7 @@ class ExercisePlan:
     exercise: Exercise
     configs: Mapping[str, Config]
     captures: Mapping[str, Path]
-    question: Question  # its line, faults and seed are those of every link
+    question: PlanQuestion  # its line, faults and seed are those of every link
     terrain: dict[str, Any]
     show: Tell
     say: Tell

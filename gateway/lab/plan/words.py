@@ -3,6 +3,7 @@
 import math
 
 from gateway.base.outcomes import Level, Quality, Traffic
+from gateway.base.reports import Document
 
 TRAFFIC = {
     Traffic.CONTROL: "headers and control",
@@ -95,3 +96,8 @@ def share(part: float) -> str:
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def party(shot: Document, role: str) -> str:
+    """A shot's "shooter" or "target", by its marking and its id."""
+    return " ".join(filter(None, (shot[f"{role}_marking"], shot[role]))) or "-"

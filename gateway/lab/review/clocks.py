@@ -15,7 +15,7 @@ from gateway.base.arrays import Ints
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.lab.compare.receiver import as_states
 from gateway.lab.compare.reports import StateReports, sort_out
-from gateway.lab.review.recordings import AsDis, Recording, Source
+from gateway.lab.review.recordings import AsDis, Recording, Sender
 from gateway.wire import dis, mentions, shots
 from gateway.wire.capture.files import Tell
 from gateway.wire.formats import CapturedPacket
@@ -35,11 +35,11 @@ MAX_SIMULATORS = 1024
 @dataclass(frozen=True, slots=True)
 class Sighting:
     time_ns: int
-    source: Source
+    source: Sender
     is_said: bool
 
 
-class _Sample:
+class _SightingSample:
     """A sighting of None is of something that was seen twice, which matches nothing for sure."""
 
     def __init__(self) -> None:
@@ -66,13 +66,13 @@ class TrafficSurvey:
     """What the first reading keeps of one recording."""
 
     def __init__(self, recorded: Recording, warn: Tell) -> None:
-        self.recording, self.shots, self.entities = recorded, _Sample(), _Sample()
+        self.recording, self.shots, self.entities = recorded, _SightingSample(), _SightingSample()
         self.lags_ns: dict[
-            tuple[int, Source, bool], list[int]
+            tuple[int, Sender, bool], list[int]
         ] = {}  # by simulator: the least and most, behind its stamps
         readers, packets = (AsDis(recorded), AsDis(recorded)), recorded.packets(warn, is_survey=True)
         while batch := list(islice(packets, BATCH)):
-            groups: dict[tuple[Source, bool], list[CapturedPacket]] = {}
+            groups: dict[tuple[Sender, bool], list[CapturedPacket]] = {}
             for packet in batch:
                 groups.setdefault((("", 0) if recorded.note else packet.source, packet.is_said), []).append(packet)
             for (source, is_said), group in groups.items():
@@ -83,10 +83,10 @@ class TrafficSurvey:
                             self.shots.add(key, Sighting(time_ns, source, is_said))
                 self._hear_states(traffic.reports, source, is_said)
 
-    def is_said(self, source: Source, is_said: bool) -> bool:
+    def is_said(self, source: Sender, is_said: bool) -> bool:
         return is_said or source in self.recording.gateways
 
-    def _hear_states(self, reports: StateReports, source: Source, is_said: bool) -> None:
+    def _hear_states(self, reports: StateReports, source: Sender, is_said: bool) -> None:
         if self.recording.note is None:
             keys, firsts = np.unique(reports.keys, return_index=True)
             for key, time_ns in zip(keys.tolist(), reports.times_ns[firsts].tolist(), strict=True):
@@ -130,7 +130,7 @@ def find_gateways(surveys: list[TrafficSurvey]) -> None:
                 survey.recording.gateways.add(sighting.source)
 
 
-def _shared(one: _Sample, other: _Sample) -> list[tuple[Sighting, Sighting]]:
+def _shared(one: _SightingSample, other: _SightingSample) -> list[tuple[Sighting, Sighting]]:
     return [(here, there) for key, here in one.sightings.items() if here and (there := other.sightings.get(key))]
 
 

@@ -9,6 +9,7 @@ from gateway.base.batch import Batch
 from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.errors import UserError
 from gateway.config.model import Lan
+from gateway.lab.simulated_lan import Datagram
 from gateway.lan.loop_filter import LoopProbe
 from gateway.translation.port import remap_of
 from gateway.wire import dis, recording
@@ -23,8 +24,7 @@ GAP_NS = 15 * SECOND  # longer than a recorder goes without a note
 SHORTEST_OUTAGE_NS = 3 * SECOND
 MAX_SPANS = 10_000  # of gaps, and of outages
 
-Datagram = tuple[int, bytes]
-Source = tuple[str, int]
+Sender = tuple[str, int]
 
 
 @dataclass(eq=False)
@@ -33,7 +33,7 @@ class Recording:
     files: list[Path]
     note: RecorderNote | None  # its first. Release 0.1 wrote none, and other programs write none
     lan: Lan
-    gateways: set[Source] = field(default_factory=set)  # the senders that are taken for its gateway, if it has no notes
+    gateways: set[Sender] = field(default_factory=set)  # the senders that are taken for its gateway, if it has no notes
     # The rest is filled in by `survey`, on the recording's own clock.
     covered: list[list[int]] = field(default_factory=list)  # the spans in which nothing is left out
     outages: dict[str, list[list[int]]] = field(default_factory=dict)  # by peer

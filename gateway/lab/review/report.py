@@ -3,18 +3,16 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import pairwise
-from typing import Any
-
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import printable
+from gateway.base.reports import Document
+from gateway.lab.pages import page_template
 from gateway.lab.plan import words
 from gateway.lab.review.reviewer import Review
-from gateway.lab.review.shots import Row
+from gateway.lab.review.shots import ROLES
 from gateway.lab.review.sites import ReviewedSite
 
-Document = dict[str, Any]
 FATES = "delivered", "lost", "doubled", "withheld", "unknown"
 HEADLINES = {
     "fair": "The fight was fair.",
@@ -174,14 +172,13 @@ def site_row(site: Document) -> list[str]:
     ]
 
 
-def shot_row(shot: Row) -> list[str]:
-    parties = (" ".join(filter(None, (shot[f"{role}_marking"], shot[role]))) or "-" for role in ("shooter", "target"))
+def shot_row(shot: Document) -> list[str]:
     return [
         clock_time(shot["time"]),
         shot["site"],
         "hit" if shot["is_hit"] else shot["kind"],
         shot["event"],
-        *map(printable, parties),
+        *(printable(words.party(shot, role)) for role in ROLES),
     ]
 
 
@@ -206,10 +203,10 @@ def listings(figures: Document) -> dict[str, tuple[tuple[str, ...], list[list[st
 
 
 def page(review: Review, figures: Document) -> Iterator[str]:
-    loader = ChoiceLoader([PackageLoader(f"gateway.lab.{name}", "templates") for name in ("review", "plan")])
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    templates.globals |= {"site_row": site_row, "shot_row": shot_row, "words": words}
-    return templates.get_template("review.html").generate(
+    return page_template("review.html").generate(
+        site_row=site_row,
+        shot_row=shot_row,
+        words=words,
         review=review,
         figures=figures,
         period=period(figures),

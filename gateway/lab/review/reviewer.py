@@ -10,9 +10,10 @@ from typing import IO, Any
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.errors import UserError
 from gateway.base.recent import Recent
+from gateway.base.reports import Document
 from gateway.lab.review import clocks
 from gateway.lab.review.recordings import SHORTEST_OUTAGE_NS, open_recordings
-from gateway.lab.review.shots import Row, ShotReview
+from gateway.lab.review.shots import ShotReview
 from gateway.lab.review.sites import ReviewedSite
 from gateway.lab.review.speech import SpeechReview
 from gateway.wire.capture import CaptureWriter
@@ -76,7 +77,7 @@ class Review:
         self.speech.hear([], [])
         self.speech.settle(NEVER)
 
-    def shots(self) -> Iterator[Row]:
+    def shots(self) -> Iterator[Document]:
         self._spool.seek(0)
         return map(json.loads, self._spool)
 

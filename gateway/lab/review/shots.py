@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from gateway.base.clock import SECOND
-from gateway.base.selector import id_text
+from gateway.base.reports import Document
 from gateway.interest.aggregation.labels import FIRST_SITE
-from gateway.lab.review.recordings import Datagram
 from gateway.lab.review.sites import ReviewedSite, places_in
+from gateway.lab.simulated_lan import Datagram
 from gateway.wire import dis, mentions, shots
 
 PENDING_NS = 120 * SECOND  # for how long a shot is awaited
@@ -23,8 +23,6 @@ TRANSLATED_WITHIN_M = 5
 # A picture is wrong by this much, plus the way that the entity goes in this time. No network is without delay.
 WRONG_M, WRONG_S = 5.0, 0.5
 ROLES = "shooter", "target"
-
-Row = dict[str, Any]
 
 
 def _parties(shot: bytes) -> tuple[int, int]:
@@ -80,7 +78,7 @@ class ShotReview:
             else:
                 self.orphans += 1
 
-    def settled(self, now_ns: int) -> Iterator[Row]:
+    def settled(self, now_ns: int) -> Iterator[Document]:
         while self._pending and (now_ns - self._pending[0].time_ns > PENDING_NS or len(self._pending) > MAX_PENDING):
             fired = self._pending.popleft()
             _drop_first(self._by_identity, shots.identity(fired.pdu))
@@ -124,7 +122,7 @@ class ShotReview:
                     if not error_m <= WRONG_M + WRONG_S * speeds[place]:
                         shot.wrong.add((site, role))
 
-    def _row(self, fired: Fired) -> Row:
+    def _row(self, fired: Fired) -> Document:
         facts, target = shots.facts_of(fired.pdu), fired.target_site
         sites = [each for each in self._sites if each is not fired.site and _share_a_channel(each, fired.site)]
         fates = {each.name: self._fate(fired, each) for each in sites}
@@ -145,17 +143,11 @@ class ShotReview:
             if site and (site, role) in fired.wrong
         ]
         return {
-            "event": facts.event,
-            "kind": facts.kind,
+            **facts.document(*(fired.markings.get(role, "") for role in ROLES)),
             "time": fired.time_ns / SECOND,
             "site": fired.site.name,
-            "shooter": id_text(facts.shooter),
-            "shooter_marking": fired.markings.get("shooter", ""),
-            "target": None if facts.target is None else id_text(facts.target),
-            "target_marking": fired.markings.get("target", ""),
             "target_site": target and target.name,
             "has_unrecorded_target": fired.has_unrecorded_target,
-            "is_hit": facts.is_hit,
             "is_lost": "lost" in fates.values(),
             "sites": fates,
             "delay_s": delays_s,

@@ -8,8 +8,8 @@ from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.recent import Recent
 from gateway.base.selector import id_text
 from gateway.lab.compare.signals import Originals
-from gateway.lab.review.recordings import Datagram
 from gateway.lab.review.sites import ReviewedSite
+from gateway.lab.simulated_lan import Datagram
 from gateway.wire import dis, status
 
 AWAITED_NS = 5 * SECOND

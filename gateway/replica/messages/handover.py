@@ -24,19 +24,24 @@ def is_event(message: Message) -> bool:
     return message.kind is MessageKind.EVENT or (message.kind is MessageKind.DATAGRAM and dis.is_event(message.data))
 
 
+def _digest(channel: int, event: bytes) -> int:
+    """The stamp is left out, since each host's translation makes its own."""
+    return hash((channel, event[: dis.STAMP_AT], event[dis.LENGTH_AT :]))
+
+
 class EventMemory:
-    """When events were last seen. Stamps are left out, since each host's translation makes its own."""
+    """When each recent event was last seen."""
 
     def __init__(self) -> None:
         self._times_ns: Recent[int, int] = Recent(MAX_EVENTS)
 
     def note(self, channel: int, time_ns: int, event: bytes) -> None:
-        self._times_ns[hash((channel, event[:4], event[8:]))] = time_ns
+        self._times_ns[_digest(channel, event)] = time_ns
 
     def has(self, event: Message) -> bool:
         if not self._times_ns:
             return False
-        seen_ns = self._times_ns.get(hash((event.channel, event.data[:4], event.data[8:])), -NEVER)
+        seen_ns = self._times_ns.get(_digest(event.channel, event.data), -NEVER)
         return seen_ns >= event.time_ns - SAME_WITHIN_NS
 
     def absorb(self, other: "EventMemory") -> None:

@@ -62,4 +62,4 @@ class Ledger:
         self._journal.info(now_ns, f'peer "{self._peer}": {text}', f"{self._peer} {topic}")
 
     def warn(self, now_ns: int, text: str, topic: str) -> None:
-        self._journal.warn(now_ns, f'peer "{self._peer}": {text}', f"{self._peer} {topic}")
+        self._journal.warn_of_peer(now_ns, self._peer, text, topic)

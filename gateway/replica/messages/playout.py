@@ -29,7 +29,7 @@ MOST_HOLD_NS = 150 * MILLISECOND
 
 
 @dataclass(slots=True)
-class _Held:
+class _HeldSignal:
     arrived_ns: int
     until_ns: int  # when it stops waiting for those before it
     quality: Quality
@@ -49,7 +49,7 @@ class _Talk:
     audio: AudioFormat | None = None
     spread_ns: int = 0  # of the time that its recoded frames wait for a packet
     expected: int = 0
-    held: dict[int, _Held] = field(default_factory=dict)  # by number
+    held: dict[int, _HeldSignal] = field(default_factory=dict)  # by number
     length: int = 0  # in Signals, once that is known
     end_ns: int = NEVER  # until when the last of them are awaited
     reports: deque[tuple[int, Message]] = field(default_factory=deque)  # Transmitters, and the Signal each precedes
@@ -142,7 +142,7 @@ class Playout:
             return
         wait_ns = self._gap_ns + (3 * frames.REPEAT_AFTER_NS if flags & frames.REPEATED else 0)
         until_ns = now_ns + (spare_ns if talk.template is None else min(wait_ns, spare_ns))
-        held = talk.held.setdefault(number, _Held(now_ns, until_ns, quality, flags))
+        held = talk.held.setdefault(number, _HeldSignal(now_ns, until_ns, quality, flags))
         held.pieces[index], held.until_ns = content, until_ns
         if piece & frames.LAST_PIECE:
             held.count = index + 1
@@ -217,7 +217,7 @@ class Playout:
             self._conceal(now_ns, talk)
         talk.expected = following
 
-    def _accept(self, now_ns: int, talk: _Talk, held: _Held, template: bytes) -> None:
+    def _accept(self, now_ns: int, talk: _Talk, held: _HeldSignal, template: bytes) -> None:
         content, talk.quality = b"".join(piece for _, piece in sorted(held.pieces.items())), held.quality
         if held.quality is Quality.EXACT:
             signal = frames.restore(held.flags, content, template)

@@ -26,7 +26,7 @@ MAX_WAITING = 32  # samples. When nothing is acknowledged, the peer is taken to 
 _SIGHTING = layout(("slot", "i8"), ("since", "i8"), ("location", "f8", 3))
 
 
-class _Sample(NamedTuple):
+class _ErrorSample(NamedTuple):
     time_ns: int
     crossed: int  # the number of the last frame that had left the line
     sightings: Table
@@ -69,7 +69,7 @@ def total_error(
 class Audit:
     def __init__(self, entities: Entities, shadow: Shadow) -> None:
         self._entities, self._shadow = entities, shadow
-        self._waiting: deque[_Sample] = deque()
+        self._waiting: deque[_ErrorSample] = deque()
         self._results: deque[tuple[int, float]] = deque(maxlen=KEPT_SAMPLES)
         self._slot = self._earlier = self._latest = self._left_ns = 0
 
@@ -84,7 +84,7 @@ class Audit:
         sightings = np.empty(SAMPLE_ENTITIES, _SIGHTING)
         count, self._slot = sight(self._entities, self._shadow, self._slot, sightings, now_ns)
         self._waiting.append(
-            _Sample(now_ns, self._latest if now_ns >= self._left_ns else self._earlier, sightings[:count])
+            _ErrorSample(now_ns, self._latest if now_ns >= self._left_ns else self._earlier, sightings[:count])
         )
         if is_settled or len(self._waiting) > MAX_WAITING:
             self.judge(NEVER if is_settled else self._waiting[0].crossed + 1, baselines)

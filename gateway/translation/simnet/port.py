@@ -64,7 +64,7 @@ def _is_only_appearances(datagram: bytes) -> bool:
     return at >= len(datagram)
 
 
-class _Held:
+class _TurnQueue:
     """Datagrams that wait for their direction's turn."""
 
     def __init__(self, is_only_state: Callable[[bytes], bool]) -> None:
@@ -117,7 +117,7 @@ class SimnetPort(DialectPort):
         timeout_ns = max(TIMEOUT_NS, to_ns(settings.timeout_s))
         self._bridge = LiveBridge(self._what, terrain, types, journal, self.tally, timeout_ns)
         self._bridge.lost = self.lost
-        self._heard, self._unspoken = _Held(_is_only_appearances), _Held(dis.is_entity_state)
+        self._heard, self._unspoken = _TurnQueue(_is_only_appearances), _TurnQueue(dis.is_entity_state)
         self._heard_datagrams = self._heard_bytes = self._now_ns = 0
         types.report = lambda text: journal.warn(self._now_ns, f"{self._what}: {text}")
 

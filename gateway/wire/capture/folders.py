@@ -61,7 +61,7 @@ def heard_frames(path: AnyPath, warn: Tell = log_warning) -> Iterator[Frame]:
     """As `read_frames`, but of a gateway's recording, only what its LAN's simulators sent."""
     heard = said = 0
     for frame in read_frames(path, warn):
-        if frame[2][6:12] == recording.GATEWAY_MAC:
+        if recording.is_said(frame[2]):
             said += 1
         else:
             heard += 1

@@ -13,7 +13,7 @@ async def port(nursery, monkeypatch, request):
     monkeypatch.setattr(web, "MAX_SECONDS", getattr(request, "param", web.MAX_SECONDS))
 
     async def page():
-        return web.Reply(HTTPStatus.OK, b"figures\n")
+        return web.HttpReply(HTTPStatus.OK, b"figures\n")
 
     listener = web.open_listener(("127.0.0.1", 0))
     port = listener.getsockname()[1]

@@ -2,14 +2,14 @@ import pytest
 
 from gateway.lab.plan import trial
 from gateway.lab.plan.captures import CaptureReader
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.trial import CoalescedReads
 from gateway.lab.traffic import battle
 from tests.lab.plan.planning import saved
 
 
 def test_dozing_halves_the_turns_and_leaves_the_figures_as_they_were(tmp_path, monkeypatch):
-    question = Question(saved(tmp_path / "battle.pcap", list(battle(200, 8, action=1))))
+    question = PlanQuestion(saved(tmp_path / "battle.pcap", list(battle(200, 8, action=1))))
 
     def played():
         run = trial.Trial(question, 56e3, CaptureReader(question, print))

@@ -12,7 +12,7 @@ from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import Level
 from gateway.lab.plan import captures, planner
 from gateway.lab.plan.meter import Meter
-from gateway.lab.plan.question import Question
+from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.traffic import battle
 from tests.cli.in_process import longhaul, succeeds
 from tests.lab.drives import drive, message
@@ -61,7 +61,7 @@ def test_a_longer_capture_holds_no_more_memory_with_every_output_asked_for(tmp_p
 
         tracemalloc.start()
         try:
-            planner.answer(Question(capture), [1e6], tmp_path / "far.pcap", with_tracks=True, show=look)
+            planner.answer(PlanQuestion(capture), [1e6], tmp_path / "far.pcap", with_tracks=True, show=look)
         finally:
             tracemalloc.stop()
         return held[0]

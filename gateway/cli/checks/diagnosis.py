@@ -11,6 +11,6 @@ class Grade(StrEnum):
     FAULT = "FAULT"  # traffic will not cross until it is mended
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     grade: Grade
     text: str
