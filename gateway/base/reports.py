@@ -3,11 +3,28 @@
 A summary says nothing of entities, not even how many there are, since any of them may be denied to its reader.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 Document = dict[str, Any]  # a JSON object
 Route = tuple[str, ...]  # the sites that lead to a site, ending with that site. Empty for this one
+LARGEST = 2**64
+
+
+class _Bounded:
+    """Has pydantic refuse a peer's number beyond LARGEST, so that no sum or change of unit can overflow.
+
+    Its own `Field` would do the same, but most commands import this module and have no other need of pydantic.
+    """
+
+    @staticmethod
+    def __get_pydantic_core_schema__(kind: type, schema_of: Callable[[type], Document]) -> Document:
+        return schema_of(kind) | {"ge": -LARGEST, "le": LARGEST}
+
+
+Figure = Annotated[float, _Bounded]
+Integer = Annotated[int, _Bounded]
 
 
 class LinkSummary(NamedTuple):
@@ -17,11 +34,11 @@ class LinkSummary(NamedTuple):
     own_name: str  # what the peer calls itself, where that differs
     up: bool
     level: str
-    sent_bps: float
-    received_bps: float
-    rate_bps: float  # as estimated
-    round_trip_s: float
-    loss: float
+    sent_bps: Figure
+    received_bps: Figure
+    rate_bps: Figure  # as estimated
+    round_trip_s: Figure
+    loss: Figure
     paths: dict[str, Literal["in use", "ready", "down"]] = {}  # by name  # noqa: RUF012
 
 
@@ -43,7 +60,7 @@ class SiteReport(NamedTuple):
 
     route: Route
     standing: Standing
-    age_s: float | None  # None if it has never been heard from
+    age_s: Figure | None  # None if it has never been heard from
     summary: SiteSummary | None  # only while it is reporting
 
 
@@ -55,15 +72,15 @@ class Talker(NamedTuple):
     """One simulator's traffic of one kind, on one line."""
 
     simulator: str  # site:application. Empty for what is not DIS, and for the sum of the lightest talkers
-    pdu_type: int
-    frequency_hz: int  # of a radio's speech, or else 0
-    bps: float
+    pdu_type: Integer
+    frequency_hz: Integer  # of a radio's speech, or else 0
+    bps: Figure
 
 
 class LineUse(NamedTuple):
     peer: str
-    rate_bps: float
-    sent_bps: float  # with the headers, which no talker is charged for
+    rate_bps: Figure
+    sent_bps: Figure  # with the headers, which no talker is charged for
     talkers: tuple[Talker, ...]
 
 
@@ -72,8 +89,8 @@ class InvalidSender(NamedTuple):
     address: str  # empty if it is not known
     simulator: str  # as far as its PDUs can be read
     cause: str
-    pdus: int
-    ago_s: float
+    pdus: Integer
+    ago_s: Figure
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +98,7 @@ class PeerView:
     peer: str
     is_sent: bool
     reason: str  # the rule or the level of detail that applies, in plain words
-    sent_ago_s: float | None
+    sent_ago_s: Figure | None
     is_exact: bool = False  # the peer puts its datagrams on its LAN as they are, and may keep no row for it
 
 
@@ -97,17 +114,17 @@ class Explanation:
     """Where one site heard an entity, and what it tells each peer and LAN of it. The marking is text from outside."""
 
     entity: str  # site:application:entity
-    exercise: int
+    exercise: Integer
     marking: str
     heard_on: str  # such as: LAN "eth1"
-    heard_ago_s: float
+    heard_ago_s: Figure
     has_ended: bool
-    position: tuple[float, float, float]  # degrees of latitude and longitude, and metres of height
+    position: tuple[Figure, Figure, Figure]  # degrees of latitude and longitude, and metres of height
     peers: tuple[PeerView, ...]
     lans: tuple[LanView, ...] = ()  # those on its channel, but for the one that it was heard on
     source: str | None = None  # the peer that it came from, or None if it was heard on a LAN
-    channel: int = 0
-    key: int = 0
+    channel: Integer = 0
+    key: Integer = 0
 
 
 class Finding(NamedTuple):

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from gateway.base.reports import SiteReport, SiteSummary
+from gateway.base.reports import Finding, InvalidSender, SiteReport, SiteSummary
 from gateway.management import messages, site_reports
-from gateway.management.messages import Question, Receipt, Receipts, Reports
+from gateway.management.messages import Question, Receipt, Receipts, Reply, Reports
 from gateway.observe import exercise
 from gateway.observe.counters import HostCounters, Lag, LanCounters, Reloads, WanCounters
 from tests.support.networks import Network
@@ -130,6 +130,8 @@ def report_of(*route, links=()):
         b"\xff",
         b"[" * 5000,
         b'["s",[[[[],"reporting",NaN,null],1]]]',
+        b'["s",[[[[],"reporting",0,["a",true,[],[["hub","",true,"clear",0,0,0,1e308,0]]]],1]]]',
+        messages.pack(Reply("a", 0, (Finding((), invalid=(InvalidSender("lan", "", "", "", 10**400, 0),)),))),
         messages.pack(Reports("s", (report_of("invented"),))),
         messages.pack(Reports("s", (report_of("x" * 500),))),
         messages.pack(Receipts("r", (Receipt((), 0, 7, "d"),))),
