@@ -22,10 +22,10 @@ _UTM = SIMNET | {"projection": "utm"}
 _EXACT = {"fidelity": "exact"}
 
 
-def _pair(near, far, near_peer=(), beyond=None):
+def _pair(near, far, near_peer=(), beyond=None, spoke=()):
     """From the tables of each site. The first LAN of each is plain DIS. With a site `beyond`, the far one is a hub."""
     rate = {"rate": f"{RATE_BPS}bit"}
-    spokes = [] if beyond is None else [{"name": "beyond", "spoke": True, **rate}]
+    spokes = [] if beyond is None else [{"name": "beyond", "spoke": True, **rate, **dict(spoke)}]
     return (
         site_config("near", [{"name": "far", **rate, **dial(1), **dict(near_peer)}], **near),
         site_config("far", [{"name": "near", **rate}, *spokes], **far),
@@ -43,17 +43,37 @@ UNLIKE_SIMNETS = _pair(_RULES | {"lans": [{}, _UTM | _REMAPPED]}, _INTEREST | {"
 EVERYTHING = _pair(_INTEREST, _RULES | _INTEREST | {"lans": [{}, SIMNET, {"dis_version": 5, "max_entities": 2}]})
 HUB = _pair({}, {}, beyond={})
 FILTERING_HUB = _pair({}, _RULES, beyond=_INTEREST)
+HUB_THAT_RECODES = _pair({}, {}, beyond={}, spoke={"rate": "16kbit"})
+
+
+def thin(rate):
+    """The near site takes its line to be this slow, and so recodes speech."""
+    return _pair({}, {}, {"rate": rate})
+
+
+def _redundant():
+    """Two paths, and a standby host at the near site."""
+    paths = [{"name": name, "rate": f"{RATE_BPS}bit"} for name in ("one", "two")]
+    peers = [{"name": "far", "path": [path | dial(1, number) for number, path in enumerate(paths)]}]
+    far = site_config("far", [{"name": "near", "path": paths}])
+    return site_config("near", peers), far, site_config("near", peers, site={"standby": True})
+
+
+REDUNDANT = _redundant()
 
 
 def start(pair):
+    """A third config is that of a site or a host with lines to the far site. `places` has them all."""
     line = LineSettings(RATE_BPS, 0.005)
     exercise = TwoSites(1, pair[:2], (Clock(10**12), Clock(2 * 10**13)), line)
-    for config in pair[2:]:
-        spoke = exercise.add(config).node
-        exercise.simulation.connect(exercise.far.node, spoke, line)
-        exercise.simulation.connect(spoke, exercise.far.node, line)
+    exercise.places = exercise.near, exercise.far, *map(exercise.add, pair[2:])
+    routes, far = [exercise.outward, exercise.back], exercise.far.node
+    for third in exercise.places[2:]:
+        routes += exercise.simulation.connect(far, third.node, line), exercise.simulation.connect(third.node, far, line)
+    for route in routes:
+        route.paths = range(len(pair[0].peers[0].paths))
     exercise.begin(connected=False)
-    exercise.run_until(exercise.simulation.links_are_up, within_s=2)
+    exercise.run_until(exercise.simulation.links_are_up, within_s=10)
     exercise.run(seconds=0.1)
     return exercise
 

@@ -65,6 +65,8 @@ def mutated(data, dice, target, havoc=None):
             del steps[at]
         elif roll < 0.35:
             steps[at] = steps[at]._replace(how=steps[at].how ^ dice.choice((dice.randrange(8), dice.randrange(256))))
+        elif hasattr(target, "reworded") and dice.random() < 0.9:
+            steps[at] = steps[at]._replace(data=target.reworded(steps[at].data, dice)[:MAX_STEP_BYTES])
         else:
             changed = havoc(steps[at].data) if havoc and roll < 0.7 else _damaged(steps, at, dice)
             steps[at] = steps[at]._replace(data=changed[:MAX_STEP_BYTES])

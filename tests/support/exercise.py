@@ -45,9 +45,10 @@ def site_config(name: str, peers: Sequence[Keys], lans: Keys | Sequence[Keys] | 
     )
 
 
-def dial(index: int) -> Keys:
-    """The key that makes a peer dial the site that was added at that index."""
-    return {"address": "{}:{}".format(*address_of(index))}
+def dial(index: int, path: int = 0) -> Keys:
+    """The key that makes a peer, or one of its paths, dial the site that was added at that index."""
+    host, port = address_of(index)
+    return {"address": f"{host}:{port + path}"}
 
 
 class Place:

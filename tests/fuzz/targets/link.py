@@ -12,7 +12,8 @@ from gateway.base.clock import MILLISECOND
 from gateway.base.outcomes import Traffic
 from gateway.lab.cipher import StandInSession
 from gateway.link.contract import FRAME_KINDS, STREAMS
-from gateway.link.layout import CONTROL
+from gateway.link.layout import CONTROL, GOODBYE, LINK_NUMBER, MAX_GREETING_BYTES, NOTICE, Notice
+from gateway.link.link import Link
 from gateway.replica.coding import body
 from gateway.replica.coding.state import checked
 from gateway.replica.messages.records import RecordKind, RecordWriter
@@ -20,13 +21,14 @@ from gateway.replica.replicator import Replicator
 from gateway.world.world import World
 from tests.fuzz import forms, pairs, samples
 from tests.fuzz.steps import MAX_STEPS, pack, step
-from tests.support import pdus
+from tests.support import pdus, radios
 from tests.support.watching import VIEWER
 
-PAIRS = (pairs.HUB, pairs.EVERYTHING, pairs.FILTERING_HUB, pairs.EVERYTHING)
-TRUSTS_CHECKSUMS = 4  # in the set-up
+PAIRS = (pairs.HUB, pairs.EVERYTHING, pairs.FILTERING_HUB, pairs.HUB_THAT_RECODES, pairs.REDUNDANT)
+TRUSTS_CHECKSUMS = 0x80  # in the set-up
 LEADS_MS = (0, 0, 1, -900, 59_000, -60_000, 10**7, -(2**42) + 10**7, 2**42 - 10**7)
 MAX_FRAME_BYTES = 1000
+RECODING_RATES = ("6kbit", "12kbit", "19kbit", "34kbit")  # one for each codec
 
 
 class Way(IntEnum):
@@ -40,10 +42,19 @@ class Way(IntEnum):
     GREETING = 7  # in the hellos that it provokes
     NEAR_LAN = 8  # sound traffic, so that the lies have something to refer to
     FAR_LAN = 9
+    UPSET = 10  # an `Upset`
 
 
-def _near_port(exercise):
-    return exercise.near.replicator
+class Upset(IntEnum):
+    """What befalls a sound site. The spare host is the near site's standby, or else the last site."""
+
+    CUT_FIRST_PATH = 0
+    MEND_FIRST_PATH = 1
+    PROMOTE_NEAR = 2
+    DEMOTE_NEAR = 3
+    PROMOTE_SPARE = 4
+    DEMOTE_SPARE = 5
+    REPLACE_FAR = 6  # by a host that is promoted
 
 
 def _overheard(pair, lan, story):
@@ -77,19 +88,38 @@ def seeds():
     stories = [_overheard(pairs.EVERYTHING, 0, samples.DIS[number]) for number in (0, 1, 2, 3, 4, 6)]
     stories += [_overheard(pairs.SIMNETS, 1, samples.SIMNET[number]) for number in (0, 1, 4)]
     stories.append(_overheard(pairs.EXACT, 0, samples.DIS[0]))
+    speech = [step(pdu) for _, pdu in radios.talk(1, 0.5)]
+    stories += [_overheard(pairs.thin(rate), 0, speech) for rate in RECODING_RATES]
     busy = [step(pdus.tank(1, speed_mps=9), Way.NEAR_LAN), step(pdus.tank(VIEWER), Way.FAR_LAN)]
     shots = [step(pdus.fire(1), Way.NEAR_LAN, 0), step(pdus.fire(VIEWER), Way.FAR_LAN, 0.3)]
-    stories.append([*busy, step(bytes((RecordKind.RUN, 1)) + pdus.tank(1) + pdus.tank(2), Way.RECORD, 0), *shots])
-    lies = {
-        Way.RECORD_BYTES: b"\2\2\3abc",
-        Way.STREAM_BYTES: b"\2\x28\xb5\x2f\xfd\0\x50\x32\0\x10\0",
-        Way.PACKET_MASK: bytes(24),
-        Way.HELLO_MASK: bytes(48),
-        Way.PACKET: b"\x58" + (99).to_bytes(8) + (10**7).to_bytes(8) + b"\0\1\0\2\x81\3abc\x08" + bytes(4) + b"abc",
-        Way.GREETING: b"\1" + bytes(4) + b"\x13",
-    }
-    stories += [[*busy, step(data, way, 0), *shots] for way, data in lies.items()]
-    return [pack(TRUSTS_CHECKSUMS + n, story) for story in stories for n in range(3)]
+    header = b"\x58" + (99).to_bytes(8) + (10**7).to_bytes(8)
+    lies = [
+        (Way.RECORD, bytes((RecordKind.RUN, 1)) + pdus.tank(1) + pdus.tank(2, records=[pdus.joint(1)])),
+        (Way.RECORD, bytes((RecordKind.SAID, 0))),
+        (Way.RECORD, bytes((RecordKind.COMPLETE, 0))),
+        (Way.RECORD, bytes((RecordKind.REPAIR, 0, 20))),
+        (Way.RECORD, bytes((RecordKind.DROPPED, 0, 1, 2, 3, 4))),
+        (Way.RECORD_BYTES, b"\2\2\3abc"),
+        (Way.STREAM_BYTES, b"\2\x28\xb5\x2f\xfd\0\x50\x32\0\x10\0"),
+        (Way.PACKET_MASK, bytes(24)),
+        (Way.HELLO_MASK, bytes(68)),  # as far as the path's name
+        (Way.PACKET, header + b"\0\1\0\2\x81\3abc\x08" + bytes(4) + b"abc"),
+        (Way.PACKET, header + bytes((0, 1, 0, 2, LINK_NUMBER, 5, 1)) + b"abcdef"),
+        (Way.PACKET, bytes((GOODBYE,))),
+        *((Way.PACKET, bytes((NOTICE, reason))) for reason in Notice),
+        (Way.GREETING, b"\1" + bytes(4) + b"\x13"),
+        (Way.GREETING, b"\1\xbf\x28\xcd\x64\x61" + (10**6).to_bytes(6) + (2 * 10**7).to_bytes(6)),  # after a takeover
+    ]
+    stories += [[*busy, step(data, way, 0), *shots] for way, data in lies]
+    takeovers = (
+        (Upset.CUT_FIRST_PATH, Upset.PROMOTE_SPARE, Upset.MEND_FIRST_PATH, Upset.PROMOTE_NEAR),
+        (Upset.DEMOTE_NEAR, Upset.PROMOTE_SPARE, Upset.DEMOTE_SPARE, Upset.PROMOTE_NEAR),
+        (Upset.REPLACE_FAR, Upset.CUT_FIRST_PATH),
+    )
+    for upsets in takeovers:
+        masks = step(bytes(68), Way.HELLO_MASK, 0), step(bytes(24), Way.PACKET_MASK, 0)
+        stories.append([*busy, *(s for each in upsets for s in (*masks, step(bytes((each,)), Way.UPSET), *shots))])
+    return [pack(TRUSTS_CHECKSUMS + n, story) for story in stories for n in range(len(PAIRS))]
 
 
 def mended(lie):
@@ -102,7 +132,7 @@ def mended(lie):
 
 class _Liar:
     def __init__(self, exercise, patches):
-        self._exercise, self._port, self._patches = exercise, _near_port(exercise), patches
+        self._exercise, self._port, self._patches = exercise, exercise.near.replicator, patches
         self._waiting, self._changes = [], {0: [], CONTROL: []}
         self._fill, self._ask, self._seal = self._port.fill, self._port.ask_for_packet, StandInSession.seal
         patches.enter_context(patch.object(self._port, "fill", self._fill_wrongly))
@@ -114,8 +144,12 @@ class _Liar:
         if way in (Way.NEAR_LAN, Way.FAR_LAN):
             (node if way is Way.NEAR_LAN else self._exercise.far.node).hear(data, 0)
             return
-        if way is Way.GREETING:
-            self._patches.enter_context(patch.object(self._port, "greeting", lambda: data[:256]))
+        if way is Way.UPSET:
+            self._upset(Upset(sum(data[:1]) % len(Upset)))
+        elif way is Way.GREETING:
+            link = self._port.link
+            Link.set_greeting(link, data[:MAX_GREETING_BYTES])
+            self._patches.enter_context(patch.object(link, "set_greeting", lambda greeting: None))
         elif way is Way.PACKET:
             self._changes[0].append(lambda packet: data)
         elif way in (Way.PACKET_MASK, Way.HELLO_MASK):
@@ -125,6 +159,20 @@ class _Liar:
         if way in (Way.GREETING, Way.HELLO_MASK):
             self._port.link.reset(node.clock.local_ns(self._exercise.simulation.now_ns), "it is told to")
         node.step_clock(0)  # which wakes it
+
+    def _upset(self, upset):
+        exercise = self._exercise
+        near, far, spare = exercise.near.node, exercise.far.node, exercise.places[-1].node
+        match upset:
+            case Upset.CUT_FIRST_PATH | Upset.MEND_FIRST_PATH:
+                exercise.outward.paths = range(upset is Upset.CUT_FIRST_PATH, 2)
+            case Upset.PROMOTE_NEAR | Upset.PROMOTE_SPARE:
+                (near if upset is Upset.PROMOTE_NEAR else spare).promote()
+            case Upset.DEMOTE_NEAR | Upset.DEMOTE_SPARE:
+                (near if upset is Upset.DEMOTE_NEAR else spare).demote()
+            case Upset.REPLACE_FAR:
+                far.start()
+                far.promote()
 
     def _ask_for_packet(self, now_ns):
         self._ask(now_ns)
@@ -176,6 +224,16 @@ def _with_true_checksum(coder, frame_body, baselines, size, decoding, code_body=
     return code_body(coder, frame_body, baselines, size, decoding)
 
 
+def _put_right(exercise):
+    """The liar is replaced, and every line and host goes back to its part."""
+    exercise.outward.paths = exercise.back.paths
+    exercise.near.restart()
+    if (spare := exercise.places[-1].node).config.site.standby:
+        spare.start()
+    else:
+        spare.promote()
+
+
 def check(setup, steps):
     exercise, posted, post = pairs.start(PAIRS[setup % len(PAIRS)]), [], World.post
 
@@ -194,7 +252,7 @@ def check(setup, steps):
                     exercise.run(each.wait_s)
             exercise.run(seconds=0.3)
         pairs.assert_counted(exercise.far)
-        exercise.near.restart()
+        _put_right(exercise)
         exercise.run_until(exercise.simulation.links_are_up, within_s=20)
         pairs.assert_carries_on(exercise, steps)
     said = b"".join(posted)
