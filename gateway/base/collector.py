@@ -12,7 +12,7 @@ _USUAL = gc.get_threshold()
 
 @contextmanager
 def collecting_seldom() -> Iterator[None]:
-    """For the whole of a command. There is no search at exit either."""
+    """Collect seldom for the whole of a command, and not at all at exit."""
     gc.set_threshold(SELDOM)
     atexit.register(gc.freeze)
     try:
@@ -22,6 +22,6 @@ def collecting_seldom() -> Iterator[None]:
 
 
 def keep_pauses_short() -> None:
-    """Once started. Start-up leaves so many objects that one full collection would take tens of milliseconds."""
+    """Call once started. Start-up leaves so many objects that one full collection would take tens of milliseconds."""
     gc.freeze()
     gc.set_threshold(*_USUAL)

@@ -12,8 +12,6 @@ from numba.extending import intrinsic, lower_builtin, overload, type_callable
 from gateway.base.arrays import Table, wide
 from gateway.base.kernel import Function, helper
 
-# What the processor does in a few instructions and numba cannot say. Each also works as plain Python.
-
 unsigned = cast(Callable[[Any], int], np.uint64)  # as an index, it spares the test for a negative one
 
 

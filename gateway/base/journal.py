@@ -9,6 +9,8 @@ from gateway.base.clock import SECOND
 QUIET_NS = 10 * SECOND
 MAX_TOPICS = 256
 
+Tell = Callable[[str], object]  # shows one line of text to the user of a command
+
 
 @dataclass(frozen=True, slots=True)
 class Note:
@@ -38,7 +40,7 @@ class Journal:
         self._note(now_ns, logging.INFO, text, topic)
 
     def warn(self, now_ns: int, text: str, topic: str | None = None, kind: str = "") -> None:
-        """`kind` is for a note with no topic, which must never be held back."""
+        """A note with no topic is never held back. `kind` then groups it with notes about the same thing."""
         self._note(now_ns, logging.WARNING, text, topic, kind)
 
     def warn_of_peer(self, now_ns: int, peer: str, text: str, topic: str) -> None:

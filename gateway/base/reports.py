@@ -56,7 +56,7 @@ Standing = Literal["reporting", "private", "late", "silent"]
 
 
 class SiteReport(NamedTuple):
-    """The latest word of one site."""
+    """The latest that is known of one site."""
 
     route: Route
     standing: Standing
@@ -128,7 +128,7 @@ class Explanation:
 
 
 class Finding(NamedTuple):
-    """One site's part of the answer to a question. The peer that asked it has a blank for a name."""
+    """One site's part of the answer to a question. In it, the name of the peer that asked is left blank."""
 
     route: Route
     entities: tuple[Explanation, ...] = ()

@@ -10,8 +10,6 @@ from gateway.base.errors import UserError
 from gateway.base.journal import printable
 from gateway.config.toml_file import without_suffix
 
-# What the verbs share for turning an operator's mistake into one message.
-
 MISTAKE = 2
 UNWELL = 3  # the verb did its work, and the answer is bad news
 INTERRUPTED = 130

@@ -19,8 +19,6 @@ from gateway.config.units import format_distance, format_duration, format_freque
 from gateway.host.interfaces import Interface
 from gateway.host.keys import exposure
 
-# What a config's interest, rules and priorities would do, in plain words.
-
 _FAMILY_NAMES = {number: name for name, number in FAMILIES.items()}
 _WAYS = {"out": "to", "in": "from", "both": "to and from"}
 

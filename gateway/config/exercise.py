@@ -36,6 +36,7 @@ class Member(LineKeys):
 
     @property
     def meaning(self) -> object:
+        """What the entry says, in a form that does not depend on its spelling or order."""
         return sorted((self.model_dump() | {"fingerprints": sorted(self.fingerprints)}).items())
 
 
@@ -44,7 +45,7 @@ class Exercise(ConfigTable):
 
     @property
     def digest(self) -> str:
-        """Of what it says, however that is spelt or ordered."""
+        """A short hash of what the file says, however that is spelt or ordered."""
         meanings = sorted(repr(each.meaning) for each in self.sites)
         return hashlib.sha256(repr(meanings).encode()).hexdigest()[:DIGEST_CHARACTERS]
 
@@ -59,7 +60,7 @@ class Exercise(ConfigTable):
         return [each for each in self.sites if _are_linked(site, each)]
 
     def peer_block(self, site: Member, peer: Member) -> dict[str, Any]:
-        """As it would be written in the site's config."""
+        """The [[peer]] block that `site` would write for `peer`."""
         block = {"name": peer.name, "fingerprint": list(peer.fingerprints), "spoke": peer.hub == site.name}
         paths = _path_blocks(site, peer)
         if site.named_paths or peer.named_paths:

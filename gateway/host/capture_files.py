@@ -78,7 +78,7 @@ class CaptureFiles:
 
 
 class Sorter:
-    """Puts records in order of time. One that was heard may be read, and so recorded, after a later one was said."""
+    """Puts records in order of time. A datagram that came in may be read, and recorded, after a later one went out."""
 
     def __init__(self) -> None:
         self._held: Bytes = np.zeros(0, np.uint8)
@@ -89,7 +89,7 @@ class Sorter:
         records = np.concatenate([self._held, records])
         starts, times_us = np.empty((2, len(records) // (RECORD_BYTES + ETHERNET_BYTES) + 1), np.int64)
         order = np.argsort(times_us[: index_records(records, starts, times_us)], kind="stable")
-        times_us = np.maximum(times_us[order], self._latest_us)  # after a stall, a straggler is later than any holding
+        times_us = np.maximum(times_us[order], self._latest_us)  # one that came too late must not step back
         out, count = np.empty_like(records), int(np.searchsorted(times_us, until_us))
         gather_records(records, starts, order, times_us, out)
         size = int((starts[order[:count] + 1] - starts[order[:count]]).sum())

@@ -46,11 +46,12 @@ def open_listener(listen: Address) -> socket.socket:
 
 
 def framed(datagram: bytes) -> bytes:
+    """A datagram as it goes on a connection."""
     return len(datagram).to_bytes(2) + datagram
 
 
 def unframed(buffer: bytearray) -> Iterator[bytes]:
-    """Takes the whole datagrams out of it. Raises ValueError for what no gateway sends."""
+    """Take the whole datagrams out of a buffer. Raises ValueError for what no gateway sends."""
     while len(buffer) >= 2:
         if not 0 < (size := int.from_bytes(buffer[:2])) <= MAX_DATAGRAM_BYTES:
             raise ValueError("it does not speak Longhaul's protocol")
@@ -61,7 +62,7 @@ def unframed(buffer: bytearray) -> Iterator[bytes]:
 
 
 @dataclass(eq=False, slots=True)
-class _Stream:
+class _TcpConnection:
     sock: socket.socket
     name: Name
     opened_ns: int
@@ -84,8 +85,8 @@ class TcpWays:
         self._poll, self._counters, self._journal = poll, counters, journal
         self._listener: socket.socket | None = None
         self._listener_descriptor = -1
-        self._streams: dict[int, _Stream] = {}  # by descriptor, the oldest first
-        self._named: dict[Name, _Stream] = {}
+        self._streams: dict[int, _TcpConnection] = {}  # by descriptor, the oldest first
+        self._named: dict[Name, _TcpConnection] = {}
         self._dialled_ns: dict[Name, int] = {}
 
     def listen_on(self, listener: socket.socket | None) -> None:
@@ -122,7 +123,7 @@ class TcpWays:
         return datagrams
 
     def send(self, datagram: bytes, name: Name, path: PeerPath | None, is_peer: bool, dscp: int) -> None:
-        """With a path, it dials if it must."""
+        """Send on the connection with that name. If there is none, and a path is given, dial it."""
         stream = self._named.get(name if path else (name[0], 0))
         try:
             if stream is None and path:
@@ -166,7 +167,7 @@ class TcpWays:
                 )
             self._add(sock, (address, 0))
 
-    def _dial(self, name: Name, path: PeerPath) -> _Stream | None:
+    def _dial(self, name: Name, path: PeerPath) -> _TcpConnection | None:
         now_ns, ((host, port), _) = time.monotonic_ns(), name
         if now_ns - self._dialled_ns.get(name, -RECONNECT_NS) < RECONNECT_NS:
             return None
@@ -182,16 +183,18 @@ class TcpWays:
             raise
         return stream
 
-    def _add(self, sock: socket.socket, name: Name) -> _Stream:
+    def _add(self, sock: socket.socket, name: Name) -> _TcpConnection:
         if name in self._named:
             self._close(self._named[name])
         sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        stream = self._streams[sock.fileno()] = self._named[name] = _Stream(sock, name, time.monotonic_ns(), False)
+        stream = self._streams[sock.fileno()] = self._named[name] = _TcpConnection(
+            sock, name, time.monotonic_ns(), False
+        )
         self._poll.register(sock, select.POLLIN)
         return stream
 
-    def _prove(self, stream: _Stream, dscp: int) -> None:
+    def _prove(self, stream: _TcpConnection, dscp: int) -> None:
         if len(proven := [each for each in self._streams.values() if each.is_proven]) >= MAX_PROVEN:
             self._close(min(proven, key=lambda each: each.heard_ns))
         stream.is_proven = True
@@ -199,7 +202,7 @@ class TcpWays:
         if stream.sock.family == socket.AF_INET6:
             stream.sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_TCLASS, dscp << 2)
 
-    def _write(self, stream: _Stream, data: bytes) -> None:
+    def _write(self, stream: _TcpConnection, data: bytes) -> None:
         was_waiting, data = bool(stream.unsent), stream.unsent + data
         try:
             stream.unsent = data[stream.sock.send(data, socket.MSG_NOSIGNAL) :]
@@ -208,18 +211,18 @@ class TcpWays:
         if bool(stream.unsent) != was_waiting:
             self._poll.modify(stream.sock, select.POLLIN | select.POLLOUT * bool(stream.unsent))
 
-    def _fail(self, stream: _Stream | None, error: OSError, address: Address) -> None:
+    def _fail(self, stream: _TcpConnection | None, error: OSError, address: Address) -> None:
         if stream is None or stream.is_proven:
             self._journal.warn(time.monotonic_ns(), f"WAN: cannot reach {spell(address)}: {error.strerror}", "WAN TCP")
         if stream:
             self._close(stream)
 
-    def _refuse(self, stream: _Stream, why: str) -> None:
+    def _refuse(self, stream: _TcpConnection, why: str) -> None:
         self._counters.tcp_refused += 1
         self._journal.warn(time.monotonic_ns(), f"Closed a caller at {spell(stream.name[0])}: {why}.", "TCP caller")
         self._close(stream)
 
-    def _close(self, stream: _Stream) -> None:
+    def _close(self, stream: _TcpConnection) -> None:
         if self._streams.pop(stream.sock.fileno(), None):
             self._poll.unregister(stream.sock)
             del self._named[stream.name]

@@ -31,7 +31,7 @@ class EventRelevance:
         self._awaited: Recent[tuple[int, int], int] = Recent(MAX_SHOTS)  # when a shot named an entity not yet heard
 
     def notice(self, now_ns: int) -> None:
-        """A missile's first state comes after its Fire."""
+        """Pin the entities that a shot named before they were heard, as a Fire does its missile."""
         awaited = self._awaited
         while awaited and now_ns - awaited[oldest := next(iter(awaited))] > AWAITED_NS:
             del awaited[oldest]
@@ -62,7 +62,7 @@ class EventRelevance:
         return subscription.intercom or pdu_type not in mentions.INTERCOM_TYPES
 
     def _is_for_stand_ins(self, pdu: bytes) -> bool:
-        """A radar that tracks one shines on real entities too."""
+        """Whether all of a PDU's targets are stand-ins. An emission never counts, since real entities hear it too."""
         targets = () if pdu[dis.TYPE_AT] == dis.EMISSION_TYPE else mentions.mentions(pdu).targets
         made_up = self._world.stand_in_simulators.values()
         return bool(targets) and all(key >> 16 & 0xFFFF_FFFF in made_up for key in targets)
@@ -97,7 +97,7 @@ class EventRelevance:
         return matters or (pdu_type == dis.DETONATION_TYPE and mentions.shot_id(pdu) in self._fired)
 
     def _is_aimed(self, message: Message, targets: list[int], places: list[Place]) -> bool:
-        """At one of the peer's own entities; or, with no target, at the ground near them."""
+        """Whether a PDU is aimed at one of the peer's own entities; or, with no target, at the ground near them."""
         relevance = self._relevance
         if not targets:
             return bool(places) and relevance.is_within(places[-1], zones.NEAR)

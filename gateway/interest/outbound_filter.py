@@ -31,9 +31,7 @@ class OutboundFilter:
         subscription: Subscription,
         now_ns: int,
     ) -> None:
-        """`feeds` is true for each port whose traffic may go to this peer, and `subscription` holds until it states
-        one.
-        """
+        """`feeds` is true for each port whose traffic may go to the peer. `subscription` holds until it states one."""
         self._world, self._feeds = world, feeds
         self.relevance = Relevance(world, feeds, rules, subscription)
         self.membership = AggregateMembership(world, self.relevance, units, now_ns)

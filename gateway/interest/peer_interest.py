@@ -26,8 +26,9 @@ MAX_FLAW_BYTES = 200
 
 
 class PeerInterest:
-    """It lasts as long as the peer is configured. `outbound` and `subscription_sender` begin afresh with each of its
-    processes.
+    """The rules, interest and aggregates of one peer, for as long as it is configured.
+
+    `outbound` and `subscription_sender` begin afresh with each of the peer's processes.
     """
 
     def __init__(
@@ -106,7 +107,7 @@ class PeerInterest:
         self.aggregates.stand_ins = stand_ins
 
     def show_groups(self, now_ns: int, wanted: Subscription) -> None:
-        """In the form that this site's own LANs want, if any."""
+        """Show the peer's groups as this site's LANs want them: as aggregates, as stand-ins, or not at all."""
         if wanted.stand_ins and not self._stand_ins:
             self._stand_ins = StandIns(self._world, self.open_port(now_ns), self._name, self._journal)
         self.aggregates.show_by(now_ns, self._stand_ins if wanted.stand_ins else None)

@@ -23,8 +23,6 @@ from gateway.world.rotation import Vector, length, vector
 from gateway.world.table import BORN, DEACTIVATED, DESCRIBED, LIVE, MAX_ENTITIES, MOVED, Entities, location_now, mark
 from gateway.world.world import World
 
-# The level of detail at which one peer needs each entity.
-
 ABSENT, DENIED, DROPPED, AGGREGATED, FAR, NEAR = range(6)  # an absent row is none of this peer's business
 DETAILS = {"near": NEAR, "far": FAR, "aggregated": AGGREGATED, "dropped": DROPPED, "denied": DENIED}
 WITHHELD, FORBIDDEN = -1, -2  # grades; the second is for an entity that ends in a state that a rule denies

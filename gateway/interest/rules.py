@@ -40,14 +40,14 @@ class RuleMatcher:
             and any(self._fits_header(rule, 0, pdu) for pdu in (pdus if rule.denies else pdus[:1]))
         )
 
-    def match(self, rule: RuleSettings, tag: int, channel: int, pdu: bytes, cast: NamedParties | None) -> bool | None:
-        """A deny looks at all whom a PDU names. An allow looks at its sender, who cannot borrow a target's leave."""
+    def match(self, rule: RuleSettings, tag: int, channel: int, pdu: bytes, named: NamedParties | None) -> bool | None:
+        """A deny looks at every entity that a PDU names. An allow looks only at the sender."""
         header = self._fits_header(rule, channel, pdu)
         if header is False or not rule.is_about_entities:
             return header
-        if cast is None:
+        if named is None:
             return None
-        parties = cast.sender + cast.others if rule.denies else cast.sender
+        parties = named.sender + named.others if rule.denies else named.sender
         return all_of([header, any_of([self._fits_party(rule, tag, party) for party in parties])])
 
     def denies_any(self, exercise: int, parties: list[Traits]) -> int:
@@ -92,8 +92,8 @@ MAX_SIMULATORS = 2**15
 class InheritedDenies:
     """Entities that inherit a deny: a munition from whoever fired it, and one whose state names a denied entity.
 
-    A munition's first state may come just before its Fire, so one from a simulator that has a denied entity waits for
-    that.
+    A munition's first state may come just before its Fire. So if its simulator has a denied entity, the munition
+    waits for the Fire.
     """
 
     def __init__(self, world: World, parties: Parties, matcher: RuleMatcher, inherited: Ints) -> None:
@@ -147,7 +147,7 @@ _NO_ROWS, _NO_PORTS = np.zeros(0, np.int64), np.zeros(MAX_PORTS, bool)
 
 
 class Rules:
-    """Judges PDUs, and keeps each entity's rule masks up to date. A deny outranks every allow."""
+    """Judges PDUs, and keeps each entity's rule masks up to date."""
 
     def __init__(
         self,
@@ -177,11 +177,11 @@ class Rules:
         return self._inherited.deadline_ns
 
     def settle(self, at_ns: int) -> None:
-        """From then on, an id that has not been heard as an entity's is not one."""
+        """From that time on, an id that has not been heard as an entity's is taken to be no entity."""
         self._parties.settled_ns = at_ns
 
     def may_deny(self, pdu_type: int) -> bool:
-        """False where the rules are only about other traffic."""
+        """Whether any PDU of this type could be denied. False if the rules are only about other traffic."""
         denies = [rule for rule in self.rules if rule.denies and rule.reaches(pdu_type)]
         allows = [rule for rule in self.rules if not rule.denies]
         is_open = any(rule.reaches(pdu_type) and not (rule.is_about_entities or rule.exercises) for rule in allows)
@@ -217,7 +217,7 @@ class Rules:
                     self._history.hear(now_ns, int(self._world.entities.rows[index]["channel"]), state)
 
     def permitted(self, rows: Ints, now_ns: int) -> Ints:
-        """It may be asked in the very pass that brings an entity, before anyone has called `notice`."""
+        """The rows that may cross. It is right even before `notice` has been called in this pass."""
         self._fit(now_ns, np.intersect1d(self._world.changed_by(BORN | DESCRIBED), rows, assume_unique=True))
         verdicts = np.zeros(len(rows), bool)
         sift(self._world.entities, self.rule_masks, rows, now_ns, verdicts)
@@ -250,16 +250,16 @@ class Rules:
 
     def _judge(self, channel: int, pdu: bytes, lead: bytes, now_ns: int) -> tuple[list[str], bool]:
         """A coupled Attribute PDU speaks of whatever the PDU that leads it does, and is allowed with it."""
-        cast = self._parties.of(now_ns, channel, lead) if lead and self.is_about_entities else None
+        named = self._parties.of(now_ns, channel, lead) if lead and self.is_about_entities else None
         verdicts = [
-            (rule, self._matcher.match(rule, 1 << bit, channel, pdu, cast) if lead else None)
+            (rule, self._matcher.match(rule, 1 << bit, channel, pdu, named) if lead else None)
             for bit, rule in enumerate(self.rules)
         ]
         names = [rule.name for rule, verdict in verdicts if verdict]
         denial = any_of([verdict for rule, verdict in verdicts if rule.denies])
         allowances = [verdict for rule, verdict in verdicts if not rule.denies]
-        if denial is None and cast and now_ns < self._parties.settled_ns:
-            for key in [each.key for each in cast.sender + cast.others if each.key and each.force is None][:1]:
+        if denial is None and named and now_ns < self._parties.settled_ns:
+            for key in [each.key for each in named.sender + named.others if each.key and each.force is None][:1]:
                 self.awaited_key = key
         if denial is not False:
             return names if denial else [*names, UNKNOWN], False

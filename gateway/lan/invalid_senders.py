@@ -21,7 +21,7 @@ class InvalidSenders:
         self._told_ns: Recent[str, int] = Recent(MAX_TOLD)
 
     def hear(self, now_ns: int, source: int, pdu: bytes) -> None:
-        """For a PDU that crosses as bulk, which may well be valid."""
+        """Note the sender of a PDU that crosses as bulk, unless the PDU is valid."""
         simulator = ""
         if len(pdu) >= dis.STATE_BYTES and pdu[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE:
             simulator, cause = dis.simulator_name(dis.key_at(pdu) >> 16), why_not_modelled(pdu)

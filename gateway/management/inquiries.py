@@ -18,8 +18,11 @@ from gateway.management import messages
 from gateway.management.messages import Question, Reply
 from gateway.management.neighbour import Neighbour, Purpose
 
-WAIT_S, HOP_S = 6.0, 1.2  # each site waits this much less than the one that asked it
-MAX_OPEN, MAX_FINDINGS, MAX_KEYS = 32, 512, 20
+WAIT_S = 6.0  # for the answers to an operator's question
+HOP_S = 1.2  # each site waits this much less than the one that asked it
+MAX_OPEN = 32  # questions that await answers, beyond which a peer's is refused. The operator may open twice as many
+MAX_FINDINGS = 512  # in the answer to one question
+MAX_KEYS = 20  # entities that one question names
 MOST_A_SECOND, MOST_AT_ONCE = 2, 8  # from one peer. Each costs a search of the entity table
 
 
@@ -27,7 +30,7 @@ class Informant(Protocol):
     """What this site knows, and may tell. An asker of None is its own operator."""
 
     def answer(self, now_ns: int, question: Question, asker: str | None) -> tuple[Finding, dict[str, Question]]:
-        """With the question to put to each of the peers that are to be asked in turn."""
+        """This site's finding, and the question to pass on to each peer that should be asked."""
 
     def disclose(self, now_ns: int, finding: Finding, source: str, asker: str) -> Finding:
         """What the asker may know of a finding that came from another peer."""
@@ -35,19 +38,23 @@ class Informant(Protocol):
 
 @dataclass(slots=True)
 class Inquiry:
+    """One question, and the findings that have come so far."""
+
     findings: list[Finding]
     asker: Neighbour | None
-    number: int  # as the asker has it
+    number: int  # the asker's number for the question
     until_ns: int
     awaited: set[Neighbour] = field(default_factory=set)
     is_done: bool = False
 
 
 class Inquiries:
-    def __init__(self, knowledge: Informant) -> None:
-        self._knowledge, self._numbers = knowledge, count()
+    """The open questions: those of this site's operator, and those that peers have asked."""
+
+    def __init__(self, informant: Informant) -> None:
+        self._informant, self._numbers = informant, count()
         self._open: dict[int, Inquiry] = {}
-        self._paces: WeakKeyDictionary[Neighbour, Allowance] = WeakKeyDictionary()
+        self._question_limits: WeakKeyDictionary[Neighbour, Allowance] = WeakKeyDictionary()
         self.neighbours: Sequence[Neighbour] = ()
 
     @property
@@ -60,10 +67,10 @@ class Inquiries:
         return self._begin(now_ns, question, None)
 
     def take_question(self, now_ns: int, asker: Neighbour, question: Question) -> None:
-        pace = self._paces.setdefault(asker, Allowance(now_ns, MOST_A_SECOND, MOST_AT_ONCE))
+        limit = self._question_limits.setdefault(asker, Allowance(now_ns, MOST_A_SECOND, MOST_AT_ONCE))
         if len(question.keys) > MAX_KEYS or not all(0 <= key < 2**56 for key in question.keys):
             asker.refused["malformed"] += 1
-        elif len(self._open) < MAX_OPEN and asker.has_credit(now_ns, Purpose.QUESTIONS) and pace.take(now_ns, 1):
+        elif len(self._open) < MAX_OPEN and asker.has_credit(now_ns, Purpose.QUESTIONS) and limit.take(now_ns, 1):
             self._begin(now_ns, question, asker)
         else:
             asker.refused["management_limit"] += 1
@@ -72,13 +79,16 @@ class Inquiries:
         if (inquiry := self._open.get(reply.number)) is None or source not in inquiry.awaited:
             return
         inquiry.awaited.remove(source)
-        for finding in reply.findings[: MAX_FINDINGS - len(inquiry.findings)]:
-            if not source.is_sound(finding.route, detours=1):
+        room = MAX_FINDINGS - len(inquiry.findings)
+        if len(reply.findings) > room:
+            source.refused["management_limit"] += 1
+        for finding in reply.findings[:room]:
+            if not source.may_speak_for(finding.route, detours=1):
                 source.refused["malformed"] += 1
                 continue
             finding = finding._replace(route=(source.name, *finding.route))
             if inquiry.asker:
-                finding = self._knowledge.disclose(now_ns, finding, source.name, inquiry.asker.name)
+                finding = self._informant.disclose(now_ns, finding, source.name, inquiry.asker.name)
             inquiry.findings.append(finding)
         if not inquiry.awaited:
             self._finish(now_ns, reply.number)
@@ -88,7 +98,7 @@ class Inquiries:
             self._finish(now_ns, number)
 
     def _begin(self, now_ns: int, question: Question, asker: Neighbour | None) -> Inquiry:
-        own, onward = self._knowledge.answer(now_ns, question, asker.name if asker else None)
+        own, onward = self._informant.answer(now_ns, question, asker.name if asker else None)
         number, wait_s = next(self._numbers), min(max(question.wait_s, 0), WAIT_S)
         inquiry = self._open[number] = Inquiry([own], asker, question.number, now_ns + to_ns(wait_s))
         for target in self.neighbours if wait_s > HOP_S else ():
@@ -109,7 +119,7 @@ class Inquiries:
 
 
 def _fitting(findings: list[Finding]) -> tuple[Finding, ...]:
-    """As many as one record holds. A long finding gives up its later entities and lines, so that others have room."""
+    """The findings that fit in one record. A long one loses its later entities and lines, to leave room for others."""
     kept, room_bytes = [], messages.MAX_RECORD_BYTES
     for finding in findings:
         while (size_bytes := len(messages.pack(Reply("a", 0, (finding,))))) > room_bytes / 2 and any(finding[1:]):

@@ -12,29 +12,30 @@ from gateway.replica.management_stream import ManagementStream
 
 
 class Purpose(Enum):
-    """A share of the line, and for how many seconds it may be saved up. Together they stay under 2%."""
+    """What a record is for. Each purpose has its own share of the line, and together they stay under 2%."""
 
     REPORTS = 0.009, 2
     RECEIPTS = 0.006, 5
     QUESTIONS = 0.004, 600  # an operator asks seldom, and then waits for the answer
 
+    def __init__(self, share: float, saved_s: float) -> None:
+        self.share, self.saved_s = share, saved_s  # an unused share is saved up for this long
+
 
 # Before compression. A peer is allowed twice what this site would send, and the rest is dropped unread.
 MOST_BYTES_A_SECOND, MOST_BURST_BYTES = 32_000, 250_000
-RECORD_BYTES = 1000  # charged for each record besides its size
+RECORD_COST_BYTES = 1000  # charged for each record besides its size
 
 
 class Neighbour:
-    """It lasts as long as one process of the peer, or until that has said hello."""
+    """One process of a peer. A new one is made when the peer first says hello, and whenever it restarts."""
 
     def __init__(
         self, now_ns: int, name: str, is_spoke: bool, link: Link, stream: ManagementStream | None, refused: Counter[str]
     ) -> None:
         self.name, self.is_spoke, self.link, self.stream, self.refused = name, is_spoke, link, stream, refused
-        rate = link.rate_bps / 8
-        self._budgets = {
-            each: Allowance(now_ns, rate * each.value[0], rate * each.value[0] * each.value[1]) for each in Purpose
-        }
+        rates = {each: link.rate_bps / 8 * each.share for each in Purpose}
+        self._budgets = {each: Allowance(now_ns, rate, rate * each.saved_s) for each, rate in rates.items()}
         self._sending = Allowance(now_ns, MOST_BYTES_A_SECOND, MOST_BURST_BYTES)
         self._hearing = Allowance(now_ns, 2 * MOST_BYTES_A_SECOND, 2 * MOST_BURST_BYTES)
 
@@ -43,40 +44,41 @@ class Neighbour:
         return self.stream is not None and self.link.up
 
     def relays_to(self, other: "Neighbour") -> bool:
-        """Management follows the traffic, so it tells of no site that the exercise keeps apart."""
+        """Whether this site passes records between the two. They go only where the exercise's traffic goes."""
         return self is not other and (self.is_spoke or other.is_spoke)
 
-    def is_sound(self, route: tuple[str, ...], detours: int = 0) -> bool:
-        """Whether it could speak for a site at the end of that route from itself. A spoke has none behind it."""
+    def may_speak_for(self, route: tuple[str, ...], detours: int = 0) -> bool:
+        """Whether a site could lie at the end of that route, which begins at this peer. None lies behind a spoke."""
         return len(route) < (1 if self.is_spoke else messages.MAX_HOPS + detours) and all(route)
 
-    def bytes_a_second(self, budget: Purpose) -> float:
-        return min(self.link.rate_bps / 8 * budget.value[0], MOST_BYTES_A_SECOND)
+    def bytes_a_second(self, purpose: Purpose) -> float:
+        return min(self.link.rate_bps / 8 * purpose.share, MOST_BYTES_A_SECOND)
 
-    def may_send(self, now_ns: int, budget: Purpose) -> bool:
-        """Whether it has credit, and all that was sent before has left."""
-        return self.stream is not None and self.stream.is_open and self.has_credit(now_ns, budget)
+    def may_send(self, now_ns: int, purpose: Purpose) -> bool:
+        """Whether this purpose has credit, and all earlier records have left."""
+        return self.stream is not None and self.stream.is_open and self.has_credit(now_ns, purpose)
 
-    def has_credit(self, now_ns: int, budget: Purpose) -> bool:
-        allowance = self._budgets[budget]
-        allowance.per_s = self.bytes_a_second(budget)
-        allowance.most = allowance.per_s * budget.value[1]
+    def has_credit(self, now_ns: int, purpose: Purpose) -> bool:
+        allowance = self._budgets[purpose]
+        allowance.per_s = self.bytes_a_second(purpose)
+        allowance.most = allowance.per_s * purpose.saved_s
         return self.is_up and allowance.is_open(now_ns) and self._sending.is_open(now_ns)
 
-    def send(self, now_ns: int, budget: Purpose, record: Record) -> int:
-        """Returns what it costs the line, in bytes."""
+    def send(self, now_ns: int, purpose: Purpose, record: Record) -> int:
+        """Send a record, and return what it costs the line, in bytes."""
         assert self.stream is not None
         payload = messages.pack(record)
         size_bytes = self.stream.write(now_ns, payload)
-        self._budgets[budget].spend(size_bytes)
-        self._sending.spend(len(payload) + RECORD_BYTES)
+        self._budgets[purpose].spend(size_bytes)
+        self._sending.spend(len(payload) + RECORD_COST_BYTES)
         return size_bytes
 
     def records(self, now_ns: int) -> Iterator[Record]:
+        """The records that have come. Those over the limit, or malformed, are counted and left out."""
         assert self.stream is not None
         inbox, self.stream.inbox = self.stream.inbox, []
         for payload in inbox:
-            if not self._hearing.take(now_ns, len(payload) + RECORD_BYTES):
+            if not self._hearing.take(now_ns, len(payload) + RECORD_COST_BYTES):
                 self.refused["management_limit"] += 1
                 continue
             try:

@@ -4,9 +4,10 @@ Both ends of a link number the shots on it in the order in which they cross. A r
 letter for each, and a hub passes the receipts of the sites behind it back towards the shooter.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from weakref import WeakKeyDictionary
 
 from gateway.base.clock import MILLISECOND, SECOND
@@ -17,12 +18,13 @@ from gateway.management.messages import MAX_TEXT_CHARACTERS, Receipt, Receipts
 from gateway.management.neighbour import Neighbour, Purpose
 from gateway.wire import shots
 
-MAX_SHOTS = 16_384  # of this site's own; and as many of all sites', and on each stream of a link
-MAX_ROUTES = 512  # for one shot
+MAX_SHOTS = 16_384  # in each table: this site's own shots, those of all sites, and those sent on one stream
+MAX_ROUTES = 512  # sites at which the fate of one shot is kept
 MAX_OWED = 65_536  # fates that wait to be told to one peer. Beyond that, only losses are kept, up to twice as many
 REPEAT_NS = 30 * SECOND  # the same bytes within this time are the same shot
 GATHER_NS = 500 * MILLISECOND  # by when a LAN has put a shot out, or has dropped it
-RECEIPTS_A_RECORD, LONGEST_GAP = 64, 16
+RECEIPTS_A_RECORD = 64
+LONGEST_GAP = 16  # shots in a row with no news, after which a new receipt begins
 NO_NEWS = "."
 _FATES = {fate.value: fate for fate in ShotFate}
 
@@ -42,7 +44,7 @@ class Shot:
         return any(fate.is_loss for fate in self.fates.values())
 
     def fate_at(self, route: Route) -> tuple[ShotFate | None, Route]:
-        """With the route to where it met that fate, which may be a site on the way."""
+        """Its fate at a site, and the route to where it met that fate, which may be a site on the way."""
         for end in range(1, len(route) + 1):
             fate = self.fates.get(route[:end])
             if fate and (end == len(route) or fate.is_on_the_way):
@@ -54,15 +56,18 @@ class Shot:
 class _Account:
     """The shots on the link to one process of a peer."""
 
+    refused: Counter[str]  # the peer's counts, as in `Neighbour`
     sent: dict[int, deque[Shot]] = field(default_factory=dict)  # by stream: the latest
     sent_counts: dict[int, int] = field(default_factory=dict)
     received_counts: dict[int, int] = field(default_factory=dict)
     owed: dict[tuple[Route, int], dict[int, ShotFate]] = field(default_factory=dict)  # by route and stream, and number
     owed_count: int = 0
-    owed_ns: int = 0  # since when
+    owed_ns: int = 0  # since when any fate has been owed
 
 
 class ShotLedger:
+    """The recent shots of all sites, and the receipts that this site owes its peers."""
+
     def __init__(self) -> None:
         self.own: deque[Shot] = deque(maxlen=MAX_SHOTS)
         self.recent: Recent[tuple[int, bytes], Shot] = Recent(MAX_SHOTS)  # by channel and identity
@@ -73,7 +78,7 @@ class ShotLedger:
         return self.recent.get((channel, shots.identity(pdu)))
 
     def enter(self, now_ns: int, channel: int, pdu: bytes, is_own: bool) -> tuple[Shot, bool]:
-        """With whether it is new."""
+        """The ledger's entry for a shot, and whether that is new."""
         key = channel, shots.identity(pdu)
         if (shot := self.recent.get(key)) and now_ns - shot.heard_ns < REPEAT_NS:
             return shot, False
@@ -100,7 +105,8 @@ class ShotLedger:
             _owe(now_ns, account, route, stream, number, fate)
 
     def settle(self, now_ns: int, shot: Shot, route: Route, fate: ShotFate) -> None:
-        if shot.fates.get(route) is fate or len(shot.fates) >= MAX_ROUTES:
+        """Record a shot's fate at one site, and owe a receipt to each peer that the shot came from."""
+        if shot.fates.get(route) is fate:
             return
         shot.fates[route] = fate
         for account, stream, number in shot.sources:
@@ -109,7 +115,7 @@ class ShotLedger:
             self.losses.append((shot, route, fate))
 
     def give_up(self, now_ns: int, neighbour: Neighbour) -> None:
-        """Its process has gone, and with it the receipts that it owed."""
+        """The peer's process has gone, so the shots for which it sent no receipt stay unconfirmed."""
         for sent in self._account(neighbour).sent.values():
             for shot in sent:
                 if (neighbour.name,) not in shot.fates:
@@ -119,23 +125,27 @@ class ShotLedger:
         account = self._account(neighbour)
         for behind, stream, first, fates in record.receipts:
             sent, count = account.sent.get(stream, ()), account.sent_counts.get(stream, 0)
-            if not (neighbour.is_sound(behind) and 0 <= first <= count - len(fates)):
+            if not (neighbour.may_speak_for(behind) and 0 <= first <= count - len(fates)):
                 neighbour.refused["malformed"] += 1
                 continue
             route = neighbour.name, *behind
             for back, letter in zip(range(count - first, 0, -1), fates, strict=False):
-                if back <= len(sent) and (fate := _FATES.get(letter)):
+                if back > len(sent) or (fate := _FATES.get(letter)) is None:
+                    continue
+                if route not in sent[-back].fates and len(sent[-back].fates) >= MAX_ROUTES:
+                    neighbour.refused["management_limit"] += 1
+                else:
                     self.settle(now_ns, sent[-back], route, fate)
 
     def send(self, now_ns: int, neighbour: Neighbour) -> None:
         account = self._account(neighbour)
         if account.owed and now_ns - account.owed_ns >= GATHER_NS and neighbour.may_send(now_ns, Purpose.RECEIPTS):
             while account.owed and neighbour.has_credit(now_ns, Purpose.RECEIPTS):
-                receipts = tuple(each for _, each in zip(range(RECEIPTS_A_RECORD), _receipts(account), strict=False))
+                receipts = tuple(islice(_receipts(account), RECEIPTS_A_RECORD))
                 neighbour.send(now_ns, Purpose.RECEIPTS, Receipts("r", receipts))
 
     def _account(self, neighbour: Neighbour) -> _Account:
-        return self._accounts.get(neighbour) or self._accounts.setdefault(neighbour, _Account())
+        return self._accounts.get(neighbour) or self._accounts.setdefault(neighbour, _Account(neighbour.refused))
 
 
 def _owe(now_ns: int, account: _Account, route: Route, stream: int, number: int, fate: ShotFate) -> None:
@@ -144,10 +154,12 @@ def _owe(now_ns: int, account: _Account, route: Route, stream: int, number: int,
         owed = account.owed.setdefault((route, stream), {})
         account.owed_count += number not in owed
         owed[number] = fate
+    else:
+        account.refused["management_limit"] += 1
 
 
 def _receipts(account: _Account) -> Iterator[Receipt]:
-    """Each is taken from what is owed before it is yielded. Routes take turns."""
+    """Turn the owed fates into receipts, taking each out of the account as it is yielded. Routes take turns."""
     while account.owed:
         route, stream = key = next(iter(account.owed))
         owed = account.owed.pop(key)

@@ -13,9 +13,9 @@ from gateway.management.neighbour import Neighbour, Purpose
 PERIOD_S = 5
 MAX_SITES = 512
 MAX_LINKS, MAX_PROBLEMS = 64, 16  # in one summary
-MAX_PROMISE_S = 3600
-UNNAMED_NS = 60 * SECOND
-RECORD_BYTES = 2000  # a record takes no more reports once it is this long, before compression
+MAX_PROMISE_S = 3600  # each report promises the next within some time, and is late after that
+UNNAMED_NS = 60 * SECOND  # a site behind a private hub is forgotten once its report is this late
+FULL_RECORD_BYTES = 2000  # a record takes no more reports once it is this long, before compression
 SHRINKAGE = 0.6  # what compression leaves of a report, until that has been measured
 
 
@@ -37,7 +37,7 @@ class _Told:
 
 
 def _gist(report: SiteReport) -> object:
-    """A report whose gist has changed goes first, and at once."""
+    """The part of a report that is urgent. When it changes, the report is sent first, and at once."""
     summary = report.summary
     return report.standing, summary and (
         summary.problems,
@@ -54,6 +54,7 @@ class SiteReports:
         self.is_private = False
 
     def meet(self, neighbours: Sequence[Neighbour]) -> None:
+        """Follow a change of peers, and forget the sites behind those that have gone."""
         self._neighbours = {each.name: each for each in neighbours}
         self._entries = {
             route: each for route, each in self._entries.items() if not route or route[0] in self._neighbours
@@ -65,12 +66,13 @@ class SiteReports:
         self._entries[()] = _Entry("reporting", summary, now_ns, now_ns + 2 * PERIOD_S * SECOND)
 
     def own_name_of(self, peer: str) -> str:
+        """What a peer calls itself, if that differs from this site's name for it; or else nothing."""
         summary = self._entries[peer,].summary
         return summary.name if summary and summary.name != peer else ""
 
     @property
     def routes(self) -> list[Route]:
-        """To each other site, the shortest first. A name is listed once."""
+        """The route to each other site, the shortest first. A site's name is listed once."""
         routes: dict[str, Route] = {}
         for route in sorted(filter(None, self._entries), key=len):
             routes.setdefault(route[-1], route)
@@ -82,7 +84,7 @@ class SiteReports:
     def take(self, now_ns: int, neighbour: Neighbour, record: Reports) -> None:
         for (behind, standing, age_s, summary), promise_s in record.reports:
             route = neighbour.name, *behind
-            is_sound = neighbour.is_sound(behind) and (standing == "reporting") == (summary is not None)
+            is_sound = neighbour.may_speak_for(behind) and (standing == "reporting") == (summary is not None)
             if not is_sound or (summary and (len(summary.links) > MAX_LINKS or len(summary.problems) > MAX_PROBLEMS)):
                 neighbour.refused["malformed"] += 1
             elif route not in self._entries and len(self._entries) >= MAX_SITES:
@@ -92,7 +94,7 @@ class SiteReports:
                 late_ns = now_ns + to_ns(min(max(promise_s, 0), MAX_PROMISE_S))
                 self._entries[route] = _Entry(standing, summary, made_ns, late_ns)
                 self._forget_removed(route, summary)
-        if self._entries[neighbour.name,].standing == "private":  # it lists no links, and just stops naming a site
+        if self._entries[neighbour.name,].standing == "private":  # so it lists no links to show who has left
             for route in [each for each in self._entries if each[1:] and each[0] == neighbour.name]:
                 if now_ns - self._entries[route].late_ns > UNNAMED_NS:
                     del self._entries[route]
@@ -113,7 +115,8 @@ class SiteReports:
         told = self._told.setdefault(target, _Told())
         told.sent = {report.route: told.sent.get(report.route, (-NEVER, None)) for report, _ in gists}
         news = [each for each in gists if told.sent[each[0].route][1] != each[1]]
-        others = sorted((each for each in gists if each not in news), key=lambda each: told.sent[each[0].route][0])
+        others = [each for each in gists if told.sent[each[0].route][1] == each[1]]
+        others.sort(key=lambda each: told.sent[each[0].route][0])
         if not news and not (others and now_ns - told.sent[others[0][0].route][0] >= to_ns(PERIOD_S - 0.5)):
             return
         waiting = iter(news + [each for each in others if now_ns - told.sent[each[0].route][0] >= SECOND])
@@ -135,7 +138,7 @@ class SiteReports:
         for report, gist in waiting:
             told.sent[report.route], size_bytes = (now_ns, gist), len(messages.pack(Reports("s", ((report, 0),))))
             yield report, size_bytes
-            if (total_bytes := total_bytes + size_bytes) >= RECORD_BYTES:
+            if (total_bytes := total_bytes + size_bytes) >= FULL_RECORD_BYTES:
                 return
 
     def _remaining_s(self, now_ns: int, report: SiteReport) -> float:

@@ -24,7 +24,7 @@ class Passage(NamedTuple):
 
 
 class ManagementStream:
-    """It lasts as long as the peer's process. The site empties its three lists in each pass."""
+    """The stream to one process of the peer. The site empties `inbox`, `sent` and `received` in each pass."""
 
     def __init__(self, link: Link, ledger: Ledger) -> None:
         self._link, self._writer = link, RecordWriter(link, MANAGEMENT_STREAM, ledger)
@@ -48,7 +48,7 @@ class ManagementStream:
         return len(block) + 2 * link.overhead_bytes * -(-len(block) // link.packet_bytes)
 
     def due_ns(self, busy_ns: int) -> int:
-        """When it wants a packet of its own, given when the exercise last had one."""
+        """When it wants a packet of its own. `busy_ns` is when a packet last held the exercise's traffic."""
         if not (self._unsent and self._writer.is_open):
             return NEVER
         return min(max(self._written_ns, busy_ns + QUIET_NS), self._written_ns + PATIENCE_NS)

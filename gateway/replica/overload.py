@@ -4,7 +4,7 @@
 2. `grade_of` spares the entities that rank high or are in a fight, at the cost of those that rank low.
 3. `StateFloor` keeps state a least share of the line, however much more urgent traffic there is.
 4. `AggregateBackoff` coarsens the aggregates, and at last folds the far level into them.
-5. Messages wait, and are dropped at the limits of their queues, which are in `traffic/`.
+5. Messages wait, and are dropped at the limits of their queues, which are in `messages/`.
 
 `OverloadLevel` names for the operator how far this has gone.
 """

@@ -38,7 +38,7 @@ LONGEST_PATH_US = 10_000_000
 
 
 class Replicator:
-    """Its queues and counts outlast the peer's restarts. What the peer is known to believe does not."""
+    """Sends to one peer and receives from it. Its queues and counts outlast the peer's restarts."""
 
     def __init__(
         self,
@@ -141,7 +141,7 @@ class Replicator:
         self.ledger.fates[Fate.DENIED] += self._queues.purge(is_denied)
 
     def postpone_complete(self, until_ns: int) -> None:
-        """The site may yet learn of more entities, so the peer is not to end those that it has not been told of."""
+        """Put off the COMPLETE record, on which the peer ends the entities that this process has not told it of."""
         self._complete_ns = max(self._complete_ns, until_ns)
         if self._outbound:
             self._outbound.state_sender.postpone_complete(until_ns)

@@ -73,7 +73,7 @@ class Disclosure:
         return finding._replace(lines=(), invalid=()) if any(rules) else finding
 
     def lines(self, now_ns: int, asker: str | None = None) -> Finding:
-        """A simulator's traffic shows that it has entities. So a peer with rules is told only of its own line."""
+        """Who fills this site's lines. Traffic betrays entities, so rules limit what a peer is told."""
         peers = self._ports.peers
         if asker is None:
             shown, is_open = list(peers.values()), True
@@ -98,7 +98,7 @@ class Disclosure:
         )
 
     def _known_to(self, now_ns: int, peer: PeerPort, rows: Ints) -> Ints:
-        """Its own entities, and those that have a way to it from here, and that no rule keeps from it."""
+        """The rows that a peer may know of: its own, and those that this site relays to it and no rule denies."""
         if not len(rows):
             return rows
         table = self._world.entities.rows

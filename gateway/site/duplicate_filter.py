@@ -20,9 +20,8 @@ MAX_REMEMBERED = 2**16  # in each of two generations
 class DuplicateFilter:
     def __init__(self, world: World, journal: Journal) -> None:
         self._world, self._journal = world, journal
-        self._recent: dict[
-            int, tuple[str | LoopGuard, int]
-        ] = {}  # by digest: the peer or LAN that it came by, and when
+        # By digest: the peer or the LAN that a message came by, and when.
+        self._recent: dict[int, tuple[str | LoopGuard, int]] = {}
         self._older: dict[int, tuple[str | LoopGuard, int]] = {}
         self._turn_ns = -NEVER
         self._troubles: dict[str, tuple[str, int]] = {}  # by peer: what to say, and when it last sent a copy
@@ -57,7 +56,7 @@ class DuplicateFilter:
         digest = hash(data) ^ message.channel
         first, first_ns = self._recent.get(digest) or self._older.get(digest) or (way, now_ns)
         if first != way and isinstance(way, str) and self._is_within(now_ns, first, first_ns) and dis.is_framed(data):
-            self._blame(now_ns, way, first, data)
+            self._count_copy(now_ns, way, first, data)
             return True
         self._recent[digest] = way, now_ns
         return False
@@ -68,7 +67,7 @@ class DuplicateFilter:
             return True
         return now_ns - first_ns < MEMORY_NS and (isinstance(first, str) or first.is_troubled(now_ns))
 
-    def _blame(self, now_ns: int, peer: str, first: str | LoopGuard, pdu: bytes) -> None:
+    def _count_copy(self, now_ns: int, peer: str, first: str | LoopGuard, pdu: bytes) -> None:
         self._dropped[peer] += 1
         if isinstance(first, LoopGuard):
             first.doubt(pdu)

@@ -16,10 +16,10 @@ class Greeting(NamedTuple):
     has_other_peers: bool
     is_exact: bool  # in what it sends
     is_promoted: bool  # it has taken over from another host
-    has_listened: bool  # and knows which events that one has said
-    # On the sender's clock. It knows of every event that has reached its site since the first.
-    listening_ms: int = 0
-    last_event_ms: int = 0  # of the latest that it has had from the other site
+    has_listened: bool  # it knows which events that host has put on the LANs
+    # These two are on the sender's clock.
+    listening_ms: int = 0  # since when it knows of every event that has reached its site
+    last_event_ms: int = 0  # the time of the latest event that it has had from the other site
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Greeting":

@@ -20,7 +20,7 @@ from gateway.site.shots import ShotTracker
 from gateway.world.world import World
 
 TURN_NS = SECOND
-TURN_SLACK_NS = SECOND + SECOND // 10  # by when a link's keepalive has brought a pass anyway
+TURN_SLACK_NS = SECOND + SECOND // 10  # a turn waits this long for a keepalive to bring a pass, to spare a wake
 
 
 class Management:
@@ -40,11 +40,11 @@ class Management:
         return min(self._turn_ns + TURN_SLACK_NS if self._neighbours else NEVER, self._inquiries.deadline_ns)
 
     def ask(self, now_ns: int, topic: Literal["entities", "lines"], pattern: str | None = None) -> Inquiry:
-        """Keep advancing the site until it is done."""
+        """Put a question to the whole exercise. Keep advancing the site until the inquiry is done."""
         return self._inquiries.ask(now_ns, Question("q", 0, WAIT_S, topic, pattern))
 
     def listed_shots(self, now_ns: int, party: str, only_lost: bool, most: int) -> Iterator[dict[str, Any] | None]:
-        """The newest first. There is a None for each that is passed over, so that the caller can pause."""
+        """This site's shots, the newest first. None is yielded for each one left out, so that the caller can pause."""
         routes, ledger = self.reports.routes, self.shots.ledger
         is_whole = party == "*" and not only_lost
         for shot in list(islice(reversed(ledger.own), most if is_whole else None)):
@@ -110,20 +110,14 @@ class Management:
                 self._inquiries.take_reply(now_ns, neighbour, record)
 
     def _turn(self, now_ns: int) -> None:
-        last = self._reading
+        """The work that is done about once a second: summaries, the log of lost shots, and receipts."""
+        last, links_up = self._reading, [each.is_up for each in self._neighbours.values()]
         is_due = last is None or now_ns - last.time_ns >= PERIOD_S * SECOND
-        if is_due or (
-            last
-            and [peer.link.up for peer in last.snapshot.peers] != [each.is_up for each in self._neighbours.values()]
-        ):
+        if is_due or (last and [peer.link.up for peer in last.snapshot.peers] != links_up):
             self._reading = Reading(now_ns, self._snapshot())
             summary = summary_of(last or self._reading, self._reading, self._query.host, self.reports.own_name_of)
-            self.reports.publish(
-                now_ns,
-                summary._replace(
-                    problems=summary.problems[:MAX_PROBLEMS], exercise_digest=self._ports.config.exercise_digest
-                ),
-            )
+            problems, digest = summary.problems[:MAX_PROBLEMS], self._ports.config.exercise_digest
+            self.reports.publish(now_ns, summary._replace(problems=problems, exercise_digest=digest))
         self.reports.send(now_ns)
         self.shots.turn(now_ns)
         for name, neighbour in self._neighbours.items():

@@ -21,7 +21,8 @@ from gateway.world import query, table
 # How long to wait for a link after a promotion; and then for the peers to tell of one more inherited entity.
 FIRST_PATIENCE_NS, PATIENCE_NS = 12 * SECOND, 5 * SECOND
 REVIEW_NS = SECOND // 2
-OVERLAP_NS, CONCERN_NS = 3 * SECOND, 7 * SECOND  # a handover takes less than the first, and a heartbeat the second
+OVERLAP_NS = 3 * SECOND  # both hosts may speak for this long in a handover
+CONCERN_NS = 7 * SECOND  # longer than a heartbeat, so a host that is silent for this long has stopped
 _EVENT_TYPES = np.array(sorted(dis.EVENT_TYPES))
 
 
@@ -33,11 +34,11 @@ class OtherHost:
         self._given_up_ns = self.deadline_ns = NEVER
 
     def sift(self, now_ns: int, lan: LanPort, batch: Batch) -> Batch:
-        """The datagrams that are the simulators' own."""
-        is_its = batch.spans["source"] & 0xFFFF == sending_port(self._ports.config.site.name)
-        if not is_its.any():
+        """Take out the datagrams that the other host sent, and return the simulators' own."""
+        is_from_other = batch.spans["source"] & 0xFFFF == sending_port(self._ports.config.site.name)
+        if not is_from_other.any():
             return batch
-        spans = batch.spans[is_its]
+        spans = batch.spans[is_from_other]
         self._heard_ns, self._where = now_ns, f'{source_text(int(spans["source"][0]))} on LAN "{lan.config.name}"'
         if lan.is_dis:
             spans = spans[spans["size"] >= dis.HEADER_BYTES]
@@ -45,7 +46,7 @@ class OtherHost:
             for time_ns, event in Batch(batch.data, spans[np.isin(types, _EVENT_TYPES)]):
                 self._context.said.note(lan.channel, time_ns, event)
             self._follow(now_ns, lan, Batch(batch.data, spans[types == dis.ENTITY_STATE_TYPE]))
-        return Batch(batch.data, batch.spans[~is_its])
+        return Batch(batch.data, batch.spans[~is_from_other])
 
     @property
     def is_understood(self) -> bool:
@@ -58,6 +59,7 @@ class OtherHost:
         self._active_ns, self._given_up_ns = now_ns, now_ns + FIRST_PATIENCE_NS
 
     def expire(self, now_ns: int) -> None:
+        """After a promotion, let go of each inherited entity once a peer has told of it, and at last of the rest."""
         if self._picture is None or now_ns < self.deadline_ns:
             return
         (origin, receiver), self.deadline_ns = self._picture, now_ns + REVIEW_NS
@@ -87,7 +89,7 @@ class OtherHost:
         return any(peer.exact.is_sending or peer.theirs.is_exact for peer in self._ports.peers.values())
 
     def _follow(self, now_ns: int, lan: LanPort, states: Batch) -> None:
-        """Only where what a LAN is shown is just what the peers sent."""
+        """As a standby, keep the entities that the other host shows. Only a single, untranslated LAN allows that."""
         if len(self._ports.lans) == 1 and _is_plain(lan) and not self._is_exact and self._context.endpoint.is_standby:
             if self._picture is None:
                 origin, self.deadline_ns = self._world.open_port(now_ns), now_ns
@@ -99,4 +101,5 @@ class OtherHost:
 
 
 def _is_plain(lan: LanPort) -> bool:
+    """Whether a LAN's ids and types are the same as everywhere else."""
     return lan.is_dis and not (lan.config.map_site or lan.config.map_exercise or lan.config.map_type)

@@ -17,7 +17,7 @@ from gateway.site.exact_port import ExactPort
 from gateway.site.hello import Greeting, refusal
 from gateway.site.port import SiteContext
 
-AWAITED_NS = 30 * SECOND  # for how long a hub makes provision for a peer that has yet to say hello
+AWAITED_NS = 30 * SECOND  # a hub asks its other peers for everything for this long, while one has yet to say hello
 SETTLING_NS = SLOWEST_HEARTBEAT_MS * MILLISECOND  # by when every entity has been heard
 GREETING_NS = 250 * MILLISECOND  # by how much the greeting's last event may be out of date
 RESET_KEYS = {"spoke": "spoke", "fidelity": "fidelity", "tolerance": "tolerance_m", "angle_tolerance": "tolerance_deg"}
@@ -76,12 +76,13 @@ class PeerPort:
         if self.replicator.is_holding:
             # This host may have met the peer before it stood by, but it has let go of the peer's entities since.
             self._owes_hello, self.met_ns = True, now_ns
+            # The peer keeps its entities until this host has had time to hear them, whoever else says hello.
             self.replicator.postpone_complete(now_ns + HEARING_NS)
         self.replicator.is_holding = False
         self._greet()
 
     def stand_aside(self, now_ns: int) -> None:
-        """Another host serves this site."""
+        """Another host now serves this site, so let go of the peer's entities and only remember events."""
         self.replicator.stand_aside(now_ns)
         self.interest.release(now_ns)
 
@@ -99,7 +100,7 @@ class PeerPort:
         return self._owes_hello and now_ns < self._awaited_until_ns
 
     def reconfigure(self, now_ns: int, config: model.Config, peer: model.Peer) -> None:
-        """For the changes that keep its queues. Those that the hello states, or coding uses, reset the streams."""
+        """Apply a change that keeps the queues. A key in RESET_KEYS also resets the link's streams."""
         changed = [key for key, name in RESET_KEYS.items() if getattr(peer, name) != getattr(self.config, name)]
         if settings.path_settings(peer) != settings.path_settings(self.config):
             self._context.endpoint.update(now_ns, *settings.path_settings(peer))
@@ -115,7 +116,7 @@ class PeerPort:
             self.link.reset(now_ns, "a rule now denies the name of a unit that it is shown")
 
     def listen_afresh(self, since_ns: int) -> None:
-        """A port that feeds this peer began at that time, and may have entities that are yet to be heard."""
+        """A port that feeds this peer began at `since_ns`, so the rules must wait for its entities to be heard."""
         self._listening_ns = max(self._listening_ns, since_ns)
         self._settle_rules()
 
@@ -126,10 +127,8 @@ class PeerPort:
 
     def snapshot(self, now_ns: int) -> PeerSnapshot:
         snapshot, outbound = self.replicator.snapshot(now_ns), self.interest.outbound
-        details, membership = (
-            {name: outbound.relevance.counts[level] for name, level in DETAILS.items()},
-            outbound.membership,
-        )
+        details = {name: outbound.relevance.counts[level] for name, level in DETAILS.items()}
+        membership = outbound.membership
         saved_bytes = snapshot.saved_bytes["relevance"] + outbound.relevance.withheld_bytes
         refused = {"denied": self.interest.inbound.denied, "channels": self.exact.unread}
         return replace(
@@ -190,6 +189,6 @@ class PeerPort:
             self._context.journal.warn_of_peer(now_ns, self.name, text, "channels")
 
     def _settle_rules(self) -> None:
-        """A site with an interest is not told of every entity, so its inbound rules can never be sure of an id."""
+        """Tell the rules from when an unheard id is no entity. With an interest, inbound rules can never be sure."""
         self.interest.rules.settle(self._listening_ns + SETTLING_NS)
         self.interest.inbound.rules.settle(NEVER if self._ours.is_choosy else self.met_ns + SETTLING_NS)

@@ -20,7 +20,7 @@ class Port(Protocol):
         """Put into the world whatever has been received and is not there yet."""
 
     def expire(self, now_ns: int) -> None:
-        """Take this pass's events, and end or hide those of its own entities that they, the time or a rule call for."""
+        """Read this pass's events, and end or hide this port's entities as those, the time or a rule require."""
 
     def egress(self, now_ns: int) -> None:
         """Read the world's changes and messages, and queue what this port is to send. The world does not change."""

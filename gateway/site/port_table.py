@@ -62,14 +62,14 @@ class PortTable:
 
     @property
     def names(self) -> dict[int, str]:
-        """In words, by port number."""
+        """Each port's name for messages, by its number."""
         names = {lan.origin: f'LAN "{lan.config.name}"' for lan in self.lans}
         return names | {
             origin: f'peer "{peer.name}"' for peer in self.peers.values() for origin in peer.interest.origins
         }
 
     def plan(self, config: model.Config) -> dict[str, PortMaker]:
-        """For each LAN that needs a new port, by name. It may raise UserError, and changes nothing."""
+        """The makers of the LANs that need a new port, by name. It may raise UserError, and changes nothing."""
         old = {lan.config.name: lan.config for lan in self.lans}
         fresh = (lan for lan in config.lans if lan.name not in old or _differs(old[lan.name], lan, HOST_KEYS))
         return {lan.name: lan.dialect.port_maker(lan) for lan in fresh}

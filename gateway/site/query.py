@@ -54,7 +54,7 @@ class SiteQuery:
         return self.explanations(now_ns, self.find(text))
 
     def find(self, text: str) -> Ints:
-        """By a pattern of ids or of markings, as in a rule."""
+        """The rows that fit a pattern of ids or of markings, as in a rule."""
         return query.find(self._world, selectors.entity_or_none(text), text.strip())
 
     def explanations(self, now_ns: int, rows: Ints) -> list[Explanation]:
@@ -91,7 +91,10 @@ class SiteQuery:
         )
 
     def take_withheld(self, name: str) -> list[bytes]:
-        """The PDUs that rules and the peer's interest have kept from it since the last call. Keep on calling."""
+        """The PDUs that rules and the peer's interest have kept from it since the last call.
+
+        The first call starts the collecting, and they pile up until the next.
+        """
         replicator = self._ports.peers[name].replicator
         withheld, replicator.withheld = replicator.withheld or [], []
         return withheld

@@ -29,7 +29,7 @@ def relays(source: PeerPort, target: PeerPort) -> bool:
 
 
 class Routing:
-    """It lasts for as long as one config does."""
+    """Connects the ports to each peer, and tells each peer what to send. A reload makes a new one."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class Routing:
         self._local_interests = {
             name: LocalInterest(self._world, self.viewers, now_ns) for name in (None, *(peer.name for peer in peers))
         }
-        self._is_watchful = interest.subscription.is_choosy or any(
+        self._restates_often = interest.subscription.is_choosy or any(
             peer.config.spoke or peer.exact.is_sending for peer in peers
         )
         self.own_statement = StatedInterest(interest.subscription)
@@ -71,7 +71,7 @@ class Routing:
         return [Concern("no_viewers", text) for text in texts] + self._unrelayed()
 
     def _unrelayed(self) -> list[Concern]:
-        """Sites that have no peer but this one see each other only through it."""
+        """Warn of two peers that have no peer but this site, and between which it does not relay."""
         leaves = [
             each for each in self._peers if each.has_met and not (each.theirs.has_other_peers or each.config.spoke)
         ]
@@ -92,9 +92,10 @@ class Routing:
                 self.deadline_ns = now_ns
                 self._connect()
         if now_ns >= self.deadline_ns:
-            self._state(now_ns)
+            self._state_interest(now_ns)
 
     def _connect(self) -> None:
+        """Tell each peer's port which other ports feed it."""
         for target in self._peers:
             sources = [peer for peer in self._peers if relays(peer, target)]
             origins = [source.interest.origin for source in sources]
@@ -110,7 +111,8 @@ class Routing:
                 target.interest.outbound.reconsider()
             target.exact.is_relayed = bool(sources)
 
-    def _state(self, now_ns: int) -> None:
+    def _state_interest(self, now_ns: int) -> None:
+        """Ask each peer for what this site's LANs want, and for what the peers that it relays to want."""
         own_rows = self._own_rows()
         self.viewers.focus.expire(now_ns)
         own = self.own_statement = self._local_interests[None].statement(now_ns, own_rows)
@@ -125,12 +127,12 @@ class Routing:
             peer.interest.subscription_sender.state(
                 united(statements) if statements else StatedInterest(Subscription(channels=()))
             )
-            peer.interest.our_flaw = self._flaw(now_ns, peer)
+            peer.interest.our_flaw = self._why_inexact(now_ns, peer)
         if own.subscription.is_blind and not self._is_blind:
             self._context.journal.warn(now_ns, NO_VIEWERS, "no viewers")
         self._is_blind = own.subscription.is_blind
         next_ns = now_ns + (WAITING_NS if own.subscription.is_waiting else STATEMENT_NS)
-        self.deadline_ns = min(next_ns if self._is_watchful else NEVER, self.viewers.focus.deadline_ns)
+        self.deadline_ns = min(next_ns if self._restates_often else NEVER, self.viewers.focus.deadline_ns)
 
     def _own_rows(self) -> Ints:
         if not self.viewers.settings.subscription.is_choosy:
@@ -147,7 +149,8 @@ class Routing:
         (self._blinded.add if statement.subscription.is_blind and own.zones else self._blinded.discard)(peer.name)
         return statement
 
-    def _flaw(self, now_ns: int, target: PeerPort) -> str:
+    def _why_inexact(self, now_ns: int, target: PeerPort) -> str:
+        """Why the datagrams that an exact peer is sent are not all there were; or nothing, if they are."""
         has_shed = target.exact.has_shed(now_ns)
         if not target.exact.is_sending:
             return ""
@@ -163,7 +166,7 @@ class Routing:
 
 
 def _passed_on(peer: PeerPort, target: PeerPort) -> StatedInterest:
-    """Interest does not apply to exact fidelity, so a peer that is sent it wants everything."""
+    """What a hub asks of `target` on behalf of `peer`. In exact fidelity, or under rules, that is everything."""
     statement = peer.interest.outbound.relevance.heard.statement
     # Its zones would betray denied viewers. And the target's aggregates would count denied members, or be denied whole.
     rules = [each for side in (peer, target) for each in (side.interest.rules, side.interest.inbound.rules)]

@@ -31,7 +31,7 @@ def lan_settings(lan: Lan) -> LanSettings:
 
 
 def way_of(peer: Peer, path: PeerPath) -> str:
-    """As in an `Address`. It is empty for a path that is dialled from the site's own UDP socket."""
+    """The name of a path's own socket or connection, as an `Address` has it. Empty for the site's UDP socket."""
     if path.transport == "udp" and not path.is_bound:
         return ""
     return f"{path.transport}/{peer.name}/{path.name}/{crc32(repr((path.interface, path.source)).encode())}"
@@ -71,7 +71,7 @@ def peer_settings(peer: Peer, config: Config) -> PeerSettings:
 
 
 def longest_timeout_s(config: Config) -> float:
-    """By when a new gateway has heard every entity that it would take to be alive."""
+    """The longest timeout of any LAN. By then, a new gateway has heard every live entity."""
     return max((each for lan in config.lans for each in (lan.timeout_s, *lan.timeouts_s.values())), default=0)
 
 

@@ -113,7 +113,7 @@ class ShotTracker:
         }
 
     def latest(self, most: int) -> list[Shot]:
-        """From any site, but for those that a rule of this one denies."""
+        """The latest shots of all sites, except those that a rule of this site denies."""
         recent = islice(reversed(self.ledger.recent.values()), most)
         return [each for each in recent if each.fates.get(()) is not ShotFate.DENIED]
 
@@ -130,16 +130,12 @@ class ShotTracker:
 
     def _fate_on_lans(self, channel: int) -> ShotFate:
         lans = [lan for lan in self._ports.lans if lan.channel == channel]
-        return (
-            ShotFate.LAN_DOWN
-            if any(map(self._query.is_down, lans))
-            else ShotFate.DELIVERED
-            if lans
-            else ShotFate.NO_LAN
-        )
+        if not lans:
+            return ShotFate.NO_LAN
+        return ShotFate.LAN_DOWN if any(map(self._query.is_down, lans)) else ShotFate.DELIVERED
 
     def _name_parties(self) -> None:
-        """While the entities are still in the table. Each is looked up once a turn."""
+        """Look up the markings of the new shots' shooters and targets, while those are still in the table."""
         markings: dict[tuple[int, int], str] = {}
         for shot in self._unnamed:
             names = [(shot.channel, dis.key_at(shot.pdu, at)) for at in (dis.ID_AT, mentions.TARGET_AT)]

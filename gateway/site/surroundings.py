@@ -24,7 +24,7 @@ class Surroundings:
         self._aggregates: Recent[tuple[int, int], Message] = Recent(MAX_AGGREGATES)
 
     def hear(self, message: Message) -> None:
-        """For a status report, or a silence."""
+        """Keep a message if it is an Aggregate State."""
         if len(message.data) > aggregate.COUNTS_AT and message.data[dis.TYPE_AT] == dis.AGGREGATE_TYPE:
             self._aggregates[message.channel, dis.key_at(message.data)] = message
 

@@ -7,14 +7,14 @@ from gateway.base.clock import NEVER, SECOND
 from gateway.base.outcomes import Quality
 
 WINDOW_NS = SECOND // 2
-# While the rest wants more than it gets, speech has a share of what the events leave. To reach `GOOD`, that grows
-# slowly while the picture is sharp, and shrinks fast while state is being thinned. For anything more it is the least.
+# On a full line, speech has a share of what the events leave. For qualities up to `GOOD`, the share grows slowly while
+# the picture is sharp, and shrinks fast while state is being thinned. For better qualities it is LEAST_SHARE.
 LEAST_SHARE, FIRST_SHARE, MOST_SHARE = 0.5, 0.6, 0.74
 RISE_A_SECOND, FALL_A_SECOND = 0.02, 0.2
-KEEPING = 1.05  # of the budget, for a transmission to keep its codec, since a change can be heard
-SAFE_SHARE = 0.97  # of a line that nothing else is short of
+KEEPING = 1.05  # a transmission may pass the budget by this much to keep its codec, since a change can be heard
+SAFE_SHARE = 0.97  # speech may fill a line up to this share, while no other traffic is short of room
 FAIR, GOOD = Quality.CODEC2_3200, Quality.OPUS_8K
-SHORT_NS = 60 * SECOND  # for which a line that has proved short gives exact speech only what is spare
+SHORT_NS = 60 * SECOND  # for this long after a line was short, exact speech gets only spare room
 RANK_STEPS = 3  # a net that ranks higher is this many steps of quality ahead
 
 
@@ -28,9 +28,11 @@ class Budget(NamedTuple):
 
 
 class Claim(NamedTuple):
+    """What one transmission asks for."""
+
     rank: int
     costs_bps: dict[Quality, float]  # of each quality that it may have, from the worst
-    present: Quality = Quality.REFUSED  # for one that has begun
+    present: Quality = Quality.REFUSED  # its quality so far, if it has begun
 
     @property
     def least_bps(self) -> float:
@@ -38,6 +40,8 @@ class Claim(NamedTuple):
 
 
 class Grant(NamedTuple):
+    """What one transmission is given."""
+
     quality: Quality
     copies: int  # of each frame
 
@@ -63,8 +67,9 @@ class OtherLoad:
         self._bytes[2] += other_bytes
 
     def note_state(self, now_ns: int, is_thinned: bool, is_short: bool) -> None:
-        """While there is speech. The line is short if the speech does not fit as it is, or has starved state for
-        seconds.
+        """Move speech's share, as entity state is thinned or not. Call while there is speech.
+
+        `is_short` means that the speech does not fit as it is, or has starved state for seconds.
         """
         step = (-FALL_A_SECOND if is_thinned else RISE_A_SECOND) * min(WINDOW_NS, now_ns - self._shared_ns) / SECOND
         self._share = min(MOST_SHARE, max(LEAST_SHARE, self._share + step))

@@ -75,7 +75,7 @@ class AudioFormat:
         return 0 < samples * self.width <= MAX_DATAGRAM_BYTES - SIGNAL_HEADER_BYTES - 3
 
     def samples_in(self, signal: bytes) -> int:
-        """How many it holds, if `signal` could make it again from them and its stamp; or else 0."""
+        """The number of samples in a Signal, or 0 if `signal` could not make its header and length again."""
         stamp, most = dis.stamp_of(signal), (len(signal) - SIGNAL_HEADER_BYTES) // self.width
         for samples in range(most, max(0, most - 4), -1):
             if len(signal) == self._size(samples) and signal.startswith(self._header(stamp, samples)):

@@ -19,7 +19,7 @@ CODEC_HZ = 8000
 # What each takes on recorded sentences, where they score an STOI of 0.88, 0.92, 0.96 and 0.98. Opus at 6 kbit/s scored
 # no better than Codec 2 at 3.2, so it has no place here.
 USUAL_BPS = {Quality.CODEC2_1600: 1600, Quality.CODEC2_3200: 3200, Quality.OPUS_8K: 7300, Quality.OPUS_12K: 11_100}
-# Of Opus. The second, for a crowd of talkers, takes two thirds of the CPU and scores 0.02 less.
+# Opus's complexity. With a crowd of talkers it is lowered, which takes two thirds of the CPU and scores 0.02 less.
 COMPLEXITY, CROWD_COMPLEXITY = 3, 0
 _OPUS_BPS = {Quality.OPUS_8K: 8000, Quality.OPUS_12K: 12_000}
 _STEP = CODEC_HZ // 50  # 20 ms. Every frame is one, two or three of these
@@ -29,7 +29,7 @@ _NO_SAMPLES = np.zeros(0, np.int16)
 
 
 def _joined(parts: list[Samples]) -> Samples:
-    """Most often there is one, which need not be copied."""
+    """Concatenate samples. Most often there is one part, which need not be copied."""
     parts = [part for part in parts if len(part)]
     return parts[0] if len(parts) == 1 else np.concatenate([_NO_SAMPLES, *parts])
 

@@ -159,7 +159,7 @@ class Answers:
 
 
 async def _paced(items: Iterable[Item]) -> list[Item]:
-    """Lets the pump take a turn after each slice of time that making them takes."""
+    """Collect the items, and let the pump take a turn after each millisecond of that work."""
     made, pause_ns = [], time.monotonic_ns() + SLICE_NS
     for item in items:
         made.append(item)

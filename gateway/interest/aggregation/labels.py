@@ -58,6 +58,6 @@ class GroupAddress:
         return numbers
 
     def give_way(self, now_ns: int) -> None:
-        """By the clock, so that two gateways that give way to each other part."""
+        """Move to another address. The time chooses it, so that two gateways that give way to each other part."""
         self._seed += 1 + zlib.crc32(now_ns.to_bytes(8)) % (BLOCKS - 1)
         self._scan_ns = 0

@@ -29,16 +29,14 @@ from gateway.world.messages import Message, MessageKind
 from gateway.world.table import BORN, DESCRIBED
 from gateway.world.world import World
 
-# Finds an entity's unit among the thousands of selectors in an order-of-battle file.
-
 _ID_MASK = 2**48 - 1
 
 
 class UnitIndex:
-    """Where units overlap, the most particular claim wins.
+    """Finds an entity's unit among the thousands of selectors in an order-of-battle file.
 
-    That is the narrowest run of ids, or else the marking that spells out most, or else the first unit in the file with
-    some other id pattern, type or force that fits.
+    Where units overlap, the most particular claim wins. That is the narrowest run of ids, or else the marking that
+    spells out most, or else the first unit in the file with some other id pattern, type or force that fits.
     """
 
     def __init__(self, units: list[tuple[int, Selector]]) -> None:
@@ -218,10 +216,8 @@ class OrderOfBattle:
     def _replace_roll(self, message: Message, unit: int, subordinates: list[int]) -> None:
         self._void_roll(unit)
         for key in subordinates:
-            if (subordinate := self._heard_unit(message.time_ns, message.channel, dis.AGGREGATE_TYPE, key)) not in (
-                0,
-                unit,
-            ):
+            subordinate = self._heard_unit(message.time_ns, message.channel, dis.AGGREGATE_TYPE, key)
+            if subordinate not in (0, unit):
                 self._sources.setdefault(subordinate, message)
                 self._subordinate(subordinate, unit)
 

@@ -102,7 +102,7 @@ class AggregateReceiver:
         self._finish(now_ns)
 
     def show_by(self, now_ns: int, stand_ins: StandIns | None) -> None:
-        """From now on, its groups have stand-ins too; or no longer have."""
+        """Give the groups stand-ins from now on; or, with None, take those away."""
         if stand_ins is not self.stand_ins:
             self._end_shown(now_ns, ())
             self.stand_ins = stand_ins

@@ -70,7 +70,10 @@ class _Order(NamedTuple):
 
 
 class StandIns:
-    """Writes rows of a port that feeds no peer. Orders are carried out together, so that a regrouping ends nobody."""
+    """Writes stand-ins as the rows of a port that feeds no peer.
+
+    A pass's orders are carried out together, so that a stand-in can move from one group to another and not end.
+    """
 
     def __init__(self, world: World, origin: int, site_name: str, journal: Journal) -> None:
         self._world, self.origin, self._name, self._journal = world, origin, site_name, journal

@@ -109,7 +109,7 @@ def radius_of(code: int) -> float:
 
 @dataclass(slots=True)
 class Summary:
-    """What a peer believes about a group, and the changes to that belief which cross the line.
+    """What a peer believes about one group.
 
     Both ends apply the same changes in the same order. Positions are whole steps and times are whole milliseconds
     apart, so their beliefs stay equal.

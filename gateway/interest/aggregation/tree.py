@@ -14,7 +14,7 @@ from gateway.interest.aggregation.units import Units, superior
 from gateway.world.rotation import Vector
 from gateway.world.table import MAX_ENTITIES
 
-# One peer's groups: an octree over geocentric space for each organisation, whose leaves hold the members.
+# The leaves hold the members.
 #
 # A node of level n is a cube of 2**n metres and one unit. Its parent has twice the side, and the same or a larger unit.
 # Geocentric cubes have no poles and no date line. Every member is in the list of exactly one node. That need not be the

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from gateway.base.journal import Tell
 from gateway.base.kernel import explaining_compilation
 from gateway.lab.plan import words
 from gateway.lab.plan.answer import Answer
@@ -15,8 +16,6 @@ from gateway.lab.plan.verdict import judge
 from gateway.site.site import prepare
 from gateway.wire.capture import CaptureWriter
 from gateway.wire.capture.writer import DESTINATION, SOURCE
-
-Tell = Callable[[str], None]
 
 FRAME_BYTES = 58  # that a classic pcap of Ethernet adds to each payload
 GZIP = b"\x1f\x8b"

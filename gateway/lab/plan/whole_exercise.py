@@ -15,11 +15,11 @@ from typing import Any
 from gateway.base.batch import Batch
 from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
+from gateway.base.journal import Tell
 from gateway.config.exercise import Exercise
 from gateway.config.model import Config
 from gateway.lab.plan import planner
 from gateway.lab.plan.dialects import with_dialects
-from gateway.lab.plan.planner import Tell
 from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.verdict import Fit, Verdict
 from gateway.wire.capture import CaptureWriter, read_datagrams

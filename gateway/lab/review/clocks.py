@@ -13,17 +13,16 @@ import numpy as np
 
 from gateway.base.arrays import Ints
 from gateway.base.clock import MILLISECOND, SECOND
+from gateway.base.journal import Tell
 from gateway.lab.compare.receiver import as_states
 from gateway.lab.compare.reports import StateReports, sort_out
 from gateway.lab.review.recordings import AsDis, Recording, Sender
 from gateway.wire import dis, mentions, shots
-from gateway.wire.capture.files import Tell
 from gateway.wire.formats import CapturedPacket
 from gateway.wire.stamps import HOUR_NS, HOUR_TICKS
 
-SAMPLES = (
-    4096  # of each recording's shots, and of its entities: those whose hashes are lowest, so that all keep the same
-)
+# Each recording keeps this many shots, and entities. They are those with the lowest hashes, so that all keep the same.
+SAMPLES = 4096
 BATCH = 20_000
 PERIOD_NS = 120 * SECOND  # of each point of an offset's course. It is longer than any shot waits
 LIKELY_DELAY_NS = 400 * MILLISECOND  # with traffic one way only, a difference up to this is all taken for delay
@@ -40,7 +39,7 @@ class Sighting:
 
 
 class _SightingSample:
-    """A sighting of None is of something that was seen twice, which matches nothing for sure."""
+    """The sightings with the lowest keys. A key that was seen twice has None, since it matches nothing for sure."""
 
     def __init__(self) -> None:
         self.sightings: dict[int, Sighting | None] = {}
@@ -57,7 +56,7 @@ class _SightingSample:
 
 
 def _likeness(shot: bytes) -> int:
-    """Of what a shot keeps through translation. A bridge chooses its stamp and its number for itself."""
+    """A hash of what a shot keeps through translation, which changes its stamp and its number."""
     place = [round(each / 20) if abs(each) < 1e9 else 0 for each in mentions.location_of(shot) or ()]
     return hash((shot[dis.TYPE_AT], dis.key_at(shot), *place))
 
@@ -67,9 +66,8 @@ class TrafficSurvey:
 
     def __init__(self, recorded: Recording, warn: Tell) -> None:
         self.recording, self.shots, self.entities = recorded, _SightingSample(), _SightingSample()
-        self.lags_ns: dict[
-            tuple[int, Sender, bool], list[int]
-        ] = {}  # by simulator: the least and most, behind its stamps
+        # By simulator, sender and whether the gateway said it: the least and the most time from a stamp to its PDU.
+        self.lags_ns: dict[tuple[int, Sender, bool], list[int]] = {}
         readers, packets = (AsDis(recorded), AsDis(recorded)), recorded.packets(warn, is_survey=True)
         while batch := list(islice(packets, BATCH)):
             groups: dict[tuple[Sender, bool], list[CapturedPacket]] = {}
@@ -155,8 +153,9 @@ class Alignment:
 
 
 def align(surveys: list[TrafficSurvey]) -> dict[Recording, Alignment]:
-    """To the first recording's clock. Each of the others is joined to an aligned one, by traffic both ways if it can
-    be.
+    """Align each recording to the first one's clock.
+
+    Each is joined to one that is already aligned, by traffic both ways where there is any.
     """
     aligned, waiting = {surveys[0]: Alignment("reference")}, surveys[1:]
     relations: dict[tuple[TrafficSurvey, TrafficSurvey], Alignment | None] = {}

@@ -8,12 +8,12 @@ from pathlib import Path
 from gateway.base.batch import Batch
 from gateway.base.clock import NEVER, SECOND, to_ns
 from gateway.base.errors import UserError
+from gateway.base.journal import Tell
 from gateway.config.model import Lan
 from gateway.lab.simulated_lan import Datagram
 from gateway.lan.loop_filter import LoopProbe
 from gateway.translation.port import remap_of
 from gateway.wire import dis, recording
-from gateway.wire.capture.files import Tell
 from gateway.wire.capture.folders import ring_frames, rings_in
 from gateway.wire.formats import CapturedPacket, PacketFinder, WireFormat
 from gateway.wire.recording import RecorderNote

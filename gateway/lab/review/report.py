@@ -9,6 +9,7 @@ from gateway.base.journal import printable
 from gateway.base.reports import Document
 from gateway.lab.pages import page_template
 from gateway.lab.plan import words
+from gateway.lab.review.recordings import MAX_SPANS
 from gateway.lab.review.reviewer import Review
 from gateway.lab.review.shots import ROLES
 from gateway.lab.review.sites import ReviewedSite
@@ -109,6 +110,8 @@ def _unknowns_at(review: Review, site: ReviewedSite) -> Iterator[str]:
         yield f"{name} has nothing for {length} from {clock_time(from_ns / SECOND)} UTC."
     if len(gaps) > MOST_GAPS_TOLD:
         yield f"{name} has {words.counted(len(gaps) - MOST_GAPS_TOLD, 'further gap')}."
+    if len(site.recording.covered) >= MAX_SPANS:
+        yield f"{name} has too many gaps to keep, so a shot that came in a later one is called lost."
     if site.recording.note is None:
         guess = (
             "Its gateway was told from its simulators by the traffic"

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.errors import UserError
+from gateway.base.journal import Tell
 from gateway.base.recent import Recent
 from gateway.base.reports import Document
 from gateway.lab.review import clocks
@@ -17,12 +18,11 @@ from gateway.lab.review.shots import ShotReview
 from gateway.lab.review.sites import ReviewedSite
 from gateway.lab.review.speech import SpeechReview
 from gateway.wire.capture import CaptureWriter
-from gateway.wire.capture.files import Tell
 from gateway.wire.formats import CapturedPacket, write_packet
 from gateway.wire.simnet.ethernet import Framing
 
 SLICE_NS, MAX_SLICE_PACKETS = 2 * SECOND, 500_000
-COPY_NS, MAX_REMEMBERED = SECOND, 200_000  # two recordings that hear one datagram this close together share a LAN
+COPY_NS, MAX_REMEMBERED = SECOND, 200_000  # two recordings that hear a datagram this close together share a LAN
 
 
 @dataclass

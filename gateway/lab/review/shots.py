@@ -52,7 +52,7 @@ class ShotReview:
         self.orphans = 0  # said at some site, and heard at none
 
     def fire(self, heard: list[tuple[ReviewedSite, list[Datagram]]]) -> None:
-        """Those of one slice, once its entities have been heard."""
+        """Take the shots that simulators fired in one slice. Call once its entities have been heard."""
         fired = [Fired(time_ns, pdu, site) for site, events in heard for time_ns, pdu in events if shots.is_shot(pdu)]
         fired.sort(key=lambda each: each.time_ns)
         for each in fired:
@@ -60,10 +60,11 @@ class ShotReview:
             self._by_parties.setdefault(_parties(each.pdu), deque()).append(each)
         self._pending += fired
         if fired:
-            self._look(fired, "shooter", dis.ID_AT)
-            self._look(fired, "target", mentions.TARGET_AT)
+            self._measure_errors(fired, "shooter", dis.ID_AT)
+            self._measure_errors(fired, "target", mentions.TARGET_AT)
 
     def arrive(self, now_ns: int, said: list[tuple[ReviewedSite, list[Datagram]]]) -> None:
+        """Match the shots that gateways put on their LANs to those that were fired."""
         arrivals, self._strays = self._strays, []
         arrivals += [(site, time_ns, pdu) for site, events in said for time_ns, pdu in events if shots.is_shot(pdu)]
         for site, time_ns, pdu in arrivals:
@@ -96,7 +97,8 @@ class ShotReview:
         event = shots.facts_of(pdu).event  # a bridge keeps the number, unless it is taken
         return [each for each in near if shots.facts_of(each.pdu).event == event] or near
 
-    def _look(self, fired: list[Fired], role: str, at: int) -> None:
+    def _measure_errors(self, fired: list[Fired], role: str, at: int) -> None:
+        """Note how far from the truth each site drew each shot's shooter or target, as it was fired."""
         keys = np.array([dis.key_at(each.pdu, at) for each in fired], np.int64)
         times_ns = np.array([each.time_ns for each in fired], np.int64)
         truths, speeds, owners = np.full((len(fired), 3), np.nan), np.zeros(len(fired)), {}

@@ -26,10 +26,8 @@ class ReviewedSite:
             for peer, spans in recorded.outages.items()
             for from_ns, until_ns in spans
         ]
-        self.own, self.shown = (
-            JudgedReceiver(),
-            JudgedReceiver(),
-        )  # its simulators' entities, and those that it was shown
+        self.own = JudgedReceiver()  # its simulators' entities
+        self.shown = JudgedReceiver()  # the entities that its gateway showed it
         self._readers, self._was_told = (AsDis(recorded), AsDis(recorded)), False
         self._packets = self._aligned_packets()
         self._ahead = next(self._packets, None)
@@ -42,7 +40,7 @@ class ReviewedSite:
         return any(first_ns <= from_ns and until_ns <= last_ns for first_ns, last_ns in self.covered)
 
     def never_hears(self, from_ns: int, until_ns: int) -> bool:
-        """Whether an outage is that of a peer that took no part, while others were heard."""
+        """Whether an outage lasts for the whole recording while others are heard, so its peer took no part."""
         is_whole = from_ns <= self.covered[0][0] + SECOND and until_ns >= self.covered[-1][1] - 11 * SECOND
         return is_whole and self._was_told
 

@@ -27,19 +27,25 @@ class _Spoken:
     heard_at: set[ReviewedSite] = field(default_factory=set)
 
 
+@dataclass(slots=True)
+class _OpenGap:
+    """A run of missing Signals that may yet grow."""
+
+    first: _Spoken
+    last_ns: int = 0
+    signals: int = 0
+
+
 class SpeechReview:
     def __init__(self, sites: list[ReviewedSite]) -> None:
-        self._listeners = {
-            each: Originals() for each in sites if each.recording.lan.dialect.is_dis
-        }  # SIMNET has no speech
+        # SIMNET has no speech.
+        self._listeners = {each: Originals() for each in sites if each.recording.lan.dialect.is_dis}
         self._has_rules = any(each.recording.has_rules for each in sites)
         self._pending: deque[_Spoken] = deque()
         self._by_bytes: dict[bytes, deque[_Spoken]] = {}
         self._said: list[tuple[ReviewedSite, list[Datagram]]] = []
         self._heard_ns: Recent[tuple[ReviewedSite, bytes], int] = Recent(MAX_RADIOS)
-        self._open: dict[
-            tuple[ReviewedSite, bytes], list[Any]
-        ] = {}  # the first that is missing, the last's time, and how many
+        self._open: dict[tuple[ReviewedSite, bytes], _OpenGap] = {}  # by listener and radio
         self.gaps: list[dict[str, Any]] = []
         self.signals, self.missing = dict.fromkeys(sites, 0), dict.fromkeys(sites, 0)
         self.gap_count = 0
@@ -70,12 +76,12 @@ class SpeechReview:
             for site in self._listeners:
                 if site is not spoken.site and site.recording.lan.channel == spoken.site.recording.lan.channel:
                     self._judge(spoken, site)
-        for key in [key for key, (_, last_ns, _) in self._open.items() if now_ns - last_ns > AWAITED_NS + PAUSE_NS]:
+        for key in [key for key, gap in self._open.items() if now_ns - gap.last_ns > AWAITED_NS + PAUSE_NS]:
             self._close(key)
 
     def _judge(self, spoken: _Spoken, site: ReviewedSite) -> None:
         key, is_heard = (site, status.transmitter_of(spoken.signal)), site in spoken.heard_at
-        if key in self._open and (is_heard or spoken.time_ns - self._open[key][1] > PAUSE_NS):
+        if key in self._open and (is_heard or spoken.time_ns - self._open[key].last_ns > PAUSE_NS):
             self._close(key, spoken.time_ns if is_heard else None)
         is_wanted = (
             not (self._has_rules or site.recording.has_interest)
@@ -84,15 +90,16 @@ class SpeechReview:
         if is_heard:
             self._heard_ns[key] = spoken.time_ns
         elif is_wanted and site.covers(spoken.time_ns, spoken.time_ns + SECOND):
-            gap = self._open.setdefault(key, [spoken, 0, 0])
-            gap[1:] = spoken.time_ns, gap[2] + 1
+            gap = self._open.setdefault(key, _OpenGap(spoken))
+            gap.last_ns, gap.signals = spoken.time_ns, gap.signals + 1
             self.missing[site] += 1
         else:
             return
         self.signals[site] += 1
 
     def _close(self, key: tuple[ReviewedSite, bytes], resumed_ns: int | None = None) -> None:
-        first, last_ns, count = self._open.pop(key)
+        gap = self._open.pop(key)
+        first, last_ns = gap.first, gap.last_ns
         length_ns = (resumed_ns if resumed_ns and resumed_ns - last_ns <= PAUSE_NS else last_ns) - first.time_ns
         if length_ns >= SHORTEST_GAP_NS:
             self.gap_count += 1
@@ -103,6 +110,6 @@ class SpeechReview:
                         "time": first.time_ns / SECOND,
                         "duration_s": round(length_ns / SECOND, 2),
                         **speaker,
-                        "signals": count,
+                        "signals": gap.signals,
                     }
                 )

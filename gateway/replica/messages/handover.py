@@ -74,7 +74,7 @@ class PeerKnowledge(NamedTuple):
     listening_ns: int
     last_event_ns: int | None
     is_new_hub: bool = False  # the host before it may not have relayed all that it acknowledged
-    has_listened: bool = False  # it would know an event that the host before it has said
+    has_listened: bool = False  # it recognises the events that the host before it put on the LANs
 
 
 class EventHistory:
@@ -85,21 +85,23 @@ class EventHistory:
         self._delivered: deque[tuple[int, Message]] = deque(maxlen=MAX_EVENTS)  # each with when that was known
 
     def hold(self, messages: Iterable[Message]) -> None:
+        """Remember the events that a standby hears, in case it is promoted."""
         held = self._held
         held.extend(filter(is_event, messages))
         while held and held[0].time_ns < held[-1].time_ns - HELD_NS:
             held.popleft()
 
     def note_delivered(self, heard_ns: int, events: Iterable[Message]) -> None:
-        """`heard_ns` is when the peer was last heard."""
+        """Remember acknowledged events for a few seconds. `heard_ns` is when the peer was last heard."""
         self._delivered.extend((heard_ns, each) for each in events)
         while self._delivered and self._delivered[0][0] < heard_ns - RELAYED_NS:
             self._delivered.popleft()
 
     def take(self, known: PeerKnowledge, in_doubt: list[Message], is_stale: Callable[[Message], bool]) -> list[Message]:
-        """Those that the peer's new process may lack, and would know if it had.
+        """The events to send to a new process of the peer: those that it may lack, and would recognise as repeats.
 
-        One that is too old to send is left out, unless it is sure to be missing there. That one is then counted.
+        An event that is too old is left out, unless the peer surely lacks it. Then it is sent, so that its expiry is
+        counted.
         """
         events = [
             each for _, each in self._delivered if (known.is_new_hub or known.has_listened) and not is_stale(each)

@@ -42,11 +42,11 @@ class Ledger:
         self.warn(now_ns, f"dropped {count:,} {reason}", reason)
 
     def stop(self, messages: Iterable[Message], fate: Fate) -> None:
-        """Name the messages that met a fate, for the shot ledger. It does not count them."""
+        """Tell the shot ledger of messages that will not be sent. The caller counts them."""
         self.stopped += [(message, fate) for message in messages if may_hold_shots(message)]
 
     def take_drops(self, now_ns: int, record: bytes) -> None:
-        """The peer's counts run from when the streams began."""
+        """Read the peer's counts of what it dropped. They run from when the streams began."""
         at = 0
         for reason, words in REPORTED_DROPS.items():
             count, at = varint.unpack(record, at)

@@ -39,9 +39,8 @@ class Queues:
         self.repeated: set[tuple[int, bytes]] = set()  # the heartbeats that the peer has been told to regenerate
         self.events = EventQueue(settings, ledger)
         self.raised = ReportQueue(settings, ledger, self.repeated)  # what the operator ranks high, other than events
-        self.radios = ReportQueue(
-            settings, ledger, self.repeated
-        )  # shares the events' stream, so that voice can follow
+        # Transmitters and Designators share the events' stream, so that voice can follow them.
+        self.radios = ReportQueue(settings, ledger, self.repeated)
         self.voice = VoiceQueue(settings, ledger, self.radios)
         self.bulk = ReportQueue(settings, ledger, self.repeated)
         self.datagrams = DatagramQueue(settings, ledger)

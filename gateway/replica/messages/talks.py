@@ -32,9 +32,9 @@ MEASURED_NS = SECOND  # from when a radio's own pace is believed, rather than it
 UNKNOWN_BPS, UNKNOWN_INTERVAL_NS = 16_000, 40 * MILLISECOND  # for a vocoder whose header says nothing of its pace
 RISE_AFTER_NS, SWITCH_AFTER_NS = 2 * SECOND, 10 * SECOND  # from a fall in quality to a rise, and to a better codec
 LEAST_FIRST_INTERVAL_NS = 20 * MILLISECOND  # since a radio's first Signal is often shorter than the rest
-MOST_UNLIKE = 2  # Signals in a row that cannot be recoded, in a transmission that is
-PEAK = 1.35  # of a codec's frames over their usual size, with a packet's acknowledgement
-SQUEEZE, SQUEEZE_NS = 0.7, 5 * SECOND  # of the budget, each time that speech proves to be late all the same
+MOST_UNLIKE = 2  # a recoded transmission ends after more Signals than this in a row that cannot be recoded
+PEAK = 1.35  # a codec's largest frames, with a packet's acknowledgement, are this many times its usual ones
+SQUEEZE, SQUEEZE_NS = 0.7, 5 * SECOND  # late speech cuts the budget to this share, for this long
 
 
 @dataclass(slots=True)
@@ -73,7 +73,7 @@ class Talk:
         return now_ns - self.heard_ns > max(PAUSE_NS, 2.5 * self.interval_ns)
 
     def goes_on_with(self, signal: bytes) -> bool:
-        """False once its radio has changed to another format, for which it must be admitted afresh."""
+        """Whether a Signal belongs to this transmission. After a change of format, a radio is admitted afresh."""
         header = status.unstamped_header(signal)
         if header == self.header or (self.audio and self.audio.samples_in(signal)):
             self.header, self.unlike = header, 0
@@ -107,6 +107,7 @@ class Talk:
         return USUAL_BPS.get(self.best) or self.exact_bps
 
     def claim(self, now_ns: int, most_frame_bytes: int) -> Claim:
+        """The qualities that it may have now, and what each costs. After a fall, it may rise only slowly."""
         a_second, audio = SECOND / self.interval_ns, self.audio
         costs_bps = {Quality.EXACT: self.exact_bps}
         if audio and (self.may_recode or self.best < Quality.EXACT):

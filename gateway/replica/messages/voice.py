@@ -103,7 +103,7 @@ class VoiceQueue:
         return len(self.talks.by_radio) > CROWD
 
     def gives_way(self, now_ns: int) -> bool:
-        """For a packet that holds an event. Recoding a crowd takes milliseconds, so that waits for the next pass."""
+        """Whether speech keeps out of a packet that holds an event. Recoding a crowd would delay it by milliseconds."""
         if not self.is_crowded or self.waited_ns(now_ns) > 3 * self.gather_ns:
             return False
         self._due_ns = now_ns + 1
@@ -140,7 +140,7 @@ class VoiceQueue:
         if talk.is_refused or len(self._line) > MAX_WAITING:
             self._shed(now_ns, 1)
         elif signal.coded and signal.coded[1] is None and talk.id is not None and talk.quality >= best:
-            self._ledger.fates[Fate.LOST] += 1  # before this site. The peer conceals it, as this site did
+            self._ledger.fates[Fate.LOST] += 1  # on its way to this hub. The peer conceals the gap
         else:
             self._append(now_ns, _Item(signal, talk, talk.signals - 1), talk)
             self.deadline_ns = min(self.deadline_ns, self._expiry_ns(self._line[-1]))
@@ -297,7 +297,7 @@ class VoiceQueue:
             self._ledger.fates[Fate.DELIVERED if len(item.acknowledged) == item.pieces else Fate.LOST] += 1
 
     def _is_to_blame(self, now_ns: int) -> bool:
-        """No speaker is to blame while voice stands still altogether, or while it catches up afterwards."""
+        """Whether late speech means too much speech. It does not while the line stalls, or catches up afterwards."""
         if now_ns - self._sent_ns >= self.gather_ns + self._deadline_ns * 3 // 4:
             self._late_ns.clear()
             self._excused_ns = now_ns + 2 * self._deadline_ns

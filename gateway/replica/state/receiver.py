@@ -45,7 +45,7 @@ class DeferredDescriptors:
         self._bytes -= len(self._descriptors.pop(slot, (0, b""))[1])
 
     def rest(self) -> None:
-        """An entity of a lost peer must not come to life."""
+        """Stop retrying, since an entity of a lost peer must not come to life."""
         self.retry_ns = NEVER
 
     def wake(self, now_ns: int) -> None:
@@ -104,7 +104,7 @@ class StateReceiver:
         self._plans = {(mirrors.HOLD, True): hold_ns, (mirrors.END, True): end_ns} if self._has_shown else {}
 
     def lose(self, now_ns: int) -> None:
-        """The peer has been silent for COAST_NS."""
+        """The peer has been silent for COAST_NS, so its entities stand still, and later end."""
         self._treat(now_ns, mirrors.HOLD, False)
         self._plans.pop((mirrors.REVIVE, False), None)
         self._plans[mirrors.END, False] = now_ns + STAND_NS
@@ -171,10 +171,8 @@ class StateReceiver:
         slots, descriptors = zip(*named, strict=True)
         ends, data = list(accumulate(map(len, descriptors))), as_array(b"".join(descriptors))
         run = np.array([slots, [channel] * len(slots), [0, *ends[:-1]], ends], np.int64)
-        refused, place = set(), -1
-        while (place := mirrors.describe(self._world.entities, self._mirror, run, place + 1, data, now_ns)) < len(
-            slots
-        ):
+        entities, refused, place = self._world.entities, set(), -1
+        while (place := mirrors.describe(entities, self._mirror, run, place + 1, data, now_ns)) < len(slots):
             refused.add(place)
         return refused
 

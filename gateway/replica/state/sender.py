@@ -64,7 +64,7 @@ OVERRUN = 1.1  # a frame may pass its share by this much, since its size is only
 
 
 class StateSender:
-    """It lives for as long as the peer's process does."""
+    """The entity state that one process of the peer is sent. A restart of the peer makes a new one."""
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class StateSender:
 
     @property
     def referenced_bytes(self) -> int:
-        """The share that takes the news of the entities that events have named, and no other."""
+        """The bytes needed for the updates of the entities that events have named."""
         return math.ceil(FRAME_BYTES + len(self._referenced) * self._sizes.update_bytes) if self._referenced else 0
 
     @property

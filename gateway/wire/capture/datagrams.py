@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
-from gateway.wire.capture.files import AnyPath, Tell, log_warning, name_of
+from gateway.base.journal import Tell
+from gateway.wire.capture.files import AnyPath, log_warning, name_of
 from gateway.wire.capture.folders import heard_frames
 from gateway.wire.capture.loggers import MAX_TIME_NS
 from gateway.wire.capture.packets import Captured, Unpacker

@@ -10,7 +10,7 @@ import logging
 import os
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
 
@@ -19,12 +19,11 @@ from dpkt import pcap, pcapng
 
 from gateway.base.clock import MICROSECOND, SECOND
 from gateway.base.errors import UserError
-from gateway.base.journal import printable
+from gateway.base.journal import Tell, printable
 from gateway.wire.capture import loggers
 from gateway.wire.capture.loggers import MAX_TIME_NS
 
 AnyPath: TypeAlias = str | os.PathLike[str]
-Tell: TypeAlias = Callable[[str], object]
 Frame: TypeAlias = tuple[int, int, bytes]  # time_ns, link type, the bytes captured
 
 MAX_RECORD_BYTES = 16 << 20

@@ -7,8 +7,9 @@ from operator import itemgetter
 from pathlib import Path
 
 from gateway.base.errors import UserError
+from gateway.base.journal import Tell
 from gateway.wire import recording
-from gateway.wire.capture.files import AnyPath, Frame, Tell, file_frames, log_warning, name_of
+from gateway.wire.capture.files import AnyPath, Frame, file_frames, log_warning, name_of
 
 
 def rings_in(path: AnyPath, warn: Tell) -> dict[str, list[Path]]:

@@ -11,12 +11,12 @@ from typing import IO
 
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND, SECOND
+from gateway.base.journal import Tell
 from gateway.base.recent import Recent
 from gateway.wire import dis
 from gateway.wire.stamps import SECOND_TICKS
 
 Logged = tuple[int, bytes]  # a time, and a payload
-Tell = Callable[[str], object]
 
 SNIFFED_BYTES = 1 << 16
 MAX_LINE_CHARACTERS = 6 * MAX_DATAGRAM_BYTES
