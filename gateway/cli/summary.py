@@ -196,6 +196,8 @@ def of_exercise(file: ExerciseFile, excused: set[frozenset[str]]) -> str:
 
 def _site(config: Config) -> Iterator[str]:
     yield f"Listens for peers on UDP {config.site.listen}, and lets in only those named here."
+    if config.site.listen_tcp is not None:
+        yield f"Also accepts their paths on TCP {config.site.listen_tcp}."
     if config.site.uplink_bps is not None:
         yield f"Sends at most {format_rate(config.site.uplink_bps)}/s to all peers together."
     if config.site.control is not None:

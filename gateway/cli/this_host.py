@@ -101,15 +101,18 @@ def address_for_peers(listen: HostPort) -> tuple[HostPort | None, bool]:
 def refuse_what_is_missing(file: ConfigFile, config: Config) -> dict[str, Interface]:
     """Stop at an interface or an address that this host does not have. Returns the interfaces that it has."""
     interfaces = read_interfaces()
-    listeners: dict[Location, HostPort] = {("site",): config.site.listen, ("metrics",): config.metrics.listen}
+    listeners: dict[Location, HostPort | None] = {
+        ("site", "listen"): config.site.listen,
+        ("site", "listen_tcp"): config.site.listen_tcp,
+        ("metrics", "listen"): config.metrics.listen,
+    }
     for index, lan in enumerate(config.lans):
         if lan.interface and lan.interface not in interfaces:
             raise file.error(("lan", index, "interface"), no_such_interface(lan.interface, interfaces))
-        if lan.listen:
-            listeners["lan", index] = lan.listen
-    for table, listen in listeners.items():
-        if lacks_address(listen):
-            raise file.error((*table, "listen"), f"listen = {not_ours(listen)}")
+        listeners["lan", index, "listen"] = lan.listen
+    for key, listen in listeners.items():
+        if listen and lacks_address(listen):
+            raise file.error(key, f"{key[-1]} = {not_ours(listen)}")
     return interfaces
 
 

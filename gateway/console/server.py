@@ -21,6 +21,7 @@ from gateway.console import scene
 from gateway.console.overlay import Shape
 from gateway.host.admin import web
 from gateway.host.admin.web import HttpReply
+from gateway.host.binding import listen_on_tcp
 
 HOST = "127.0.0.1"
 MAX_SECONDS = 40
@@ -116,7 +117,7 @@ def run(ask: Ask, port: int, overlay: list[Shape]) -> None:
     async def serve() -> None:
         console = Console(ask, overlay)
         with (
-            web.open_listener((HOST, port), "The console", "--port") as listener,
+            listen_on_tcp("The console", "--port", (HOST, port)) as listener,
             trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals,
         ):
             print(f"The console is at http://{HOST}:{listener.getsockname()[1]}/{console.token}/", flush=True)

@@ -10,6 +10,8 @@ from gateway.base.errors import UserError
 from gateway.config.addresses import HostPort
 from gateway.host.interfaces import Interface, listed, read_interfaces
 
+BACKLOG = 64  # TCP callers that wait to be accepted
+
 
 def spelled(host: str, port: int) -> str:
     return str(HostPort(host, port))
@@ -35,6 +37,23 @@ def udp_on(interface: Interface | None) -> Iterator[socket.socket]:
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.name.encode())
         yield sock
         on_error.pop_all()
+
+
+def listen_on_tcp(what: str, setting: str, listen: tuple[str, int]) -> socket.socket:
+    """A listening socket, or a UserError as `refusal` words it. "::" serves IPv4 too."""
+    family, local = look_up(what, *listen)
+    try:
+        with ExitStack() as on_error:
+            sock = on_error.enter_context(socket.socket(family, socket.SOCK_STREAM))
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            if family == socket.AF_INET6:
+                sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+            sock.bind(local)
+            sock.listen(BACKLOG)
+            on_error.pop_all()
+    except OSError as error:
+        raise refusal(what, setting, local, error, "TCP") from error
+    return sock
 
 
 def refusal(what: str, setting: str, address: Any, error: OSError, protocol: str = "UDP") -> UserError:

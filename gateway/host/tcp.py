@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.config.lines import PeerPath
-from gateway.host.binding import look_up, refusal
+from gateway.host.binding import listen_on_tcp, look_up
 from gateway.host.wan import bind_to_path, plain
 from gateway.link.cipher import TCP, Address, by_way, spell
 from gateway.observe.counters import Unsent, WanCounters
@@ -36,11 +36,7 @@ Name = tuple[Address, int]  # as in `Outgoing`: the address, and the source. Tha
 
 
 def open_listener(listen: Address) -> socket.socket:
-    family, local = look_up("[site]", *listen)
-    try:
-        listener = socket.create_server(local, family=family, backlog=MAX_CALLERS, dualstack_ipv6=local[0] == "::")
-    except OSError as error:
-        raise refusal("[site]", "listen_tcp", local, error) from error
+    listener = listen_on_tcp("[site]", "listen_tcp", listen)
     listener.setblocking(False)
     return listener
 

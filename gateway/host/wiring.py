@@ -71,7 +71,7 @@ class Wiring:
         if self._old and before == listen:
             return self._old.tcp_listener
         if before and listen:
-            _refuse_same_port("[site]", before.port, listen.port)
+            _refuse_same_port("[site]", before.port, listen.port, "listen_tcp")
         return self._new(tcp.open_listener(listen)) if listen else None
 
     def _plan_listener(self) -> socket.socket:
@@ -149,7 +149,7 @@ def _note_of(config: Config, lan: Lan) -> RecorderNote:
     )
 
 
-def _refuse_same_port(table: str, before: int, after: int) -> None:
+def _refuse_same_port(table: str, before: int, after: int, setting: str = "listen") -> None:
     """The new socket would have to open while the old one holds the port."""
     if before == after:
-        raise UserError(f"{table}: `listen` cannot move to another address on the same port. Restart the gateway.")
+        raise UserError(f"{table}: `{setting}` cannot move to another address on the same port. Restart the gateway.")

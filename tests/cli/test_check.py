@@ -64,9 +64,10 @@ def test_a_key_that_anyone_can_read_gets_a_warning():
         (changed("knox.pem", "lost.pem"), "site.toml:3: site: ", "longhaul keygen lost.pem"),
         (with_lan('interface = "nonesuch0"'), "site.toml:6: lan 1: ", "lo (127.0.0.1)"),
         (with_lan('listen = "203.0.113.9"\nsend_to = "127.0.0.1:1"'), "site.toml:6: ", "not an address of this host"),
+        (changed("[site]", '[site]\nlisten_tcp = "203.0.113.9"'), "site.toml:2: site: listen_tcp", "not an address"),
         (KNOX + "mtu = 1", "site.toml:13: ", "out of range"),
     ],
-    ids=["key", "interface", "address", "value"],
+    ids=["key", "interface", "address", "tcp", "value"],
 )
 def test_what_would_stop_the_gateway_stops_check_at_its_line(text, place, advice):
     message = refuses(check(text))

@@ -32,6 +32,7 @@ def test_every_kind_of_geometry_is_read_however_the_file_was_saved(tmp_path, enc
         ('{"type": "Point", "coordinates": [591000, 4195000]}', "WGS 84"),
         ('{"type": "Point", "coordinates": [NaN, 1]}', "WGS 84"),
         (json.dumps({"type": "LineString", "coordinates": [[0, 0]] * 200_001}), "200,000 points"),
+        (" " * 20_000_001, "over 20 MB"),
     ],
     ids=lambda each: each[:20],
 )

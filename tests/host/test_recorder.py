@@ -4,15 +4,18 @@ import threading
 import time
 
 import dpkt
+import numpy as np
 import pytest
 
+from gateway.base.arrays import as_array
 from gateway.base.batch import Batch
 from gateway.base.errors import UserError
 from gateway.host import recorder as recorder_module
-from gateway.host.capture_files import CaptureFiles, Ring
+from gateway.host.capture_files import MAX_HELD_BYTES, CaptureFiles, Ring, Sorter
 from gateway.host.mmsg import source_number
 from gateway.host.recorder import Recorder
 from gateway.observe.counters import LanCounters
+from gateway.wire.pcap import RECORD
 from tests.host.lans import Notes
 from tests.support.namespaces import eventually
 
@@ -116,3 +119,10 @@ def test_what_was_heard_before_something_was_said_is_written_before_it(recorder,
     recorder.add(heard, GROUP)
     eventually(lambda: recorder.refresh({}) or recorder.counters.recorded == 2)
     assert payloads_in(tmp_path) == [b"heard", b"said"]
+
+
+def test_records_beyond_those_that_may_wait_to_be_sorted_go_out_at_once():
+    sorter, record = Sorter(), as_array(RECORD.pack(1, 0, 1000, 1000) + bytes(1000))
+    fitting = MAX_HELD_BYTES // len(record)
+    assert sorter.take(np.tile(record, fitting), until_us=0)[1] == 0
+    assert sorter.take(record, until_us=0)[1] == fitting + 1

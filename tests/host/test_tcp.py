@@ -5,6 +5,7 @@ import time
 import pytest
 
 from gateway.base.clock import SECOND
+from gateway.base.errors import UserError
 from gateway.host import tcp
 from gateway.observe.counters import Unsent, WanCounters
 from tests.host.lans import Notes
@@ -87,3 +88,8 @@ def test_a_connection_that_is_behind_drops_datagrams_and_does_not_queue_them(ser
     for _ in range(2000):
         server.send(caller, bytes(1000))
     assert server.counters.unsent[Unsent.NO_ROOM] > 1500
+
+
+def test_a_port_that_is_taken_is_named_as_tcp_with_the_command_that_finds_its_holder(server):
+    with pytest.raises(UserError, match=r"cannot listen on TCP .*`ss -tlpn .*`listen_tcp`"):
+        tcp.open_listener(server.listener.getsockname())

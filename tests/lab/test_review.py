@@ -8,6 +8,7 @@ from functools import cache
 import pytest
 
 from gateway.base.clock import SECOND, to_ns
+from gateway.base.errors import UserError
 from gateway.lab.review import report
 from gateway.lab.review.reviewer import Review
 from gateway.wire.capture import CaptureWriter, read_datagrams
@@ -186,3 +187,29 @@ def test_a_step_of_a_clock_is_undone(tmp_path):
     a = save(tmp_path / "a", ours, later(theirs), SECONDS)
     b = save(tmp_path / "b", theirs, later(ours), SECONDS, step=(20, 3.0))
     assert reviewed(a, b)["verdict"] == "fair"
+
+
+def test_too_many_recordings_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("gateway.lab.review.recordings.MAX_RECORDINGS", 1)
+    with pytest.raises(UserError, match="That is 2 recordings"):
+        review_of(tmp_path)
+
+
+def test_too_many_gaps_in_a_recording_are_owned_up_to(tmp_path, monkeypatch):
+    for module in "recordings", "report":
+        monkeypatch.setattr(f"gateway.lab.review.{module}.MAX_SPANS", 2)
+    assert [each for each in review_of(tmp_path, gap_s=(20, 26))["unknowns"] if "too many gaps" in each] == [
+        'The recording of "far" has too many gaps to keep, so a shot that came in a later one is called lost.'
+    ]
+
+
+def test_shots_beyond_those_that_may_wait_are_judged_early_and_all_listed(tmp_path, monkeypatch):
+    monkeypatch.setattr("gateway.lab.review.shots.MAX_PENDING", 4)
+    figures = review_of(tmp_path)
+    assert figures["verdict"] == "fair" and len(figures["shots"]) == 70
+
+
+def test_gaps_in_speech_beyond_the_limit_are_counted_and_not_listed(tmp_path, monkeypatch):
+    monkeypatch.setattr("gateway.lab.review.speech.MAX_GAPS", 2)
+    figures = review_of(tmp_path, lambda at, payload: [(at, payload)] * (payload[2] != 26 or payload[-1] % 20 < 10))
+    assert len(figures["speech_gaps"]) == 2 and any("Speech had 5 gaps" in each for each in figures["reasons"])

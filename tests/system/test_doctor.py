@@ -130,6 +130,13 @@ def test_only_a_program_that_will_not_share_a_lans_port_is_a_fault(world, knox, 
     assert 'LAN "rude"' in line(doctor(world, 0.1).out, "another program holds that port")
 
 
+def test_a_tcp_port_that_another_program_holds_is_a_fault(world, knox, stack, monkeypatch):
+    monkeypatch.setitem(knox.site, "listen_tcp", "10.9.0.1:4430")
+    with world.here.inside():
+        stack.enter_context(socket.create_server(("10.9.0.1", 4430)))
+    assert "`listen_tcp`" in line(doctor(world, 0.1).out, "cannot listen on TCP 10.9.0.1:4430")
+
+
 def test_a_missing_interface_and_an_open_key_are_named(world, knox, request):
     knox.lans = [{"interface": "eth9"}]
     (world.folder / "knox.pem").chmod(0o644)

@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from gateway.wire.capture import read_datagrams
+from gateway.wire.capture.loggers import MAX_LINE_CHARACTERS
 from tests.support import pdus
 
 SENT = [(n * 250_000_000, pdus.tank(1, n / 4, speed_mps=5)) for n in range(8)]
@@ -52,3 +53,9 @@ def test_a_log_that_is_cut_off_gives_what_is_whole_and_a_warning(tmp_path, kind)
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_text_log_that_windows_has_saved_reads_the_same(tmp_path, kind, encoding):
     assert read(tmp_path, LOGS[kind].decode().replace("\n", "\r\n").encode(encoding)) == read(tmp_path, LOGS[kind])
+
+
+def test_a_line_beyond_the_limit_is_left_out_and_counted(tmp_path):
+    log = LOGS["opendis7 base64"]
+    datagrams, warnings = read(tmp_path, log + b"A" * (MAX_LINE_CHARACTERS + 10) + b"\n" + log)
+    assert len(datagrams) == 2 * len(SENT) and "left out: 2," in warnings[0]

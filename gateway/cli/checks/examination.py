@@ -26,6 +26,8 @@ def examine(
     interfaces, (status, running) = read_interfaces(), _find_gateway(path)
     tunnel, is_port_held = host.port("[site]", config.site.listen, "UDP")
     ports = [] if status else [tunnel, host.port("[metrics]", config.metrics.listen, "TCP")[0]]
+    if config.site.listen_tcp and not status:
+        ports.append(host.port("[site]", config.site.listen_tcp, "TCP", "listen_tcp")[0])
     ports += [] if status or is_port_held else [each for lan in config.lans for each in host.lan_port(lan)]
     key = host.key(config, identity, status["fingerprint"] if status else None)
     yield "This host", [*running, *ports, *key, *host.buffers()]

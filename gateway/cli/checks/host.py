@@ -43,7 +43,7 @@ def buffers() -> Iterator[Diagnosis]:
         )
 
 
-def port(table: str, listen: HostPort, protocol: str) -> tuple[Diagnosis, bool]:
+def port(table: str, listen: HostPort, protocol: str, setting: str = "listen") -> tuple[Diagnosis, bool]:
     """Whether a gateway could listen there, and whether the port is in use."""
     try:
         family, local = binding.look_up(table, *listen)
@@ -54,7 +54,7 @@ def port(table: str, listen: HostPort, protocol: str) -> tuple[Diagnosis, bool]:
             trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, protocol == "TCP")
             trial.bind(local)
     except OSError as error:
-        refusal = binding.refusal(table, "listen", local, error, protocol)
+        refusal = binding.refusal(table, setting, local, error, protocol)
         return Diagnosis(Grade.FAULT, str(refusal)), error.errno == errno.EADDRINUSE
     return Diagnosis(Grade.OK, f"{protocol} {listen} is free."), False
 

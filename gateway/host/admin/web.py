@@ -12,7 +12,7 @@ import trio
 from prometheus_client.exposition import gzip_accepted
 
 from gateway.host.admin import accepting
-from gateway.host.binding import look_up, refusal
+from gateway.host.binding import listen_on_tcp
 from gateway.link.cipher import Address
 
 MAX_REQUEST_BYTES = 8192
@@ -32,19 +32,8 @@ Pages = Mapping[str, Callable[[], Awaitable[HttpReply]]]
 Router = Callable[[str], Awaitable[HttpReply]]  # from a request's target, with its query
 
 
-def open_listener(listen: Address, what: str = "[metrics]", setting: str = "listen") -> socket.socket:
-    family, local = look_up(what, *listen)
-    sock = None
-    try:
-        sock = socket.socket(family, socket.SOCK_STREAM)
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        sock.bind(local)
-        sock.listen(64)
-    except OSError as error:
-        if sock is not None:
-            sock.close()
-        raise refusal(what, setting, local, error, "TCP") from error
-    return sock
+def open_listener(listen: Address) -> socket.socket:
+    return listen_on_tcp("[metrics]", "listen", listen)
 
 
 async def serve(listener: socket.socket, pages: Pages) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 from gateway.base.clock import MILLISECOND
 from gateway.base.outcomes import Fate, Quality
-from gateway.replica.messages import playout, talks
+from gateway.replica.messages import playout, talks, voice_frames
 from gateway.speech.codecs import SpeechEncoder
 from tests.support import pdus
 from tests.support.exercise import two_sites
@@ -168,6 +168,22 @@ def test_talkers_beyond_the_decoders_are_counted(monkeypatch):
     monkeypatch.setattr(playout, "MAX_DECODERS", 1)
     exercise = two_sites("56kbit")
     assert len(signals_of(carried(exercise, talk(1), talk(2)), 1)) == exercise.far.peer().refused["codecs"] == 75
+
+
+def test_nets_beyond_the_limit_are_not_listed_and_still_cross():
+    exercise, speakers = two_sites("100Mbit"), range(1, talks.MAX_NETS + 3)
+    for speaker in speakers:
+        exercise.near.play(talk(speaker, 0.4, frequency_hz=30_000_000 + 25_000 * speaker)[:-1])
+    exercise.run(seconds=0.6)
+    assert len(exercise.near.peer().nets) == talks.MAX_NETS
+    assert all(signals_of(exercise.far.heard, speaker) for speaker in speakers)
+
+
+def test_a_signal_of_too_many_packets_is_counted(monkeypatch):
+    monkeypatch.setattr(voice_frames, "MAX_PIECES", 2)
+    exercise = two_sites("10Mbit")
+    heard = carried(exercise, talk(1, 1, blocks=(8000,)), talk(2, 1))
+    assert not signals_of(heard, 1) and signals_of(heard, 2) and exercise.near.peer().fates[Fate.SHED] == 1
 
 
 @pytest.mark.parametrize(("rate", "encodings"), [("56kbit", 1), ("16kbit", 2)])

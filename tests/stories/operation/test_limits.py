@@ -6,7 +6,7 @@ import zstandard
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.outcomes import Fate, Intake
 from gateway.base.varint import MalformedError
-from gateway.interest import event_relevance, parties
+from gateway.interest import event_relevance, parties, rules
 from gateway.interest.aggregation import aggregator, membership, order_of_battle, tree
 from gateway.lan import simulators, status_reports
 from gateway.replica import inbound
@@ -221,3 +221,18 @@ def test_tables_that_forget_stay_small_and_lose_nothing(monkeypatch):
     tables = [count for name, count in held.items() if name.endswith(FORGETFUL)]
     assert sum(0 < count <= 2 for count in tables) == len(FORGETFUL) and max(tables) <= 2
     assert set(sent) <= set(exercise.far.payloads())
+
+
+def test_what_rules_remember_stays_small_and_the_rules_still_hold(monkeypatch):
+    for module, name in (parties, "MAX_THINGS"), (parties, "MAX_LAUNCHES"), (rules, "MAX_SIMULATORS"):
+        monkeypatch.setattr(module, name, 2)
+    network = Network("a-b", a={"rule": [{"action": "deny", "force": 2}]})
+    for number in range(1, 8):
+        own = 1, number, 1
+        sent = pdus.tank(own, force=2), pdus.transmitter(own), pdus.fire(own, munition=(1, number, 2))
+        network["a"].play((0, pdu) for pdu in sent)
+    network.run(2)
+    held = items_held(network["a"].node.site)
+    for table in "History.entities", "History.things", "._launches", "._denies":
+        assert max(count for name, count in held.items() if name.endswith(table)) == 2, table
+    assert not [pdu for pdu in network["b"].payloads() if pdu[2] in (1, 2, 25)]

@@ -127,6 +127,12 @@ def test_units_beyond_the_limit_are_left_out(monkeypatch):
     assert sum(each.count for each in latest.values()) == 12 and sum(bool(e.children) for e in latest.values()) == 1
 
 
+def test_children_beyond_the_limit_are_not_listed_and_are_still_shown(monkeypatch):
+    monkeypatch.setattr("gateway.interest.aggregation.hierarchy.MOST_CHILDREN", 1)
+    _, latest = with_a_chain_of_command()
+    assert sum(each.count for each in latest.values()) == 12 and max(len(e.children) for e in latest.values()) == 1
+
+
 def test_each_unit_above_a_group_lists_its_children_and_counts_nobody_twice():
     exercise, latest = with_a_chain_of_command()
     children = {each.marking: sorted(latest[child].marking for child in each.children) for each in latest.values()}
