@@ -54,9 +54,10 @@ class Neighbour:
     def bytes_a_second(self, purpose: Purpose) -> float:
         return min(self.link.rate_bps / 8 * purpose.share, MOST_BYTES_A_SECOND)
 
-    def may_send(self, now_ns: int, purpose: Purpose) -> bool:
-        """Whether this purpose has credit, and all earlier records have left."""
-        return self.stream is not None and self.stream.is_open and self.has_credit(now_ns, purpose)
+    @property
+    def is_clear(self) -> bool:
+        """Whether all earlier records have left, so that new ones would not queue."""
+        return self.stream is not None and self.stream.is_open
 
     def has_credit(self, now_ns: int, purpose: Purpose) -> bool:
         allowance = self._budgets[purpose]

@@ -99,9 +99,9 @@ class SiteReports:
                 if now_ns - self._entries[route].late_ns > UNNAMED_NS:
                     del self._entries[route]
 
-    def send(self, now_ns: int) -> None:
-        """Call about once a second."""
-        ready = [each for each in self._neighbours.values() if each.may_send(now_ns, Purpose.REPORTS)]
+    def send(self, now_ns: int, targets: Sequence[Neighbour]) -> None:
+        """Call about once a second, with the neighbours that are clear."""
+        ready = [each for each in targets if each.has_credit(now_ns, Purpose.REPORTS)]
         reports = self.current(now_ns) if ready else []
         if self.is_private and reports:
             reports[0] = SiteReport((), "private", reports[0].age_s, None)

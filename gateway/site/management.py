@@ -118,8 +118,11 @@ class Management:
             summary = summary_of(last or self._reading, self._reading, self._query.host, self.reports.own_name_of)
             problems, digest = summary.problems[:MAX_PROBLEMS], self._ports.config.exercise_digest
             self.reports.publish(now_ns, summary._replace(problems=problems, exercise_digest=digest))
-        self.reports.send(now_ns)
+        # This is decided once. With many sites, reports are written in every turn, and would keep the receipts out.
+        clear = [each for each in self._neighbours.values() if each.is_clear]
+        for neighbour in clear:
+            self.shots.ledger.send(now_ns, neighbour)
+        self.reports.send(now_ns, clear)
         self.shots.turn(now_ns)
         for name, neighbour in self._neighbours.items():
             self._ports.peers[name].replicator.ledger.usage.turn(now_ns, neighbour.link.sent_bytes)
-            self.shots.ledger.send(now_ns, neighbour)

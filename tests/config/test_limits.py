@@ -35,6 +35,7 @@ LISTS = {
     "polygon": (filters.MAX_CORNERS, '[[area]]\nname = "a"\npolygon = [ITEMS]', "[37.{0:02}, 8.{0}]"),
     "send_to": (addresses.MAX_DESTINATIONS, LAN + "send_to = [ITEMS]", '"127.0.0.1:4{0:03}"'),
     "timeouts": (model.MAX_TIMEOUTS, PLAIN_LAN + "timeouts = {ITEMS}", '"1:{0}" = "20s"'),
+    "derive_motion": (filters.MAX_ITEMS, PLAIN_LAN + "derive_motion = [ITEMS]", '"1:{0}"'),
     "map_site": (dialect_keys.MAX_MAPPINGS, PLAIN_LAN + "map_site = {ITEMS}", "{0} = 2{0}"),
     "map_type": (dialect_keys.MAX_MAPPINGS, PLAIN_LAN + "map_type = {ITEMS}", '"1.1.{0}" = "1.2.{0}"'),
 }

@@ -6,6 +6,7 @@ from struct import pack
 import pytest
 
 from gateway.translation.draft import messages
+from gateway.translation.simnet import message_bridge
 from gateway.translation.simnet.type_table import TypeTable, pack_type, warhead_of
 from gateway.wire import dis, dis1991, dis_messages
 from gateway.wire.simnet import ethernet, object_types
@@ -81,6 +82,14 @@ def test_a_status_query_finds_a_dis_vehicle(rig, service, exercise):
         return [each["vehicle"] for each in rig.simnet if each["name"] == "vehicle_status"]
 
     assert (ask((2, 1, 9)), ask(RED), ask((0, 0, 0))) == ([], [RED], [RED, RED])
+
+
+def test_answers_to_a_status_query_stop_at_the_limit(rig, monkeypatch):
+    monkeypatch.setattr(message_bridge, "MAX_ANSWERS", 2)
+    for number in range(2, 6):
+        rig.from_dis(pdus.tank((2, 1, number)))
+    rig.from_simnet(Apdu(Service.DATAGRAM, 1, 2, (1, 8), pdu(4, pack(">BBH", 3, 0, 0), bytes(28))).encode())
+    assert sum(each["name"] == "vehicle_status" for each in rig.simnet) == 2
 
 
 def test_a_reliable_removal_gets_the_reliable_answer(rig):

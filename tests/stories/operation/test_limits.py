@@ -233,6 +233,6 @@ def test_what_rules_remember_stays_small_and_the_rules_still_hold(monkeypatch):
         network["a"].play((0, pdu) for pdu in sent)
     network.run(2)
     held = items_held(network["a"].node.site)
-    for table in "History.entities", "History.things", "._launches", "._denies":
-        assert max(count for name, count in held.items() if name.endswith(table)) == 2, table
+    assert held["TrafficHistory.entities"] == held["TrafficHistory.things"] == held["InheritedDenies._denies"] == 2
+    assert held["TrafficHistory._launches"] == 2 * 3  # each with its two fields
     assert not [pdu for pdu in network["b"].payloads() if pdu[2] in (1, 2, 25)]

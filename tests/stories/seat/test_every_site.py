@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from gateway.base.reports import Finding, InvalidSender, SiteReport, SiteSummary
+from gateway.base.reports import Finding, InvalidSender, LinkSummary, SiteReport, SiteSummary
 from gateway.management import messages, site_reports
 from gateway.management.messages import Question, Receipt, Receipts, Reply, Reports
 from gateway.observe import exercise
@@ -60,7 +60,7 @@ def test_a_site_that_has_never_connected_is_listed_and_one_that_is_removed_is_no
 def test_a_site_whose_reports_stop_is_overdue_although_its_link_is_up(monkeypatch):
     network = Network("a-b")
     network.run(6)
-    monkeypatch.setattr(network["b"].node.site.management.reports, "send", lambda now_ns: None)
+    monkeypatch.setattr(network["b"].node.site.management.reports, "send", lambda *_: None)
     network.run(25)
     assert (network["a"].sites()["b"]["standing"], network["a"].peer().link.up) == ("late", True)
 
@@ -143,6 +143,19 @@ def test_what_no_gateway_would_say_is_counted_and_changes_nothing(payload):
     network.run(3)
     say(network, "a", [payload])
     assert network["hub"].peer().refused["malformed"] == 1 and health(network["hub"]) == {"hub": True, "a": True}
+
+
+def test_receipts_still_cross_a_line_whose_share_for_reports_is_always_used(monkeypatch):
+    network, random = Network("hub>a hub-b"), Random(1)
+    monkeypatch.setattr(network["b"].node.site.management.reports, "send", lambda *_: None)  # it would disown them
+    link = LinkSummary("", "", True, "clear", 0, 0, 0, 0, 0)
+    reports = [report_of(f"s{n}", links=(link._replace(peer=random.randbytes(99).hex()),)) for n in range(200)]
+    reports = [(report, 600) for report, _ in reports]
+    say(network, "b", [messages.pack(Reports("s", tuple(reports[n : n + 100]))) for n in (0, 100)])
+    network.run(5)
+    network["a"].send(fire(1))
+    network.run(3)
+    assert len(network["hub"].sites()) > 200 and network["a"].shots()[0]["sites"]["hub"] == "delivered"
 
 
 def test_a_peer_that_says_too_much_is_cut_short():
