@@ -3,13 +3,14 @@
 A UDP port takes the dialect of the last datagram that was surely in one, so damaged ones are counted with the rest.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from gateway.base.errors import UserError
+from gateway.base.journal import Tell
 from gateway.wire import dis1991
 from gateway.wire.capture import Captured, CaptureWriter, link_payload, read_frames
 from gateway.wire.capture.datagrams import USUAL_PORT, SteadyClock, is_surely_dis
@@ -79,9 +80,7 @@ class PacketFinder:
         return packet._replace(is_said=True) if packet and is_said(frame[2]) else packet
 
 
-def read_packets(
-    path: Path, port: int | None, warn: Callable[[str], None], with_said: bool = False
-) -> Iterator[CapturedPacket]:
+def read_packets(path: Path, port: int | None, warn: Tell, with_said: bool = False) -> Iterator[CapturedPacket]:
     """In order of time. There is at least one, or else a UserError."""
     finder, clock, name = PacketFinder(port), SteadyClock(), name_of(path)
     frames = taken = 0
@@ -115,7 +114,7 @@ def holds_simnet(path: Path, port: int | None) -> bool:
     return False
 
 
-def read_simnet(path: Path, port: int | None, warn: Callable[[str], None]) -> Iterator[Captured]:
+def read_simnet(path: Path, port: int | None, warn: Tell) -> Iterator[Captured]:
     """As `capture.read_datagrams`, for SIMNET in frames or in UDP."""
     name, taken, others = name_of(path), 0, 0
     for time_ns, dialect, payload, source, destination, _ in read_packets(path, port, warn):
