@@ -10,6 +10,7 @@ from gateway.base.snapshot import Concern
 from gateway.interest.local_interest import LocalInterest, Viewers
 from gateway.interest.settings import InterestSettings, Subscription
 from gateway.interest.subscription import StatedInterest, united
+from gateway.interest.zone_merger import ZoneMerger
 from gateway.site.peer import PeerPort
 from gateway.site.port import SiteContext
 from gateway.wire import dis
@@ -49,6 +50,7 @@ class Routing:
             peer.config.spoke or peer.exact.is_sending for peer in peers
         )
         self.own_statement = StatedInterest(interest.subscription)
+        self._zone_merger = ZoneMerger()
         self._is_blind = False
         self._blinded: set[str] = set()  # the peers to which every viewer is denied
         self.deadline_ns = now_ns
@@ -59,6 +61,7 @@ class Routing:
     def inherit(self, before: "Routing") -> None:
         """With the same interest, a reload must not make the site wait for its viewers again."""
         self.viewers.focus = before.viewers.focus
+        self._zone_merger = before._zone_merger
         if before.viewers.settings == self.viewers.settings:
             self.viewers = before.viewers
             self._local_interests = {
@@ -116,10 +119,12 @@ class Routing:
         own_rows = self._own_rows()
         self.viewers.focus.expire(now_ns)
         own = self.own_statement = self._local_interests[None].statement(now_ns, own_rows)
+        heard = {peer: peer.interest.outbound.relevance.heard.statement for peer in self._peers}
         for peer in self._peers:
             statements = [self._own_statement(now_ns, peer, own, own_rows)] if self._lans else []
             others = [other for other in self._peers if relays(peer, other)]
-            statements += [_passed_on(other, peer) for other in others if other.has_met and not other.refusal]
+            passed = [_passed_on(heard[other], other, peer) for other in others if other.has_met and not other.refusal]
+            statements += self._zone_merger.fit(peer.name, passed)
             if any(other.is_awaited(now_ns) for other in others):
                 # After a restart, peers return one by one. What the first ones send must be there for the last.
                 statements.append(StatedInterest(Subscription()))
@@ -128,6 +133,7 @@ class Routing:
                 united(statements) if statements else StatedInterest(Subscription(channels=()))
             )
             peer.interest.our_flaw = self._why_inexact(now_ns, peer)
+        self._zone_merger.forget()
         if own.subscription.is_blind and not self._is_blind:
             self._context.journal.warn(now_ns, NO_VIEWERS, "no viewers")
         self._is_blind = own.subscription.is_blind
@@ -165,9 +171,8 @@ class Routing:
         return ""
 
 
-def _passed_on(peer: PeerPort, target: PeerPort) -> StatedInterest:
+def _passed_on(statement: StatedInterest, peer: PeerPort, target: PeerPort) -> StatedInterest:
     """What a hub asks of `target` on behalf of `peer`. In exact fidelity, or under rules, that is everything."""
-    statement = peer.interest.outbound.relevance.heard.statement
     # Its zones would betray denied viewers. And the target's aggregates would count denied members, or be denied whole.
     rules = [each for side in (peer, target) for each in (side.interest.rules, side.interest.inbound.rules)]
     is_ruled = any(each.may_deny(dis.ENTITY_STATE_TYPE) or each.may_deny(dis.AGGREGATE_TYPE) for each in rules)
