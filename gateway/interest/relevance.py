@@ -88,12 +88,14 @@ def _by_range(needs: Needs, index: int, location: Vector, speed: float, now_ns: 
     stance, need, tree = needs.stance[0], needs.needs[index], needs.tree
     lead_m = speed * stance["look_ahead_s"]
     area_m = outside_m(needs.areas, location, lead_m + 10 * LEAST_EDGE_M)
-    distance_m = min(zones.gap_m(tree, location, zones.CENTRE), area_m)
+    viewer_m = zones.gap_m(tree, location, zones.CENTRE)
+    distance_m = min(viewer_m, area_m)
     needs.distances_m[index] = distance_m if len(tree) or len(needs.areas.areas) else np.inf
     edge_m = max(LEAST_EDGE_M, EDGE_SHARE * distance_m) if need["detail"] >= FAR else 0.0
     if area_m <= lead_m + edge_m:
         return NEAR, 0
-    if zones.gap_m(tree, location, zones.FAR) <= lead_m + edge_m:
+    may_be_seen = zones.least_gap_m(tree, viewer_m, zones.FAR) <= lead_m + edge_m  # which spares most rows a search
+    if may_be_seen and zones.gap_m(tree, location, zones.FAR) <= lead_m + edge_m:
         rings = (zones.gap_m(tree, location, zones.NEAR) - lead_m) / max(LEAST_RING_M, RING_SHARE * distance_m)
         grade = wide(needs.grades[index])
         if grade < 0 or not grade / RING_GRADE - 1 < rings <= grade / RING_GRADE + 1:  # or it keeps its ring

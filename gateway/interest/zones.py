@@ -18,6 +18,7 @@ from gateway.world.rotation import Vector, distance, length, plus, store, vector
 # Geocentric centre, then near, far and emitter ranges, in metres; then the most speed of its viewers, in m/s.
 ZONE = struct.Struct(">3i4I")
 NEAR, FAR, EMITTERS, CENTRE = range(4)  # what a query measures from
+ACCURACY = 0.98  # the true gap is at least this share of the one that a query finds
 
 NODE = layout(("centre", "f8", 3), ("radius_m", "f8"), ("reach_m", "f8", 4))
 
@@ -62,7 +63,7 @@ def _bound(tree: Annotated[Table, NODE]) -> None:
 
 
 @helper
-def _least_gap_m(tree: Table, index: int, location: Vector, kind: int) -> float:
+def _node_gap_m(tree: Table, index: int, location: Vector, kind: int) -> float:
     node = tree[index]
     return distance(location, vector(node["centre"])) - real(node["radius_m"]) - real(node["reach_m"][kind])
 
@@ -73,13 +74,13 @@ def gap_m(tree: Table, location: Vector, kind: int) -> float:
     best_m, index, depth = FAR_AWAY_M, 1 if len(tree) else 0, 0
     untried = 0  # a bit for each level at which the further branch is yet to be seen
     while index and best_m > 0:
-        least_m = _least_gap_m(tree, index, location, kind)
+        least_m = _node_gap_m(tree, index, location, kind)
         if 2 * index >= len(tree):
             best_m = min(best_m, least_m)
-        elif least_m < 0.98 * best_m:
+        elif least_m < ACCURACY * best_m:
             left_m, right_m = (
-                _least_gap_m(tree, 2 * index, location, kind),
-                _least_gap_m(tree, 2 * index + 1, location, kind),
+                _node_gap_m(tree, 2 * index, location, kind),
+                _node_gap_m(tree, 2 * index + 1, location, kind),
             )
             index, depth = 2 * index + (1 if right_m < left_m else 0), depth + 1
             untried |= 1 << depth
@@ -89,6 +90,12 @@ def gap_m(tree: Table, location: Vector, kind: int) -> float:
         untried &= ~(1 << depth)
         index = index ^ 1 if depth else 0
     return best_m
+
+
+@helper
+def least_gap_m(tree: Table, centre_gap_m: float, kind: int) -> float:
+    """A lower bound on `gap_m`, for a place whose gap from the nearest CENTRE is known."""
+    return ACCURACY * centre_gap_m - real(tree[1]["reach_m"][kind]) if len(tree) else FAR_AWAY_M
 
 
 @kernel
