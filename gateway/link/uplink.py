@@ -19,6 +19,10 @@ def fair_share_bps(total_bps: float, others_bps: list[float]) -> float:
     return total_bps / claimants
 
 
+def _is_ready(now_ns: int, transmitter: Transmitter) -> bool:
+    return now_ns >= transmitter.path.pacer.free_ns and now_ns >= transmitter.due_ns()
+
+
 class Uplink:
     """Caps the sum of what is sent to all peers. Each busy peer gets the same, and may use what others leave."""
 
@@ -39,13 +43,16 @@ class Uplink:
         """The peer that has had least goes next. Time spent idle earns it nothing."""
         if now_ns >= self._reviewed_ns + REVIEW_NS:
             self._review(now_ns)
+        ready: list[Transmitter] = []  # not made afresh for each packet, whose cost would then grow with the peers
         while now_ns >= self.pacer.free_ns:
-            ready = [each for each in self._use if now_ns >= each.path.pacer.free_ns and now_ns >= each.due_ns()]
+            ready = ready or [each for each in self._use if _is_ready(now_ns, each)]
             if not ready:
                 return
             transmitter = min(ready, key=lambda each: each.turn_bytes)
             before_bytes = transmitter.path.sent_bytes
-            if (datagram := (yield from transmitter.send(now_ns))) is not None:
+            if not _is_ready(now_ns, transmitter):
+                ready.remove(transmitter)
+            elif (datagram := (yield from transmitter.send(now_ns))) is not None:
                 size_bytes = transmitter.path.sent_bytes - before_bytes
                 self._turn_bytes = max(self._turn_bytes, transmitter.turn_bytes)
                 transmitter.turn_bytes = self._turn_bytes + size_bytes
