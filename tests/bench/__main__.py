@@ -11,12 +11,12 @@ import time
 import traceback
 
 import gateway
-from tests.bench import console, entities, peers, planning, relays, speech, starting, throughput, vehicles
+from tests.bench import console, entities, peers, planning, relays, sites, speech, starting, throughput, vehicles
 from tests.bench.processes import longhaul
 from tests.bench.tables import describe_machine, note, paragraphs, table
 
 ON_THE_HOST = relays, entities, peers, speech, console, starting, planning, throughput
-PARTS = {module.__name__.rpartition(".")[2]: module for module in (*ON_THE_HOST, vehicles)}
+PARTS = {module.__name__.rpartition(".")[2]: module for module in (*ON_THE_HOST, vehicles, sites)}
 
 
 def _arguments() -> argparse.Namespace:
@@ -24,7 +24,7 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "python -m tests.bench", description=__doc__, epilog=listing, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("parts", nargs="*", metavar="PART", help="from the list below (default: all but vehicles)")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="from the list below (default: all but the last two)")
     parser.add_argument("--scale", type=float, default=1, help="a share of the full load, such as 0.1 for a trial")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
