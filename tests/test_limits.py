@@ -90,6 +90,10 @@ ROWS = {
         code("interest.aggregation.stand_ins", "MAX_STAND_INS"),
         "stories/relevance/test_stand_ins members_beyond_the_limit",
     ),
+    "Zones, or cells that hold viewers, which a hub passes on to one peer": (
+        code("interest.zone_merger", "MAX_PASSED_ZONES"),
+        "interest/test_zone_merger the_zones_of_two_hundred_sites",
+    ),
     "Uses of `focus` at one site; entities in focus for one peer": (
         code("interest.focus", "MAX_FOCUSES", "MAX_FOCUSED"),
         "stories/relevance/test_stand_ins a_focus_cannot_override a_focus_on_a_marking",
