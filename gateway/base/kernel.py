@@ -26,6 +26,8 @@ import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 
+from gateway.base.inlining import compile_helpers_only_in_kernels
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: list[Any] = []
@@ -34,7 +36,8 @@ _HERALDS: list["_Herald"] = []
 _EXAMPLES: dict[type, Callable[[], object]] = {}
 
 # Kernels allocate nothing, so they do without numba's reference counting, which costs more than their work.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+compile_helpers_only_in_kernels()
 
 
 @cache
@@ -100,7 +103,7 @@ def kernel(function: Function) -> Function:
     the dtype for two dimensions; or a named tuple of tables that has an `example`.
     """
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
-    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     compiled._cache = _Cache(function)
     KERNELS.append(compiled)
     return cast(Function, compiled)
