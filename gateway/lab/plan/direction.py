@@ -101,14 +101,14 @@ class Direction:
         time_ns -= self._start_ns
         self._received[lan] += [(time_ns, payload) for payload in payloads]
 
-    def result(self, rate_bps: float, now_ns: int, is_idle: bool, route: Route, other: Route) -> TrialResult:
+    def result(self, rate_bps: float, now_ns: int, is_drained: bool, route: Route, other: Route) -> TrialResult:
         captures, stream, sender = self._captures, self._stream, self._sender.snapshot()
         return TrialResult(
             rate_bps=rate_bps,
             capture_s=captures.played_ns / SECOND,
             skipped_s=captures.skipped_ns / SECOND,
             drain_s=(now_ns - captures.played_ns) / SECOND,
-            drained=is_idle,
+            drained=is_drained,
             datagrams=stream.count,
             pdus=sender.lans[0].heard_pdus,
             relay_bytes=stream.payload_bytes + IP_UDP_BYTES * stream.count,

@@ -167,7 +167,7 @@ class Trial:
     def _result(self) -> TrialResult:
         routes = (self._outward, self._back), (self._back, self._outward)
         outward, *back = (
-            direction.result(self._rate_bps, self._now_ns, self._simulation.is_idle(), *each)
+            direction.result(self._rate_bps, self._now_ns, not self._has_undelivered(), *each)
             for direction, each in zip(self._directions, routes, strict=False)
         )
         return replace(outward, back=next(iter(back), None))

@@ -48,6 +48,11 @@ def test_a_battle_with_room_to_spare_fits(tmp_path):
     assert answer["level_s"]["clear"] >= answer["capture"]["duration_s"]
 
 
+def test_a_picture_that_is_still_sharpening_at_the_end_is_no_backlog(tmp_path):
+    answer = planned(saved(tmp_path / "battle.pcap", battle(600, 25)), "--rate 19.2kbit")
+    assert answer["drained"] and answer["events"]["lost"] == 0
+
+
 def test_a_longer_capture_holds_no_more_memory_with_every_output_asked_for(tmp_path):
     def held_bytes(seconds):
         """In the capture's last second. Each second is 48 kB."""
