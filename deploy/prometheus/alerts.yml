@@ -263,7 +263,7 @@ groups:
           runbook: docs/alerts.md#longhaulsitesilent
 
       - alert: LonghaulSiteFault
-        expr: longhaul_exercise_site_problems{kind=~"lan_down|peer_down|shared_port|stale_session|idle_hub"} > 0
+        expr: longhaul_exercise_site_problems{kind=~"lan_down|peer_down|shared_port|stale_session|idle_hub|two_hosts"} > 0
         for: 15s
         labels: {severity: critical}
         annotations:
@@ -271,7 +271,7 @@ groups:
           runbook: docs/alerts.md#longhaulsitefault
 
       - alert: LonghaulSiteWarning
-        expr: longhaul_exercise_site_problems{kind!~"lan_down|peer_down|shared_port|stale_session|idle_hub"} > 0
+        expr: longhaul_exercise_site_problems{kind!~"lan_down|peer_down|shared_port|stale_session|idle_hub|two_hosts"} > 0
         for: 1m
         labels: {severity: warning}
         annotations:

@@ -58,3 +58,8 @@ def test_whatever_status_would_list_has_an_alert():
         start = with_the_peer_or_lan_named.get(kind, f'longhaul_problems{{kind="{kind}"}} > 0')
         severities = [rule["labels"]["severity"] for rule in RULES.values() if rule["expr"].startswith(start)]
         assert severities == ["critical" if kind in health.FAULTS else "warning"], kind
+
+
+def test_a_fault_at_another_site_is_as_grave_as_one_here():
+    for name in "LonghaulSiteFault", "LonghaulSiteWarning":
+        assert f'"{"|".join(health.FAULTS)}"' in RULES[name]["expr"]
