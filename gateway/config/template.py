@@ -26,7 +26,7 @@ PEERS = """\
 # Its rate is the most that this site may send there, with all headers. These may be added to a block:
 # fidelity = "exact"                # every datagram byte for byte, for loggers; needs a much faster line
 # overhead = 60                     # bytes that an inline encryptor adds to each datagram
-# adapt = false                     # trust rate, on a satellite link whose delay only looks like congestion
+# adapt = false                     # always send at rate, and never look for a slower hop on the way
 """
 OVERRIDES = """\
 # A [[peer]] block here adds to what the exercise file says of that site, or overrides it. It needs only the name.
