@@ -16,12 +16,16 @@ from gateway.base.batch import MAX_DATAGRAM_BYTES, SPAN, Batch
 from gateway.base.clock import SECOND
 from gateway.base.kernel import compile_now, helper, kernel
 from gateway.host.socket_stats import ArrivalClock
+from gateway.wire.fields import copy
 
-# The C structures of `recvmmsg` and `sendmmsg`, and the kernels that read and fill them.
-#
-# The same work in numpy cost 100 us a batch, which was as much as the system calls.
+# The same work in numpy cost 100 us a batch, which was as much as the system calls. So kernels read and fill the C
+# structures of the two calls.
 
-SLOT_BYTES = 65_536 + 320  # not a power of two, or every datagram would fall in the same cache set
+SLOTS = 1024  # the most that either call takes
+# A datagram's first bytes land in a small head, so that a batch of ordinary PDUs lies on few pages. The rest of a long
+# one lands in a slot that fits any, and its head is then copied there too.
+HEAD_BYTES, SLOT_BYTES = 320, 65_536
+READER_BYTES = SLOTS * (HEAD_BYTES + SLOT_BYTES)
 MAX_SEGMENTS = 64
 
 # "L" is C's unsigned long, which on Linux is the size of a pointer and of size_t.
@@ -64,6 +68,8 @@ def list_arrivals(
     ignored: Ints,
     lead_ns: int,
     now_ns: int,
+    data: Bytes,
+    offset: int,
     spans: Annotated[Table, SPAN],
 ) -> int:
     """Make a span of each datagram whose source is not ignored, and say how many. No time is later than `now_ns`."""
@@ -72,7 +78,11 @@ def list_arrivals(
         source = _source(names[slot])
         if not _is_among(source, ignored):
             span, stamp = spans[kept], stamps[slot]
-            span["start"], span["size"], span["source"] = slot * SLOT_BYTES, messages[slot]["size"], source
+            span["start"], span["size"], span["source"] = offset + slot * HEAD_BYTES, messages[slot]["size"], source
+            if span["size"] > HEAD_BYTES:
+                start = offset + SLOTS * HEAD_BYTES + slot * SLOT_BYTES
+                copy(data, start, data, span["start"], HEAD_BYTES)
+                span["start"] = start
             span["time_ns"] = min(int(stamp["seconds"]) * SECOND + int(stamp["nanoseconds"]) - lead_ns, now_ns)
             kept += 1
     return kept
@@ -119,7 +129,6 @@ def list_departures(
     return count
 
 
-SLOTS = 1024  # the most that either call takes
 UDP_SEGMENT = 103
 _DONT_WAIT = int(socket.MSG_DONTWAIT)
 
@@ -134,7 +143,7 @@ def source_number(host: str, port: int) -> int:
 
 
 def _addresses(table: NDArray[Any]) -> NDArray[np.int64]:
-    return table.ctypes.data + table.itemsize * np.arange(len(table), dtype=np.int64)
+    return table.ctypes.data + table.strides[0] * np.arange(len(table), dtype=np.int64)
 
 
 def _last_error() -> OSError:
@@ -144,7 +153,7 @@ def _last_error() -> OSError:
 
 def new_slots(readers: int) -> NDArray[np.uint8]:
     """Each slot fits the largest datagram, but only the pages that are used exist."""
-    return np.frombuffer(mmap.mmap(-1, readers * SLOTS * SLOT_BYTES), np.uint8)
+    return np.frombuffer(mmap.mmap(-1, readers * READER_BYTES), np.uint8)
 
 
 class BatchReader:
@@ -154,15 +163,17 @@ class BatchReader:
         self.until_ns = 0  # all that had arrived by then has been read
         self.more = False  # whether the last read may have left some behind
         self.ignored = 0  # how many the last read left out
-        self._data, self._offset = new_slots(1) if data is None else data, place * SLOTS * SLOT_BYTES
-        self._spans, self._vectors = np.zeros(SLOTS, SPAN), np.zeros(SLOTS, VECTOR)
-        self._vectors["base"] = self._data.ctypes.data + self._offset + SLOT_BYTES * np.arange(SLOTS, dtype=np.int64)
-        self._vectors["size"] = MAX_DATAGRAM_BYTES
+        self._data, self._offset = new_slots(1) if data is None else data, place * READER_BYTES
+        self._spans, self._vectors = np.zeros(SLOTS, SPAN), np.zeros((SLOTS, 2), VECTOR)
+        base, slots = self._data.ctypes.data + self._offset, np.arange(SLOTS, dtype=np.int64)
+        self._vectors["base"][:, 0] = base + HEAD_BYTES * slots
+        self._vectors["base"][:, 1] = base + HEAD_BYTES * SLOTS + SLOT_BYTES * slots + HEAD_BYTES
+        self._vectors["size"] = HEAD_BYTES, MAX_DATAGRAM_BYTES - HEAD_BYTES
         messages, names, stamps = self._tables = np.zeros(SLOTS, MESSAGE), np.zeros(SLOTS, NAME), np.zeros(SLOTS, STAMP)
         # Linux writes back both sizes, but for one socket always with the same values.
         messages["name"], messages["name_size"] = _addresses(names), NAME.itemsize
         messages["control"], messages["control_size"] = _addresses(stamps), STAMP.itemsize
-        messages["vectors"], messages["vector_count"] = _addresses(self._vectors), 1
+        messages["vectors"], messages["vector_count"] = _addresses(self._vectors), 2
         self._messages_at = messages.ctypes.data
         self._nothing = Batch(self._data, self._spans[:0])
         self._clock = ArrivalClock()
@@ -178,18 +189,20 @@ class BatchReader:
             return self._nothing
         lead_ns, now_ns = self._clock.lead_ns(emptied=not self.more), time.monotonic_ns()
         # Without a lead every stamp is far in the future, and so becomes the present.
-        kept = list_arrivals(*self._tables, count, ignored_sources, lead_ns or -now_ns, now_ns, self._spans)
+        kept = list_arrivals(
+            *self._tables, count, ignored_sources, lead_ns or -now_ns, now_ns, self._data, self._offset, self._spans
+        )
         self.ignored = count - kept
         if self.more:
             last = self._tables[2][-1]
             self.until_ns = min(int(last["seconds"]) * SECOND + int(last["nanoseconds"]) - (lead_ns or -now_ns), now_ns)
-        if self._offset:
-            self._spans["start"][:kept] += self._offset
         return Batch(self._data, self._spans[:kept])
 
     def interfaces_of(self, spans: NDArray[np.void]) -> NDArray[np.int32]:
         """Where each datagram of the last read came in, if the socket has IP_PKTINFO."""
-        indexes: NDArray[np.int32] = self._tables[2]["interface"][(spans["start"] - self._offset) // SLOT_BYTES]
+        starts, heads_bytes = spans["start"] - self._offset, SLOTS * HEAD_BYTES
+        slots = np.where(starts < heads_bytes, starts // HEAD_BYTES, (starts - heads_bytes) // SLOT_BYTES)
+        indexes: NDArray[np.int32] = self._tables[2]["interface"][slots]
         return indexes
 
 

@@ -86,10 +86,13 @@ def _bytes_of(table: Array) -> Array:
     return table.view(np.uint8).reshape(len(table), table.itemsize)
 
 
+_LAST_TWO = np.array([-2, -1])
+
+
 def may_be_in(batch: Batch) -> bool:
     """The cheap test, for LANs that seldom see one."""
-    last_bytes = batch.spans["start"] + batch.spans["size"] - 1
-    return bool(len(batch.data)) and TAG[-1] in batch.data.take(last_bytes, mode="clip").tobytes()
+    tails = (batch.spans["start"] + batch.spans["size"])[:, None] + _LAST_TWO
+    return bool(len(batch.data)) and TAG[-2:] in batch.data.take(tails, mode="clip").tobytes()
 
 
 def find(batch: Batch) -> Found:
