@@ -217,19 +217,18 @@ class StateSender:
     def write_state(self, now_ns: int, packet: Packet, share_bytes: int, bundle_bytes: float) -> int:
         """Returns the bytes that the frame took. First sights may have half of the share, and any that is spare.
 
-        Updates that will all leave in one bundle need no ranking, and in order of slot they take less time and room.
+        What will all leave in one bundle needs no ranking. Descriptors then go first, many at once, and updates in
+        order of slot, which takes less time and room.
         """
         pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._sizes.update_bytes
-        is_ranked = bool(
-            self.pressure.level or pending_bytes > bundle_bytes or self._referenced or self._slot_table.has_news
-        )
+        is_roomy = not (self.pressure.level or self._referenced) and self.backlog_bytes <= bundle_bytes
         end_room, is_escorting = packet.room - share_bytes, share_bytes <= self.referenced_bytes
         self._referenced.clear()
-        news = 0 if is_escorting else self._write_stream(now_ns, packet, share_bytes, pending_bytes)
+        news = 0 if is_escorting else self._write_stream(now_ns, packet, share_bytes, pending_bytes, is_roomy)
         share_bytes = packet.room - end_room
         fitting = news + (share_bytes - FRAME_BYTES - news * self._sizes.whole_bytes) / self._sizes.update_bytes
         most_bytes = min(packet.limit, max(96, round(share_bytes * OVERRUN)))
-        count = self._choose(max(1, news, round(fitting)), is_ranked) if share_bytes > 0 else 0
+        count = self._choose(max(1, news, round(fitting)), not is_roomy) if share_bytes > 0 else 0
         return self._write_frame(now_ns, packet, count, most_bytes) if count else 0
 
     def write_updates(self, now_ns: int, packet: Packet, share_bytes: int) -> int:
@@ -270,18 +269,21 @@ class StateSender:
         self._port.scale, self._port.angle_scale, _ = self.pressure.scales
         self._port.pressure = self.pressure.level
 
-    def _write_stream(self, now_ns: int, packet: Packet, share_bytes: int, pending_bytes: float) -> int:
-        """Notes and descriptors. Returns how many of the latter."""
+    def _write_stream(self, now_ns: int, packet: Packet, share_bytes: int, pending_bytes: float, is_roomy: bool) -> int:
+        """Notes and descriptors. Returns how many of the latter want their state in this packet."""
         news, written = 0, self._writer.written
         others_bytes = min(self._writer.waiting, written - self._news_end)  # events, which the share is not for
         if self._has_notes and self._writer.waiting - others_bytes < share_bytes:
             most_bytes = round(max(NOTES_SHARE * share_bytes, share_bytes - self.backlog_bytes))
             self._slot_table.write_notes(now_ns, self._interest.notes(now_ns, most_bytes))
             self._writer.flush(Traffic.STATE)
-        if self._slot_table.has_news and self._writer.is_open:
-            news = self._write_news(
-                now_ns, packet, max(share_bytes * FIRST_SIGHT_SHARE, share_bytes - pending_bytes), others_bytes
-            )
+        has_news = self._slot_table.has_news and self._writer.is_open
+        if has_news and is_roomy:
+            self._write_news(now_ns, packet, share_bytes / self._sizes.descriptor_bytes, share_bytes + others_bytes)
+        elif has_news:
+            news_bytes = max(share_bytes * FIRST_SIGHT_SHARE, share_bytes - pending_bytes)
+            most = news_bytes / self._sizes.first_sight_bytes
+            news = self._write_news(now_ns, packet, most, int(news_bytes) + others_bytes)
         elif self.is_due_complete(now_ns):
             self._complete_ns = NEVER
             self._writer.add(RecordKind.COMPLETE, now_ns, b"")
@@ -289,11 +291,9 @@ class StateSender:
         self._writer.send(packet, min(share_bytes, self._writer.written - written) if others_bytes else share_bytes)
         return news
 
-    def _write_news(self, now_ns: int, packet: Packet, share_bytes: float, others_bytes: int) -> int:
+    def _write_news(self, now_ns: int, packet: Packet, most: float, most_bytes: int) -> int:
         before = self._writer.written
-        count = self._slot_table.write_news(
-            now_ns, packet, max(1, int(share_bytes / self._sizes.first_sight_bytes)), int(share_bytes) + others_bytes
-        )
+        count = self._slot_table.write_news(now_ns, packet, max(1, int(most)), most_bytes)
         self._writer.flush(Traffic.STATE)
         if count:
             self._news_end = self._writer.written
