@@ -123,6 +123,10 @@ ROWS = {
         code("replica.coding.codec", "MAX_PENDING_BYTES"),
         "replica/coding/test_ends a_peer_that_never_moves_its_horizon",
     ),
+    "Entities whose last `exact` state is kept, to code the next against": (
+        code("replica.messages.run_coder", "SLOTS"),
+        "replica/messages/test_run_coder more_entities_than_there_are_slots",
+    ),
     "Channels read in a peer's `exact` datagrams": (
         code("site.exact_port", "MAX_CHANNELS"),
         "stories/operation/test_limits exact_datagrams_on_too_many_channels",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from itertools import accumulate
 
 import numpy as np
 
@@ -31,10 +30,14 @@ class Batch:
 
     @classmethod
     def of(cls, payloads: Sequence[bytes], times_ns: Sequence[int] | int = 0) -> "Batch":
-        spans, sizes = np.zeros(len(payloads), SPAN), list(map(len, payloads))
-        spans["size"], spans["start"] = sizes, list(accumulate(sizes, initial=0))[:-1]
-        spans["time_ns"] = times_ns
-        return cls(as_array(b"".join(payloads)), spans)
+        return cls.cut(b"".join(payloads), list(map(len, payloads)), times_ns)
+
+    @classmethod
+    def cut(cls, data: bytes, sizes: Sequence[int], times_ns: Sequence[int] | int) -> "Batch":
+        spans = np.zeros(len(sizes), SPAN)
+        spans["size"], spans["time_ns"] = sizes, times_ns
+        spans["start"][1:] = spans["size"][:-1].cumsum()
+        return cls(as_array(data), spans)
 
     def __len__(self) -> int:
         return len(self.spans)

@@ -16,7 +16,7 @@ from gateway.lan.settings import LanSettings
 from gateway.lan.status_reports import StatusRegenerator
 from gateway.wire import dis
 from gateway.wire.mentions import named_keys
-from gateway.world.messages import Message, MessageKind, may_hold_shots
+from gateway.world.messages import EXACT_KINDS, Message, MessageKind, may_hold_shots
 from gateway.world.world import World
 
 # Spreads a LAN's output, so that a burst does not overrun a simulator's receive buffer.
@@ -25,11 +25,12 @@ BURST_NS = 4 * MILLISECOND
 LEAST_RATE = 16_000  # a burst of 64, which is a quarter of what Linux's default buffer holds
 MOST_RATE = 1_000_000
 RATE_PER_ENTITY = 3
+EXACT_HEADROOM, EXACT_SPAN_NS = 3, 100 * MILLISECOND  # over the rate at which they were heard, in spans of this length
 BOOST_AFTER_NS = 400 * MILLISECOND
 
 
 class OutputPacer:
-    """With no set limit, the rate follows the number of entities, and doubles while a backlog lasts."""
+    """With no set limit, the rate follows the entities and the exact datagrams, and doubles while a backlog lasts."""
 
     def __init__(self, limit: int | None) -> None:
         self._limit = limit
@@ -37,6 +38,14 @@ class OutputPacer:
         self._boost = 1.0
         self._tokens = 0.0
         self._filled_ns = self._calm_ns = self._boosted_ns = -SECOND
+        self._exact_rate, self._exact_count, self._exact_since_ns = 0.0, 0, -SECOND
+
+    def note_exact(self, heard_ns: int, count: int) -> None:
+        """The time is that at the source, so a backlog that comes all at once is not taken for a faster LAN."""
+        if abs(span_ns := heard_ns - self._exact_since_ns) >= EXACT_SPAN_NS:
+            rate = self._exact_count * SECOND / abs(span_ns)
+            self._exact_rate, self._exact_count, self._exact_since_ns = rate, 0, heard_ns
+        self._exact_count += count
 
     def ready_ns(self, waiting: int) -> int:
         """When that many datagrams are allowed, or most of a burst, which leaves room for a late wake."""
@@ -49,7 +58,8 @@ class OutputPacer:
 
     def allowance(self, now_ns: int, entities: int) -> int:
         if self._limit is None:
-            self._rate = min(MOST_RATE, self._boost * (LEAST_RATE + RATE_PER_ENTITY * entities))
+            usual = LEAST_RATE + RATE_PER_ENTITY * entities + EXACT_HEADROOM * self._exact_rate
+            self._rate = min(MOST_RATE, self._boost * usual)
         self._tokens = min(self._burst, self._tokens + (now_ns - self._filled_ns) * self._rate / SECOND)
         self._filled_ns = now_ns
         return int(self._tokens)
@@ -106,6 +116,8 @@ class LanSender:
         if message.kind is MessageKind.SILENCE:
             return
         self.offered += message.count
+        if message.kind in EXACT_KINDS:
+            self._pacer.note_exact(message.time_ns, message.count)
         if message.repeat_ns:
             self._repeater.start(now_ns, message)
         if self._queue_bytes > MAX_QUEUE_BYTES:
@@ -139,36 +151,27 @@ class LanSender:
         # Neither messages nor states can take the whole allowance from the other, even when it is one datagram.
         self._rounds_up ^= allowance > 0
         most = (allowance + self._rounds_up) // 2 if has_states else allowance
-        payloads, times_ns = self._take_messages(now_ns, most, has_states)
-        named = port.count
+        messages = self._take_messages(now_ns, most, has_states)
+        named, said = port.count, len(messages) if messages else 0
         if has_states:
-            entity_output.show_queued(
-                entities, self._tables, now_ns, allowance - len(payloads), not self._events_queued
-            )
+            entity_output.show_queued(entities, self._tables, now_ns, allowance - said, not self._events_queued)
             self._scan_ns = min(self._scan_ns, now_ns + (1 if port.glide_ns else 10) * SCAN_NS)
         data, spans = self._tables.data, self._tables.spans[: port.count]
         batches = [Batch(data, spans[:named])] if named else []
-        if payloads:
-            batches.append(Batch.of(payloads, times_ns))
+        if messages:
+            batches.append(messages)
         if len(spans) > named:
             batches.append(Batch(data, spans[named:]))
-        self.datagrams += len(spans) + len(payloads)
-        self._pacer.spend(now_ns, len(spans) + len(payloads), self._is_behind)
+        self.datagrams += len(spans) + said
+        self._pacer.spend(now_ns, len(spans) + said, self._is_behind)
         self._is_behind = bool(self._messages or port.head < port.tail or now_ns >= self._repeater.due_ns)
         return batches
 
-    def _take_messages(self, now_ns: int, most: int, has_states: bool) -> tuple[list[bytes], list[int]]:
-        """With the time at which each was heard at its source."""
-        payloads: list[bytes] = []
-        times_ns = []
-        while self._messages and len(payloads) < most:
-            message = self._messages.popleft()
-            self._queue_bytes -= len(message.data) + ENTRY_BYTES
-            if message.parts:
-                taken = self._take_of_run(message, most - len(payloads))
-                payloads += taken
-                times_ns += [message.time_ns] * len(taken)
-                continue
+    def _take_messages(self, now_ns: int, most: int, has_states: bool) -> Batch | None:
+        """Each has the time at which it was heard at its source."""
+        payloads, sizes, times_ns = list[bytes](), list[int](), list[int]()
+        while self._messages and len(sizes) < most:
+            message = self._take_message(most - len(sizes))
             if message.kind is MessageKind.EVENT:
                 self._events_queued -= 1
                 for key in named_keys(message.data) if has_states else ():
@@ -176,14 +179,23 @@ class LanSender:
             age_ns = now_ns - message.time_ns
             is_old_heartbeat = 0 < message.repeat_ns < age_ns
             payloads.append(dis.stamped_later(message.data, age_ns) if is_old_heartbeat else message.data)
-            times_ns.append(message.time_ns)
-        self.fates[Fate.DELIVERED] += len(payloads)
-        self.waiting -= len(payloads)
-        repeats = list(self._repeater.due(now_ns, most - len(payloads)))
-        return payloads + repeats, times_ns + [now_ns] * len(repeats)
+            sizes += message.sizes or (len(message.data),)
+            times_ns += [message.time_ns] * message.count
+        self.fates[Fate.DELIVERED] += len(sizes)
+        self.waiting -= len(sizes)
+        for repeat in self._repeater.due(now_ns, most - len(sizes)):
+            payloads.append(repeat)
+            sizes.append(len(repeat))
+            times_ns.append(now_ns)
+        return Batch.cut(b"".join(payloads), sizes, times_ns) if sizes else None
 
-    def _take_of_run(self, run: Message, most: int) -> tuple[bytes, ...]:
-        if rest := run.parts[most:]:
-            self._messages.appendleft(replace(run, data=b"".join(rest), parts=rest))
-            self._queue_bytes += len(self._messages[0].data) + ENTRY_BYTES
-        return run.parts[:most]
+    def _take_message(self, most: int) -> Message:
+        """The first, or the first `most` datagrams of it, if it is a longer run."""
+        message = self._messages[0]
+        if message.count <= most:
+            self._queue_bytes -= len(message.data) + ENTRY_BYTES
+            return self._messages.popleft()
+        size = sum(message.sizes[:most])
+        self._messages[0] = replace(message, data=message.data[size:], sizes=message.sizes[most:])
+        self._queue_bytes -= size
+        return replace(message, data=message.data[:size], sizes=message.sizes[:most])

@@ -20,7 +20,7 @@ from gateway.replica.messages.handover import EventMemory, EventProgress, is_eve
 from gateway.replica.messages.playout import Playout
 from gateway.replica.messages.records import RecordKind, RecordReader
 from gateway.replica.messages.remote_heartbeats import RemoteHeartbeats
-from gateway.replica.messages.runs import parts_of
+from gateway.replica.messages.run_coder import RunDecoder
 from gateway.replica.settings import PeerSettings
 from gateway.replica.state.receiver import COAST_NS, REVIVAL_NS, StateReceiver
 from gateway.wire import dis, status
@@ -63,6 +63,7 @@ class Inbound:
         self.state_receiver = StateReceiver(world, origin, self.refused)
         self._playout = Playout(self._origin, self.refused)
         self._readers: dict[int, RecordReader] = {}
+        self._run_decoder: RunDecoder | None = None
         self._remote_heartbeats = RemoteHeartbeats(world, origin)
         self._burst_bytes = self._inflated_bytes = 0
         self._is_lost, self._resume_ns = False, NEVER
@@ -88,6 +89,7 @@ class Inbound:
         self.state_receiver.restart(now_ns)
         self._had_earlier.absorb(self._had)
         self._marked.clear()
+        self._run_decoder = None
         self._is_lost = False
 
     def write(self, now_ns: int, heard_ns: int) -> None:
@@ -147,10 +149,7 @@ class Inbound:
                 if may_hold_shots(message):
                     passages.append(Passage(stream, message, fate))
             elif record == RecordKind.RUN:
-                heard_ns, parts = time_ns + arrival.offset_ns, parts_of(payload)
-                self._take_message(
-                    now_ns, Message(self._origin, reader.channel, MessageKind.RUN, heard_ns, payload, parts=parts)
-                )
+                self._take_run(now_ns, reader.channel, time_ns + arrival.offset_ns, payload)
             elif record == RecordKind.SAID:
                 self._marked.add(stream)
             elif record == RecordKind.STATUS:
@@ -189,6 +188,12 @@ class Inbound:
         self._had.note(message.channel, message.time_ns, message.data)
         self.progress.note(now_ns, message.time_ns)
         return True, replace(message, was_said_here=True) if is_marked or self._said.has(message) else message
+
+    def _take_run(self, now_ns: int, channel: int, time_ns: int, record: bytes) -> None:
+        self._run_decoder = self._run_decoder or RunDecoder()
+        run, sizes = self._run_decoder.decode(record)
+        self._inflated_bytes += len(run)
+        self._take_message(now_ns, Message(self._origin, channel, MessageKind.RUN, time_ns, run, sizes=sizes))
 
     def _take_note(self, now_ns: int, time_ns: int, channel: int, note: bytes) -> None:
         try:

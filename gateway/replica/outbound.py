@@ -16,6 +16,7 @@ from gateway.replica.messages.handover import is_event
 from gateway.replica.messages.ledger import Ledger
 from gateway.replica.messages.queues import Queues
 from gateway.replica.messages.records import BULK_STREAM, URGENT_STREAM, RecordKind, RecordWriter
+from gateway.replica.messages.run_coder import RunEncoder
 from gateway.replica.overload import LEAST_BYTES, RAISED_FLOOR, THINNED_FROM_M, StateFloor
 from gateway.replica.settings import PeerSettings
 from gateway.replica.state.sender import StateSender
@@ -49,7 +50,6 @@ WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
 _RECORDS = {
     MessageKind.EVENT: RecordKind.EVENT,
     MessageKind.DATAGRAM: RecordKind.DATAGRAM,
-    MessageKind.RUN: RecordKind.RUN,
     MessageKind.BULK: RecordKind.BULK,
     MessageKind.VOICE: RecordKind.BULK,
 }
@@ -74,6 +74,7 @@ class Outbound:
         self.state_sender = StateSender(world, self._urgent, settings, interest, ledger, now_ns, complete_ns)
         self.management = ManagementStream(link, ledger)
         self._floor = StateFloor()
+        self._run_encoder: RunEncoder | None = None
         self._control: dict[RecordKind, bytes] = {}  # the latest of each kind, until it is written
         self._now_ns = self._filled_ns = self._busy_ns = now_ns - SECOND
         self._is_behind = False
@@ -331,11 +332,15 @@ class Outbound:
         elif message.kind is MessageKind.STATUS:
             payload = varint.pack(message.repeat_ns // MILLISECOND) + message.data
             writer.add(RecordKind.STATUS, message.time_ns, payload, message.channel, source_of(message.data))
+        elif message.kind is MessageKind.RUN:
+            self._run_encoder = self._run_encoder or RunEncoder()
+            payload, source = self._run_encoder.encode(message.data), source_of(message.data)  # a fair sample
+            self._ledger.saved_bytes["compression"] += max(0, len(message.data) - len(payload))
+            writer.add(RecordKind.RUN, message.time_ns, payload, message.channel, source, message.count)
         else:
             if message.was_said_there:
                 writer.add(RecordKind.SAID, message.time_ns, b"")
-            record, source = _RECORDS[message.kind], source_of(message.data)  # a run's first is a fair sample
-            writer.add(record, message.time_ns, message.data, message.channel, source, message.count)
+            writer.add(_RECORDS[message.kind], message.time_ns, message.data, message.channel, source_of(message.data))
             if is_event(message):
                 writer.keep(self._now_ns, message)
             if may_hold_shots(message):
@@ -348,8 +353,9 @@ class Outbound:
         state_sender.adjust(
             now_ns, payload_bps, max(spare, self._floor.spare), 8 * self._link.packet_bytes / payload_bps
         )
-        excess = 0 if self._queues.voice.talks.nets(now_ns) else state_sender.pressure.scales.location - STRETCH_FROM
-        self._link.stretch_packets(min(MOST_STRETCH, 1 + max(0, excess) * STRETCH_A_SCALE))
+        excess = state_sender.pressure.scales.location - STRETCH_FROM
+        is_stretched = excess > 0 and not self._queues.voice.talks.nets(now_ns)
+        self._link.stretch_packets(min(MOST_STRETCH, 1 + excess * STRETCH_A_SCALE) if is_stretched else 1)
         is_waiting = state_sender.has_backlog
         self._floor.account(urgent_bytes, state_bytes, is_waiting)
         self._floor.review(now_ns, payload_bps, is_waiting or state_sender.pressure.level > 0)

@@ -32,11 +32,11 @@ class Message:
     # For an event that is sent again to a hub's new host, which must relay it and not repeat it on its own LANs.
     was_said_here: bool = False
     was_said_there: bool = False
-    parts: tuple[bytes, ...] = ()  # of a run, whose data is all of them
+    sizes: tuple[int, ...] = ()  # of the datagrams of a run, whose data is all of them
 
     @property
     def count(self) -> int:
-        return len(self.parts) or 1
+        return len(self.sizes) or 1
 
 
 EXACT_KINDS = MessageKind.DATAGRAM, MessageKind.RUN

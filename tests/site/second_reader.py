@@ -56,6 +56,7 @@ class Listener:
     """One direction of a link. It keeps all that it has read."""
 
     def __init__(self) -> None:
+        self._kept: dict[bytes, bytearray] = defaultdict(lambda: bytearray(256))
         self.kinds: set[int] = set()
         self.messages: list[bytes] = []
         self.frames: list[tuple[int, int, bytes, Frame | None]] = []  # number, tick, payload, and None if refused
@@ -109,6 +110,15 @@ class Listener:
         elif 8 <= code < 12:
             self._chunk(self._streams[code & 3], int.from_bytes(rest[:4]), 32, 2**31, rest[4:])
 
+    def _state_of_run(self, reader: Reader) -> bytes:
+        kept, size = self._kept[reader.take(2)], 16 * reader.take(1)[0]
+        compared = min(size, 256)
+        masks = int.from_bytes(reader.take(compared // 8), "little")
+        for place in range(compared):
+            if masks >> place & 1:
+                kept[place] = reader.take(1)[0]
+        return bytes(kept[:compared]) + reader.take(size - compared)
+
     def _state_frame(self, number: int, tick: int, payload: bytes) -> None:
         try:
             frame = self._receiver.take(number, tick, payload)
@@ -134,7 +144,7 @@ class Listener:
                 self.messages.append(reader.rest)
             elif kind == RUN:
                 while reader.rest:
-                    self.messages.append(reader.take(int.from_bytes(reader.rest[8:10])))
+                    self.messages.append(self._state_of_run(reader))
             elif kind == DESCRIBE:
                 self.descriptors[self._slot].append(self._descriptor(reader.rest))
             elif kind == STATE:

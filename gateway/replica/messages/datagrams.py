@@ -57,7 +57,7 @@ class DatagramQueue:
         return max(lane.waited_ns(now_ns) for lane in self._lanes)
 
     def offer(self, now_ns: int, datagram: Message) -> None:
-        which = 0 if datagram.parts or _is_only_state(datagram.data) else 1
+        which = 0 if datagram.sizes or _is_only_state(datagram.data) else 1
         self._serial, self._count = self._serial + 1, self._count + datagram.count
         self._event_serial = self._serial if which and dis.is_event(datagram.data) else self._event_serial
         self._lanes[which].append(datagram)

@@ -4,6 +4,7 @@ A compressed byte depends on all before it, so a record that has been added is n
 queues, where they can still be dropped, until the line is about to take them.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from enum import IntEnum
@@ -29,7 +30,8 @@ WINDOW_LOG = 20
 MAX_RECORD_BYTES = MAX_DATAGRAM_BYTES + 64
 SLICE_BYTES = 256  # of compressed input at a time, which no stream can inflate beyond 8 MiB
 LOSSY = 0.002
-THOROUGH_BELOW_BPS = 5e6
+# zstd's level, by the rate that the line is below. The quickest makes a run of Entity States under 1% larger.
+ZSTD_LEVELS = (5e6, 9), (50e6, 2), (math.inf, -1)
 
 
 class RecordKind(IntEnum):
@@ -68,7 +70,7 @@ class RecordWriter:
 
     def __init__(self, link: Link, stream: int, ledger: Ledger) -> None:
         self._link, self.stream, self._ledger = link, stream, ledger
-        level = 9 if link.ceiling_bps < THOROUGH_BELOW_BPS else 2
+        level = next(level for below_bps, level in ZSTD_LEVELS if link.ceiling_bps < below_bps)
         parameters = zstandard.ZstdCompressionParameters.from_level(
             level, window_log=WINDOW_LOG, hash_log=16, chain_log=16
         )

@@ -1,46 +1,55 @@
 """In exact fidelity, neighbouring datagrams that each hold one Entity State travel as one message, to save work."""
 
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import Annotated
 
 import numpy as np
 
-from gateway.base.batch import Batch
-from gateway.base.varint import MalformedError
+from gateway.base.arrays import Bytes, Table, wide
+from gateway.base.batch import SPAN, Batch
+from gateway.base.kernel import helper, kernel
 from gateway.wire import dis
+from gateway.wire.fields import copy, get_u16
 from gateway.world.messages import Message, MessageKind
 
-MOST_IN_A_RUN, LARGEST_STATE_BYTES = 48, 1024
+MOST_IN_A_RUN, MOST_RUN_BYTES, LARGEST_STATE_BYTES = 128, 32_768, 1024
 LEAST_BATCH, LEAST_RATE_BPS = 8, 1e6  # on a slower line, a run would hold up the events behind it
+
+
+@helper
+def is_one_state(data: Bytes, start: int, size: int) -> bool:
+    if not dis.STATE_BYTES <= size <= LARGEST_STATE_BYTES or size % dis.PART_BYTES:
+        return False
+    return wide(data[start + dis.TYPE_AT]) == dis.ENTITY_STATE_TYPE and get_u16(data, start + dis.LENGTH_AT) == size
+
+
+@kernel
+def gather_run(data: Bytes, spans: Annotated[Table, SPAN], first: int, run: Bytes) -> int:
+    """Copy the Entity States from `first` on into `run`, and return the place of the first datagram that is left."""
+    place, filled = first, 0
+    while place < min(len(spans), first + MOST_IN_A_RUN):
+        start, size = wide(spans[place]["start"]), wide(spans[place]["size"])
+        if filled + size > len(run) or not is_one_state(data, start, size):
+            break
+        copy(run, filled, data, start, size)
+        place, filled = place + 1, filled + size
+    return place
 
 
 def in_runs(origin: int, channel: int, batch: Batch) -> Iterator[Message]:
     """A run has the time of its first datagram."""
-    starts, sizes, times_ns = batch.spans["start"], batch.spans["size"], batch.spans["time_ns"].tolist()
-    heads = batch.data.take(starts[:, None] + [dis.TYPE_AT, dis.LENGTH_AT, dis.LENGTH_AT + 1], mode="clip")
-    is_state = (heads[:, 0] == dis.ENTITY_STATE_TYPE) & (256 * heads[:, 1].astype(np.int64) + heads[:, 2] == sizes)
-    is_state &= (sizes >= dis.STATE_BYTES) & (sizes <= LARGEST_STATE_BYTES) & (sizes % dis.PART_BYTES == 0)
-    view, first = batch.data.data, 0
-    payloads = [bytes(view[start:end]) for start, end in zip(starts.tolist(), (starts + sizes).tolist(), strict=True)]
-    for other in [*np.flatnonzero(~is_state).tolist(), len(batch)]:
-        for at in range(first, other, MOST_IN_A_RUN):
-            parts = tuple(payloads[at : min(other, at + MOST_IN_A_RUN)])
-            yield Message(origin, channel, MessageKind.RUN, times_ns[at], b"".join(parts), parts=parts)
-        if other < len(batch):
-            yield Message(origin, channel, MessageKind.DATAGRAM, times_ns[other], payloads[other])
-        first = other + 1
-
-
-def parts_of(run: bytes) -> tuple[bytes, ...]:
-    parts, at = [], 0
-    while at + dis.STATE_BYTES <= len(run) and run[at + dis.TYPE_AT] == dis.ENTITY_STATE_TYPE:
-        end = at + max(dis.STATE_BYTES, run[at + dis.LENGTH_AT] << 8 | run[at + dis.LENGTH_AT + 1])
-        parts.append(run[at:end])
-        at = end
-    if at != len(run) or not parts:
-        raise MalformedError("a run is not of whole Entity States")
-    return tuple(parts)
+    run, sizes, first = np.empty(MOST_RUN_BYTES, np.uint8), tuple(batch.spans["size"].tolist()), 0
+    while first < len(sizes):
+        start, size, time_ns, _ = batch.spans[first].item()
+        if some := sizes[first : gather_run(batch.data, batch.spans, first, run)]:
+            yield Message(origin, channel, MessageKind.RUN, time_ns, run[: sum(some)].tobytes(), sizes=some)
+        else:
+            yield Message(origin, channel, MessageKind.DATAGRAM, time_ns, batch.data[start : start + size].tobytes())
+        first += len(some) or 1
 
 
 def one_by_one(message: Message) -> list[Message]:
     origin, channel, time_ns = message.origin, message.channel, message.time_ns
-    return [Message(origin, channel, MessageKind.DATAGRAM, time_ns, each) for each in message.parts] or [message]
+    parts = [message.data[start:end] for start, end in pairwise(accumulate(message.sizes, initial=0))]
+    return [Message(origin, channel, MessageKind.DATAGRAM, time_ns, each) for each in parts] or [message]

@@ -17,6 +17,7 @@ from gateway.link.link import Link
 from gateway.replica.coding import body
 from gateway.replica.coding.state import checked
 from gateway.replica.messages.records import RecordKind, RecordWriter
+from gateway.replica.messages.run_coder import RunEncoder
 from gateway.replica.replicator import Replicator
 from gateway.world.world import World
 from tests.fuzz import forms, pairs, samples
@@ -94,7 +95,11 @@ def seeds():
     shots = [step(pdus.fire(1), Way.NEAR_LAN, 0), step(pdus.fire(VIEWER), Way.FAR_LAN, 0.3)]
     header = b"\x58" + (99).to_bytes(8) + (10**7).to_bytes(8)
     lies = [
-        (Way.RECORD, bytes((RecordKind.RUN, 1)) + pdus.tank(1) + pdus.tank(2, records=[pdus.joint(1)])),
+        (
+            Way.RECORD,
+            bytes((RecordKind.RUN, 1))
+            + RunEncoder().encode(pdus.tank(1) * 2 + pdus.tank(2, records=[pdus.joint(1)] * 9)),
+        ),
         (Way.RECORD, bytes((RecordKind.SAID, 0))),
         (Way.RECORD, bytes((RecordKind.COMPLETE, 0))),
         (Way.RECORD, bytes((RecordKind.REPAIR, 0, 20))),

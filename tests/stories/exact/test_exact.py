@@ -1,5 +1,6 @@
 import pytest
 
+from gateway.base.clock import MILLISECOND
 from gateway.base.outcomes import Fate, Level, Traffic
 from tests.support import pdus
 from tests.support.exercise import KNOWN, two_sites
@@ -138,3 +139,11 @@ def test_an_event_does_not_wait_for_the_next_bundle():
     exercise.near.send(shot, after_s=0.005)
     exercise.run(seconds=1)
     assert exercise.far.heard[-1][1] == shot and exercise.far.heard[-1][0] < 62e6
+
+
+def test_a_busy_lan_is_put_out_as_fast_as_it_was_heard():
+    exercise, tanks = two_sites(rate="100Mbit", peer={"fidelity": "exact"}), [pdus.tank(n) for n in range(1, 101)]
+    exercise.near.play((step * 4 * MILLISECOND, each) for step in range(250) for each in tanks)
+    exercise.run(seconds=1.5)
+    delays_ns = [heard_ns - place // 100 * 4 * MILLISECOND for place, (heard_ns, _) in enumerate(exercise.far.heard)]
+    assert len(delays_ns) == 25_000 and max(delays_ns[10_000:]) - min(delays_ns) < 26 * MILLISECOND
