@@ -322,6 +322,10 @@ ROWS = {
         code("translation.simnet.context", "MAX_LINKS"),
         "translation/test_message_bridge old_event_links",
     ),
+    "SIMNET vehicles whose last Service Request is remembered": (
+        code("translation.simnet.context", "MAX_SIMULATORS"),
+        "translation/test_message_bridge only_the_latest_service",
+    ),
     "SIMNET requests heard": (
         code("translation.simnet.transactions", "MAX_REMEMBERED"),
         "translation/test_message_bridge the_oldest_request",
@@ -329,6 +333,13 @@ ROWS = {
     "SIMNET requests that await a response": (
         code("translation.simnet.transactions", "MAX_OPEN", "MAX_OPEN"),
         "translation/test_message_bridge transaction_ids_wrap",
+    ),
+    "In a `review`: recent datagrams; radios; simulators' stamps; Signals that await their recoded copies": (
+        code("lab.review.reviewer", "MAX_REMEMBERED")
+        + code("lab.review.speech", "MAX_RADIOS")
+        + code("lab.review.clocks", "MAX_SIMULATORS")
+        + code("lab.compare.signals", "MAX_AWAITED"),
+        "lab/test_review a_review_that_can_remember_little",
     ),
 }
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
 Document = dict[str, Any]  # a JSON object
-Route = tuple[str, ...]  # the sites that lead to a site, ending with that site. Empty for this one
+SiteRoute = tuple[str, ...]  # the sites that lead to a site, ending with that site. Empty for this one
 LARGEST = 2**64
 
 
@@ -58,13 +58,13 @@ Standing = Literal["reporting", "private", "late", "silent"]
 class SiteReport(NamedTuple):
     """The latest that is known of one site."""
 
-    route: Route
+    route: SiteRoute
     standing: Standing
     age_s: Figure | None  # None if it has never been heard from
     summary: SiteSummary | None  # only while it is reporting
 
 
-def site_name(route: Route, own_name: str) -> str:
+def site_name(route: SiteRoute, own_name: str) -> str:
     return route[-1] if route else own_name
 
 
@@ -130,7 +130,7 @@ class Explanation:
 class Finding(NamedTuple):
     """One site's part of the answer to a question. In it, the name of the peer that asked is left blank."""
 
-    route: Route
+    route: SiteRoute
     entities: tuple[Explanation, ...] = ()
     lines: tuple[LineUse, ...] = ()
     invalid: tuple[InvalidSender, ...] = ()

@@ -1,5 +1,6 @@
-"""A site's interest, as it is stated to a peer: a subscription, and sets of zones and simulators that change by
-differences.
+"""A site's interest, as it is stated to a peer.
+
+That is a subscription, and sets of zones and simulators, of which only the changes are sent.
 """
 
 import json

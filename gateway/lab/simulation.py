@@ -40,9 +40,8 @@ class Route:
     drops: Callable[[int, bytes], bool] | None = None  # sees each datagram that is sent, and says whether it is lost
     sent_bytes: int = 0  # IP, UDP and `overhead` included, whatever became of them
     sent_datagrams: int = 0
-    paths: Container[int] = (
-        0,
-    )  # those that it carries. Each is between the ports that are so far above the sites' own
+    # The numbers of the paths that it carries. Path n runs between the ports that are n above the sites' own.
+    paths: Container[int] = (0,)
 
 
 class Simulation:

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.base.outcomes import ShotFate
 from gateway.base.recent import Recent
-from gateway.base.reports import Route
+from gateway.base.reports import SiteRoute
 from gateway.management.messages import MAX_TEXT_CHARACTERS, Receipt, Receipts
 from gateway.management.neighbour import Neighbour, Purpose
 from gateway.wire import shots
@@ -35,7 +35,7 @@ class Shot:
     channel: int
     heard_ns: int
     is_own: bool
-    fates: dict[Route, ShotFate] = field(default_factory=dict)
+    fates: dict[SiteRoute, ShotFate] = field(default_factory=dict)
     sources: list[tuple["_Account", int, int]] = field(default_factory=list)  # each with a stream and a number
     markings: tuple[str, str] = ("", "")  # of its shooter and its target
 
@@ -43,7 +43,7 @@ class Shot:
     def is_lost(self) -> bool:
         return any(fate.is_loss for fate in self.fates.values())
 
-    def fate_at(self, route: Route) -> tuple[ShotFate | None, Route]:
+    def fate_at(self, route: SiteRoute) -> tuple[ShotFate | None, SiteRoute]:
         """Its fate at a site, and the route to where it met that fate, which may be a site on the way."""
         for end in range(1, len(route) + 1):
             fate = self.fates.get(route[:end])
@@ -60,7 +60,9 @@ class _Account:
     sent: dict[int, deque[Shot]] = field(default_factory=dict)  # by stream: the latest
     sent_counts: dict[int, int] = field(default_factory=dict)
     received_counts: dict[int, int] = field(default_factory=dict)
-    owed: dict[tuple[Route, int], dict[int, ShotFate]] = field(default_factory=dict)  # by route and stream, and number
+    owed: dict[tuple[SiteRoute, int], dict[int, ShotFate]] = field(
+        default_factory=dict
+    )  # by route and stream, and number
     owed_count: int = 0
     owed_ns: int = 0  # since when any fate has been owed
 
@@ -71,7 +73,7 @@ class ShotLedger:
     def __init__(self) -> None:
         self.own: deque[Shot] = deque(maxlen=MAX_SHOTS)
         self.recent: Recent[tuple[int, bytes], Shot] = Recent(MAX_SHOTS)  # by channel and identity
-        self.losses: list[tuple[Shot, Route, ShotFate]] = []  # of this site's own shots, until they are logged
+        self.losses: list[tuple[Shot, SiteRoute, ShotFate]] = []  # of this site's own shots, until they are logged
         self._accounts: WeakKeyDictionary[Neighbour, _Account] = WeakKeyDictionary()
 
     def find(self, channel: int, pdu: bytes) -> Shot | None:
@@ -104,7 +106,7 @@ class ShotLedger:
         for route, fate in shot.fates.items():
             _owe(now_ns, account, route, stream, number, fate)
 
-    def settle(self, now_ns: int, shot: Shot, route: Route, fate: ShotFate) -> None:
+    def settle(self, now_ns: int, shot: Shot, route: SiteRoute, fate: ShotFate) -> None:
         """Record a shot's fate at one site, and owe a receipt to each peer that the shot came from."""
         if shot.fates.get(route) is fate:
             return
@@ -149,7 +151,7 @@ class ShotLedger:
         return self._accounts.get(neighbour) or self._accounts.setdefault(neighbour, _Account(neighbour.refused))
 
 
-def _owe(now_ns: int, account: _Account, route: Route, stream: int, number: int, fate: ShotFate) -> None:
+def _owe(now_ns: int, account: _Account, route: SiteRoute, stream: int, number: int, fate: ShotFate) -> None:
     if account.owed_count < MAX_OWED * (1 + fate.is_loss):
         account.owed_ns = account.owed_ns if account.owed else now_ns
         owed = account.owed.setdefault((route, stream), {})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from gateway.base.clock import NEVER, SECOND, to_ns
-from gateway.base.reports import Route, SiteReport, SiteSummary, Standing
+from gateway.base.reports import SiteReport, SiteRoute, SiteSummary, Standing
 from gateway.management import messages
 from gateway.management.messages import Reports
 from gateway.management.neighbour import Neighbour, Purpose
@@ -31,7 +31,7 @@ class _Entry:
 class _Told:
     """What one neighbour has been told."""
 
-    sent: dict[Route, tuple[int, object]] = field(default_factory=dict)  # when, and the gist
+    sent: dict[SiteRoute, tuple[int, object]] = field(default_factory=dict)  # when, and the gist
     shrinkage: float = SHRINKAGE
     report_bytes: float = 0.0  # the mean, before compression
 
@@ -48,7 +48,7 @@ def _gist(report: SiteReport) -> object:
 
 class SiteReports:
     def __init__(self) -> None:
-        self._entries: dict[Route, _Entry] = {}
+        self._entries: dict[SiteRoute, _Entry] = {}
         self._told: WeakKeyDictionary[Neighbour, _Told] = WeakKeyDictionary()
         self._neighbours: dict[str, Neighbour] = {}
         self.is_private = False
@@ -71,9 +71,9 @@ class SiteReports:
         return summary.name if summary and summary.name != peer else ""
 
     @property
-    def routes(self) -> list[Route]:
+    def routes(self) -> list[SiteRoute]:
         """The route to each other site, the shortest first. A site's name is listed once."""
-        routes: dict[str, Route] = {}
+        routes: dict[str, SiteRoute] = {}
         for route in sorted(filter(None, self._entries), key=len):
             routes.setdefault(route[-1], route)
         return list(routes.values())
@@ -144,7 +144,7 @@ class SiteReports:
     def _remaining_s(self, now_ns: int, report: SiteReport) -> float:
         return min(max(self._entries[report.route].late_ns - now_ns, 0) / SECOND, MAX_PROMISE_S / 2)
 
-    def _report(self, now_ns: int, route: Route) -> SiteReport:
+    def _report(self, now_ns: int, route: SiteRoute) -> SiteReport:
         entry, standing = self._entries[route], self._entries[route].standing
         on_the_way = [self._entries.get(route[:end]) for end in range(1, len(route))]
         if route and (
@@ -156,7 +156,7 @@ class SiteReports:
         age_s = None if entry.made_ns == NEVER else max(0, now_ns - entry.made_ns) // SECOND
         return SiteReport(route, standing, age_s, entry.summary if standing == "reporting" else None)
 
-    def _forget_removed(self, route: Route, summary: SiteSummary | None) -> None:
+    def _forget_removed(self, route: SiteRoute, summary: SiteSummary | None) -> None:
         """A site that its hub no longer lists has left the exercise."""
         if summary and len(route) < messages.MAX_HOPS:
             peers, hops = {link.peer for link in summary.links}, len(route)

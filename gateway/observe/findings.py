@@ -4,7 +4,17 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict
 
-from gateway.base.reports import Document, Explanation, Finding, LineUse, PeerView, Route, SiteReport, Talker, site_name
+from gateway.base.reports import (
+    Document,
+    Explanation,
+    Finding,
+    LineUse,
+    PeerView,
+    SiteReport,
+    SiteRoute,
+    Talker,
+    site_name,
+)
 
 MAX_ENTITIES = 20
 _MUTE, _LACKING = "did not answer", "does not have it yet, or says no more"
@@ -12,7 +22,7 @@ _MUTE, _LACKING = "did not answer", "does not have it yet, or says no more"
 
 def explanation(findings: Sequence[Finding], reports: Sequence[SiteReport], own_name: str) -> Document:
     """Each entity as this site has it, or else as its owner has, with its fate at every site."""
-    views: dict[tuple[int, int], dict[Route, list[Explanation]]] = {}
+    views: dict[tuple[int, int], dict[SiteRoute, list[Explanation]]] = {}
     for finding in findings:
         for each in finding.entities:
             views.setdefault((each.channel, each.key), {}).setdefault(finding.route, []).append(each)
@@ -42,7 +52,11 @@ class _Trace:
     """One entity's way. Routes from this site make a tree, and the entity spreads along it from its source."""
 
     def __init__(
-        self, views: dict[Route, Explanation], findings: Sequence[Finding], reports: Sequence[SiteReport], own_name: str
+        self,
+        views: dict[SiteRoute, Explanation],
+        findings: Sequence[Finding],
+        reports: Sequence[SiteReport],
+        own_name: str,
     ) -> None:
         self._views, self._own_name = views, own_name
         self._answered = {each.route for each in findings}
@@ -50,7 +64,7 @@ class _Trace:
         self._routes = {self.name(each): each for each in ((), *(one.route for one in reports), *views)}
         self.source = min(views, key=lambda route: (views[route].has_ended, self._is_passed_on(route)))
 
-    def name(self, route: Route) -> str:
+    def name(self, route: SiteRoute) -> str:
         return site_name(route, self._own_name)
 
     def sites(self) -> list[Document]:
@@ -60,7 +74,7 @@ class _Trace:
             for route, is_shown, at, reason in sorted(verdicts, key=lambda each: each[0] != self.source)
         ]
 
-    def _verdict(self, route: Route) -> tuple[bool | None, Route, str]:
+    def _verdict(self, route: SiteRoute) -> tuple[bool | None, SiteRoute, str]:
         """Whether a site's LAN is shown it, which site decided that, and why. None if that is not known."""
         here, reason, is_exact = self.source, "", False
         if route == here and self._views[here].source is None:
@@ -80,7 +94,9 @@ class _Trace:
             here, reason, is_exact = self._routes.get(self.name(step), step), hop.reason, hop.is_exact
         return self._on_the_lans(here, route, reason, is_exact)
 
-    def _on_the_lans(self, here: Route, route: Route, reason: str, is_exact: bool) -> tuple[bool | None, Route, str]:
+    def _on_the_lans(
+        self, here: SiteRoute, route: SiteRoute, reason: str, is_exact: bool
+    ) -> tuple[bool | None, SiteRoute, str]:
         view = self._views.get(here)
         if view is None and here in self._answered and is_exact and here == route:
             return True, here, reason
@@ -92,7 +108,7 @@ class _Trace:
         hidden = "; ".join(f'LAN "{each.lan}": {each.reason}' for each in view.lans if not each.is_shown)
         return any(each.is_shown for each in view.lans), here, hidden or "it has no LAN on that channel"
 
-    def _steps(self, route: Route) -> list[Route]:
+    def _steps(self, route: SiteRoute) -> list[SiteRoute]:
         """From the source, which is left out. Two of this site's peers may well have a link of their own."""
         shared = next((end for end in range(len(route), 0, -1) if route[:end] == self.source[:end]), 0)
         up = [self.source[:end] for end in range(len(self.source) - 1, shared - 1, -1)]
@@ -101,16 +117,16 @@ class _Trace:
             up.pop()
         return up + down
 
-    def _hop(self, here: Route, step: Route) -> PeerView | None:
+    def _hop(self, here: SiteRoute, step: SiteRoute) -> PeerView | None:
         peers = self._views[here].peers if here in self._views else ()
         return next((each for each in peers if each.peer == self._name_at(here, step)), None)
 
-    def _is_passed_on(self, route: Route) -> int:
+    def _is_passed_on(self, route: SiteRoute) -> int:
         """0 at its owner, and 1 where it comes from a site that has not answered for it."""
         source = self._views[route].source
         return 0 if source is None else 1 + any(self._name_at(route, each) == source for each in self._views)
 
-    def _name_at(self, here: Route, other: Route) -> str:
+    def _name_at(self, here: SiteRoute, other: SiteRoute) -> str:
         """A site's finding has a blank for the name of the peer that asked it."""
         return "" if here and self.name(other) == self.name(here[:-1]) else self.name(other)
 

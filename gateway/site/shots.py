@@ -7,7 +7,7 @@ from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.base.outcomes import Fate, ShotFate
 from gateway.base.recent import Recent
-from gateway.base.reports import Document, Route, site_name
+from gateway.base.reports import Document, SiteRoute, site_name
 from gateway.base.selector import fits, fits_marking, id_of, id_text
 from gateway.config import selectors
 from gateway.management.neighbour import Neighbour
@@ -99,7 +99,7 @@ class ShotTracker:
             fits_marking(each, [party]) for each in shot.markings
         )
 
-    def row(self, now_ns: int, shot: Shot, routes: Sequence[Route]) -> Document:
+    def row(self, now_ns: int, shot: Shot, routes: Sequence[SiteRoute]) -> Document:
         """As `shots --json` prints it."""
         self._name_parties()
         fates = {route[-1]: shot.fate_at(route) for route in routes}
@@ -123,7 +123,7 @@ class ShotTracker:
             self._unnamed.append(shot)
         return shot, is_new
 
-    def _settle(self, now_ns: int, channel: int, payload: bytes, route: Route, fate: ShotFate) -> None:
+    def _settle(self, now_ns: int, channel: int, payload: bytes, route: SiteRoute, fate: ShotFate) -> None:
         for pdu in shots.shots_in(payload):
             if shot := self.ledger.find(channel, pdu):
                 self.ledger.settle(now_ns, shot, route, fate)
@@ -147,12 +147,12 @@ class ShotTracker:
             shot.markings = markings[names[0]], markings[names[1]]
         self._unnamed.clear()
 
-    def _reason(self, fate: ShotFate | None, route: Route) -> str:
+    def _reason(self, fate: ShotFate | None, route: SiteRoute) -> str:
         own_name = self._ports.config.site.name
         return REASONS[fate].format(site_name(route[:-1], own_name), site_name(route, own_name)) if fate else ""
 
     def _log_losses(self, now_ns: int) -> None:
-        groups: dict[tuple[Route, ShotFate], list[Shot]] = {}
+        groups: dict[tuple[SiteRoute, ShotFate], list[Shot]] = {}
         self.ledger.losses[:] = [each for each in self.ledger.losses if each[0].fates.get(each[1]) is each[2]]
         for shot, route, fate in self.ledger.losses:
             groups.setdefault((route, fate), []).append(shot)

@@ -31,7 +31,7 @@ class Remap:
         )
 
     def without_clashes(self) -> "Remap":
-        """Whoever has an id that this one gives away gets, in exchange, one that this one frees."""
+        """Make the mapping one to one. If site 1 becomes 7, another LAN's site 7 appears on this one as 1."""
         return Remap(_permutation(self.exercises), _permutation(self.sites), self.types)
 
     def in_places(

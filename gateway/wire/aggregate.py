@@ -120,8 +120,11 @@ def _aggregate_roll(pdu: bytes) -> Roll | None:
 
 
 def _group_roll(pdu: bytes) -> Roll | None:
-    """The records are all of one size, which depends on the category. Each begins with an entity number, and the
-    site and application are the group's."""
+    """The members of an IsGroupOf PDU.
+
+    Its records are all of one size, which depends on the category. Each begins with an entity number, and the site
+    and application are the group's.
+    """
     key, count = dis.key_at(pdu), pdu[_GROUP_OF_COUNT_AT]
     record_bytes, odd_bytes = divmod(len(pdu) - _GROUP_OF_BYTES, max(1, count))
     if not count or odd_bytes or record_bytes < 2:

@@ -68,15 +68,8 @@ class Result(IntEnum):
     KILL_BY_FLY_OUT = 30
 
 
-HITS = {
-    Result.ENTITY_IMPACT,
-    Result.KILL_BY_FLY_OUT,
-    7,
-    8,
-    9,
-    10,
-    17,
-}  # with the hits by size of charge, armour-piercing hits and air hits
+# The numbers are the hits by size of charge, armour-piercing hits and air hits.
+HITS = {Result.ENTITY_IMPACT, Result.KILL_BY_FLY_OUT, 7, 8, 9, 10, 17}
 NEAR_HITS = {Result.ENTITY_PROXIMATE, 26, 27, 28, 29}  # with the kills by fragments
 BURSTS = {Result.GROUND_PROXIMATE, Result.DETONATION, 25}  # with the air burst
 DUDS = {Result.NONE, 31, 32, 33}  # with the misses

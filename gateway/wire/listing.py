@@ -25,8 +25,8 @@ _TYPES = {
     "distinguished_guise", "other_guise",
 }  # fmt: skip
 _ENCODINGS = {
-    1: "mu-law", 2: "cvsd", 3: "adpcm", 4: "pcm16", 5: "pcm8", 6: "vq", 8: "gsm", 9: "gsm-half", 10: "speex", 11:
-    "opus", 100: "pcm16-little-endian",
+    1: "mu-law", 2: "cvsd", 3: "adpcm", 4: "pcm16", 5: "pcm8", 6: "vq", 8: "gsm", 9: "gsm-half", 10: "speex",
+    11: "opus", 100: "pcm16-little-endian",
 }  # fmt: skip
 _MASKS = {"appearance", "capabilities"}
 _TEXTS = {"marking", "terrain", "text"}

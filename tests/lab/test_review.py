@@ -213,3 +213,11 @@ def test_gaps_in_speech_beyond_the_limit_are_counted_and_not_listed(tmp_path, mo
     monkeypatch.setattr("gateway.lab.review.speech.MAX_GAPS", 2)
     figures = review_of(tmp_path, lambda at, payload: [(at, payload)] * (payload[2] != 26 or payload[-1] % 20 < 10))
     assert len(figures["speech_gaps"]) == 2 and any("Speech had 5 gaps" in each for each in figures["reasons"])
+
+
+def test_a_review_that_can_remember_little_still_judges_every_shot(tmp_path, monkeypatch):
+    for name in "review.reviewer.MAX_REMEMBERED", "review.speech.MAX_RADIOS", "review.clocks.MAX_SIMULATORS":
+        monkeypatch.setattr(f"gateway.lab.{name}", 0)
+    monkeypatch.setattr("gateway.lab.compare.signals.MAX_AWAITED", 2)
+    figures = review_of(tmp_path)
+    assert figures["verdict"] == "fair" and len(figures["shots"]) == 70

@@ -216,6 +216,16 @@ def test_a_dis_request_for_supplies_that_simnet_lacks_does_not_turn_into_one_for
     assert (asked["vehicle_type"], asked["munitions"]) == (frames.T72, [])
 
 
+def test_only_the_latest_service_requests_are_remembered_and_all_cross(monkeypatch):
+    monkeypatch.setattr("gateway.translation.simnet.context.MAX_SIMULATORS", 2)
+    rig, askers = Rig(), [(2, 1, number) for number in range(1, 5)]
+    rig.from_simnet(datagram(frames.appearance(BLUE), originator=(1, 8)))
+    for asker in askers:
+        rig.from_dis(entity_state(asker))
+        assert rig.from_dis(dis_pdu(5, 3, ident(asker), ident(BLUE), b"\2\0\0\0"))
+    assert [vehicle for _, vehicle in rig.bridge.context.asked] == askers[-2:]
+
+
 def test_a_dis_crew_repairs_a_simnet_tank_in_its_simulators_own_codes(rig):
     (asked,) = rig.from_simnet(datagram(frames.resupply(11, [], vehicle_type=M1, simulator=3)))
     (repair,) = rig.from_dis(dis_pdu(9, 3, ident(BLUE), ident(RED), pack(">H2x", 2010)))

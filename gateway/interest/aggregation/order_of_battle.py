@@ -23,7 +23,7 @@ from gateway.base.selector import (
 )
 from gateway.interest.aggregation import units as tables
 from gateway.interest.aggregation.units import MAX_ECHELONS, MAX_UNITS
-from gateway.wire import aggregate, dis
+from gateway.wire import aggregate, dis, status
 from gateway.world import query
 from gateway.world.messages import Message, MessageKind
 from gateway.world.table import BORN, DESCRIBED
@@ -192,8 +192,7 @@ class OrderOfBattle:
                 self._enrol(message, roll)
 
     def _fall_silent(self, message: Message) -> None:
-        exercise, pdu_type, *_ = message.subject
-        if unit := self._numbers.get((message.channel, pdu_type, exercise << 48 | int.from_bytes(message.subject[2:]))):
+        if unit := self._numbers.get((message.channel, message.subject[1], status.entity_of(message.subject))):
             self._units[unit]["until_ns"] = message.time_ns + LIFETIME_NS
 
     def _enrol(self, message: Message, roll: aggregate.Roll) -> None:

@@ -14,7 +14,6 @@ from gateway.wire.updates import IN_STATE, IN_UPDATE
 
 TIMEOUT_NS = 12 * SECOND
 TIME_BITS = 42  # of microseconds, which is 50 days
-# Velocity, location, orientation and appearance lie together, in the same order, in both kinds of report.
 
 
 def as_states(rows: Bytes) -> NDArray[Any]:

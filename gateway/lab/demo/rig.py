@@ -42,7 +42,7 @@ def _end_with(parent: int) -> None:
 
 
 class Child:
-    """The demo's child processes, none of which outlives it."""
+    """One of the demo's child processes. It does not outlive the demo."""
 
     def __init__(self, title: str, arguments: list[str], log: Path) -> None:
         self._title, self._log = title, log

@@ -52,7 +52,7 @@ def speaks_simnet(question: PlanQuestion, site: int) -> bool:
 
 
 def _protocol_of(capture: Path, port: int | None, otherwise: str) -> str:
-    """A pipe cannot be looked into."""
+    """The protocol of a capture; or `otherwise` for a pipe, which can be read only once."""
     if not can_be_read_twice(capture):
         return otherwise
     return "simnet" if holds_simnet(capture, port) else "dis"

@@ -33,10 +33,10 @@ class DisView:
         made: Iterable[Datagram] = datagrams
         if self._to_dis:
             made = self._to_dis(now_ns, Batch.of([data for _, data in datagrams], [at for at, _ in datagrams]))
-        return [(time_ns, _gist(pdu)) for time_ns, pdu in made] if self._is_translated else datagrams
+        return [(time_ns, _type_and_parties(pdu)) for time_ns, pdu in made] if self._is_translated else datagrams
 
 
-def _gist(pdu: bytes) -> bytes:
+def _type_and_parties(pdu: bytes) -> bytes:
     """An event's type and its two parties. Each bridge chooses its stamp and its number for itself."""
     if len(pdu) < _PARTIES_END or pdu[dis.TYPE_AT] not in dis.EVENT_TYPES:
         return pdu
@@ -92,7 +92,7 @@ class Direction:
         if survey := self._survey:
             local_ns = self._sender.clock.local_ns(self._start_ns + now_ns)
             self._comparer.withheld((now_ns, payload) for payload in self._query.take_withheld(self._peer))
-            self._comparer.wanted(now_ns, *survey.call_roll(self._query.reach(local_ns, self._peer), now_ns))
+            self._comparer.wanted(now_ns, *survey.take_reach(self._query.reach(local_ns, self._peer), now_ns))
         # After the capture the picture only fades, and the last few entities would pass for a full one.
         end_ns = self._captures.played_ns + self._delay_ns if self._captures.is_over else NEVER
         self._comparer.advance(min(now_ns, end_ns))

@@ -1,17 +1,14 @@
 """The object that `--json` prints. Its fields are public, so they are spelled out here and may only be added to."""
 
-from typing import Any
-
+from gateway.base.reports import Document
 from gateway.lab.compare.scores import Delivery, PictureFidelity
 from gateway.lab.compare.tallies import Spread
 from gateway.lab.plan.answer import Answer
 from gateway.lab.plan.result import TrialResult
 from gateway.lab.plan.verdict import Verdict
 
-Json = dict[str, Any]
 
-
-def as_json(answer: Answer) -> Json:
+def as_json(answer: Answer) -> Document:
     question, result, recommended = answer.question, answer.featured.result, answer.recommended
     return {
         **of_rate(answer.featured),
@@ -32,7 +29,7 @@ def as_json(answer: Answer) -> Json:
     }
 
 
-def of_rate(verdict: Verdict) -> Json:
+def of_rate(verdict: Verdict) -> Document:
     result = verdict.result
     return {
         "rate_bps": result.rate_bps,
@@ -43,7 +40,7 @@ def of_rate(verdict: Verdict) -> Json:
     }
 
 
-def _of_direction(result: TrialResult) -> Json:
+def _of_direction(result: TrialResult) -> Document:
     meter = result.meter
     return {
         "wan_bytes": result.wan_bytes,
@@ -73,11 +70,11 @@ def _of_direction(result: TrialResult) -> Json:
     }
 
 
-def _delivery(delivery: Delivery) -> Json:
+def _delivery(delivery: Delivery) -> Document:
     return {"sent": delivery.sent, "lost": delivery.lost, "latency_s": _spread(delivery.latency_s)}
 
 
-def _picture(picture: PictureFidelity) -> Json:
+def _picture(picture: PictureFidelity) -> Document:
     return {
         "filled_after_s": picture.filled_after_s,
         "missing": _rounded(picture.missing),
@@ -89,7 +86,7 @@ def _picture(picture: PictureFidelity) -> Json:
     }
 
 
-def _spread(spread: Spread | None) -> Json | None:
+def _spread(spread: Spread | None) -> Document | None:
     if spread is None:
         return None
     return {name: _rounded(getattr(spread, name)) for name in ("mean", "p50", "p95", "p99", "max")}

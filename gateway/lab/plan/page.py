@@ -214,7 +214,7 @@ def render(answer: Answer) -> str:
 
 
 def _tiles(verdict: Verdict) -> Iterator[Tile]:
-    """They stand beside the verdict, so they too leave outages out."""
+    """The headline figures. They stand beside the verdict, so they too leave outages out."""
     result, calm = verdict.result, verdict.result.calm
     yield Tile(words.rate(result.mean_bps), f"on average, {words.share(result.mean_bps / result.rate_bps)} of the line")
     if result.saving > 1 and verdict.grade != Fit.OVERLOADED:

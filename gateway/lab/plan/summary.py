@@ -57,7 +57,7 @@ def _span(span: Span) -> str:
 
 
 def sections(result: TrialResult) -> dict[str, Rows]:
-    """Those that have something to say."""
+    """The tables that are not empty, by title."""
     whole = result.whole
     flows = [("Events", whole.events), ("Voice", whole.voice), ("Datagrams", whole.datagrams)]
     latencies = [(name, flow.latency_s) for name, flow in (*flows, ("Data", whole.data)) if flow and flow.latency_s]

@@ -29,15 +29,15 @@ class Scene:
 
 
 class Survey:
-    """Its scene is the latest with the exercise still whole, since a capture may end with everything leaving."""
+    """Follows which entities cross. `scene` is the latest from before they left, as they may at the end."""
 
     def __init__(self, lan: Lan, is_mapped: bool) -> None:
         self._lan, self._is_mapped = lan, is_mapped
         self._most = 0
         self.scene: Scene | None = None
 
-    def call_roll(self, reach: Reach, time_ns: int) -> tuple[Keys, Mask]:
-        """The entities that are meant to cross, and which of them in full detail."""
+    def take_reach(self, reach: Reach, time_ns: int) -> tuple[Keys, Mask]:
+        """Return the keys of the entities that are meant to cross, and which of them in full detail."""
         self._most = max(self._most, len(reach.keys))
         if len(reach.keys) >= STILL_FULL * self._most:
             self.scene = self._scene(reach, time_ns)

@@ -58,7 +58,7 @@ SLICE_NS = SECOND
 MEETING_NS = 300 * SECOND  # for the handshake
 SETTLING_NS = 2 * SECOND  # for its last acknowledgements, and the first estimates of the path
 DRAIN_NS = 90 * SECOND
-SHARPENING_NS = SECOND  # once all is delivered. State would go on filling the line, for a picture that nobody drives
+SHARPENING_NS = SECOND  # the run goes on this long after the last delivery, or state would keep the line busy
 # A long silence is skipped once nothing is left to happen in it, or when a frozen exercise has been held long enough.
 LEAST_SKIP_NS = 300 * SECOND
 EMPTY_WAIT_NS = 30 * SECOND

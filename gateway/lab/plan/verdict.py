@@ -70,19 +70,19 @@ class Verdict:
 
 
 def judge(question: PlanQuestion, result: TrialResult) -> Verdict:
-    findings = [*_findings(question, result), *_backlog(question, result)]
-    for each in _findings(question, result.back) if result.back else ():
+    shortfalls = [*_shortfalls(question, result), *_backlog(question, result)]
+    for each in _shortfalls(question, result.back) if result.back else ():
         if each.grade:
-            findings.append(each._replace(text=f"On the way back: {each.text[0].lower()}{each.text[1:]}"))
-    findings.sort(key=lambda each: -each.grade)
-    grade = findings[0].grade if findings else Fit.FITS
-    reasons = [each.text for each in findings if each.grade or grade != Fit.OVERLOADED]
-    if remedies := dict.fromkeys(each.remedy for each in findings if each.grade):
+            shortfalls.append(each._replace(text=f"On the way back: {each.text[0].lower()}{each.text[1:]}"))
+    shortfalls.sort(key=lambda each: -each.grade)
+    grade = shortfalls[0].grade if shortfalls else Fit.FITS
+    reasons = [each.text for each in shortfalls if each.grade or grade != Fit.OVERLOADED]
+    if remedies := dict.fromkeys(each.remedy for each in shortfalls if each.grade):
         reasons.append(f"To mend this, use a faster line (--rate compares several), or {', or '.join(remedies)}.")
     return Verdict(result, grade, (*reasons, *_remarks(question, result)))
 
 
-def _findings(question: PlanQuestion, result: TrialResult) -> Iterator[Shortfall]:
+def _shortfalls(question: PlanQuestion, result: TrialResult) -> Iterator[Shortfall]:
     """Of one direction. No rate makes up for an outage, so the grade leaves outages out."""
     calm = result.calm
     if calm.is_falling_behind and not (question.outages or question.last_change_s):
@@ -153,7 +153,9 @@ def _speech(shares: dict[Quality, float]) -> Iterator[Shortfall]:
         text = f"{words.share(vocoded)} of the speech goes through a vocoder, and sounds like a digital radio."
         yield Shortfall(VOCODED.grade(vocoded), text, FEWER_NETS)
     elif opus:
-        yield Shortfall(Fit(0), f"{words.share(opus)} of the speech is recoded with Opus, and sounds like a telephone.")
+        yield Shortfall(
+            Fit.FITS, f"{words.share(opus)} of the speech is recoded with Opus, and sounds like a telephone."
+        )
 
 
 def _voice(question: PlanQuestion, voice: Delivery) -> Iterator[Shortfall]:

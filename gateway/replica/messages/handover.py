@@ -1,5 +1,6 @@
-"""Events cross once although a host changes. The sender repeats those that are in doubt, and the receiver drops any
-that it has had.
+"""Events cross once, even when a standby takes over.
+
+The sender repeats those that are in doubt, and the receiver drops any that it has had.
 """
 
 from collections import deque

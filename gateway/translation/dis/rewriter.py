@@ -98,9 +98,8 @@ def _drop_additions_of_7(pdu: bytearray) -> None:
         and len(pdu) >= _TRANSMITTER_BYTES
         and any(pdu[_TRANSMITTER_COUNT_AT : _TRANSMITTER_COUNT_AT + 2])
     ):
-        del pdu[
-            _TRANSMITTER_BYTES + pdu[100] + int.from_bytes(pdu[70:72]) :
-        ]  # after the modulation and the antenna pattern
+        modulation_bytes, antenna_bytes = pdu[100], int.from_bytes(pdu[70:72])
+        del pdu[_TRANSMITTER_BYTES + modulation_bytes + antenna_bytes :]
 
 
 class Expander:

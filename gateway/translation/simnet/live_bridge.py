@@ -75,7 +75,7 @@ class TransactionRelay:
                 self._unanswered.watch(now_ns, apdu, None)
 
     def advance(self, now_ns: int) -> None:
-        """A request that fails is its originator's to notice."""
+        """Retry the unanswered requests. One that fails is for its originator to notice."""
         for request in self._unanswered.advance(now_ns)[0]:
             self._simnet.add(now_ns, NEVER, request.encode())
 
@@ -120,12 +120,12 @@ class LiveBridge(SimnetBridge):
         return outcome
 
     def _keep_refused(self, now_ns: int, order: int, appearance: Apdu) -> None:
-        """Other SIMNET simulators may read it better than we do."""
+        """Pass an appearance that does not translate on to the other SIMNET LANs, which may be able to read it."""
         self._annex_writer.begin(appearance, is_news=True)
         self._annex_writer.end(now_ns, order)
 
     def _is_unfair(self, dialect: str) -> bool:
-        """Among SIMNET simulators nothing is lost."""
+        """Whether a PDU that does not translate is a loss to anyone. Among SIMNET simulators alone it is not."""
         table = self.context.dis_vehicles.table
         return dialect == "dis" or bool((table["known"] & ~table["relayed"]).any())
 

@@ -132,7 +132,7 @@ class SimnetPort(DialectPort):
         return super().is_idle and not (self._heard or self._unspoken or self._bridge.exchange.has_delayed)
 
     def hear(self, now_ns: int, batch: Batch) -> None:
-        if not len(batch):  # a reload starts a new port's timeouts so
+        if not len(batch):  # an empty batch starts the timeouts of a port that a reload has made
             super().hear(now_ns, batch)
         self._heard_datagrams += len(batch)
         self._heard_bytes += int(batch.spans["size"].sum())
