@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from tests.support.browsing import console_of, open_page
 from tests.support.gateways import start, wait_until_linked
-from tests.support.pdus import detonation, tank
+from tests.support.pdus import comment, detonation, tank
 from tests.support.repeating import repeat
 from tests.system.sites import Site
 
@@ -37,6 +37,7 @@ def day(tmp_path_factory):
         wait_until_linked(*sites)
         markings = b"TIGER1", b"RAID1", MARKUP.encode()
         repeat(stack, lambda: a.say(*(tank(n, aside_m=300 * n, marking=each) for n, each in enumerate(markings, 1))), 1)
+        repeat(stack, lambda: a.say(comment(1, b"chatter")), 1)  # parked tanks alone would soon drop out of `top`
         a.say(b"junk")
         (folder / "road.geojson").write_text("\ufeff" + json.dumps(ROAD))
         address = console_of(stack, a.config, "--overlay", str(folder / "road.geojson"))
