@@ -38,6 +38,7 @@ class LinkSnapshot:
     mtu_bytes: int = 0  # as found
     is_stale: bool = False  # its session is from before a change of key or address, and a new one has failed
     is_in_use: bool = True  # it carries the exercise now
+    version_conflict: str = ""  # which end to upgrade, if the two cannot link
     paths: dict[str, "LinkSnapshot"] = field(default_factory=dict)  # by name, where the config names them
 
 

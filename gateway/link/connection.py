@@ -41,6 +41,7 @@ class Connection:
     """Paths come and go beneath it."""
 
     def __init__(self, link_id: int, journal: Journal, peer: str) -> None:
+        self.version_conflict = ""  # in words, if the peer's last hello was of another version
         self.subflows: list[Subflow] = []  # in the config's order
         self.scheduler = Scheduler(self.subflows)
         self.heard_ns = 0
@@ -142,8 +143,10 @@ class Connection:
             try:
                 hello = read_hello(plaintext)
             except NoCommonVersion as error:
+                self.version_conflict = str(error)
                 self._journal.warn(now_ns, f"{self._name} cannot join: {error}.", f"version {self._name}")
             else:
+                self.version_conflict = ""
                 if home := self._move_home(now_ns, subflow, session, hello):
                     self._take_hello(now_ns, home, session, hello, len(plaintext))
         elif plaintext[0] == NOTICE and len(plaintext) > 1 and plaintext[1] < len(Notice):

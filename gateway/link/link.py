@@ -173,6 +173,7 @@ class Link:
             rate_bps=self.ceiling_bps,
             estimated_rate_bps=sum(each.rate_bps for each in working or [self._path]),
             is_stale=any(each.is_stale for each in paths.values()),
+            version_conflict=self._connection.version_conflict,
             paths={name: each for name, each in paths.items() if name},
         )
 

@@ -103,7 +103,7 @@ def _of_peer(peer: PeerSnapshot, concerns: Iterable[Concern]) -> Iterator[tuple[
         why = "it has left or fallen silent" if peer.link.sessions else "it has never connected"
         if any(each.kind == "topology" and each.text.startswith(name) for each in concerns):
             why = "the link is refused, because traffic could loop"
-        yield "peer_down", f"{name} is down: {why}"
+        yield "peer_down", f"{name} is down: {peer.link.version_conflict or why}"
         return
     for path in (path for path, each in peer.link.paths.items() if not each.up):
         yield "path_down", f'path "{path}" to {name} is down, so the link has less to fall back on'

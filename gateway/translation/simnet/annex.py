@@ -6,14 +6,17 @@ LAN restores the original from it, and a DIS LAN cuts it off. It ends with a tag
 
 import struct
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from gateway.base.batch import Batch
+from gateway.base.arrays import Bytes, Table
+from gateway.base.batch import SPAN, Batch
+from gateway.base.kernel import kernel
 from gateway.translation.simnet import states
 from gateway.translation.simnet.vehicles import EXTRA
 from gateway.wire import dis
+from gateway.wire.fields import get_u32
 from gateway.wire.spans import Array, records
 
 TAG = dis.ANNEX_TAG
@@ -86,13 +89,20 @@ def _bytes_of(table: Array) -> Array:
     return table.view(np.uint8).reshape(len(table), table.itemsize)
 
 
-_LAST_TWO = np.array([-2, -1])
+_TAG_END = int.from_bytes(TAG[-4:])
+
+
+@kernel
+def _has_tag(data: Bytes, spans: Annotated[Table, SPAN]) -> bool:
+    for span in spans:  # noqa: SIM110 (kernels have no generators)
+        if span["size"] >= 4 and get_u32(data, span["start"] + span["size"] - 4) == _TAG_END:
+            return True
+    return False
 
 
 def may_be_in(batch: Batch) -> bool:
     """The cheap test, for LANs that seldom see one."""
-    tails = (batch.spans["start"] + batch.spans["size"])[:, None] + _LAST_TWO
-    return bool(len(batch.data)) and TAG[-2:] in batch.data.take(tails, mode="clip").tobytes()
+    return _has_tag(batch.data, batch.spans)
 
 
 def find(batch: Batch) -> Found:
