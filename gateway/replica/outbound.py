@@ -26,18 +26,18 @@ from gateway.world.messages import Message, MessageKind, may_hold_shots
 from gateway.world.world import World
 
 # The figures below are from `tests/bench/tuning.py`, for 1,000 and 2,000 entities on 56 kbit/s. As tuned, the mean
-# error is 3.3 and 16.4 cm, and 99% of events arrive within 86 and 117 ms.
-BUNDLE_NS = 20 * MILLISECOND  # Halved: 3.3 and 16.4 cm. Doubled: 3.6 and 17.0 cm.
+# error is 3.5 and 13.4 cm, and 99% of events arrive within 119 and 131 ms.
+BUNDLE_NS = 20 * MILLISECOND  # Halved: 3.5 and 13.4 cm. Doubled: 3.8 and 12.9 cm.
 RAPID_BUNDLE_NS = 4 * MILLISECOND  # while a source reports at frame rate, and the line has room for all its reports
 # On a thin line, packets are this far apart in header times, unless they are full.
-HEADERS_A_BUNDLE = 4  # Halved: 3.3 and 16.9 cm. Doubled: 4.2 and 17.4 cm.
+HEADERS_A_BUNDLE = 4  # Halved: 3.5 and 13.8 cm. Doubled: 4.1 and 13.6 cm.
 # State would fill any line, so bulk has a share of what state is left. The share grows for as long as bulk waits, and
 # state widens its steps to suit. It stops lower once state is far out, or has entities to show for the first time.
 BULK_SHARE, MOST_BULK_SHARE, GUARDED_BULK_SHARE = 0.1, 0.85, 0.3
 BULK_RAMP_NS = 200 * MILLISECOND
 FAR_OUT_M = 2.0
 # An event that has waited long leaves in a short packet, so as to arrive within the time of this many full ones.
-EVENT_PACKETS = 1.4  # Halved: 3.5 and 17.3 cm, 80 and 95 ms. Doubled: 3.3 and 15.4 cm, 99 and 108 ms.
+EVENT_PACKETS = 1.4  # Halved: 3.7 and 13.1 cm, 79 and 122 ms. Doubled: 3.4 and 12.6 cm, 144 and 172 ms.
 # Recoded speech waits for company until its packet's headers take no more than this share of the line.
 SPEECH_HEADER_SHARE, LEAST_GATHER_NS, MOST_GATHER_NS = 0.15, 10 * MILLISECOND, 100 * MILLISECOND
 CONTESTED_NS = 200 * MILLISECOND  # other messages that have waited this long are short of room

@@ -28,14 +28,14 @@ from gateway.world.world import World
 
 ANGLE_LEAD, RATE_DISTORTION_ANGLE_LEAD = 2, 3  # scales, which pair 10 cm with about half a degree
 # Scales a second, for a backlog of one `BACKLOG_UNIT_S` and for an empty line. `outbound.py` explains the figures.
-RISE = 3.0  # Halved: 3.3 and 16.8 cm. Doubled: 3.6 and 16.1 cm.
-FALL = 12.0  # Halved: 3.6 and 16.3 cm. Doubled: 3.3 and 15.4 cm.
-BACKLOG_UNIT_S = 0.02  # Halved: 3.7 and 18.1 cm. Doubled: 3.4 and 16.4 cm.
+RISE = 3.0  # Halved: 3.2 and 12.6 cm, 100 and 131 ms. Doubled: 3.8 and 13.3 cm, 124 and 133 ms.
+FALL = 12.0  # Halved: 3.8 and 14.5 cm. Doubled: 3.3 and 12.7 cm.
+BACKLOG_UNIT_S = 0.02  # Halved: 3.5 and 13.5 cm. Doubled: 3.5 and 12.6 cm.
 LEAST_SPARE = 0.03
 # A part-filled packet costs as many headers as a full one. So in rate-distortion mode, where the least of the updates
 # lose little by waiting, a packet's worth is kept in hand, and the steps are slower to widen. Both are in packets.
 RESERVE = 1.0, 0.4  # at the least and the most thrift. The first halved: 3.4 and 16.7 cm. Doubled: 3.3 and 15.3 cm.
-RATE_DISTORTION_UNIT = 4.0  # Halved: 3.2 and 16.1 cm. Doubled: 3.4 and 16.0 cm.
+RATE_DISTORTION_UNIT = 4.0  # Halved: 3.6 and 13.8 cm. Doubled: 3.5 and 13.3 cm.
 
 
 class QuantiserControl:

@@ -18,7 +18,7 @@ from tests.cli.in_process import succeeds
 ENTITIES = 1000, 2000  # a line that is just full, and one that is overloaded
 NUMBERS = {
     outbound: "BUNDLE_NS HEADERS_A_BUNDLE EVENT_PACKETS",
-    overload: "RISE FALL BACKLOG_UNIT_S RESERVE RATE_DISTORTION_UNIT",
+    overload: "RISE FALL BACKLOG_UNIT_S RATE_DISTORTION_UNIT",
     sender: "SWEEP_NS",
 }
 

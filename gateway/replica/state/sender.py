@@ -55,7 +55,7 @@ class Sizes:
 
 
 # Between looks at the entities that have not reported. `replica/outbound.py` explains the figures.
-SWEEP_NS = 200 * MILLISECOND  # Halved: 3.2 and 16.7 cm. Doubled: 3.4 and 17.0 cm.
+SWEEP_NS = 200 * MILLISECOND  # Halved: 3.4 and 13.6 cm. Doubled: 3.6 and 13.7 cm.
 ENGAGED_NS = 5 * SECOND
 FRAME_BYTES = 7  # a frame's usual header
 NOTE_BYTES, NOTES_SHARE = 64, 0.3
