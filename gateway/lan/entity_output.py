@@ -35,6 +35,7 @@ from gateway.world.rotation import ZERO, vector
 from gateway.world.table import LIVE, MAX_ENTITIES, Entities
 
 HEARTBEAT_NS = 4_800 * MILLISECOND  # with room for the scan and the queue, within the 5 s that receivers expect
+SLIP_TICKS = SECOND_TICKS // 4  # a stamp that falls by less is put down to the line's delay, and not to a rewind
 MOST_DATAGRAMS = 4096
 BUFFER_BYTES = 2**21
 SIZE_CLASSES = 32
@@ -299,6 +300,8 @@ def _put(entities: Entities, tables: OutputTables, index: int, now_ns: int, appe
     tables.motion[0] = entities.motion[index]
     motion = tables.motion[0]
     lead_ns = 1000 * wide(row["path_us"]) if port["forward_reckoning"] else 0
+    if not shown["known"] or now_ns - shown["shown_ns"] > 2 * HEARTBEAT_NS:
+        _follow_other_rows(entities, tables, index, _ticks_at(motion, now_ns + lead_ns))
     _bring_up_to_date(motion, row, shown, now_ns, lead_ns, _is_halted(tables, row, motion, now_ns))
     motion["appearance"] = appearance
     if port["glide_ns"]:
@@ -325,13 +328,29 @@ def _smooth(entities: Entities, tables: OutputTables, index: int, now_ns: int) -
 
 
 @helper
+def _ticks_at(motion: Row, time_ns: int) -> int:
+    ticks = wide(motion["stamp"]) >> 1
+    return ticks if motion["flags"] & UNTIMED else ticks + to_ticks(time_ns - wide(motion["time_ns"]))
+
+
+@helper
+def _follow_other_rows(entities: Entities, tables: OutputTables, index: int, ticks: int) -> None:
+    """An entity that now comes by a slower way, as after a takeover, goes on from the stamp that its last row had."""
+    keep_out_of_line()
+    row, shown = entities.rows[index], tables.shown[index]
+    other = wide(entities.chains[table.chain_of(wide(row["key"]))]) - 1
+    while other != table.NONE:
+        last = tables.shown[other]
+        if last["known"] and last["key"] == row["key"] and -SLIP_TICKS < ticks_apart(ticks, wide(last["ticks"])) <= 0:
+            shown["known"], shown["ticks"], shown["shown_ns"], shown["shift"] = True, last["ticks"], last["shown_ns"], 0
+        other = wide(entities.rows[other]["next"]) - 1
+
+
+@helper
 def _bring_up_to_date(motion: Row, row: Row, shown: Row, now_ns: int, lead_ns: int, is_halted: bool) -> None:
     """Advance state and stamp together, by the time that the state has spent on its way."""
-    stamp = wide(motion["stamp"])
-    ticks = stamp >> 1
-    if motion["flags"] & UNTIMED == 0:
-        ticks += to_ticks(now_ns + lead_ns - wide(motion["time_ns"]))
-    wanted, ticks = ticks, _next_ticks(shown, ticks, now_ns)
+    stamp, wanted = wide(motion["stamp"]), _ticks_at(motion, now_ns + lead_ns)
+    ticks = _next_ticks(shown, wanted, now_ns)
     if shown["was_moving"] and not is_halted:  # a late report may have had its stamp raised past a heartbeat's
         lead_ns += ticks_apart(ticks, wanted + wide(shown["shift"])) * SECOND // SECOND_TICKS
     advance(motion, min(now_ns, wide(row["hold_ns"])) + lead_ns)
@@ -353,7 +372,7 @@ def _next_ticks(shown: Row, wanted: int, now_ns: int) -> int:
         shown["shift"] = 0
     else:
         step = ticks_apart(wanted + wide(shown["shift"]), last)
-        if -SECOND_TICKS // 4 < step <= 0:
+        if -SLIP_TICKS < step <= 0:
             wanted += 1 - step
         elif step <= 0 or step > to_ticks(64 * elapsed_ns) + SECOND_TICKS:
             shown["shift"] = last + to_ticks(elapsed_ns) + 1 - wanted

@@ -1,9 +1,12 @@
 """A standby host, and two active hosts by mistake."""
 
 import random
+from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
+from gateway.base.clock import to_ns
 from gateway.config.filters import Rule
 from gateway.replica.messages.handover import MAX_EVENTS, EventHistory, EventMemory, PeerKnowledge
 from gateway.world.messages import Message, MessageKind
@@ -52,6 +55,20 @@ def test_a_host_dies_under_fire_and_its_standby_loses_no_shot(seed, is_hub):
     exercise.after(dies_s + dice.uniform(0.2, 1.2), exercise.spare.node.promote)
     exercise.run(seconds=30)
     assert_nothing_is_amiss(exercise, sent, is_hub, within_s=4)
+
+
+def test_stamps_still_rise_when_the_new_host_has_a_longer_line():
+    exercise, tanks = TwoHosts(), [(2, 1, number) for number in range(1, 100)]
+    _, to_spare = exercise.simulation._routes[exercise.b.node]
+    to_spare.line.settings = replace(to_spare.line.settings, delay_s=0.15)
+    reports = [(5 * beat + tank[2] / 20, tank) for beat in range(4) for tank in tanks]
+    exercise.b.play((to_ns(time_s), pdus.tank(tank, time_s)) for time_s, tank in reports)
+    exercise.after(16, exercise.first.kill)
+    exercise.after(16, exercise.spare.node.promote)
+    exercise.run(seconds=19)
+    shown = pdus.states(exercise.lan.sent_by(exercise.addresses["spare"]))
+    steps = [step for tank in tanks for step in pairwise(each for each in shown if each.id == tank)]
+    assert steps and all(pdus.seconds_between(before.stamp, after.stamp) > 0 for before, after in steps)
 
 
 @pytest.mark.parametrize("is_hub", [False, True], ids=["site", "hub"])
