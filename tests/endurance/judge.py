@@ -4,17 +4,21 @@ import math
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
+from tests.endurance.nets import SpeechJudge, is_speech
 from tests.support import pdus
 from tests.support.aggregates import read_aggregate
 from tests.support.loads import UNKNOWN_TYPE
 from tests.support.pdus import Id, State
 
 NEAR_M, MOST_ERROR_M = 4000, 0.25
-HEARTBEAT_S, TIMEOUT_S = 5, 13
+HEARTBEAT_S, TIMEOUT_S, SLOWEST_HEARTBEAT_S = 5, 13, 75
 RECOVERY_S = 30  # after an upset, for the link to return and the picture to be put right
 OVERDUE_S = 60  # of calm, by when a message that has not come never will
 REMEMBER_S = 120
+FAILOVER_S = 3  # by when a link has left a path that is cut
+MOST_LOST_SPEECH = 0.25  # of one transmission, on a line that loses up to 5% of its packets
 SHOT, EVENT, BULK, VOICE = "shots", "events", "bulk", "voice"
 FIRST_AGGREGATE_SITE = 65_500
 
@@ -26,11 +30,26 @@ class Track:
     born_s: float
     reports: deque[State] = field(default_factory=lambda: deque(maxlen=6))
     shown: State | None = None
+    watched_s: float = -math.inf  # since when its own gateway has been running
     was_ended: bool = False  # at the far site, after its last report
 
     def gone_s(self) -> float:
         """When its gateway can know that it has ended, if it does not report again."""
         return self.reports[-1].time_s + (0 if self.reports[-1].is_deactivated else TIMEOUT_S)
+
+    def is_in_doubt(self, time_s: float) -> bool:
+        """A gateway that has not seen its heartbeat cannot be sure of its end, and leaves receivers to time it out.
+
+        For as long as the slowest heartbeat could take, it may still count it, or tell a new link of its last report.
+        """
+        last, heard = self.reports[-1], [each.time_s for each in self.reports if each.time_s > self.watched_s]
+        beats = sum(after_s - before_s >= HEARTBEAT_S for before_s, after_s in pairwise(heard))
+        return beats < 3 and not last.is_deactivated and time_s < last.time_s + SLOWEST_HEARTBEAT_S
+
+    def may_time_out(self) -> bool:
+        """It needs no ending if it is in doubt, or if the far LAN has had no heartbeat beyond its simulator's own."""
+        last, shown_s = self.reports[-1], self.shown.time_s
+        return self.is_in_doubt(shown_s) or (not last.is_deactivated and shown_s < last.time_s + 1)
 
     @property
     def is_near(self) -> bool:
@@ -65,15 +84,32 @@ class Judge:
         self._awaited = {SHOT: events, EVENT: events, BULK: OrderedDict(), VOICE: OrderedDict()}
         self._excuses: deque[tuple[float, float, tuple[str, ...]]] = deque(maxlen=64)
         self._calm_s = RECOVERY_S / 2
+        self._lossy_s = deque[tuple[float, float]](maxlen=8)  # when the line lost packets: from, and until
+        self._speech = SpeechJudge(complain, self.counts, self._most_lost_speech)
 
     @property
     def summary(self) -> str:
         return ", ".join(f"{count:,} {what}" for what, count in sorted(self.counts.items()))
 
     def upset(self, now_s: float, seconds: float, may_lose: tuple[str, ...] = ()) -> None:
-        """The picture is not judged for a while, and messages of some kinds may be lost."""
+        """The picture is not judged for a while. Speech may be lost, and so may messages of some kinds."""
         self._calm_s = max(self._calm_s, now_s + seconds + RECOVERY_S)
-        self._excuses.append((now_s - self._lag_s, now_s + seconds + RECOVERY_S / 2, may_lose))
+        self._excuses.append((now_s - self._lag_s, now_s + seconds + RECOVERY_S / 2, (VOICE, *may_lose)))
+
+    def outage(self, now_s: float, seconds: float) -> None:
+        """Of every path. Messages may be lost once they have waited for about as long as the defaults allow."""
+        self.upset(now_s, seconds + 1, (SHOT, BULK) * (seconds > 10) + (EVENT,) * (seconds > 55))
+
+    def path_is_cut(self, now_s: float) -> None:
+        """That may cost only the speech of a moment."""
+        self._excuses.append((now_s - 1, now_s + FAILOVER_S, (VOICE,)))
+
+    def line_loses(self, now_s: float, seconds: float) -> None:
+        """A lost packet may take exact speech with it, as it would behind a relay."""
+        self._lossy_s.append((now_s - 1, now_s + seconds + 1))
+
+    def is_calm(self, now_s: float) -> bool:
+        return now_s >= self._calm_s
 
     def forget_manners(self) -> None:
         """The hearing gateway has restarted, or has a new port, which cannot know what the last one said."""
@@ -81,10 +117,17 @@ class Judge:
         for track in self._tracks.values():
             track.shown = None
 
+    def forget_heartbeats(self, now_s: float) -> None:
+        """The sending gateway has restarted, and must learn them again."""
+        for track in self._tracks.values():
+            track.watched_s = now_s
+
     def sent(self, now_s: float, pdu: bytes) -> None:
         if pdu[2] == 1:
             report = pdus.read_state(pdu, now_s * 1e9)
             self._tracks.setdefault(report.id, Track(now_s)).reports.append(report)
+        elif is_speech(pdu):
+            self._speech.sent(now_s, pdu)
         elif kind := _kind_of(pdu):
             self._awaited[kind][pdu] = now_s
         else:
@@ -93,6 +136,8 @@ class Judge:
     def heard(self, now_s: float, pdu: bytes) -> None:
         if pdu[2] == 1:
             self._hear_state(pdus.read_state(pdu, now_s * 1e9))
+        elif is_speech(pdu):
+            self._speech.heard(now_s, pdu)
         elif kind := _kind_of(pdu):
             self._hear_message(kind, pdu)
         elif pdu[2] == 33 and int.from_bytes(pdu[12:14]) >= FIRST_AGGREGATE_SITE:
@@ -106,7 +151,8 @@ class Judge:
 
     def audit(self, now_s: float) -> None:
         """Call every few seconds."""
-        if now_s < self._calm_s:
+        self._speech.audit(now_s)
+        if not self.is_calm(now_s):
             return
         self.counts["audits"] += 1
         self._audit_picture(now_s)
@@ -115,6 +161,11 @@ class Judge:
         for awaited in self._awaited.values() if now_s > self._calm_s + OVERDUE_S else ():
             while awaited and next(iter(awaited.values())) < now_s - OVERDUE_S:
                 self._miss(*awaited.popitem(last=False))
+
+    def require_both_kinds_of_speech(self) -> None:
+        """Call at the end."""
+        if not (self.counts["exact Signals"] and self.counts["recoded Signals"]):
+            self._complain("speech was to cross both exactly and recoded, and did not")
 
     def _hear_message(self, kind: str, pdu: bytes) -> None:
         awaited = self._awaited[kind]
@@ -128,21 +179,31 @@ class Judge:
     def _miss(self, pdu: bytes, sent_s: float) -> None:
         kind = _kind_of(pdu)
         self.counts[f"lost {kind}"] += 1
-        if kind != VOICE and not any(start <= sent_s <= end and kind in kinds for start, end, kinds in self._excuses):
+        # The force's own Signals come in bursts, behind its events, and may be too late. The nets' are held to more.
+        if kind != VOICE and not self._is_excused(kind, sent_s, sent_s):
             self._complain(f"one of the {kind} of {sent_s:.0f} s is lost: {pdu[:40].hex()}")
+
+    def _is_excused(self, kind: str, from_s: float, until_s: float) -> bool:
+        return any(start <= until_s and from_s <= end and kind in kinds for start, end, kinds in self._excuses)
+
+    def _most_lost_speech(self, from_s: float, until_s: float) -> float:
+        if self._is_excused(VOICE, from_s, until_s):
+            return 1
+        return MOST_LOST_SPEECH * any(start <= until_s and from_s <= end for start, end in self._lossy_s)
 
     def _hear_state(self, state: State) -> None:
         self.counts["states"] += 1
         if (track := self._tracks.get(state.id)) is None:
             self._complain(f"{state.id} is shown, and is long gone or never was")
             return
+        has_timed_out = state.is_deactivated and track.is_shown and track.may_time_out()
         before, track.shown, is_calm = track.shown, state, state.time_s >= self._calm_s
         if state.marking != track.reports[0].marking:
             self._complain(f"{state.id} has the marking {state.marking!r}")
         if before and not before.is_deactivated:
             if pdus.seconds_between(before.stamp, state.stamp) <= 0:
                 self._complain(f"the stamps of {state.id} do not rise")
-            if state.time_s - before.time_s > HEARTBEAT_S + self._jitter_s:
+            if state.time_s - before.time_s > HEARTBEAT_S + self._jitter_s and not has_timed_out:
                 self._complain(f"{state.id} was silent for {state.time_s - before.time_s:.1f} s")
         if state.is_deactivated:
             track.was_ended = is_calm and state.time_s >= track.gone_s()
@@ -156,9 +217,11 @@ class Judge:
     def _audit_picture(self, now_s: float) -> None:
         for entity, track in list(self._tracks.items()):
             if now_s > track.gone_s() + self._lag_s:
-                if track.is_shown:
-                    self._complain(f"{entity} has ended, and is still shown")
-                    track.shown = None
+                if track.is_shown and not track.may_time_out():
+                    self._complain(
+                        f"{entity} ended at {track.gone_s():.0f} s, and was shown at {track.shown.time_s:.0f} s"
+                    )
+                track.shown = None if track.is_shown else track.shown
                 if now_s > track.gone_s() + REMEMBER_S:
                     del self._tracks[entity]
             elif track.is_near and track.born_s + self._lag_s < now_s < track.gone_s() - 2:
@@ -182,7 +245,7 @@ class Judge:
         tracks, lag_s = self._tracks.values(), self._lag_s + 2
         counted = sum(track.is_shown for track in tracks) + sum(count for _, count in self._groups.values())
         least = sum(track.born_s + lag_s < now_s < track.gone_s() - 2 for track in tracks)
-        most = sum(now_s < track.gone_s() + lag_s for track in tracks)
+        most = sum(now_s < track.gone_s() + lag_s or track.is_in_doubt(now_s - lag_s) for track in tracks)
         if not least <= counted <= most:
             self._complain(f"{counted} entities are shown or counted, of {least} to {most}")
 

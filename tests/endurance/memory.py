@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter, deque
+from dataclasses import dataclass, field
 from pathlib import Path
 
 # Tables have a fixed size, and become resident as they are first written. The slowest is that of units' members.
@@ -19,8 +20,18 @@ def resident_mb(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def descriptors(pid: int) -> int:
-    return len(os.listdir(f"/proc/{pid}/fd"))
+@dataclass
+class Footprint:
+    """Samples of one process."""
+
+    residents_mb: list[float] = field(default_factory=list)
+    heaps_mb: list[float] = field(default_factory=list)
+    files: list[int] = field(default_factory=list)
+
+    def sample(self, pid: int) -> None:
+        self.residents_mb.append(resident_mb(pid))
+        self.heaps_mb.append(heap_mb(pid))
+        self.files.append(len(os.listdir(f"/proc/{pid}/fd")))
 
 
 def items_held(root: object) -> Counter[str]:

@@ -15,7 +15,8 @@ ABSENT_PEER = {"name": "absent", "fingerprint": "sha256:" + "ab" * 32, "rate": "
 def variants(tables: Tables, second_lan: Tables) -> list[Tables]:
     """Each differs from `tables` in one way."""
     changes: list[Callable[[Tables], object]] = [
-        lambda new: new["peer"][0].update(rate="48kbit", mtu=600),
+        lambda new: new["peer"][0]["path"][0].update(rate="88kbit", mtu=600),
+        lambda new: new["peer"][0]["path"][1].update(use="backup"),
         lambda new: new.update(rule=[{"action": "deny", "force": 3, "pdu_type": 1, "direction": "both"}]),
         lambda new: new["lan"].append(second_lan),
         lambda new: new.update(priority=[{"rank": "high", "force": 1}]),

@@ -10,6 +10,12 @@ MOST_PRINTED = 40
 class Verdict:
     def __init__(self, now_s: Callable[[], float]) -> None:
         self._now_s, self.faults = now_s, 0
+        self._is_void = False
+
+    def void(self, why: str) -> None:
+        if not self._is_void:
+            self._is_void = True
+            print(f"VOID at {self._now_s():.1f} s: {why}. The faults that follow may not be the gateway's.", flush=True)
 
     def complain(self, text: str) -> None:
         self.faults += 1
@@ -28,5 +34,5 @@ class Verdict:
             self.require(after - before <= most_growth, f"{what} grew by over {most_growth:,}")
 
     def exit(self) -> NoReturn:
-        print(f"{self.faults} faults")
-        raise SystemExit(1 if self.faults else 0)
+        print(f"{self.faults} faults" + ", in a run that is void" * self._is_void)
+        raise SystemExit(1 if self.faults or self._is_void else 0)
