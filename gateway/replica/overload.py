@@ -34,7 +34,7 @@ BACKLOG_UNIT_S = 0.02  # Halved: 3.5 and 13.5 cm. Doubled: 3.5 and 12.6 cm.
 LEAST_SPARE = 0.03
 # A part-filled packet costs as many headers as a full one. So in rate-distortion mode, where the least of the updates
 # lose little by waiting, a packet's worth is kept in hand, and the steps are slower to widen. Both are in packets.
-RESERVE = 1.0, 0.4  # at the least and the most thrift. The first halved: 3.4 and 16.7 cm. Doubled: 3.3 and 15.3 cm.
+RESERVE = 1.0, 0.4  # at the least and the most thrift.
 RATE_DISTORTION_UNIT = 4.0  # Halved: 3.6 and 13.8 cm. Doubled: 3.5 and 13.3 cm.
 
 
