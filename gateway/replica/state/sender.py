@@ -30,6 +30,14 @@ from gateway.world.messages import Message
 from gateway.world.table import LIVE, NONE
 from gateway.world.world import World
 
+# Between looks at the entities that have not reported. `replica/outbound.py` explains the figures.
+SWEEP_NS = 200 * MILLISECOND  # Halved: 3.4 and 13.6 cm. Doubled: 3.6 and 13.7 cm.
+ENGAGED_NS = 5 * SECOND
+FRAME_BYTES = 7  # a frame's usual header
+NOTE_BYTES, NOTES_SHARE = 64, 0.3
+FIRST_SIGHT_SHARE = 0.7  # of a packet, at least, while entities wait to be seen at all
+OVERRUN = 1.1  # a frame may pass its share by this much, since its size is only known once it is coded
+
 
 @dataclass(slots=True)
 class Sizes:
@@ -52,15 +60,6 @@ class Sizes:
         if others := count - wholes:
             mean = max(0.5, (size_bytes - whole_bytes) / others)
             self.update_bytes += (mean - self.update_bytes) * others / (others + 64)
-
-
-# Between looks at the entities that have not reported. `replica/outbound.py` explains the figures.
-SWEEP_NS = 200 * MILLISECOND  # Halved: 3.4 and 13.6 cm. Doubled: 3.6 and 13.7 cm.
-ENGAGED_NS = 5 * SECOND
-FRAME_BYTES = 7  # a frame's usual header
-NOTE_BYTES, NOTES_SHARE = 64, 0.3
-FIRST_SIGHT_SHARE = 0.7  # of a packet, at least, while entities wait to be seen at all
-OVERRUN = 1.1  # a frame may pass its share by this much, since its size is only known once it is coded
 
 
 class StateSender:
@@ -221,7 +220,8 @@ class StateSender:
         order of slot, which takes less time and room.
         """
         pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._sizes.update_bytes
-        is_roomy = not (self.pressure.level or self._referenced) and self.backlog_bytes <= bundle_bytes
+        wanted_bytes = self.backlog_bytes + self._slot_table.redescribed * self._sizes.descriptor_bytes
+        is_roomy = not (self.pressure.level or self._referenced) and wanted_bytes <= bundle_bytes
         end_room, is_escorting = packet.room - share_bytes, share_bytes <= self.referenced_bytes
         self._referenced.clear()
         news = 0 if is_escorting else self._write_stream(now_ns, packet, share_bytes, pending_bytes, is_roomy)

@@ -67,6 +67,11 @@ class SlotTable:
         return bool(self._endings)
 
     @property
+    def redescribed(self) -> int:
+        """How many entities that the peer knows wait to have a changed descriptor sent."""
+        return len(self._redescribed)
+
+    @property
     def has_news(self) -> bool:
         return bool(self._redescribed or (self._port.unseen and self.entities < MAX_SLOTS))
 

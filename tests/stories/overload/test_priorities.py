@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from gateway.base.outcomes import Fate, Traffic
@@ -178,3 +180,14 @@ def test_entities_first_appear_in_order_of_rank():
     assert max(high) <= min(normal) + 0.2
     assert max(normal) <= min(low) + 0.2
     assert of_type(exercise.far.heard, 1) == exercise.far.heard
+
+
+def test_a_burst_of_changed_descriptors_leaves_room_for_what_moves():
+    exercise, parked = two_sites(rate="56kbit"), range(100, 700)
+    for after_s in 0, 4:
+        exercise.near.play([(0, pdus.tank(number)) for number in parked], after_s=after_s)
+    exercise.near.play([(0, pdus.tank(number, marking=noise(11, number))) for number in parked], after_s=8)
+    exercise.near.play(crowd(range(1, 4), seconds=10, interval_s=0.1))
+    exercise.run(seconds=10)
+    times_s = [state.time_s for state in pdus.states(exercise.far.heard, 1) if state.time_s > 7]
+    assert max(later - earlier for earlier, later in pairwise(times_s)) < 1
