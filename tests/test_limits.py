@@ -211,6 +211,10 @@ ROWS = {
         "host/test_tcp callers",
     ),
     "TCP connections of peers": (code("host.tcp", "MAX_PROVEN"), "host/test_tcp proven"),
+    "Spare UDP ports, for paths with their own `interface` or `source` and for redialling": (
+        code("host.wan", "MAX_SPARE_PORTS"),
+        "host/test_spare_ports one_port_too_many a_stranger",
+    ),
     "Size of a datagram over TCP": (
         code("host.tcp", "MAX_DATAGRAM_BYTES"),
         "host/test_tcp datagrams_come_whole what_is_no_gateway",

@@ -138,15 +138,15 @@ CONCERNS = (
 
 
 class Histogram:
-    """Counts of latencies, in fixed buckets."""
+    """Counts of durations, in fixed buckets. `counts` has one more place than there are bounds."""
 
-    def __init__(self) -> None:
-        self._counts = [0] * (len(LATENCY_BOUNDS_S) + 1)
-        self._total_s = 0.0
+    def __init__(self, bounds_s: tuple[float, ...] = LATENCY_BOUNDS_S) -> None:
+        self._bounds_s = bounds_s
+        self.counts, self.total_s = [0] * (len(bounds_s) + 1), 0.0
 
     def observe(self, seconds: float) -> None:
-        self._counts[bisect_left(LATENCY_BOUNDS_S, seconds)] += 1
-        self._total_s += seconds
+        self.counts[bisect_left(self._bounds_s, seconds)] += 1
+        self.total_s += seconds
 
     def snapshot(self) -> Latencies:
-        return Latencies(tuple(self._counts), self._total_s)
+        return Latencies(tuple(self.counts), self.total_s)

@@ -17,7 +17,6 @@ from gateway.host.keys import Identity, fingerprint_of
 from gateway.link.cipher import Address
 
 # The outer framing of DTLS 1.3 records (RFC 9147, section 4). OpenSSL's memory buffers keep no datagram boundaries.
-
 ALERT, HANDSHAKE = 21, 22
 CLIENT_HELLO, SERVER_HELLO = 1, 2
 
@@ -25,6 +24,14 @@ _CLEAR_HEADER_BYTES = 13
 _FRAGMENT_HEADER_BYTES = 12
 _LEAST_CIPHERTEXT_BYTES = 17  # a content type and a tag
 _HAS_CONNECTION_ID, _LONG_SEQUENCE, _HAS_LENGTH = 0x10, 0x08, 0x04
+
+DTLS_1_3 = 0xFEFC
+OVERHEAD_BYTES = 22  # a header of 5, a content type, and a tag of 16
+MAX_PLAINTEXT_BYTES = 16_384
+MAX_RECORDS = 16  # read from one datagram: twice the longest flight, yet a stranger cannot buy much work with it
+_LEAST_MTU_BYTES = 256  # OpenSSL refuses less
+_FLIGHT_BYTES = 65_536
+_CERTIFICATE_ALERTS = ("alert unknown ca", "alert bad certificate", "alert certificate", "alert handshake failure")
 
 
 def is_encrypted(record: bytes) -> bool:
@@ -82,15 +89,6 @@ def caller_random(record: bytes) -> bytes | None:
     fragment = record[_CLEAR_HEADER_BYTES:]
     message_number, offset, body = fragment[4:6], fragment[6:9], fragment[_FRAGMENT_HEADER_BYTES:]
     return body[2:34] if not any(message_number + offset) else None
-
-
-DTLS_1_3 = 0xFEFC
-OVERHEAD_BYTES = 22  # a header of 5, a content type, and a tag of 16
-MAX_PLAINTEXT_BYTES = 16_384
-MAX_RECORDS = 16  # read from one datagram: twice the longest flight, yet a stranger cannot buy much work with it
-_LEAST_MTU_BYTES = 256  # OpenSSL refuses less
-_FLIGHT_BYTES = 65_536
-_CERTIFICATE_ALERTS = ("alert unknown ca", "alert bad certificate", "alert certificate", "alert handshake failure")
 
 
 class DtlsCipher:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
+from gateway.base.snapshot import Histogram
 from gateway.config.lines import PeerPath
 from gateway.host.lan.sockets import RETRY_S, LanSockets
 from gateway.host.read_scheduler import ReadScheduler
@@ -17,7 +18,7 @@ from gateway.host.recorder import Recorder
 from gateway.host.tcp import TcpWays
 from gateway.host.wan import MAX_READS, SparePorts, WanSocket
 from gateway.link.cipher import Address, is_tcp
-from gateway.observe.counters import Lag
+from gateway.observe.counters import LAG_BOUNDS_S
 from gateway.site.read_policy import READ_INTERVAL_NS, socket_delay_ns
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 MAX_BATCHES = 4  # from one LAN in one turn
 MAX_LAST_BATCHES = 128  # on closing: more than a full receive buffer holds
-FULL_BYTES, WAN_ROUNDS = 1000, 4  # while such a datagram is taken in, the rest of its bundle has probably come
+# After a datagram of this size the WAN is read again, up to so many times: the rest of its bundle has probably come.
+FULL_BYTES, WAN_ROUNDS = 1000, 4
 REFRESH_NS = SECOND  # so the datagrams between two refreshes are a rate
 _RETRY_NS = to_ns(RETRY_S)
 
@@ -41,7 +43,7 @@ class Pump:
         dscps: Mapping[str, int],
         recorders: Recorders = (),
     ) -> None:
-        self.site, self.lag = site, Lag()
+        self.site, self.lag = site, Histogram(LAG_BOUNDS_S)
         self.look_up: Callable[[str, str, int], None] = lambda peer, host, port: None
         self._poll = select.poll()
         self._spares = SparePorts(self._poll)
@@ -73,7 +75,7 @@ class Pump:
         self._advance()
 
     def stir(self) -> None:
-        """The site has been given something to do."""
+        """Run a pass now, because the site has been given something to do."""
         self._advance()
 
     def wake_on(self, descriptor: int) -> None:
@@ -156,7 +158,7 @@ class Pump:
     def _advance(self) -> None:
         now_ns = time.monotonic_ns()
         if now_ns >= self._deadline_ns:
-            self.lag.add((now_ns - self._deadline_ns) / SECOND)
+            self.lag.observe((now_ns - self._deadline_ns) / SECOND)
         out = self.site.advance(now_ns)
         self._deadline_ns = max(out.deadline_ns, now_ns)
         # The LANs go first. If the host dies between the two, nothing has been acknowledged that was not said.
@@ -169,19 +171,19 @@ class Pump:
         for payload, address, peer, source in out.wan:
             dscp = self._dscps.get(peer, 0) if peer else 0
             if source or "/" in address[0]:
-                self._send_aside(payload, address, source, peer is not None, dscp)
+                self._send_by_other_way(payload, address, source, peer is not None, dscp)
             elif payload:
                 self.wan.send(payload, address, dscp)
         for lookup in out.lookups:
             self.look_up(lookup.path, lookup.host, lookup.port)
 
-    def _send_aside(self, payload: bytes, address: Address, source: int, is_peer: bool, dscp: int) -> None:
-        """By another way than the site's own UDP socket."""
+    def _send_by_other_way(self, payload: bytes, address: Address, source: int, is_peer: bool, dscp: int) -> None:
+        """Send over TCP or from a spare port, and not from the site's own UDP socket."""
         host, _, way = address[0].partition("/")
         path = self.ways.get(way)
         if payload and is_tcp(address):
             self.tcp.send(payload, (address, source), path, is_peer, dscp)
-        elif payload and (path or not way) and (wan := self._spares.socket(self.wan, (address, source), path)):
+        elif payload and (path or not way) and (wan := self._spares.socket(self.wan, (address, source), path, is_peer)):
             wan.send(payload, (host, address[1]), dscp)
 
     def _flush(self) -> None:

@@ -9,6 +9,8 @@ from gateway.base.journal import Journal
 
 LATELY_NS = 60 * SECOND  # for how long a drop is a warning
 SO_RCVBUFFORCE, SO_TIMESTAMPNS, SO_MEMINFO = 33, 35, 55
+IP_PKTINFO = 8
+TIMESPEC = struct.Struct("ll")
 _MEMINFO = struct.Struct("8II")  # the last is the count of drops
 
 

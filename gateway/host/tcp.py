@@ -19,7 +19,7 @@ from gateway.base.clock import SECOND
 from gateway.base.journal import Journal
 from gateway.config.lines import PeerPath
 from gateway.host.binding import listen_on_tcp, look_up
-from gateway.host.wan import bind_to_path, plain
+from gateway.host.wan import Conversation, bind_to_path, plain
 from gateway.link.cipher import TCP, Address, by_way, spell
 from gateway.observe.counters import Unsent, WanCounters
 
@@ -31,8 +31,6 @@ MUTE_NS, UNPROVEN_NS, IDLE_NS = 3 * SECOND, 30 * SECOND, 15 * SECOND
 RECONNECT_NS = SECOND // 2
 READ_BYTES = 1 << 17  # in one turn
 _UNSENT_QUEUE = 0x894B  # SIOCOUTQNSD
-
-Name = tuple[Address, int]  # as in `Outgoing`: the address, and the source. That is 0 for a connection that we accepted
 
 
 def open_listener(listen: Address) -> socket.socket:
@@ -60,7 +58,7 @@ def unframed(buffer: bytearray) -> Iterator[bytes]:
 @dataclass(eq=False, slots=True)
 class _TcpConnection:
     sock: socket.socket
-    name: Name
+    name: Conversation
     opened_ns: int
     is_proven: bool
     heard_ns: int = 0
@@ -82,8 +80,8 @@ class TcpWays:
         self._listener: socket.socket | None = None
         self._listener_descriptor = -1
         self._streams: dict[int, _TcpConnection] = {}  # by descriptor, the oldest first
-        self._named: dict[Name, _TcpConnection] = {}
-        self._dialled_ns: dict[Name, int] = {}
+        self._named: dict[Conversation, _TcpConnection] = {}
+        self._dialled_ns: dict[Conversation, int] = {}
 
     def listen_on(self, listener: socket.socket | None) -> None:
         if self._listener:
@@ -118,7 +116,7 @@ class TcpWays:
             self._refuse(stream, str(error))
         return datagrams
 
-    def send(self, datagram: bytes, name: Name, path: PeerPath | None, is_peer: bool, dscp: int) -> None:
+    def send(self, datagram: bytes, name: Conversation, path: PeerPath | None, is_peer: bool, dscp: int) -> None:
         """Send on the connection with that name. If there is none, and a path is given, dial it."""
         stream = self._named.get(name if path else (name[0], 0))
         try:
@@ -163,7 +161,7 @@ class TcpWays:
                 )
             self._add(sock, (address, 0))
 
-    def _dial(self, name: Name, path: PeerPath) -> _TcpConnection | None:
+    def _dial(self, name: Conversation, path: PeerPath) -> _TcpConnection | None:
         now_ns, ((host, port), _) = time.monotonic_ns(), name
         if now_ns - self._dialled_ns.get(name, -RECONNECT_NS) < RECONNECT_NS:
             return None
@@ -179,7 +177,7 @@ class TcpWays:
             raise
         return stream
 
-    def _add(self, sock: socket.socket, name: Name) -> _TcpConnection:
+    def _add(self, sock: socket.socket, name: Conversation) -> _TcpConnection:
         if name in self._named:
             self._close(self._named[name])
         sock.setblocking(False)

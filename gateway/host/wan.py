@@ -16,8 +16,10 @@ from gateway.base.journal import Journal
 from gateway.config.lines import PeerPath
 from gateway.host.binding import look_up, refusal, spelled
 from gateway.host.socket_stats import (
+    IP_PKTINFO,
     LATELY_NS,
     SO_TIMESTAMPNS,
+    TIMESPEC,
     ArrivalClock,
     DropCounter,
     prepare_receiver,
@@ -26,20 +28,21 @@ from gateway.host.socket_stats import (
 from gateway.link.cipher import Address, by_way
 from gateway.observe.counters import Unsent, WanCounters
 
-# The UDP socket that all peers share. No error of the network stops it: each is counted, and the link resends.
-
 BUFFER_BYTES = 4 << 20
 MAX_READS = 256  # in one turn, so that a flood cannot starve the LANs
 MAX_CALLERS = 1024  # whose dialled address is remembered
+MAX_SPARE_PORTS = 512  # two for each path
+IDLE_NS = 10 * SECOND  # before a spare port is closed. A session sends every second
 
-_IP_PKTINFO, _IP_MTU_DISCOVER, _IP_RECVERR, _IPV6_RECVERR = 8, 10, 11, 25
+_IP_MTU_DISCOVER, _IP_RECVERR, _IPV6_RECVERR = 10, 11, 25
 _FROM_ICMP = (2, 3)  # the origins in a sock_extended_err
 _MAPPED = "::ffff:"
-_TIMESPEC = struct.Struct("ll")
 _ERROR = struct.Struct("IB")
 _CONTROL_BYTES = 256
 
 Control = tuple[int, int, bytes]
+# The far address and the `source` of an `Outgoing`. That is 0 for a TCP connection that we accepted.
+Conversation = tuple[Address, int]
 
 
 class WanSocket:
@@ -82,7 +85,7 @@ class WanSocket:
                 if control[:2] != (socket.SOL_SOCKET, SO_TIMESTAMPNS):
                     self._remember(address, control)
                 elif lead_ns is not None:
-                    seconds, nanoseconds = _TIMESPEC.unpack(control[2])
+                    seconds, nanoseconds = TIMESPEC.unpack(control[2])
                     arrived_ns = min(seconds * SECOND + nanoseconds - lead_ns, now_ns)
             yield arrived_ns, payload, by_way(address, self.way) if self.way else address
 
@@ -176,7 +179,7 @@ def _bound(family: int, local: Any, journal: Journal) -> socket.socket:
             sock.setsockopt(socket.IPPROTO_IPV6, _IPV6_RECVERR, 1)
             sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_RECVPKTINFO, local[0] == "::")
         else:
-            sock.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, local[0] == "0.0.0.0")
+            sock.setsockopt(socket.IPPROTO_IP, IP_PKTINFO, local[0] == "0.0.0.0")
         sock.bind(local)
         on_error.pop_all()
     tell_if_capped(sock, BUFFER_BYTES, "WAN", journal)
@@ -213,25 +216,28 @@ def _as_ipv6(address: Address) -> Any:
     return address if ":" in host else (_MAPPED + host, port)
 
 
-IDLE_NS = 10 * SECOND  # a session sends every second, and a peer gets a new port every 12 s at most
-
-Name = tuple[Address, int]  # the peer's address, and the link's number for the port
-
-
 class SparePorts:
     """Sockets on ports that the kernel picks: for a path with its own interface or source, or where the usual fails."""
 
     def __init__(self, poll: "select.poll") -> None:
         self.by_descriptor: dict[int, WanSocket] = {}
         self._poll = poll
-        self._sockets: dict[Name, tuple[WanSocket, int]] = {}  # each with when it last sent
+        self._sockets: dict[Conversation, tuple[WanSocket, int]] = {}  # each with when it last sent
 
-    def socket(self, usual: WanSocket, name: Name, path: PeerPath | None = None) -> WanSocket | None:
-        """If none can be opened, the usual one serves, unless the path must keep to its own line."""
+    def socket(self, usual: WanSocket, name: Conversation, path: PeerPath | None, is_peer: bool) -> WanSocket | None:
+        """If none can be opened, the usual one serves, unless the path must keep to its own line.
+
+        None is opened for a caller that has proved no key, or each forged address would cost a descriptor.
+        """
+        if name not in self._sockets and not is_peer:
+            usual.counters.unsent[Unsent.UNREACHABLE] += 1
+            return None
         spare = self._sockets[name][0] if name in self._sockets else self._open(usual, name[0][0], path)
         if spare is None:
             return None if path else usual
         self._sockets[name] = spare, time.monotonic_ns()
+        if len(self._sockets) > MAX_SPARE_PORTS:
+            self._close(min(self._sockets, key=lambda each: self._sockets[each][1]))
         return spare
 
     def _open(self, usual: WanSocket, host: str, path: PeerPath | None) -> WanSocket | None:
@@ -255,7 +261,10 @@ class SparePorts:
 
     def close_idle(self, now_ns: int) -> None:
         for name in [name for name, (_, sent_ns) in self._sockets.items() if now_ns - sent_ns > IDLE_NS]:
-            spare = self._sockets.pop(name)[0]
-            self._poll.unregister(spare)
-            del self.by_descriptor[spare.fileno()]
-            spare.close()
+            self._close(name)
+
+    def _close(self, name: Conversation) -> None:
+        spare = self._sockets.pop(name)[0]
+        self._poll.unregister(spare)
+        del self.by_descriptor[spare.fileno()]
+        spare.close()

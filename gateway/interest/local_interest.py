@@ -20,6 +20,19 @@ from gateway.world.rotation import length, vector
 from gateway.world.table import BORN, DESCRIBED, MAX_ENTITIES, Entities, location_now
 from gateway.world.world import World
 
+MAX_ZONES = 4096  # for each domain
+MAX_CHURN = 16.0  # zones that a domain replaces in a second, which a thin line can carry
+SMALLEST_CELL_M, LARGEST_CELL_M = 256, 2**24
+CELLS_TO_NEAR = 8
+GROUND_HORIZON_M = 23_000  # from a mast, since the height of the land around is not known
+_AXIS_BITS, _DOMAINS = 17, LIFE_FORM + 1
+_ON_THE_GROUND = 1, LIFE_FORM  # domains
+
+VIEWER_WAIT_NS = 6 * SECOND  # for a viewer to be heard, before the site is taken to have none
+LINGER_NS = 3 * SECOND  # so that a viewer on the edge of two cells does not fill the line with its zone
+BURST_M = 1000.0  # within which a burst is heard by an entity that is no viewer
+BYSTANDER_CHURN, BYSTANDER_ZONES = 1.0, 128
+
 
 class Viewers:
     """Which of the site's entities count as viewers."""
@@ -44,24 +57,13 @@ class Viewers:
         self._is_named[rows] = query.fitting_any(self._world, rows, self.settings.viewers)
 
 
-# Viewers that share a grid cell become one zone.
-
-MAX_ZONES = 4096  # for each domain
-MAX_CHURN = 16.0  # zones that a domain replaces in a second, which a thin line can carry
-SMALLEST_CELL_M, LARGEST_CELL_M = 256, 2**24
-CELLS_TO_NEAR = 8
-GROUND_HORIZON_M = 23_000  # from a mast, since the height of the land around is not known
-_AXIS_BITS, _LIFE_FORM_KIND, _DOMAINS = 17, 3, LIFE_FORM + 1
-_ON_THE_GROUND = 1, LIFE_FORM  # domains
-
-
 @kernel
 def find_cells(entities: Entities, rows: Ints, cells_m: Ints, now_ns: int, cells: Ints) -> None:
     """Each viewer's domain, class of speed and grid cell, in one integer."""
     for place in range(len(rows)):
         motion, at = entities.motion[rows[place]], wide(entities.rows[rows[place]]["start"]) + dis.ENTITY_TYPE_AT
         domain = wide(entities.arena[at + 1])
-        domain = LIFE_FORM if entities.arena[at] == _LIFE_FORM_KIND else domain if domain < LIFE_FORM else 0
+        domain = LIFE_FORM if entities.arena[at] == dis.LIFE_FORM_KIND else domain if domain < LIFE_FORM else 0
         speed, speed_class = length(vector(motion["velocity"])), 0
         while speed_class < 7 and 16 << 2 * speed_class < speed:
             speed_class += 1
@@ -122,12 +124,6 @@ class Grid:
         ranges_m = near_m, far_m, emitters_m or horizon_m
         reaches_m = (round(each + cell_m * math.sqrt(3) / 2) if each else 0 for each in ranges_m)
         return ZONE.pack(x, y, z, *reaches_m, 16 << 2 * speed_class)
-
-
-VIEWER_WAIT_NS = 6 * SECOND  # for a viewer to be heard, before the site is taken to have none
-LINGER_NS = 3 * SECOND  # so that a viewer on the edge of two cells does not fill the line with its zone
-BURST_M = 1000.0  # within which a burst is heard by an entity that is no viewer
-BYSTANDER_CHURN, BYSTANDER_ZONES = 1.0, 128
 
 
 class LocalInterest:

@@ -19,7 +19,9 @@ MAX_RADIOS, MAX_THINGS, MAX_LAUNCHES = 2**17, 2**17, 2**16
 KEPT_BYTES = dis.STATE_BYTES
 SPENT_NS = 2 * SECOND  # after its Detonation, for which a munition may still report
 
-Name = tuple[int, int]  # a channel and a key
+EntityName = tuple[int, int]  # a channel and a key
+
+NOWHERE = (0.0, 0.0, 0.0)  # the place of a thing that has none, which no rule can match
 
 
 class Launch(NamedTuple):
@@ -35,9 +37,9 @@ class TrafficHistory:
 
     def __init__(self) -> None:
         # The start of the last PDU to give the force or the place of something that is not in the table.
-        self.entities: Recent[Name, bytes] = Recent(MAX_THINGS)
-        self.things: Recent[Name, bytes] = Recent(MAX_THINGS)
-        self._launches: Recent[Name, Launch] = Recent(MAX_LAUNCHES)
+        self.entities: Recent[EntityName, bytes] = Recent(MAX_THINGS)
+        self.things: Recent[EntityName, bytes] = Recent(MAX_THINGS)
+        self._launches: Recent[EntityName, Launch] = Recent(MAX_LAUNCHES)
         self._frequencies_hz: Recent[tuple[int, bytes], int] = Recent(MAX_RADIOS)
 
     def hear(self, now_ns: int, channel: int, pdu: bytes) -> None:
@@ -56,7 +58,7 @@ class TrafficHistory:
         elif pdu_type in dis_places.FORCES:
             self.things[name] = pdu[:KEPT_BYTES]
 
-    def shooter_of(self, now_ns: int, name: Name) -> int | None:
+    def shooter_of(self, now_ns: int, name: EntityName) -> int | None:
         launch = self._launches.get(name)
         return launch.shooter if launch and (launch.spent_ns is None or now_ns - launch.spent_ns < SPENT_NS) else None
 
@@ -71,9 +73,6 @@ class TrafficHistory:
         self._frequencies_hz.pop(radio, None)
         if (frequency_hz := mentions.frequency_of(transmitter)) is not None:
             self._frequencies_hz[radio] = frequency_hz
-
-
-NOWHERE = (0.0, 0.0, 0.0)  # the place of a thing that has none, which no rule can match
 
 
 class NamedParties(NamedTuple):

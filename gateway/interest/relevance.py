@@ -48,6 +48,12 @@ STANCE = layout(
     ("withheld_bytes", "i8"),
 )
 
+REVIEW_NS = 200 * MILLISECOND
+REVIEWS_A_ROUND, LEAST_REVIEWED = 10, 4000
+LEAD_S = 3.0  # for an entity to be found, introduced and drawn, besides the round trip and a round of reviews
+PINNED_NS = 60 * SECOND
+EMITTING_NS = 30 * SECOND
+
 
 class Needs(NamedTuple):
     stance: Table  # one row
@@ -168,13 +174,6 @@ def deny(
             if is_denied != row["denied"]:
                 row["denied"] = is_denied
                 mark(entities, index, MOVED)
-
-
-REVIEW_NS = 200 * MILLISECOND
-REVIEWS_A_ROUND, LEAST_REVIEWED = 10, 4000
-LEAD_S = 3.0  # for an entity to be found, introduced and drawn, besides the round trip and a round of reviews
-PINNED_NS = 60 * SECOND
-EMITTING_NS = 30 * SECOND
 
 
 class Relevance:

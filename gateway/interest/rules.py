@@ -22,6 +22,14 @@ from gateway.world.geodesy import is_near_earth
 from gateway.world.table import BORN, DESCRIBED, LIVE, MAX_PORTS, NONE
 from gateway.world.world import World
 
+FIRE_WAIT_NS = 500 * MILLISECOND
+REVIEW_NS, REVIEWS_A_TURN = 200 * MILLISECOND, 200
+MAX_SIMULATORS = 2**15
+
+UNKNOWN = "(cannot be evaluated)"
+NOT_ALLOWED = "(not allowed)"
+_NO_ROWS, _NO_PORTS = np.zeros(0, np.int64), np.zeros(MAX_PORTS, bool)
+
 
 class RuleMatcher:
     """Whether a rule matches a PDU or an entity. None means that it cannot be told."""
@@ -84,11 +92,6 @@ class RuleMatcher:
         return int(tags_at(self._areas, *place))
 
 
-FIRE_WAIT_NS = 500 * MILLISECOND
-REVIEW_NS, REVIEWS_A_TURN = 200 * MILLISECOND, 200
-MAX_SIMULATORS = 2**15
-
-
 class InheritedDenies:
     """Entities that inherit a deny: a munition from whoever fired it, and one whose state names a denied entity.
 
@@ -139,11 +142,6 @@ class InheritedDenies:
         self._inherited[index] = denies
         if relatives or is_munition:
             self._rows[index] = None
-
-
-UNKNOWN = "(cannot be evaluated)"
-NOT_ALLOWED = "(not allowed)"
-_NO_ROWS, _NO_PORTS = np.zeros(0, np.int64), np.zeros(MAX_PORTS, bool)
 
 
 class Rules:

@@ -1,1 +1,1 @@
-"""Simulated time and lines, traffic, `plan` and `demo`."""
+"""Simulated time and lines, traffic, `plan`, `review` and `demo`."""

@@ -11,6 +11,8 @@ from gateway.base.clock import SECOND, to_ns
 
 ANY_MTU = 65_535
 
+OTHERS_PERIOD_NS, OTHERS_PACKET_BYTES = 10 * SECOND, 1000
+
 
 @dataclass(frozen=True, slots=True)
 class LineSettings:
@@ -30,9 +32,6 @@ class LineSettings:
     burst_s: float = 0.0  # if set, `loss` comes in bursts that last this long on average
     mtu: int = ANY_MTU  # a larger datagram vanishes
     others_bps: float = 0.0  # of competing traffic, which shares the queue for the first half of every ten seconds
-
-
-OTHERS_PERIOD_NS, OTHERS_PACKET_BYTES = 10 * SECOND, 1000
 
 
 class Line:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from gateway.base.batch import Batch
 from gateway.base.clock import MILLISECOND, SECOND
 from gateway.host.lan.ethernet import EthernetSocket
-from gateway.host.lan.udp import LanSocket
+from gateway.host.lan.udp import UdpLanSocket
 from gateway.wire.capture import CaptureWriter
 
-Sockets = LanSocket | EthernetSocket
+Sockets = UdpLanSocket | EthernetSocket
 
 _MAX_BATCH = 256
 _NAP_NS = 100 * MILLISECOND  # how soon a request to stop is noticed

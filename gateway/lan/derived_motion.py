@@ -100,9 +100,9 @@ def derive(track: Row, motion: Row, is_new: bool) -> None:
     elif track["was_wild"] and fix == vector(track["wild_fix"]) and now_ns - track["moved_ns"] < REPEATING_NS:
         pass
     elif gap_s > max(SHORTEST_GAP_S, 0.0 if track["is_parked"] else CLOSE_SHARE * track["usual_s"]):
-        _take(track, motion, gap_s)
+        _take_fix(track, motion, gap_s)
     if vector(motion["velocity"]) == ZERO:
-        _tell(track, motion)
+        _write_motion(track, motion)
 
 
 @helper
@@ -133,7 +133,7 @@ def _predicted(track: Row, each: int, seconds: float) -> Vector:
 
 
 @helper
-def _take(track: Row, motion: Row, gap_s: float) -> None:
+def _take_fix(track: Row, motion: Row, gap_s: float) -> None:
     now_ns, fix, best = wide(motion["time_ns"]), vector(motion["location"]), _best(track)
     stamped_s = ticks_apart(wide(motion["stamp"]) >> 1, wide(track["stamp"]) >> 1) / SECOND_TICKS
     seconds = stamped_s if gap_s / 2 < stamped_s < 2 * gap_s else gap_s
@@ -184,7 +184,7 @@ def _filter(track: Row, fix: Vector, seconds: float) -> None:
 
 
 @helper
-def _tell(track: Row, motion: Row) -> None:
+def _write_motion(track: Row, motion: Row) -> None:
     best, seconds = _best(track), (wide(motion["time_ns"]) - wide(track["time_ns"])) / SECOND
     acceleration = vector(track["accelerations"][best])
     velocity = plus(vector(track["velocities"][best]), acceleration, seconds)

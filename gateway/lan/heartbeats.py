@@ -38,14 +38,16 @@ SAME_M, SAME_S, SAME_MPS, SAME_RAD = 0.5, 0.01, 0.3, math.radians(1.5)
 STRAY_M, STRAY_S, STRAY_RAD = 3.0, 0.03, math.radians(10)
 SHORTEST_TRIAL_MS, SUMMED_TRIAL_MS, LONG_TRIAL_MS = 150, 500, 2_000
 MOST_CREDIT, STRAY_COST = 16, 4  # so a simulator is trusted while under a fifth of its reports stray
-PLATFORM, FIRST_DOMAIN = 1, 10
+FIRST_DOMAIN = 10  # in `kind_of`, the domains of platforms follow the kinds
 
 
 @helper
 def kind_of(descriptor: Bytes, at: int) -> int:
     """DIS 7 gives a heartbeat to each kind of entity, and to each domain of platform."""
     kind, domain = wide(descriptor[at + dis.ENTITY_TYPE_AT]), wide(descriptor[at + dis.ENTITY_TYPE_AT + 1])
-    return min(FIRST_DOMAIN + domain, ENTITY_KINDS - 1) if kind == PLATFORM else kind if kind < FIRST_DOMAIN else 0
+    if kind == dis.PLATFORM_KIND:
+        return min(FIRST_DOMAIN + domain, ENTITY_KINDS - 1)
+    return kind if kind < FIRST_DOMAIN else 0
 
 
 @helper

@@ -35,12 +35,16 @@ from gateway.world.dead_reckoning import NO_HEARTBEAT, PAUSED, UNTIMED, advance,
 from gateway.world.rotation import ZERO, distance, length, plus, vector
 from gateway.world.table import LIVE, NONE, Entities
 
-# An Entity State Update is laid over what we know of its entity, and then taken in as a full Entity State.
+STATE, MESSAGE, STALE, FLOOD = (int(each) for each in (Intake.STATE, Intake.MESSAGE, Intake.STALE, Intake.FLOOD))
+MOST_PDUS = MAX_DATAGRAM_BYTES // dis.HEADER_BYTES + 1
 
 
 @helper
 def expand_update(entities: Entities, index: int, motion: Row, update: Bytes, start: int, pdu: Bytes) -> int:
-    """Build the full PDU over `motion`, and return its size; or 0 if the update's parts do not fit in it."""
+    """Lay an Entity State Update over its entity's descriptor and `motion`, making a full Entity State in `pdu`.
+
+    Returns its size, or 0 if the update's parts do not fit.
+    """
     row = entities.rows[index]
     descriptor, size = wide(row["start"]), wide(row["size"])
     parts = wide(entities.arena[descriptor + dis.PARTS_AT])
@@ -54,10 +58,6 @@ def expand_update(entities: Entities, index: int, motion: Row, update: Bytes, st
         return 0
     copy(pdu, new_size, entities.arena, descriptor + state_size, size - state_size)
     return new_size + size - state_size
-
-
-STATE, MESSAGE, STALE, FLOOD = (int(each) for each in (Intake.STATE, Intake.MESSAGE, Intake.STALE, Intake.FLOOD))
-MOST_PDUS = MAX_DATAGRAM_BYTES // dis.HEADER_BYTES + 1
 
 
 @kernel

@@ -16,17 +16,6 @@ from gateway.wire import dis
 from gateway.world.dead_reckoning import MOTION
 from gateway.world.table import MAX_ENTITIES
 
-# Which entity a later datagram of a batch is about, so that its rows can be fetched in time.
-
-
-@helper
-def key_ahead(data: Bytes, spans: Table, index: int) -> int:
-    """Only a guess, since nothing is validated. It is 0 past the end, and for a datagram too short to hold state."""
-    if index >= len(spans) or spans[index]["size"] < dis.UPDATE_BYTES:
-        return 0
-    return dis.entity_key(data, wide(spans[index]["start"]))
-
-
 REPORT = layout(  # beside each row of the world that this LAN owns
     ("heard_ns", "i8"),
     ("stopped_ns", "i8"),  # from when its reports can show that it goes on through a Stop/Freeze
@@ -59,6 +48,17 @@ _PORT = layout(
     ("news", "i8"),
     ("table_full", "i8"),
 )
+
+
+@helper
+def key_ahead(data: Bytes, spans: Table, index: int) -> int:
+    """Which entity a later datagram of a batch is about, so that its rows can be fetched in time.
+
+    Only a guess, since nothing is validated. It is 0 past the end, and for a datagram too short to hold state.
+    """
+    if index >= len(spans) or spans[index]["size"] < dis.UPDATE_BYTES:
+        return 0
+    return dis.entity_key(data, wide(spans[index]["start"]))
 
 
 class IntakeTables(NamedTuple):

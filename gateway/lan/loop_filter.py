@@ -33,6 +33,28 @@ _TEXT_AT = _HEAD.size
 _MARK = b"Longhaul loop probe "
 _MARK_ARRAY, _MARK_BYTES = as_array(_MARK), len(_MARK)
 
+OURS = -1  # as a source: this gateway put it on the LAN
+IDENTICAL_NS = 2 * SECOND
+CLAIM_NS = 15 * SECOND  # how long an entity or a simulator stays with the source that last spoke for it
+PROOF_NS = 60 * SECOND  # since a sender's last copy or probe
+CONTEST_NS = 1_500_000_000  # two sources that overlap for less than this are a handover
+MAX_SENDERS, MAX_PROBES, MAX_MESSAGES, MAX_SIMULATORS = 16, 8, 2**16, 2**12
+SPARE_SPANS = 4096  # for datagrams that a copy in their middle cuts in two
+_WEIGHTS = np.array([pow(7919, word, 2**25) for word in range(1, 23)])  # for state, as far as its appearance
+
+_SIGHTING = layout(
+    ("key", "i8"), ("source", "i8"), ("former", "i8"), ("time_ns", "i8"), ("digest", "i8"), ("contested_ns", "i8")
+)
+SENDER = layout(("source", "i8"), ("copied_ns", "i8"), ("copies", "i8"), ("is_proven", "?"))
+_PORT = layout(
+    ("origin", "i8"),
+    ("channel", "i8"),
+    ("senders", "i8"),
+    ("probes", "i8"),  # heard in this batch
+    ("dropped", "i8"),  # PDUs of this batch
+    ("doubt", "i8"),  # the version and exercise, plus one, of a PDU that calls for a probe
+)
+
 
 class LoopProbe(NamedTuple):
     """The Comment PDU by which gateways that hear each other on a LAN find that out. No gateway forwards one.
@@ -73,29 +95,6 @@ def is_probe(data: Bytes, at: int, size: int) -> bool:
     return differences == 0
 
 
-OURS = -1  # as a source: this gateway put it on the LAN
-IDENTICAL_NS = 2 * SECOND
-CLAIM_NS = 15 * SECOND  # how long an entity or a simulator stays with the source that last spoke for it
-PROOF_NS = 60 * SECOND  # since a sender's last copy or probe
-CONTEST_NS = 1_500_000_000  # two sources that overlap for less than this are a handover
-MAX_SENDERS, MAX_PROBES, MAX_MESSAGES, MAX_SIMULATORS = 16, 8, 2**16, 2**12
-SPARE_SPANS = 4096  # for datagrams that a copy in their middle cuts in two
-_WEIGHTS = np.array([pow(7919, word, 2**25) for word in range(1, 23)])  # for state, as far as its appearance
-
-_SIGHTING = layout(
-    ("key", "i8"), ("source", "i8"), ("former", "i8"), ("time_ns", "i8"), ("digest", "i8"), ("contested_ns", "i8")
-)
-SENDER = layout(("source", "i8"), ("copied_ns", "i8"), ("copies", "i8"), ("is_proven", "?"))
-_PORT = layout(
-    ("origin", "i8"),
-    ("channel", "i8"),
-    ("senders", "i8"),
-    ("probes", "i8"),  # heard in this batch
-    ("dropped", "i8"),  # PDUs of this batch
-    ("doubt", "i8"),  # the version and exercise, plus one, of a PDU that calls for a probe
-)
-
-
 class LoopFilter(NamedTuple):
     port: Table  # one row
     states: Table
@@ -125,7 +124,7 @@ def sift(
     spans: Annotated[Table, SPAN],
     kept: Annotated[Table, SPAN],
 ) -> int:
-    """Fill `kept`, which has SPARE_SPANS more rows than `spans`, with what is no copy. Returns how many rows."""
+    """Fill `kept`, which has SPARE_SPANS more rows than `spans`, with all but the copies. Returns how many."""
     port, count = loop_filter.port[0], 0
     port["probes"] = port["dropped"] = 0
     for index in range(len(spans)):

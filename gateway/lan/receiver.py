@@ -31,6 +31,9 @@ TERMINATION = 2
 MAX_WAITING = 2**16  # orders for later. Any more are applied at once
 UNKNOWN_DELAY_NS = 300 * SECOND  # how far ahead a time may be, if it cannot be read
 
+SCAN_NS = 250 * MILLISECOND
+STALL_NS = 2 * SECOND
+
 
 def _delay_ns(event: bytes) -> int | None:
     """From a Start's or a Stop's own stamp to the time that it names; or None if the two are on different clocks."""
@@ -80,10 +83,6 @@ class ManagementEvents:
 
     def _apply(self, now_ns: int, addressee: int, order: int, within_ns: int = 0) -> None:
         command(self._entities, self._tables, addressee, order, now_ns, within_ns)
-
-
-SCAN_NS = 250 * MILLISECOND
-STALL_NS = 2 * SECOND
 
 
 class LanReceiver:

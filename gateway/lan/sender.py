@@ -19,8 +19,6 @@ from gateway.wire.mentions import named_keys
 from gateway.world.messages import EXACT_KINDS, Message, MessageKind, may_hold_shots
 from gateway.world.world import World
 
-# Spreads a LAN's output, so that a burst does not overrun a simulator's receive buffer.
-
 BURST_NS = 4 * MILLISECOND
 LEAST_RATE = 16_000  # a burst of 64, which is a quarter of what Linux's default buffer holds
 MOST_RATE = 1_000_000
@@ -28,9 +26,16 @@ RATE_PER_ENTITY = 3
 EXACT_HEADROOM, EXACT_SPAN_NS = 3, 100 * MILLISECOND  # over the rate at which they were heard, in spans of this length
 BOOST_AFTER_NS = 400 * MILLISECOND
 
+SCAN_NS = 50 * MILLISECOND
+MAX_QUEUE_BYTES = 64 * 2**20
+ENTRY_BYTES = 200  # what a waiting message costs besides its data
+
 
 class OutputPacer:
-    """With no set limit, the rate follows the entities and the exact datagrams, and doubles while a backlog lasts."""
+    """Spreads a LAN's output, so that a burst does not overrun a simulator's receive buffer.
+
+    With no set limit, the rate follows the entities and the exact datagrams, and doubles while a backlog lasts.
+    """
 
     def __init__(self, limit: int | None) -> None:
         self._limit = limit
@@ -72,11 +77,6 @@ class OutputPacer:
                 self._boost, self._boosted_ns = max(1.0, self._boost / 2), now_ns
         elif now_ns - max(self._calm_ns, self._boosted_ns) > BOOST_AFTER_NS:
             self._boost, self._boosted_ns = min(64.0, 2 * self._boost), now_ns
-
-
-SCAN_NS = 50 * MILLISECOND
-MAX_QUEUE_BYTES = 64 * 2**20
-ENTRY_BYTES = 200  # what a waiting message costs besides its data
 
 
 class LanSender:

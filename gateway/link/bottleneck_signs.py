@@ -1,4 +1,8 @@
-"""Turns acknowledgements into rounds, and reads the signs of a bottleneck in them."""
+"""Turns acknowledgements into rounds, and reads the signs of a bottleneck in them.
+
+A round is a short span, with its queueing delay, its delivery and its loss. The signs are a queue, and loss beyond
+the line's usual. Neither is proof.
+"""
 
 from collections import deque
 from dataclasses import dataclass
@@ -6,11 +10,20 @@ from math import exp, sqrt
 
 from gateway.base.clock import MILLISECOND, SECOND
 
-# Turns acknowledgements into rounds: short spans, each with its queueing delay, its delivery and its loss.
-
 ROUND_NS = 200 * MILLISECOND
 ROUND_SAMPLES = 4  # a round's queue is the least of its samples, which sees through jitter and hiccups
 FLOOR_CREEP = 250e-6  # the clocks may drift apart this fast
+
+QUEUE_NS = 10 * MILLISECOND  # beyond jitter and wander, what counts as a queue
+GROWTH_NS = 8 * MILLISECOND
+MOST_WANDER_NS, WANDER_MEMORY_NS = 100 * MILLISECOND, 120 * SECOND
+MAX_QUEUED_ROUNDS = 64
+
+RANDOM_LOSS = 0.1  # up to this share is never taken for congestion
+RARE_LOSS = 0.01  # the least that is taken to be usual
+BLOCK_PACKETS = 25
+HEAVY_BLOCKS = 3  # a short outage spoils one block, or two
+LOSS_DEVIATIONS = 5.5
 
 
 @dataclass(slots=True)
@@ -114,20 +127,6 @@ def span_ns(rounds: list[Round]) -> int:
     return sum(each.sending_ns for each in rounds)
 
 
-# The signs of a bottleneck in the latest rounds: a queue, and loss beyond the line's usual. Neither is proof.
-
-QUEUE_NS = 10 * MILLISECOND  # beyond jitter and wander, what counts as a queue
-GROWTH_NS = 8 * MILLISECOND
-MOST_WANDER_NS, WANDER_MEMORY_NS = 100 * MILLISECOND, 120 * SECOND
-MAX_QUEUED_ROUNDS = 64
-
-RANDOM_LOSS = 0.1  # up to this share is never taken for congestion
-RARE_LOSS = 0.01  # the least that is taken to be usual
-BLOCK_PACKETS = 25
-HEAVY_BLOCKS = 3  # a short outage spoils one block, or two
-LOSS_DEVIATIONS = 5.5
-
-
 class QueueSigns:
     def __init__(self, rounds: Rounds) -> None:
         self.queued: list[Round] = []  # the latest rounds, for as long as each has shown a queue
@@ -153,7 +152,7 @@ class QueueSigns:
             self.queued = []
 
     def accept(self, has_misled: bool) -> None:
-        """The delay is the path's own."""
+        """Take the queue for the path's own delay. If it `has_misled` us, a later queue must be longer to count."""
         if self.queued:
             delay_ns = min(each.queue_ns for each in self.queued[-3:])
             self._rounds.raise_floor(delay_ns)

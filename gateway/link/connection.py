@@ -38,7 +38,7 @@ REMEDY = "Run `longhaul demote` at one of the two, or stop it"
 
 
 class Connection:
-    """Paths come and go beneath it."""
+    """The state of one link that outlasts its paths: which process the peer is, and the exchange with it."""
 
     def __init__(self, link_id: int, journal: Journal, peer: str) -> None:
         self.version_conflict = ""  # in words, if the peer's last hello was of another version
@@ -287,6 +287,6 @@ class Connection:
 
 
 def _claim(now_ns: int, hello: Hello) -> tuple[bool, int]:
-    """The host that was promoted last has the best, and then the one that started first. So all peers choose alike."""
+    """A host's rank, by which all peers choose alike: the one promoted last wins, or else the one started first."""
     active_ns = now_ns - (hello.tick - hello.active_tick) * TICK_NS
     return hello.is_promoted, active_ns if hello.is_promoted else -active_ns

@@ -19,6 +19,10 @@ PER_ADDRESS, PER_HOST, IN_ALL = 16, 64, 256
 
 REASONS = ("unrecognised", "busy", "refused", "unfinished")
 
+SEARCHES_PER_SECOND = 2000  # trial decryptions of datagrams from addresses where no session is
+MAX_REMEMBERED_ADDRESSES = 1024
+STRAGGLERS_NS = 10 * SECOND  # how long after a session has ended its datagrams are no surprise
+
 
 @dataclass(slots=True)
 class Caller:
@@ -164,11 +168,6 @@ class PendingHandshakes:
 
 def _expiry_ns(caller: Caller) -> int:
     return caller.session.progress_ns + caller.sponsor.path.handshake_timeout_ns + SECOND
-
-
-SEARCHES_PER_SECOND = 2000  # trial decryptions of datagrams from addresses where no session is
-MAX_REMEMBERED_ADDRESSES = 1024
-STRAGGLERS_NS = 10 * SECOND  # how long after a session has ended its datagrams are no surprise
 
 
 class Demultiplexer:

@@ -93,7 +93,7 @@ class Dialler:
         self.attempt, self._next_ns = None, now_ns + rest_ns
 
     def _look_up(self, now_ns: int, address: Address) -> None:
-        if now_ns >= self._next_ns:
+        if now_ns >= self._next_ns:  # a lookup that has just timed out is followed by a rest
             self.lookup, self._is_looking = Lookup(self._path.settings.title, *address), True
             self._next_ns = now_ns + LOOKUP_WAIT_NS
 

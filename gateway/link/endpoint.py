@@ -55,7 +55,7 @@ class Endpoint:
     def deadline_ns(self) -> int:
         """When to call `run_timers` and `transmit`, and never before the last call.
 
-        Lateness counts from the first answer.
+        The driver's lateness is measured from the first deadline that it reads after a wake.
         """
         deadline_ns = self._pending.deadline_ns() if self._pending.callers else NEVER
         for transmitter in self._leaving + self._transmitters:

@@ -1,12 +1,14 @@
-"""The bytes of the link's packets, as docs/link-protocol.md states them."""
+"""The bytes of the link's packets, as docs/link-protocol.md states them.
+
+A data packet is a header, perhaps an acknowledgement, and items. Of the control packets, a hello opens every
+session, a goodbye ends the link, and a notice answers an unwelcome hello.
+"""
 
 import struct
 from enum import IntEnum
 from typing import NamedTuple
 
 from gateway.base import varint
-
-# The bytes of a data packet, as docs/link-protocol.md states them: a header, perhaps an acknowledgement, and items.
 
 MAX_PLAINTEXT_BYTES = 8192
 REORDER_PACKETS = 64  # a packet that this many have overtaken is dropped, as DTLS would drop it
@@ -17,7 +19,7 @@ WIDE = 0x08  # the number and the tick are in full
 HAS_ACK = 0x10
 REFUSING = 0x20  # a gap in the acknowledgement may be a packet that arrived and was refused
 WANTS_ACK = 0x40
-CONTROL = 0x80  # not a data packet: see hello.py
+CONTROL = 0x80  # a hello, a goodbye or a notice, and not a data packet
 
 SHORT_HEADER = struct.Struct(">BHBH")  # flags, the number's low 16 bits, the tick's low 24
 WIDE_HEADER = struct.Struct(">BQQ")
@@ -37,6 +39,17 @@ FAR_CHUNK_BYTES, FRAME_BYTES = 5, 1
 # A frame's kind or a chunk's stream; the span of a chunk's offset, or 0 for a frame; that offset; the payload.
 Item = tuple[int, int, int, bytes]
 
+VERSION = 2  # a release speaks only one
+MAX_GREETING_BYTES = 200
+# Eight years of resets. Each end takes on the higher generation, so one near the wrap would outlast a faulty process.
+_LAST_GENERATION = 10**9
+
+HELLO, GOODBYE, NOTICE = CONTROL, CONTROL + 1, CONTROL + 2
+WANTS_REPLY, FIRST_PATH, PROMOTED = 0x01, 0x02, 0x04
+_U32 = 0xFFFFFFFF
+_PREFIX = struct.Struct(">BBB")  # HELLO and the version, twice: the same in every version, for ever
+_FIELDS = struct.Struct(">BQQIQIH")  # flags, link id, echo, generation, tick, rate, greeting's length
+
 
 class MalformedPacket(Exception):
     """An authentic packet that breaks the protocol."""
@@ -45,7 +58,7 @@ class MalformedPacket(Exception):
 class Ack(NamedTuple):
     newest: int  # the highest number that arrived, accepted or not
     delay_ticks: int  # from its arrival to this packet's tick
-    edges: list[int]  # the accepted runs, as in `Ranges`. It says nothing of what lies below the first
+    edges: list[int]  # the accepted runs, as in `RangeSet`. It says nothing of what lies below the first
 
 
 def unwrap(low_bits: int, span: int, highest: int) -> int:
@@ -141,20 +154,6 @@ def read_items(data: bytes, at: int) -> list[Item]:
     if at > size:
         raise MalformedPacket("an item is longer than its packet")
     return items
-
-
-# The control packets. A hello opens every session, a goodbye ends the link, and a notice answers an unwelcome hello.
-
-VERSION = 2  # a release speaks only one
-MAX_GREETING_BYTES = 200
-# Eight years of resets. Each end takes on the higher generation, so one near the wrap would outlast a faulty process.
-_LAST_GENERATION = 10**9
-
-HELLO, GOODBYE, NOTICE = CONTROL, CONTROL + 1, CONTROL + 2
-WANTS_REPLY, FIRST_PATH, PROMOTED = 0x01, 0x02, 0x04
-_U32 = 0xFFFFFFFF
-_PREFIX = struct.Struct(">BBB")  # HELLO and the version, twice: the same in every version, for ever
-_FIELDS = struct.Struct(">BQQIQIH")  # flags, link id, echo, generation, tick, rate, greeting's length
 
 
 class Notice(IntEnum):

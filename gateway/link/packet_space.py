@@ -22,7 +22,7 @@ class PacketSpace:
         self._exchange, self._observe = exchange, observe
 
     def take(self, now_ns: int, plaintext: bytes) -> Generator[LinkEvent, None, bool]:
-        """Returns whether the packet is the newest so far. One that raises `Malformed` has changed nothing."""
+        """Returns whether the packet is the newest so far. One that raises MalformedPacket has no effect."""
         exchange, ack_tracker, flags = self._exchange, self.ack_tracker, plaintext[0]
         number, tick, at = layout.read_header(plaintext, ack_tracker.newest, ack_tracker.newest_tick)
         if not ack_tracker.is_fresh(number):

@@ -16,6 +16,21 @@ LEAST_MEMORY_NS = 30 * SECOND
 TIMER_MARGIN_NS = 15 * MILLISECOND  # for a peer that holds an acknowledgement longer than it usually does
 LEAP_NS, LONGEST_FIRST_NS = SECOND // 2, 10 * SECOND
 
+BASE_BYTES = 500  # every path is taken to carry this, so handshakes keep to it
+BLACK_HOLE_LOSSES = 3
+MAX_PROBES = 2  # of one size
+CLOSE_ENOUGH_BYTES = 16
+RAISE_AFTER_NS = 60 * SECOND
+
+DATAGRAM_HOLD_NS = 50 * MILLISECOND  # how long a full datagram holds the line, and so how long an event may wait
+LEAST_ROOM_BYTES = 128  # on the thinnest lines, headers would otherwise take everything
+IPV4_UDP_BYTES, IPV6_UDP_BYTES = 28, 48
+TCP_MORE_BYTES = 26  # than UDP: the header with its timestamps, and the length before each datagram
+LOSS_MEMORY_PACKETS = 128
+UNANSWERED_NS = 4 * SECOND  # DTLS doubles its timer, so a fresh dial finds a returning peer sooner
+LONG_PATH_NS = 10 * SECOND  # the longest round trip for which a link comes up
+HANDSHAKE_BYTES = 16_000  # generously, with repeats
+
 
 def _credible(sample_ns: int, usual_ns: int) -> int:
     """A host that was paused measures its pause. Taken whole, that would hide a dead peer for minutes."""
@@ -59,13 +74,6 @@ class RoundTrip:
         self.spread_ns += (abs(wait_ns - self._wait_ns) - self.spread_ns) >> 3
         self._wait_ns += (wait_ns - self._wait_ns) >> 3
         self.ack_timeout_ns = self._wait_ns + 4 * self.spread_ns + TIMER_MARGIN_NS
-
-
-BASE_BYTES = 500  # every path is taken to carry this, so handshakes keep to it
-BLACK_HOLE_LOSSES = 3
-MAX_PROBES = 2  # of one size
-CLOSE_ENOUGH_BYTES = 16
-RAISE_AFTER_NS = 60 * SECOND
 
 
 class PathMtu:
@@ -130,16 +138,6 @@ class PathMtu:
 
     def _largest_after(self, sent_ns: int) -> int:
         return next((size for at_ns, size in self._arrived if at_ns > sent_ns), BASE_BYTES)
-
-
-DATAGRAM_HOLD_NS = 50 * MILLISECOND  # how long a full datagram holds the line, and so how long an event may wait
-LEAST_ROOM_BYTES = 128  # on the thinnest lines, headers would otherwise take everything
-IPV4_UDP_BYTES, IPV6_UDP_BYTES = 28, 48
-TCP_MORE_BYTES = 26  # than UDP: the header with its timestamps, and the length before each datagram
-LOSS_MEMORY_PACKETS = 128
-UNANSWERED_NS = 4 * SECOND  # DTLS doubles its timer, so a fresh dial finds a returning peer sooner
-LONG_PATH_NS = 10 * SECOND  # the longest round trip for which a link comes up
-HANDSHAKE_BYTES = 16_000  # generously, with repeats
 
 
 class Path:

@@ -25,6 +25,23 @@ LEAST_GAP_NS, MAX_GAP_NS = 100 * MILLISECOND, 4 * SECOND
 BYTES_BETWEEN = 12_000  # which keeps tiny packets to half a percent of the traffic
 BYTES_BETWEEN_IN_DOUBT = 3000  # below the configured rate, the peer has no hint of the slope, and many meet a queue
 
+CLASS_LIMITS = (TINY_BYTES, 100, 200)  # of plaintext
+CLASSES = len(CLASS_LIMITS) + 1
+MEMORY_NS = 64 * SECOND
+MAX_DRIFT = 250e-6
+MAX_DRIFT_ERROR = 150e-6  # a drift that is known less well than this does more harm than good
+OPENING_NS = 3 * SECOND  # at first the plane is fitted often, and the offset goes straight to it
+OPENING_PACKETS = 32
+SLOPE_AGEING = 1.005  # with each fit, so that one lucky measurement does not stand for ever
+LEAST_SPAN_BYTES = 40
+DOUBT = 6  # times its likely error, by which a measurement may be wrong
+MAX_SLEW = 0.02
+MAX_OFFSET_NS = MAX_COUNT * TICK_NS  # a clock that leaps about must not push a time past 64 bits
+LEAP_NS = 250 * MILLISECOND  # a change this large is a clock that stepped, and is followed at once
+RISE_SECONDS = 8  # how long delay must stay high, if it is not flat, to be a new route rather than a queue
+
+HEARD_NS = 3 * SECOND  # a path that has been silent for longer no longer tells the offset
+
 
 class DelayProbes:
     """Packets that are sent only for their size, so that the peer can tell serialisation from path delay.
@@ -68,22 +85,6 @@ class DelayProbes:
         return self._bytes_since >= (BYTES_BETWEEN_IN_DOUBT if is_slowed else BYTES_BETWEEN)
 
 
-CLASS_LIMITS = (TINY_BYTES, 100, 200)  # of plaintext
-CLASSES = len(CLASS_LIMITS) + 1
-MEMORY_NS = 64 * SECOND
-MAX_DRIFT = 250e-6
-MAX_DRIFT_ERROR = 150e-6  # a drift that is known less well than this does more harm than good
-OPENING_NS = 3 * SECOND  # at first the plane is fitted often, and the offset goes straight to it
-OPENING_PACKETS = 32
-SLOPE_AGEING = 1.005  # with each fit, so that one lucky measurement does not stand for ever
-LEAST_SPAN_BYTES = 40
-DOUBT = 6  # times its likely error, by which a measurement may be wrong
-MAX_SLEW = 0.02
-MAX_OFFSET_NS = MAX_COUNT * TICK_NS  # a clock that leaps about must not push a time past 64 bits
-LEAP_NS = 250 * MILLISECOND  # a change this large is a clock that stepped, and is followed at once
-RISE_SECONDS = 8  # how long delay must stay high, if it is not flat, to be a new route rather than a queue
-
-
 class Point(NamedTuple):
     time_ns: int
     size_bytes: int
@@ -97,7 +98,7 @@ class SizeClass(NamedTuple):
 
 
 class Slope(NamedTuple):
-    """Nanoseconds a byte, from the quickest packets of two sizes."""
+    """Nanoseconds a byte, from the quickest packets of two sizes. The least is that with the lowest `high`."""
 
     high: float
     low: float
@@ -265,9 +266,6 @@ def _slope_beneath(points: list[tuple[int, float]]) -> float:
         hull.append((x, y))
     middle = (points[0][0] + points[-1][0]) / 2
     return next((y1 - y0) / (x1 - x0) for (x0, y0), (x1, y1) in pairwise(hull) if x1 >= middle and x1 > x0)
-
-
-HEARD_NS = 3 * SECOND  # a path that has been silent for longer no longer tells the offset
 
 
 class CommonClock:

@@ -39,6 +39,29 @@ LEAST_SPAN_NS = 80 * MILLISECOND  # and so about the queue that a probe at twice
 LEAST_PACKET_BYTES = 100
 JITTERS = 6  # in its span, so that jitter cannot decide it
 
+LEAST_RATE_BPS = 4800.0
+BUSY, LIGHT = 0.8, 0.5  # shares of the rate that the traffic uses
+FLAT_BUSY_NS, FLAT_IDLE_NS = 2 * SECOND, 6 * SECOND  # how long a queue may stand without growing
+PLAIN_OVERLOAD = 1.5  # sent over delivered, round after round, which no wandering delay can mimic
+
+PROBE_GAIN, LEAST_GAIN = 2.0, 1.25  # what a probe sends over what came before, and the least that is worth trying
+TELLING_SHARE = 0.4  # of what a probe adds, which must be delivered to show that the line has room
+PROBE_PACKETS, LOSSY_PROBE_PACKETS = 8, 32
+FIRST_SEARCH_NS, LONGEST_SEARCH_NS = SECOND, 16 * SECOND
+LONGEST_PROBE_NS = 20 * SECOND
+LONG_QUEUE_NS = 300 * MILLISECOND
+
+DRAIN_NS = SECOND  # the time in which a cut aims to empty the queue
+LEAST_CUT, TELLING_CUT, MAX_CUT = 0.08, 0.25, 0.6
+FAST_GROWTH = 0.15  # seconds of queue a second
+VANISHING_NS = 50 * MILLISECOND
+
+RETEST_BELOW = 0.7  # a capacity that falls so far may only be what a flow such as TCP has left us
+CRUISE = 0.97  # of the capacity that was measured
+CRUISE_NS = 1500 * MILLISECOND
+FIRST_CLIMB, MAX_CLIMB = 0.012, 0.6  # per second
+CLIMB_DOUBLING_NS = 1200 * MILLISECOND
+
 
 class RateProbe:
     """A moment in which padding tops the traffic up to some rate, to see whether the line delivers it."""
@@ -79,10 +102,9 @@ class RateProbe:
         return 8 * SECOND * size_bytes / max(sending_ns, arriving_ns) if 2 * sending_ns >= self._span_ns else None
 
 
-# What a link asks of whatever chooses its rate.
-
-
 class RateController(Protocol):
+    """What a link asks of whatever chooses its rate."""
+
     rate_bps: float
     probe: RateProbe | None  # which the link is to send, and to measure
 
@@ -114,30 +136,6 @@ class FixedRate:
 
     def on_outage(self) -> None:
         pass
-
-
-LEAST_RATE_BPS = 4800.0
-BUSY, LIGHT = 0.8, 0.5  # shares of the rate that the traffic uses
-FLAT_BUSY_NS, FLAT_IDLE_NS = 2 * SECOND, 6 * SECOND  # how long a queue may stand without growing
-PLAIN_OVERLOAD = 1.5  # sent over delivered, round after round, which no wandering delay can mimic
-
-PROBE_GAIN, LEAST_GAIN = 2.0, 1.25  # what a probe sends over what came before, and the least that is worth trying
-TELLING_SHARE = 0.4  # of what a probe adds, which must be delivered to show that the line has room
-PROBE_PACKETS, LOSSY_PROBE_PACKETS = 8, 32
-FIRST_SEARCH_NS, LONGEST_SEARCH_NS = SECOND, 16 * SECOND
-LONGEST_PROBE_NS = 20 * SECOND
-LONG_QUEUE_NS = 300 * MILLISECOND
-
-DRAIN_NS = SECOND  # the time in which a cut aims to empty the queue
-LEAST_CUT, TELLING_CUT, MAX_CUT = 0.08, 0.25, 0.6
-FAST_GROWTH = 0.15  # seconds of queue a second
-VANISHING_NS = 50 * MILLISECOND
-
-RETEST_BELOW = 0.7  # a capacity that falls so far may only be what a flow such as TCP has left us
-CRUISE = 0.97  # of the capacity that was measured
-CRUISE_NS = 1500 * MILLISECOND
-FIRST_CLIMB, MAX_CLIMB = 0.012, 0.6  # per second
-CLIMB_DOUBLING_NS = 1200 * MILLISECOND
 
 
 class State(Enum):

@@ -17,6 +17,12 @@ LEAST_REORDER_NS, MAX_REORDER_NS = 2 * MILLISECOND, 300 * MILLISECOND
 MAX_REMEMBERED = 128  # lost packets that may yet turn out to have been late
 ORDERLY_AFTER_PACKETS = 200
 
+ASK_AFTER_NS = 1400 * MILLISECOND  # on an idle link, keepalives bring an answer every second
+STALL_AFTER_NS = SECOND
+STALL_AFTER_PROBES = 3
+PROBE_GAP_NS = 200 * MILLISECOND
+SLOW_PROBES_AFTER_NS = 60 * SECOND
+
 
 @dataclass(slots=True)
 class Sent:
@@ -183,13 +189,6 @@ class LossDetector:
             self._outflows[stream].lose(start, end)
         if packet.link_number:
             self._settled.append(PacketSettled(packet.link_number, False))
-
-
-ASK_AFTER_NS = 1400 * MILLISECOND  # on an idle link, keepalives bring an answer every second
-STALL_AFTER_NS = SECOND
-STALL_AFTER_PROBES = 3
-PROBE_GAP_NS = 200 * MILLISECOND
-SLOW_PROBES_AFTER_NS = 60 * SECOND
 
 
 class Watchdog:

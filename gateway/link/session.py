@@ -7,8 +7,6 @@ from gateway.link.cipher import Address, CipherSession
 from gateway.link.layout import Notice
 from gateway.link.path import Path
 
-# One cipher session with one address: its handshake, and how far its exchange of hellos has come.
-
 MAX_OUTBOX = 24
 ACKNOWLEDGEMENT_BYTES = 128  # a flight of no more than this does not move the handshake on
 COOKIE_BYTES = 600  # an answerer says no more than this until the caller has shown that its address is real
@@ -17,10 +15,21 @@ REPLY_WAIT_NS = SECOND // 4  # besides the time that the reply takes on the line
 REPEAT_GAP_NS = SECOND // 5  # a flight sent in one burst may overflow the same shallow buffer every time
 LEAST_RETRY_GAP_NS = SECOND // 20
 
+MAX_SESSIONS = 4
+RENEW_AFTER_NS = 3600 * SECOND
+RENEW_AFTER_PACKETS = 1 << 23  # both ways together: a third of what AES-GCM may safely seal with one key
+MAX_PACKETS = 2 * RENEW_AFTER_PACKETS
+SPARE_LIFE_NS = 10 * SECOND
+SILENT_LIFE_NS = 120 * SECOND
+FOLLOW_AFTER_NS = 2 * SECOND
+
+TRUSTED_SHARE, STRANGERS_SHARE = 0.3, 0.04  # while traffic flows. Otherwise handshakes may have the whole line
+
 
 class Session:
-    """DTLS sends a flight again after a second, which on a thin line is before the reply can have come.
+    """One cipher session with one address: its handshake, and how far its exchange of hellos has come.
 
+    DTLS sends a flight again after a second, which on a thin line is before the reply can have come.
     So a repeat waits until the reply is overdue, and is dropped if the handshake moves on meanwhile.
     """
 
@@ -83,15 +92,6 @@ class Session:
 
     def _has_answered(self) -> bool:
         return not self.dialled and self.cipher_session.peer_fingerprint is not None
-
-
-MAX_SESSIONS = 4
-RENEW_AFTER_NS = 3600 * SECOND
-RENEW_AFTER_PACKETS = 1 << 23  # both ways together: a third of what AES-GCM may safely seal with one key
-MAX_PACKETS = 2 * RENEW_AFTER_PACKETS
-SPARE_LIFE_NS = 10 * SECOND
-SILENT_LIFE_NS = 120 * SECOND
-FOLLOW_AFTER_NS = 2 * SECOND
 
 
 class Sessions:
@@ -176,13 +176,11 @@ class Sessions:
         self._path.lead_to(session.address)
 
 
-# Shares one peer's line between its traffic and the handshakes that are charged to it.
-
-TRUSTED_SHARE, STRANGERS_SHARE = 0.3, 0.04  # while traffic flows. Otherwise handshakes may have the whole line
-
-
 class HandshakeQueue:
-    """Strangers have a share of their own, so they can delay neither traffic nor a handshake with the real peer."""
+    """Shares one peer's line between its traffic and the handshakes that are charged to it.
+
+    Strangers have a share of their own, so they can delay neither traffic nor a handshake with the real peer.
+    """
 
     def __init__(self, path: Path) -> None:
         self.waiting: dict[Session, bool] = {}  # those with something to send, and whether each is trusted

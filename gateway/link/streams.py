@@ -9,11 +9,17 @@ from heapq import heappop, heappush
 
 from gateway.link.layout import FAR_AHEAD, NEAR_AHEAD, NEAR_SPAN, MalformedPacket, unwrap
 
-# A set of integers, kept as sorted runs.
+WINDOW_BYTES = 4 << 20  # three round trips of 100 ms at 100 Mbit/s
+MAX_HELD_BYTES = 2 * WINDOW_BYTES  # chunks that were cut again may overlap
+MAX_HELD_CHUNKS = 32_768
+NEAR_BYTES = 1 << 17  # while no more than this is unacknowledged, 20 bits of an offset are enough
 
 
 class RangeSet:
-    """`edges` holds each run's start and end in turn. An end is one past the run, and runs never touch."""
+    """A set of integers, kept as sorted runs.
+
+    `edges` holds each run's start and end in turn. An end is one past the run, and runs never touch.
+    """
 
     __slots__ = ("edges",)
 
@@ -42,12 +48,6 @@ class RangeSet:
 
     def total(self) -> int:
         return sum(self.edges[1::2]) - sum(self.edges[::2]) if self.edges else 0
-
-
-WINDOW_BYTES = 4 << 20  # three round trips of 100 ms at 100 Mbit/s
-MAX_HELD_BYTES = 2 * WINDOW_BYTES  # chunks that were cut again may overlap
-MAX_HELD_CHUNKS = 32_768
-NEAR_BYTES = 1 << 17  # while no more than this is unacknowledged, 20 bits of an offset are enough
 
 
 class Outflow:

@@ -22,7 +22,7 @@ FIRST_REPLACE_GAP_NS, LONGEST_REPLACE_GAP_NS = 5 * SECOND, 60 * SECOND  # a peer
 
 
 class Subflow:
-    """Sessions come and go beneath it, and exchanges above it."""
+    """One path of a link. It outlasts both its sessions and the link's exchanges."""
 
     def __init__(self, now_ns: int, cipher: Cipher, journal: Journal, path: Path, exchange: Exchange) -> None:
         self.path, self.up = path, False

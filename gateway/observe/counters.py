@@ -1,9 +1,10 @@
 """What the host counts, beside the engine's own snapshot. Counts run from the start of the process."""
 
 import errno
-from bisect import bisect_left
 from dataclasses import dataclass, field
 from enum import IntEnum
+
+from gateway.base.snapshot import Histogram
 
 LAG_BOUNDS_S = (0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0)
 
@@ -58,18 +59,6 @@ class WanCounters:
 
 
 @dataclass(slots=True)
-class Lag:
-    """How long after its deadline the engine ran. `counts` has one more place than there are bounds."""
-
-    counts: list[int] = field(default_factory=lambda: [0] * (len(LAG_BOUNDS_S) + 1))
-    total_s: float = 0.0
-
-    def add(self, lag_s: float) -> None:
-        self.counts[bisect_left(LAG_BOUNDS_S, lag_s)] += 1
-        self.total_s += lag_s
-
-
-@dataclass(slots=True)
 class Reloads:
     applied: int = 0
     failed: int = 0
@@ -98,6 +87,6 @@ class InterfaceCounters:
 class HostCounters:
     lans: tuple[LanCounters, ...]
     wan: WanCounters
-    lag: Lag
+    lag: Histogram  # how long after its deadline the engine ran, within LAG_BOUNDS_S
     reloads: Reloads = field(default_factory=Reloads)
     interfaces: tuple[InterfaceCounters, ...] = ()  # those of the LANs, and those that lead to peers

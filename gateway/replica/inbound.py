@@ -16,7 +16,7 @@ from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica.management_stream import Passage
 from gateway.replica.messages.events import expiry_s, is_shot
 from gateway.replica.messages.fifo import ENTRY_BYTES
-from gateway.replica.messages.handover import EventMemory, EventProgress, is_event
+from gateway.replica.messages.handover import EventMemory, EventProgress, holds_event
 from gateway.replica.messages.playout import Playout
 from gateway.replica.messages.records import RecordKind, RecordReader
 from gateway.replica.messages.remote_heartbeats import RemoteHeartbeats
@@ -178,7 +178,7 @@ class Inbound:
 
     def _recall(self, now_ns: int, stream: int, message: Message) -> tuple[bool, Message]:
         """Whether it is new here, and the message as it is to be posted."""
-        if not is_event(message):
+        if not holds_event(message):
             return True, message
         is_marked = stream in self._marked
         self._marked.discard(stream)
@@ -223,8 +223,8 @@ class Inbound:
         if may_expire and age_ns > to_ns(limit_s := expiry_s(self.settings, message)):
             what = "shot" if is_shot(message) else "event"
             self.refused[f"expired_{what}"] += 1
-            text = f'peer "{self.settings.name}": dropped {what}s that took over {limit_s:g} s to arrive'
-            self._journal.warn(now_ns, text, f"{self.settings.name} late {what}")
+            text = f"dropped {what}s that took over {limit_s:g} s to arrive"
+            self._journal.warn_of_peer(now_ns, self.settings.name, text, f"late {what}")
             return Fate.EXPIRED
         if not message.repeat_ns:
             traffic = Traffic.EVENT if message.kind is MessageKind.EVENT else Traffic.BULK

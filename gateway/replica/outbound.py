@@ -12,7 +12,7 @@ from gateway.link.layout import MAX_PLAINTEXT_BYTES
 from gateway.link.link import Link
 from gateway.link.path import BASE_BYTES
 from gateway.replica.management_stream import ManagementStream, Passage
-from gateway.replica.messages.handover import is_event
+from gateway.replica.messages.handover import holds_event
 from gateway.replica.messages.ledger import Ledger
 from gateway.replica.messages.queues import Queues
 from gateway.replica.messages.records import BULK_STREAM, URGENT_STREAM, RecordKind, RecordWriter
@@ -341,7 +341,7 @@ class Outbound:
             if message.was_said_there:
                 writer.add(RecordKind.SAID, message.time_ns, b"")
             writer.add(_RECORDS[message.kind], message.time_ns, message.data, message.channel, source_of(message.data))
-            if is_event(message):
+            if holds_event(message):
                 writer.keep(self._now_ns, message)
             if may_hold_shots(message):
                 self.management.sent.append(Passage(writer.stream, message))

@@ -10,10 +10,11 @@ from gateway.base.clock import SECOND
 from gateway.base.marks import MARK
 from gateway.base.reports import Explanation, LanView, PeerView
 from gateway.base.selector import id_text
+from gateway.base.snapshot import Histogram
 from gateway.config import selectors
 from gateway.interest.relevance import ABSENT, AGGREGATED, DENIED, DROPPED, FAR, NEAR
 from gateway.interest.zones import ZONE
-from gateway.observe.counters import HostCounters, Lag, WanCounters
+from gateway.observe.counters import LAG_BOUNDS_S, HostCounters, WanCounters
 from gateway.site.lan import LanPort
 from gateway.site.peer import PeerPort
 from gateway.site.port_table import PortTable
@@ -47,7 +48,8 @@ class Reach:
 class SiteQuery:
     def __init__(self, world: World, ports: PortTable) -> None:
         self._world, self._ports = world, ports
-        self.host = HostCounters((), WanCounters(), Lag())  # a driver that has sockets puts its own here
+        # A driver that has sockets puts its own here.
+        self.host = HostCounters((), WanCounters(), Histogram(LAG_BOUNDS_S))
 
     def explain(self, now_ns: int, text: str) -> list[Explanation]:
         """This site's part of the answer to "why can't they see my tank?"."""

@@ -5,7 +5,17 @@ from enum import Enum
 
 from gateway.base.journal import Journal
 
-# What became of each PDU that was given to a translator.
+# What has no counterpart and yet decides who wins.
+UNFAIR = {
+    ("dis", "minefield_state"): "SIMNET vehicles will not see these mines",
+    ("dis", "point_object_state"): "SIMNET vehicles will not see this obstacle",
+    ("dis", "linear_object_state"): "SIMNET vehicles will not see this obstacle",
+    ("dis", "areal_object_state"): "SIMNET vehicles will not see this obstacle",
+    ("dis", "environmental_process"): "SIMNET crews will see through this smoke or weather",
+    ("dis", "directed_energy_fire"): "it cannot harm SIMNET vehicles",
+    ("dis", "stop_freeze"): "SIMNET simulators will carry on",
+    ("dis", "stop_freeze_r"): "SIMNET simulators will carry on",
+}
 
 
 class Outcome(Enum):
@@ -41,23 +51,11 @@ class Tally(Counter[tuple[str, str, Outcome]]):
         return sum(count for (_, _, each), count in self.items() if each is outcome)
 
 
-# Warnings about PDUs whose loss in translation changes the outcome of a fight.
-
-# What has no counterpart and yet decides who wins.
-UNFAIR = {
-    ("dis", "minefield_state"): "SIMNET vehicles will not see these mines",
-    ("dis", "point_object_state"): "SIMNET vehicles will not see this obstacle",
-    ("dis", "linear_object_state"): "SIMNET vehicles will not see this obstacle",
-    ("dis", "areal_object_state"): "SIMNET vehicles will not see this obstacle",
-    ("dis", "environmental_process"): "SIMNET crews will see through this smoke or weather",
-    ("dis", "directed_energy_fire"): "it cannot harm SIMNET vehicles",
-    ("dis", "stop_freeze"): "SIMNET simulators will carry on",
-    ("dis", "stop_freeze_r"): "SIMNET simulators will carry on",
-}
-
-
 class Fairness:
-    """Tells of each kind once. Two LANs of a gateway may notice the same loss, so they share a topic."""
+    """Warnings about PDUs whose loss in translation changes the outcome of a fight.
+
+    Tells of each kind once. Two LANs of a gateway may notice the same loss, so they share a topic.
+    """
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal

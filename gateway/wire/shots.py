@@ -31,13 +31,13 @@ class ShotFacts(NamedTuple):
         }
 
 
-def is_shot(pdu: bytes) -> bool:
+def is_fire_or_detonation(pdu: bytes) -> bool:
     return len(pdu) >= FIRE_BYTES and pdu[dis.TYPE_AT] in KINDS and dis.is_framed(pdu)
 
 
 def shots_in(payload: bytes) -> list[bytes]:
     """Those of a datagram, or of a message."""
-    return [pdu for pdu in dis.split(payload) if is_shot(pdu)]
+    return [pdu for pdu in dis.split(payload) if is_fire_or_detonation(pdu)]
 
 
 def identity(shot: bytes) -> bytes:

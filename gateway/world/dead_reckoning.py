@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gateway.base.arrays import Row, Table, layout, real, wide
 from gateway.base.kernel import helper, kernel
+from gateway.wire import dis
 from gateway.world.rotation import (
     ZERO,
     Quaternion,
@@ -59,7 +60,6 @@ PAUSED = 2  # held where it was at a Stop/Freeze, or when its site was lost
 NO_HEARTBEAT = 4  # what it does between reports is in doubt, so LANs hear its reports and nothing else
 NO_NEWS = 8  # this state only withdraws the heartbeat, and is not itself shown
 NOT_ADVANCED = UNTIMED | PAUSED
-_FROZEN = 1 << 21  # in the appearance
 
 
 @helper
@@ -79,7 +79,7 @@ def in_body_axes(algorithm: int) -> bool:
 
 @helper
 def is_reckoned(algorithm: int, flags: int, appearance: int) -> bool:
-    return 2 <= algorithm <= LAST_ALGORITHM and flags & NOT_ADVANCED == 0 and appearance & _FROZEN == 0
+    return 2 <= algorithm <= LAST_ALGORITHM and flags & NOT_ADVANCED == 0 and appearance & dis.FROZEN == 0
 
 
 @helper
@@ -89,7 +89,7 @@ def moves(motion: Row) -> bool:
 
 @helper
 def has_turning_parts(motion: Row) -> bool:
-    if motion["has_rates"] and motion["appearance"] & _FROZEN == 0:
+    if motion["has_rates"] and motion["appearance"] & dis.FROZEN == 0:
         for joint in range(wide(motion["joint_count"])):
             if motion["rate_of"][joint] and motion["joints"][abs(wide(motion["rate_of"][joint])) - 1] != 0:
                 return True
@@ -114,7 +114,7 @@ def is_at_rest(motion: Row) -> bool:
 @helper
 def _joint_after(motion: Row, joint: int, rate_of: int, seconds: float) -> float:
     value = real(motion["joints"][joint])
-    if rate_of == 0 or motion["flags"] & NOT_ADVANCED or motion["appearance"] & _FROZEN:
+    if rate_of == 0 or motion["flags"] & NOT_ADVANCED or motion["appearance"] & dis.FROZEN:
         return value
     change = real(motion["joints"][abs(rate_of) - 1]) * seconds
     has_come_round = rate_of < 0 and change != 0 and not -math.pi <= value + change <= 2 * math.pi

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gateway.base.batch import IP_UDP_BYTES, Batch
 from gateway.base.clock import MILLISECOND, SECOND, to_ns
-from gateway.host.lan.udp import LanSocket
+from gateway.host.lan.udp import UdpLanSocket
 from gateway.lab.compare.comparer import Comparer, Comparison
 from gateway.lab.demo.rig import loopback_lan
 from gateway.lab.plan import words
@@ -67,7 +67,7 @@ class Run:
 class _Simulators:
     """Both LANs. While the battle runs they make no Python object for a PDU, so that they leave the cores free."""
 
-    def __init__(self, battle: Battle, near: LanSocket, far: LanSocket) -> None:
+    def __init__(self, battle: Battle, near: UdpLanSocket, far: UdpLanSocket) -> None:
         self._near, self._far = near, far
         self.warm_ns, self.end_ns = to_ns(battle.warm_up_s), to_ns(battle.warm_up_s + battle.measured_s)
         self._due_ns = battle.datagrams.spans["time_ns"].copy()

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from gateway.base.journal import Journal, Note
 from gateway.config.model import Lan
-from gateway.host.lan.udp import LanSocket
+from gateway.host.lan.udp import UdpLanSocket
 
 
 class Notes(Journal):
@@ -17,11 +17,11 @@ class Notes(Journal):
         return any(words in note.text for note in self.notes)
 
 
-def open_lan(stack: ExitStack, journal: Journal | None = None, **keys: object) -> LanSocket:
-    return stack.enter_context(LanSocket(Lan.model_validate({"name": "sim", **keys}), journal or Notes()))
+def open_lan(stack: ExitStack, journal: Journal | None = None, **keys: object) -> UdpLanSocket:
+    return stack.enter_context(UdpLanSocket(Lan.model_validate({"name": "sim", **keys}), journal or Notes()))
 
 
-def heard(lan: LanSocket, count: int = 0, within_s: float = 10) -> list[bytes]:
+def heard(lan: UdpLanSocket, count: int = 0, within_s: float = 10) -> list[bytes]:
     """At least `count` datagrams if they come in time, and any that follow closely."""
     payloads: list[bytes] = []
     until_s = time.monotonic() + within_s

@@ -13,7 +13,7 @@ from gateway.host import mmsg
 from gateway.host import pump as pump_module
 from gateway.host.daemon import run_with_trio
 from gateway.host.lan import receive_sockets
-from gateway.host.lan.udp import LanSocket
+from gateway.host.lan.udp import UdpLanSocket
 from gateway.host.pump import Pump
 from gateway.host.wan import WanSocket
 from gateway.site import read_policy
@@ -52,7 +52,7 @@ class Diary:
 @pytest.fixture
 def rig(stack):
     keys = {"name": "sim", "listen": f"127.0.0.1:{free_port()}", "send_to": f"127.0.0.1:{free_port()}"}
-    lan = stack.enter_context(LanSocket(Lan.model_validate(keys), Notes(), event_sockets=True))
+    lan = stack.enter_context(UdpLanSocket(Lan.model_validate(keys), Notes(), event_sockets=True))
     wan, site, sock = stack.enter_context(closing(WanSocket(("127.0.0.1", 0), Notes()))), Diary(), udp()
     stack.enter_context(sock)
     return SimpleNamespace(

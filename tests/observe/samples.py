@@ -4,6 +4,7 @@ from gateway.base.outcomes import Fate, Intake, Level, Quality, Traffic
 from gateway.base.reports import LinkSummary, SiteReport, SiteSummary
 from gateway.base.snapshot import (
     LATENCY_BOUNDS_S,
+    Histogram,
     LanSnapshot,
     Latencies,
     LinkSnapshot,
@@ -13,7 +14,7 @@ from gateway.base.snapshot import (
     QueueSnapshot,
     Snapshot,
 )
-from gateway.observe.counters import HostCounters, InterfaceCounters, Lag, LanCounters, WanCounters
+from gateway.observe.counters import LAG_BOUNDS_S, HostCounters, InterfaceCounters, LanCounters, WanCounters
 
 FATES = {fate: 10 + fate for fate in Fate}
 
@@ -45,4 +46,6 @@ def snapshot(peer: str = "rucker", up: bool = True) -> Snapshot:
 
 def host(lan_up: bool = True) -> HostCounters:
     lans = (LanCounters("eth1", lan_up, kernel_drops=7),)
-    return HostCounters(lans, WanCounters(kernel_drops=4), Lag(), interfaces=(InterfaceCounters("eth1"),))
+    return HostCounters(
+        lans, WanCounters(kernel_drops=4), Histogram(LAG_BOUNDS_S), interfaces=(InterfaceCounters("eth1"),)
+    )

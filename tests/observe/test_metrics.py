@@ -45,7 +45,7 @@ def test_a_name_stays_text_in_a_label():
 def test_lag_is_a_cumulative_histogram():
     counters = host()
     for lag_s in (0.0005, 0.004, 7.0):
-        counters.lag.add(lag_s)
+        counters.lag.observe(lag_s)
     buckets = dict(re.findall(r'longhaul_loop_lag_seconds_bucket\{le="(.*)"\} (\d+)', scrape(counters=counters)))
     assert [buckets[bound] for bound in ("0.001", "0.002", "0.005", "1.0", "+Inf")] == ["1", "1", "2", "2", "3"]
 

@@ -12,11 +12,12 @@ from prometheus_client.parser import text_string_to_metric_families
 import gateway
 from gateway.base.clock import SECOND
 from gateway.base.outcomes import Fate, Intake, Level, Traffic
+from gateway.base.snapshot import Histogram
 from gateway.cli.main import app
 from gateway.config.load import keys_of
 from gateway.link.layout import Hello
 from gateway.observe import health, metrics, status
-from gateway.observe.counters import HostCounters, Lag, Unsent, WanCounters
+from gateway.observe.counters import LAG_BOUNDS_S, HostCounters, Unsent, WanCounters
 from gateway.translation.outcomes import Outcome
 from tests.cli.in_process import succeeds
 from tests.lab.drives import message
@@ -113,5 +114,5 @@ def test_a_gateway_that_meets_link_version_1_says_which_site_to_upgrade(monkeypa
     sites.run(seconds=3)
     (warning,) = sites.near.said('peer "far" cannot join: it speaks link protocol version 1')
     assert "Upgrade Longhaul at the peer" in warning and not sites.near.peer().link.up
-    (problem,) = health.problems(sites.near.snapshot(), HostCounters([], WanCounters(), Lag()))
+    (problem,) = health.problems(sites.near.snapshot(), HostCounters([], WanCounters(), Histogram(LAG_BOUNDS_S)))
     assert problem.is_fault and problem.text.endswith("Upgrade Longhaul at the peer")

@@ -49,7 +49,10 @@ class ArrivalFilter:
         self._names = {each.index: name for name, each in read_interfaces().items()}
 
     def admit(self, spans: NDArray[np.void], indexes: NDArray[np.int32]) -> NDArray[np.void]:
-        """What this host sends to an address of its own is said to arrive on that address's interface."""
+        """The spans that came in on the LAN's interfaces, or from this host itself.
+
+        What a host sends to an address of its own is said to arrive on that address's interface, whichever that is.
+        """
         if self._indexes.issuperset(indexes.tolist()):
             return spans
         kept = np.isin(indexes, list(self._indexes)) | np.isin(spans["source"] >> 16, self._own_hosts)

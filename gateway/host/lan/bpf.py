@@ -8,6 +8,8 @@ import socket
 import struct
 from collections.abc import Collection, Iterator, Sequence
 
+from gateway.wire import dis
+
 Instruction = tuple[int, int, int, int]  # operation, jump if true, jump if false, constant
 
 KEEP, DROP = 0xFFFFFFFF, 0
@@ -17,7 +19,7 @@ _SO_ATTACH_FILTER, _SO_ATTACH_REUSEPORT_CBPF = 26, 51
 _LOAD_WORD, _LOAD_HALF_AT_X, _LOAD_BYTE_AT_X, _LOAD_LENGTH, _SET_X, _COPY_TO_X = 0x20, 0x48, 0x50, 0x80, 0x01, 0x07
 _ADD_X, _SUBTRACT_X, _IF_EQUAL, _IF_ABOVE, _IF_AT_LEAST, _IF_ABOVE_X, _RETURN = 0x0C, 0x1C, 0x15, 0x25, 0x35, 0x2D, 0x06
 _DESTINATION_AT = 2**32 - 0x100000 + 16  # SKF_NET_OFF, and the place in an IPv4 header
-_UDP_BYTES, _HEADER_BYTES, _TYPE_AT, _LENGTH_AT = 8, 12, 2, 8
+_UDP_BYTES = 8
 
 
 def always(verdict: int) -> list[Instruction]:
@@ -46,13 +48,13 @@ def _search(first_at: int, types: Collection[int], found: int, otherwise: int) -
         (_LOAD_LENGTH, 0, 0, 0),
         (_IF_ABOVE_X, 0, 2, 0),
         (_SUBTRACT_X, 0, 0, 0),
-        (_IF_AT_LEAST, 1, 0, _HEADER_BYTES),
+        (_IF_AT_LEAST, 1, 0, dis.HEADER_BYTES),
         *always(otherwise),
-        (_LOAD_BYTE_AT_X, 0, 0, _TYPE_AT),
+        (_LOAD_BYTE_AT_X, 0, 0, dis.TYPE_AT),
     ]
     for least, most in _runs(types):
         step += [(_IF_AT_LEAST, 0, 2, least), (_IF_ABOVE, 1, 0, most), *always(found)]
-    step += [(_LOAD_HALF_AT_X, 0, 0, _LENGTH_AT), (_ADD_X, 0, 0, 0), (_COPY_TO_X, 0, 0, 0)]
+    step += [(_LOAD_HALF_AT_X, 0, 0, dis.LENGTH_AT), (_ADD_X, 0, 0, 0), (_COPY_TO_X, 0, 0, 0)]
     return [(_SET_X, 0, 0, first_at), *step * MAX_BUNDLED, *always(otherwise)]
 
 

@@ -21,9 +21,9 @@ from gateway.config.model import Lan
 from gateway.host.interfaces import Interface, InterfaceWatch
 from gateway.host.lan import bpf
 from gateway.host.lan.receive_sockets import BUFFER_BYTES
-from gateway.host.lan.send_queue import MAX_BACKLOG_BYTES, MAX_BACKLOG_NS
+from gateway.host.lan.send_queue import MAX_BACKLOG_BYTES, MAX_BACKLOG_NS, NO_ROOM_ERRORS
 from gateway.host.lan.sockets import LanSockets
-from gateway.host.socket_stats import ArrivalClock, DropCounter, prepare_receiver, tell_if_capped
+from gateway.host.socket_stats import TIMESPEC, ArrivalClock, DropCounter, prepare_receiver, tell_if_capped
 from gateway.observe.counters import Unsent
 from gateway.wire import pcap
 from gateway.wire.simnet import ethernet
@@ -34,8 +34,6 @@ FRAMING_LASTS_NS = 12 * SECOND  # as long as a silent vehicle does
 
 _EVERY_PROTOCOL, _LOOPBACK, _OUTGOING = 3, 772, 4  # ETH_P_ALL, ARPHRD_LOOPBACK and PACKET_OUTGOING
 _SOL_PACKET, _ADD_MEMBERSHIP, _ALL_MULTICAST = 263, 1, 2
-_TIMESPEC = struct.Struct("ll")
-_NO_ROOM = (errno.EAGAIN, errno.ENOBUFS, errno.ENOMEM, errno.EINTR)
 _LOAD_WORD, _LOAD_HALF, _IF_EQUAL, _IF_ABOVE, _IF_ANY = 0x20, 0x28, 0x15, 0x25, 0x45
 _VLAN_TAG_AT, _HAS_VLAN_AT = 2**32 - 0x1000 + 44, 2**32 - 0x1000 + 48  # Linux takes a tag out before a filter runs
 _ONLY_SIMNET = [
@@ -150,7 +148,7 @@ class EthernetSocket(LanSockets):
         stamped, self.more = [], True
         for _ in range(MAX_FRAMES):
             try:
-                frame, notes, _, address = self._socket.recvmsg(MAX_FRAME_BYTES, socket.CMSG_SPACE(_TIMESPEC.size))
+                frame, notes, _, address = self._socket.recvmsg(MAX_FRAME_BYTES, socket.CMSG_SPACE(TIMESPEC.size))
             except OSError as error:  # the interface going down is told once, in place of a frame
                 self.more = error.errno == errno.ENETDOWN
                 break
@@ -158,7 +156,7 @@ class EthernetSocket(LanSockets):
             if address[2] != _OUTGOING and (self._is_loopback or self._own_addresses[frame[6:12]]):
                 self.counters.echoes += 1
             else:
-                seconds, nanoseconds = _TIMESPEC.unpack(notes[0][2]) if notes else (2**40, 0)
+                seconds, nanoseconds = TIMESPEC.unpack(notes[0][2]) if notes else (2**40, 0)
                 stamped.append((seconds * SECOND + nanoseconds, frame))
         lead_ns, now_ns = self._clock.lead_ns(emptied=not self.more), time.monotonic_ns()
         return [(now_ns if lead_ns is None else min(wall_ns - lead_ns, now_ns), frame) for wall_ns, frame in stamped]
@@ -186,7 +184,7 @@ class EthernetSocket(LanSockets):
             try:
                 self._send(frame)
             except OSError as error:
-                if error.errno in _NO_ROOM and time.monotonic_ns() - since_ns <= MAX_BACKLOG_NS:
+                if error.errno in NO_ROOM_ERRORS and time.monotonic_ns() - since_ns <= MAX_BACKLOG_NS:
                     return False
                 self._lose(Unsent.of(error), 1, str(error.strerror))
             self._backlog_bytes -= len(self._backlog.popleft()[1])

@@ -30,8 +30,7 @@ class EventSockets(Protocol):
         """Send datagrams with those PDU types to the event sockets. Raises OSError if the kernel will not."""
 
     def drops(self, main_drops: int, read: int, was_crowded: bool) -> int:
-        """The datagrams newly lost, given the main socket's new drops and what has been read from the event sockets
-        since.
+        """The datagrams newly lost, given the main socket's new drops and the count read from the event sockets.
 
         The event sockets have been emptied since the drops were counted. `was_crowded` is whether one had a long queue.
         """
@@ -87,9 +86,7 @@ class SteeredEventSocket:
         bpf.set_steering(self._main, steering)
 
     def drops(self, main_drops: int, read: int, was_crowded: bool) -> int:
-        """Refused broadcasts count as the event socket's drops, so those are believed only when it has had a long
-        queue.
-        """
+        """The event socket counts refused broadcasts as drops, so its count is believed only after a long queue."""
         event_socket_drops = self._drops.take()
         return main_drops + (event_socket_drops if was_crowded or not self._is_everywhere else 0)
 

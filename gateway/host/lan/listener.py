@@ -21,13 +21,12 @@ from gateway.host.mmsg import BatchReader, new_slots
 from gateway.host.socket_stats import DropCounter
 from gateway.link.cipher import Address
 
-# Reads several sockets as one, in the order in which the kernel stamped their datagrams.
-#
-# Nothing is handed on until every socket has been read up to its time. A socket's slots are lent until all of its
-# datagrams have been handed on, and only then is it read again. The socket that is furthest behind always empties.
+_WAITING_BYTES = 4096  # the kernel charges 1 to 2 kB for a datagram, and the rest is for bursts
 
 
 class MergedSocket:
+    """One socket of a `Merger`, with what has been read from it and not yet handed on."""
+
     def __init__(self, sock: socket.socket, reader: BatchReader, arrival_filter: ArrivalFilter | None) -> None:
         self.descriptor, self.reader, self._arrival_filter = sock.fileno(), reader, arrival_filter
         self.held = np.zeros(0, SPAN)
@@ -49,7 +48,12 @@ class MergedSocket:
 
 
 class Merger:
-    """The first socket is the busy one."""
+    """Reads several sockets as one, in the order in which the kernel stamped their datagrams.
+
+    Nothing is handed on until every socket has been read up to its time. A socket's slots are lent until all of its
+    datagrams have been handed on, and only then is it read again. The socket that is furthest behind always empties.
+    The first socket is the busy one.
+    """
 
     def __init__(self, sockets: Sequence[socket.socket], arrival_filter: ArrivalFilter | None = None) -> None:
         self._data = new_slots(len(sockets))
@@ -93,9 +97,6 @@ class Merger:
             lane.held = lane.held[count:]
         merged: NDArray[np.void] = np.concatenate(rows).reshape(-1, SPAN.itemsize // 8)[order].reshape(-1).view(SPAN)
         return merged
-
-
-_WAITING_BYTES = 4096  # the kernel charges 1 to 2 kB for a datagram, and the rest is for bursts
 
 
 class LanListener:
@@ -165,7 +166,7 @@ class LanListener:
         """Whether another program may be taking this LAN's unicast, or losing its own."""
         return self._is_unicast and receive_sockets.competes(*self.local, only_everywhere=False)
 
-    def stop_up(self) -> None:
+    def stop_taking(self) -> None:
         """Take no more, and keep what is waiting to be read."""
         for sock in self._sockets:
             bpf.set_filter(sock, bpf.always(bpf.DROP))
@@ -223,9 +224,7 @@ class LanListener:
         return lost
 
     def _settle(self, event_sockets: EventSockets) -> int:
-        """A count of drops can be judged only once the event sockets have given up all that they held when it was
-        taken.
-        """
+        """The drops in the last count, or 0 until the event sockets have given up all that they then held."""
         lanes = self._merger.lanes[1 : 1 + len(event_sockets.sockets)]
         if any(lane.until_ns < self._counted_ns for lane in lanes) and not _are_empty(event_sockets.sockets):
             return 0

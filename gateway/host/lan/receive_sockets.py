@@ -15,16 +15,20 @@ from gateway.config.addresses import EVERYONE
 from gateway.host.binding import udp_on
 from gateway.host.interfaces import Interface
 from gateway.host.lan import bpf
-from gateway.host.socket_stats import prepare_receiver, tell_if_capped
+from gateway.host.socket_stats import IP_PKTINFO, prepare_receiver, tell_if_capped
 from gateway.link.cipher import Address
-
-# The other sockets of this host that compete with ours for a UDP port's unicast, which only one of them can get.
 
 OURS: WeakSet[socket.socket] = WeakSet()  # those that hear a LAN
 
+BUFFER_BYTES = 32 << 20  # over half a second at 100,000 PDU/s, since the kernel charges about 1 kB for each
+_IP_MULTICAST_ALL = 49
+
 
 def competes(host: str, port: int, only_everywhere: bool) -> bool:
-    """Whether another socket listens on that address. With `only_everywhere`, it must listen on all of them."""
+    """Whether another program listens on that address, and so competes for its unicast, which only one socket gets.
+
+    With `only_everywhere`, it counts only if it listens on every address.
+    """
     ours = {os.fstat(sock.fileno()).st_ino for sock in OURS if sock.fileno() >= 0}
     tables = Path("/proc/thread-self/net").glob("udp*")
     rows = (line.split() for table in tables if "lite" not in table.name for line in table.read_text().splitlines()[1:])
@@ -42,10 +46,6 @@ def _address(digits: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
     words = (int(digits[at : at + 8], 16).to_bytes(4, sys.byteorder) for at in range(0, len(digits), 8))
     address = ipaddress.ip_address(b"".join(words))
     return getattr(address, "ipv4_mapped", None) or address
-
-
-BUFFER_BYTES = 32 << 20  # over half a second at 100,000 PDU/s, since the kernel charges about 1 kB for each
-_IP_PKTINFO, _IP_MULTICAST_ALL = 8, 49
 
 
 def open_receiver(
@@ -92,7 +92,7 @@ def is_broadcast(host: str) -> bool:
 
 def _prepare(sock: socket.socket, local: Address, interface: Interface | None) -> None:
     OURS.add(sock)
-    sock.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, interface is None and local[0] == "0.0.0.0")
+    sock.setsockopt(socket.IPPROTO_IP, IP_PKTINFO, interface is None and local[0] == "0.0.0.0")
     prepare_receiver(sock, BUFFER_BYTES)
     sock.setsockopt(socket.IPPROTO_IP, _IP_MULTICAST_ALL, 0)  # or we would hear groups that other programs joined
 

@@ -21,7 +21,7 @@ from gateway.observe.counters import Unsent
 MAX_BACKLOG_BYTES = 16 << 20
 MAX_BACKLOG_NS = 5 * SECOND
 _IP_MTU = 14
-_NO_ROOM = (errno.EAGAIN, errno.ENOBUFS, errno.ENOMEM, errno.EINTR)
+NO_ROOM_ERRORS = (errno.EAGAIN, errno.ENOBUFS, errno.ENOMEM, errno.EINTR)
 _NO_GROUPING = (errno.EINVAL, errno.EIO, errno.EMSGSIZE, errno.EOPNOTSUPP)
 
 
@@ -120,7 +120,7 @@ class SendQueue:
             try:
                 done += self._writer.write(self._socket.fileno(), batch, done, segment_bytes)
             except OSError as error:
-                if error.errno in _NO_ROOM:
+                if error.errno in NO_ROOM_ERRORS:
                     break
                 if segment_bytes and error.errno in _NO_GROUPING:
                     segment_bytes = self._segment_bytes = 0

@@ -20,7 +20,7 @@ from gateway.link.cipher import Address
 _LISTENING_KEYS = ("interface", "port", "multicast", "listen")
 
 
-class LanSocket(LanSockets):
+class UdpLanSocket(LanSockets):
     """Raises UserError if the LAN cannot be opened. Once open, it outlives anything that happens to the interface.
 
     With `event_sockets`, it is ready to `protect` events.
@@ -89,7 +89,7 @@ class LanSocket(LanSockets):
         )
         if self._receiver is not None:
             self._count_drops()
-            self._receiver.stop_up()
+            self._receiver.stop_taking()
         if self._retiring is not None:
             self._retiring.close()
         self._retiring, self._receiver = self._receiver, receiver

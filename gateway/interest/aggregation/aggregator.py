@@ -43,6 +43,17 @@ from gateway.world.world import World
 LEAST_INTERVAL_MS = 500  # fixes any closer would turn their rounding into speed
 _GENERAL_TYPES = 256  # a group has one domain, so it can have no more types that give only kind and domain
 
+MAX_PAYLOAD_BYTES = 60_000
+MEMBERS_A_REVIEW = 10_000
+MEMBERS_A_TAKE = 7_000
+SURVEY_MEMBERS = 300  # what a summary costs besides its members, in the time that one of them takes
+HOSTS = 8  # groups that may take in the strays of another at once
+TEND_NS = SECOND // 2
+MANY_GROUPS = 4096  # above this, cells coarsen even on a line with room, for the sake of the far LAN
+SETTLE_NS = 2 * tree.MERGE_AFTER_NS
+
+Payloads = list[tuple[int, bytes]]  # each with its channel. All must be sent, in this order
+
 
 class Reporter:
     """Turns the survey of a group into the change that puts the peer's summary of it right."""
@@ -119,18 +130,6 @@ def _by_type(types: Ints) -> dict[bytes, int]:
     for entity_type, number in zip(distinct.tolist(), numbers.tolist(), strict=True):
         counts[entity_type.to_bytes(8, signed=True)] += number
     return counts
-
-
-MAX_PAYLOAD_BYTES = 60_000
-MEMBERS_A_REVIEW = 10_000
-MEMBERS_A_TAKE = 7_000
-SURVEY_MEMBERS = 300  # what a summary costs besides its members, in the time that one of them takes
-HOSTS = 8  # groups that may take in the strays of another at once
-TEND_NS = SECOND // 2
-MANY_GROUPS = 4096  # above this, cells coarsen even on a line with room, for the sake of the far LAN
-SETTLE_NS = 2 * tree.MERGE_AFTER_NS
-
-Payloads = list[tuple[int, bytes]]  # each with its channel. All must be sent, in this order
 
 
 class Aggregator:

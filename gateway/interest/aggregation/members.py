@@ -17,9 +17,6 @@ from gateway.world.table import Entities
 
 Distances: TypeAlias = NDArray[np.float32]
 
-_PLATFORM, _LIFE_FORM = 1, 3
-_DESTROYED = 3 << 3  # in the appearance
-
 
 @helper
 def type_of(entities: Entities, index: int) -> int:
@@ -36,9 +33,9 @@ def organisation_of(entities: Entities, index: int) -> int:
     row, arena = entities.rows[index], entities.arena
     start = wide(row["start"])
     kind, domain = wide(arena[start + dis.ENTITY_TYPE_AT]), wide(arena[start + dis.ENTITY_TYPE_AT + 1])
-    if kind in (_PLATFORM, _LIFE_FORM):
+    if kind in (dis.PLATFORM_KIND, dis.LIFE_FORM_KIND):
         kind = 0
-    wrecked = 1 if wide(entities.motion[index]["appearance"]) & _DESTROYED == _DESTROYED else 0
+    wrecked = 1 if wide(entities.motion[index]["appearance"]) & dis.DESTROYED == dis.DESTROYED else 0
     return wide(row["key"]) >> 48 << 32 | wide(arena[start + dis.FORCE_AT]) << 24 | kind << 16 | domain << 8 | wrecked
 
 

@@ -31,6 +31,13 @@ from gateway.world.world import World
 
 _ID_MASK = 2**48 - 1
 
+LIFETIME_NS = 75 * SECOND  # two and a half of the slowest standard heartbeats
+FORGET_INTERVAL_NS = 30 * SECOND
+_TYPES = (dis.AGGREGATE_TYPE, dis.IS_GROUP_OF_TYPE)
+
+# A name in the file; a channel, a PDU type and a key; or a channel, an exercise, a force and a chain of command.
+_Designation = str | tuple[int, int, int] | tuple[int, int, int, tuple[str, ...]]
+
 
 class UnitIndex:
     """Finds an entity's unit among the thousands of selectors in an order-of-battle file.
@@ -100,14 +107,6 @@ def _without_overlaps(runs: list[tuple[int, int, int]]) -> tuple[list[int], list
             heapq.heappop(begun)
         owners.append(begun[0][1] if begun else 0)
     return starts, owners
-
-
-LIFETIME_NS = 75 * SECOND  # two and a half of the slowest standard heartbeats
-FORGET_INTERVAL_NS = 30 * SECOND
-_TYPES = (dis.AGGREGATE_TYPE, dis.IS_GROUP_OF_TYPE)
-
-# A name in the file; a channel, a PDU type and a key; or a channel, an exercise, a force and a chain of command.
-_Designation = str | tuple[int, int, int] | tuple[int, int, int, tuple[str, ...]]
 
 
 class Unit(NamedTuple):

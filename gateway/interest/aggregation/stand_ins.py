@@ -16,7 +16,7 @@ from gateway.base.journal import Journal
 from gateway.base.kernel import kernel
 from gateway.interest.aggregation.labels import GroupAddress
 from gateway.interest.aggregation.summary import Summary
-from gateway.wire import aggregate, dis
+from gateway.wire import dis
 from gateway.wire.stamps import HOUR_TICKS, to_ticks
 from gateway.world import table
 from gateway.world.dead_reckoning import MOTION, STRAIGHT
@@ -166,7 +166,7 @@ class StandIns:
         motions["location"], motions["velocity"] = locations, order.velocity + ways / order.lasting_s
         north, east, _ = rotated(inverse(level), order.velocity)
         motions["attitude"] = product(level, from_euler((math.atan2(east, north), 0.0, 0.0)))
-        motions["appearance"] = aggregate.DESTROYED * identity.wrecked
+        motions["appearance"] = dis.DESTROYED * identity.wrecked
         self._tracks[numbers] = motions[["time_ns", "location", "velocity"]]
         states["version"], states["exercise"], states["force"] = identity.version, identity.exercise, identity.force
         states["pdu_type"], states["family"], states["length"] = dis.ENTITY_STATE_TYPE, 1, dis.STATE_BYTES

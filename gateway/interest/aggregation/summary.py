@@ -11,13 +11,27 @@ from gateway.base.kernel import helper
 from gateway.wire.aggregate import MARKING_BYTES
 from gateway.world.rotation import ZERO, Vector, dot, plus, scaled
 
-# Position history-based dead reckoning (Singhal's thesis, chapter 3).
-#
-# Only timed positions are sent. Both ends fit a parabola to the last three, or a line to the last two after a sharp
-# turn, so the sender knows what the receiver believes. The thesis's convergence step is for displays, and is left to
-# the simulators that draw an aggregate.
-
 CURVE_S = 20.0  # a parabola runs away when no update comes, so after this long the track goes straight on
+
+MAX_GROUPS = 2**15
+MAX_TYPES = 640  # in one group, so that its PDU fits
+LOOK_BACK_NS = 10 * SECOND
+RADII_PER_OCTAVE = 32
+SHARES = 32  # the mean and the deviation of distance are given in these parts of the radius
+
+Steps = tuple[int, int, int]
+
+AFRESH = b"\0"  # begins a sender's first payload: all that an earlier one said is void
+MAX_KNOWN_TYPES = 2**14  # further types are spelt out every time
+MAX_INTERVAL_MS = 2**20
+MAX_STEP_BITS = 16
+MAX_ECHELONS_TOLD = 7
+
+_BORN, _COUNTED, _PLACED = 1, 2, 4
+_FLAG_BITS = 3
+_TYPE_BYTES = 8
+_MAX_SIGNED = 2**30
+_MAX_RADIUS_CODE = 30 * RADII_PER_OCTAVE
 
 
 class Fix(NamedTuple):
@@ -32,7 +46,14 @@ def extrapolated(position: Vector, velocity: Vector, acceleration: Vector, secon
 
 
 class GroupTrack:
-    """The path through the latest fixes, whose times must rise."""
+    """The path through the latest fixes, whose times must rise.
+
+    Position history-based dead reckoning (Singhal's thesis, chapter 3).
+
+    Only timed positions are sent. Both ends fit a parabola to the last three, or a line to the last two after a
+    sharp turn, so the sender knows what the receiver believes. The thesis's convergence step is for displays, and is
+    left to the simulators that draw an aggregate.
+    """
 
     __slots__ = ("acceleration", "fixes", "position", "time_ns", "velocity")
 
@@ -58,15 +79,6 @@ class GroupTrack:
 
 def _slope(earlier: Fix, later: Fix) -> Vector:
     return scaled(plus(later.position, earlier.position, -1.0), SECOND / (later.time_ns - earlier.time_ns))
-
-
-MAX_GROUPS = 2**15
-MAX_TYPES = 640  # in one group, so that its PDU fits
-LOOK_BACK_NS = 10 * SECOND
-RADII_PER_OCTAVE = 32
-SHARES = 32  # the mean and the deviation of distance are given in these parts of the radius
-
-Steps = tuple[int, int, int]
 
 
 class GroupIdentity(NamedTuple):
@@ -154,21 +166,6 @@ def added(counts: dict[bytes, int], more: dict[bytes, int], times: int = 1) -> d
     return {entity_type: count for entity_type, count in total.items() if count}
 
 
-# Changes to summaries as bytes, for a reliable, ordered stream. docs/link-protocol-payloads.md has the layout.
-
-AFRESH = b"\0"  # begins a sender's first payload: all that an earlier one said is void
-MAX_KNOWN_TYPES = 2**14  # further types are spelt out every time
-MAX_INTERVAL_MS = 2**20
-MAX_STEP_BITS = 16
-MAX_ECHELONS_TOLD = 7
-
-_BORN, _COUNTED, _PLACED = 1, 2, 4
-_FLAG_BITS = 3
-_TYPE_BYTES = 8
-_MAX_SIGNED = 2**30
-_MAX_RADIUS_CODE = 30 * RADII_PER_OCTAVE
-
-
 def _numbers(*values: int) -> bytearray:
     return bytearray().join(map(varint.pack, values))
 
@@ -178,6 +175,8 @@ def _signed(values: Iterable[int]) -> bytearray:
 
 
 class SummaryEncoder:
+    """Changes as bytes, for a reliable, ordered stream. docs/link-protocol-payloads.md has the layout."""
+
     def __init__(self) -> None:
         self._types: dict[bytes, int] = {}
 

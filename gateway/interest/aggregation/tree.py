@@ -1,4 +1,10 @@
-"""One peer's groups: an octree over geocentric space for each organisation, and its upkeep."""
+"""One peer's groups: an octree over geocentric space for each organisation, and its upkeep.
+
+The leaves hold the members. A node of level n is a cube of 2**n metres and one unit. Its parent has twice the side,
+and the same or a larger unit. Geocentric cubes have no poles and no date line. Every member is in the list of
+exactly one node. That need not be the leaf where it now belongs, because it moves only at a moment when the peer can
+be told of both groups.
+"""
 
 import math
 from typing import NamedTuple
@@ -13,12 +19,6 @@ from gateway.interest.aggregation.summary import MAX_GROUPS
 from gateway.interest.aggregation.units import Units, superior
 from gateway.world.rotation import Vector
 from gateway.world.table import MAX_ENTITIES
-
-# The leaves hold the members.
-#
-# A node of level n is a cube of 2**n metres and one unit. Its parent has twice the side, and the same or a larger unit.
-# Geocentric cubes have no poles and no date line. Every member is in the list of exactly one node. That need not be the
-# leaf where it now belongs, because it moves only at a moment when the peer can be told of both groups.
 
 TOP_LEVEL = 22
 FINEST_LEVEL = 10  # by distance. A crowd is split further
@@ -87,6 +87,12 @@ FOREST = layout(
     ("deviation_m", "f8"),
     ("top_speed", "f8"),
 )
+
+SPLIT_AFTER_NS = 2 * SECOND
+MERGE_AFTER_NS = 6 * SECOND
+FREE_AFTER_NS = 20 * SECOND
+HYSTERESIS = 1.3  # cells merge only this much further away than they split
+REST_NS = SECOND  # between two summaries of a group, unless an entity appears or vanishes with one
 
 
 class Tree(NamedTuple):
@@ -235,15 +241,6 @@ def cells_outside(node: Row, position: Vector) -> float:
     return furthest - 0.5
 
 
-# Splits, merges and frees nodes, each only once the need has lasted; and says which summaries are due.
-
-SPLIT_AFTER_NS = 2 * SECOND
-MERGE_AFTER_NS = 6 * SECOND
-FREE_AFTER_NS = 20 * SECOND
-HYSTERESIS = 1.3  # cells merge only this much further away than they split
-REST_NS = SECOND  # between two summaries of a group, unless an entity appears or vanishes with one
-
-
 @helper
 def _sum_upwards(tree: Tree, now_ns: int) -> None:
     used = wide(tree.forest[0]["used"])
@@ -286,6 +283,7 @@ def _resize(tree: Tree, node: Row, now_ns: int) -> None:
 
 @kernel
 def tend(tree: Tree, now_ns: int) -> None:
+    """Split, merge and free nodes, each only once the need has lasted."""
     _sum_upwards(tree, now_ns)
     for number in range(tree.forest[0]["used"], 0, -1):
         node = tree.nodes[number]

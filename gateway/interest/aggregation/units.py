@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.base.arrays import Ints, Row, Table, layout, wide
 from gateway.base.kernel import example, helper, kernel
-from gateway.world.table import MAX_ENTITIES, Entities
+from gateway.world.table import MAX_ENTITIES, Entities, chain_of
 
 MAX_UNITS = 2**16
 MAX_ECHELONS = 8
@@ -36,7 +36,7 @@ example(Units, new_units)
 
 @helper
 def _first_way(key: int) -> int:
-    return ((key & 0xFFFF) + (key >> 16 & 0xFFFF) * 40_503 + (key >> 32) * 2_654_435_761) % _SETS * _WAYS
+    return chain_of(key) % _SETS * _WAYS
 
 
 @helper

@@ -15,13 +15,24 @@ from gateway.lab.compare.reports import Keys, StateReports
 from gateway.lab.compare.tallies import Floats, Mask, Times
 from gateway.world.dead_reckoning import reckon_states
 
-# Which entities the far LAN is meant to show, where a rule or an interest leaves some out on purpose.
-
 ROLLS_A_LOOK = 3  # the two before it and the one after, so an entity has had a second to come, and has not left
+
+MAX_FOLLOWED = 2_000
+MAX_COUNTED = 1_000_000
+LOOKS_A_SECOND = 600
+LOOKS_AT_ONE_ENTITY = 20  # in a second
+GRACE_NS = SECOND  # for a new entity to appear
+# A source that jumps is not the line's fault, so long as the far LAN follows soon.
+JUMP_M, JUMP_GRACE_NS = 10.0, SECOND // 4
+MOVING_MPS = 0.1
+MAX_ERROR_M = 2e7  # across the Earth
 
 
 class Wanted:
-    """A roll of them is called about once a second. Until the first, every entity is wanted in full detail."""
+    """Which entities the far LAN is meant to show, where a rule or an interest leaves some out on purpose.
+
+    A roll of them is called about once a second. Until the first, every entity is wanted in full detail.
+    """
 
     def __init__(self) -> None:
         self._times_ns: list[int] = []
@@ -49,17 +60,6 @@ class Wanted:
     def forget(self, before_ns: int) -> None:
         first = max(0, int(np.searchsorted(self._times_ns, before_ns)) - ROLLS_A_LOOK)
         del self._times_ns[:first], self._rolls[:first]
-
-
-MAX_FOLLOWED = 2_000
-MAX_COUNTED = 1_000_000
-LOOKS_A_SECOND = 600
-LOOKS_AT_ONE_ENTITY = 20  # in a second
-GRACE_NS = SECOND  # for a new entity to appear
-# A source that jumps is not the line's fault, so long as the far LAN follows soon.
-JUMP_M, JUMP_GRACE_NS = 10.0, SECOND // 4
-MOVING_MPS = 0.1
-MAX_ERROR_M = 2e7  # across the Earth
 
 
 def scrambled(keys: Keys) -> NDArray[np.uint64]:

@@ -10,11 +10,16 @@ from gateway.base.clock import SECOND
 from gateway.lab.compare.picture import Samples
 from gateway.lab.compare.tallies import Distribution, Floats, Mask, Series, Spread, Times
 
-# Pairs each message that the far LAN received with its sending, by content.
-
 MAX_AWAITED = 200_000  # past this, the oldest message is taken as lost
 
 Messages = Sequence[tuple[int, bytes]]
+
+Spans = Sequence[tuple[int, int]]  # from and to, in nanoseconds
+
+FULL = 0.99  # the share of entities that a full picture shows
+LEAST_TREND_BINS, GROWTH, LEAST_GROWTH_S = 9, 1.25, 0.5
+START_S = 20  # the most of a run that is put down to its start
+STAYS_FULL_S = 5  # one heartbeat, by which every entity has been heard at home
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +31,10 @@ class Matches:
 
 
 class MessageMatcher:
-    """Of several identical messages, the one that was sent first is taken to arrive first."""
+    """Pairs each message that the far LAN received with its sending, by content.
+
+    Of several identical messages, the one that was sent first is taken to arrive first.
+    """
 
     def __init__(self) -> None:
         self._awaited: OrderedDict[int, int] = OrderedDict()  # the hash of a payload, and when it was sent
@@ -68,14 +76,6 @@ class MessageMatcher:
         self._repeated -= 1
         if not self._repeats[key]:
             del self._repeats[key]
-
-
-Spans = Sequence[tuple[int, int]]  # from and to, in nanoseconds
-
-FULL = 0.99  # the share of entities that a full picture shows
-LEAST_TREND_BINS, GROWTH, LEAST_GROWTH_S = 9, 1.25, 0.5
-START_S = 20  # the most of a run that is put down to its start
-STAYS_FULL_S = 5  # one heartbeat, by which every entity has been heard at home
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gateway.base.clock import MILLISECOND
 from gateway.base.journal import printable
+from gateway.base.selector import id_text
 from gateway.lab.compare.picture import scrambled
 from gateway.lab.compare.receiver import JudgedReceiver, as_states
 from gateway.lab.compare.reports import Keys
@@ -67,7 +68,7 @@ class Tracks:
         for key in set(kept.tolist()) - self._labels.keys():
             state = states[np.searchsorted(near.keys, key)]
             marking = printable(state["marking"].tobytes().partition(b"\0")[0].decode("latin-1")).strip()
-            name = f"{key >> 32 & 0xFFFF}:{key >> 16 & 0xFFFF}:{key & 0xFFFF}"
+            name = id_text(key)
             self._labels[key] = f"{marking} ({name})" if marking else name, int(state["force"])
         self._labels = {key: self._labels[key] for key in kept.tolist()}
 

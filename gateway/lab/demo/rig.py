@@ -22,7 +22,7 @@ from gateway.base.journal import Journal
 from gateway.base.kernel import COMPILING
 from gateway.config.model import HostPort, Lan
 from gateway.host import keys
-from gateway.host.lan.udp import LanSocket
+from gateway.host.lan.udp import UdpLanSocket
 from gateway.lab.demo.line import EmulatedLine
 from gateway.lab.line import LineSettings
 from gateway.lab.playback import Stop
@@ -31,6 +31,29 @@ _PR_SET_PDEATHSIG = 1
 _GOODBYE_S = 5
 _LINES_SHOWN = 8
 _prctl = ctypes.CDLL(None).prctl
+
+HOST = "127.0.0.1"
+
+_MAX_START_S = 300  # where no folder can keep the kernels, each gateway compiles its own
+_POLL_S = 0.1
+_CONFIG = """\
+[site]
+name = "{site.name}"
+key = "{site.name}.pem"
+listen = "{host}:{site.wan}"
+
+[[lan]]
+listen = "{host}:{site.lan_in}"
+send_to = "{host}:{site.lan_out}"
+
+[metrics]
+listen = "{host}:{site.metrics}"
+
+[[peer]]
+name = "{peer.name}"
+fingerprint = "{peer.fingerprint}"
+rate = "{rate_bps:.0f}bit"
+"""
 
 
 def _end_with(parent: int) -> None:
@@ -85,30 +108,6 @@ class Child:
             self._process.wait()
 
 
-HOST = "127.0.0.1"
-
-_MAX_START_S = 300  # where no folder can keep the kernels, each gateway compiles its own
-_POLL_S = 0.1
-_CONFIG = """\
-[site]
-name = "{site.name}"
-key = "{site.name}.pem"
-listen = "{host}:{site.wan}"
-
-[[lan]]
-listen = "{host}:{site.lan_in}"
-send_to = "{host}:{site.lan_out}"
-
-[metrics]
-listen = "{host}:{site.metrics}"
-
-[[peer]]
-name = "{peer.name}"
-fingerprint = "{peer.fingerprint}"
-rate = "{rate_bps:.0f}bit"
-"""
-
-
 class Stopped(Exception):
     """The user asked to stop before the battle began."""
 
@@ -125,9 +124,9 @@ class _Site:
 
 @dataclass(frozen=True, slots=True)
 class Rig:
-    near_lan: LanSocket  # to play into
-    far_lan: LanSocket  # to listen on
-    relay: EmulatedLine
+    near_lan: UdpLanSocket  # to play into
+    far_lan: UdpLanSocket  # to listen on
+    line: EmulatedLine
     gateways: tuple[Child, ...]
 
 
@@ -138,10 +137,10 @@ def set_up(line: LineSettings, seed: int, stop: Stop, say: Callable[[str], objec
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="longhaul-demo-")))
         _compile(folder, stop, say)
         say("Starting two gateways on loopback.")
-        relay = stack.enter_context(closing(EmulatedLine(line, seed)))
+        emulated = stack.enter_context(closing(EmulatedLine(line, seed)))
         with ExitStack() as reservations:
             near, far = (_new_site(name, folder, reservations) for name in ("near", "far"))
-        dialling = f'address = "{HOST}:{relay.address[1]}"\n'
+        dialling = f'address = "{HOST}:{emulated.address[1]}"\n'
         gateways = (
             stack.enter_context(closing(_start(near, far, line, folder, dialling))),
             stack.enter_context(closing(_start(far, near, line, folder))),
@@ -150,13 +149,13 @@ def set_up(line: LineSettings, seed: int, stop: Stop, say: Callable[[str], objec
         console = stack.enter_context(closing(Child("the console", arguments, folder / "console.log")))
         far_lan = stack.enter_context(loopback_lan(far.lan_out, hear=True))
         near_lan = stack.enter_context(loopback_lan(near.lan_in, hear=False))
-        relay.join((HOST, near.wan), (HOST, far.wan))
+        emulated.join((HOST, near.wan), (HOST, far.wan))
         _await_link(gateways, (near, far), stop)
         while not (address := re.search("(http://.*)\n", console.output)):
             console.require_running()
             _pause(stop)
         say(f"To watch in a browser, open {address[1]}")
-        yield Rig(near_lan, far_lan, relay, gateways)
+        yield Rig(near_lan, far_lan, emulated, gateways)
 
 
 def _compile(folder: Path, stop: Stop, say: Callable[[str], object]) -> None:
@@ -191,10 +190,10 @@ def _start(site: _Site, peer: _Site, line: LineSettings, folder: Path, dialling:
     return Child(f"the {site.name} gateway", ["-m", "gateway", "run", str(config)], folder / f"{site.name}.log")
 
 
-def loopback_lan(port: int, hear: bool) -> LanSocket:
+def loopback_lan(port: int, hear: bool) -> UdpLanSocket:
     address = HostPort(HOST, port)
     unheard = Journal(lambda note: None)  # advice on tuning this host is beside the point of a demo
-    return LanSocket(Lan.model_construct(name="demo", listen=address, send_to=(address,)), unheard, hear, not hear)
+    return UdpLanSocket(Lan.model_construct(name="demo", listen=address, send_to=(address,)), unheard, hear, not hear)
 
 
 def _await_link(gateways: tuple[Child, ...], sites: tuple[_Site, ...], stop: Stop) -> None:

@@ -53,7 +53,7 @@ class _Stage:
         )
         self._next = next(self._traffic, None)
         self._worst_lag_ns = 0
-        self._setup_bytes = rig.relay.outward_bytes
+        self._setup_bytes = rig.line.outward_bytes
         self._start_ns = time.monotonic_ns()
 
     def play(self, update: Callable[[GaugeReading], object]) -> GaugeReading:
@@ -112,4 +112,4 @@ class _Stage:
             each.require_running()
         now_ns = self._now_ns()
         self._listen()
-        return self._gauges.read(now_ns, self._rig.relay.outward_bytes - self._setup_bytes)
+        return self._gauges.read(now_ns, self._rig.line.outward_bytes - self._setup_bytes)

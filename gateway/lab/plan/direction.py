@@ -17,13 +17,18 @@ from gateway.lab.simulated_lan import Datagram
 from gateway.lab.simulation import Route
 from gateway.wire import dis
 
-# How a comparer that reads only DIS gets to see a LAN of either dialect.
-
 _PARTIES_END = dis.ID_AT + 12
+
+# What an outage is taken to disturb: what was on its way as it began, and the redialling and backlog after it.
+BEFORE_OUTAGE_S = 1.0
+AFTER_OUTAGE_S = 15.0
 
 
 class DisView:
-    """One LAN's datagrams as DIS. If `is_translated`, events keep only what is the same in both dialects."""
+    """One LAN's datagrams as DIS, which is all that a comparer reads.
+
+    If `is_translated`, events keep only what is the same in both dialects.
+    """
 
     def __init__(self, lan: Lan, is_translated: bool) -> None:
         self._is_translated = is_translated
@@ -41,11 +46,6 @@ def _type_and_parties(pdu: bytes) -> bytes:
     if len(pdu) < _PARTIES_END or pdu[dis.TYPE_AT] not in dis.EVENT_TYPES:
         return pdu
     return pdu[: dis.STAMP_AT] + bytes(4) + _PARTIES_END.to_bytes(2) + bytes(2) + pdu[dis.ID_AT : _PARTIES_END]
-
-
-# What an outage is taken to disturb: what was on its way as it began, and the redialling and backlog after it.
-BEFORE_OUTAGE_S = 1.0
-AFTER_OUTAGE_S = 15.0
 
 
 class Direction:

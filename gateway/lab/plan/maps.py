@@ -13,15 +13,26 @@ from gateway.lab.plan.charts import path_through, round_step
 from gateway.lab.plan.survey import Scene
 from gateway.world.geodesy import EQUATOR_M, to_geodetic
 
-# A piece of the Earth on the page. It is azimuthal and equidistant about its middle, so it serves at the poles.
-
 WIDTH, MOST_HEIGHT, LEAST_HEIGHT, MARGIN = 920, 620, 320, 40
 LEAST_SQUARE = 60
+
+LEAST_INTEREST_EXTENT_M = 2000.0
+CLOSE_UP_MARGIN = 1.4  # so that some of what is beyond shows too
+LEAST_ZOOM = 2
+_BOTTOM_TO_TOP = "dropped", "aggregated", "denied", "far", "near", "viewers"
+_SHOWN = "far", "near", "viewers"
+
+LEAST_TRACKS_EXTENT_M = 20.0
+MOST_NAMED = 12
+FORCES = {1: "friendly", 2: "opposing", 0: "neutral"}  # force ids from 1 up repeat in threes
 
 
 @dataclass(frozen=True, slots=True)
 class MapProjection:
-    """Metres are east and north of the middle. Other lengths are those of the page."""
+    """A piece of the Earth on the page. It is azimuthal and equidistant about its middle, so it serves at the poles.
+
+    Metres are east and north of the middle. Other lengths are those of the page.
+    """
 
     centre_m: Floats
     extent_m: Floats
@@ -79,15 +90,6 @@ def place_name(location: Floats) -> str:
     return f"Near {abs(latitude):.2f}\u00b0{'NS'[latitude < 0]} {abs(longitude):.2f}\u00b0{'EW'[longitude < 0]}"
 
 
-# Maps of who is sent in what detail: everything, and closer in if what is shown is a speck on that.
-
-LEAST_INTEREST_EXTENT_M = 2000.0
-CLOSE_UP_MARGIN = 1.4  # so that some of what is beyond shows too
-LEAST_ZOOM = 2
-_BOTTOM_TO_TOP = "dropped", "aggregated", "denied", "far", "near", "viewers"
-_SHOWN = "far", "near", "viewers"
-
-
 @dataclass(frozen=True, slots=True)
 class Layer:
     name: str
@@ -103,6 +105,7 @@ class InterestMap:
 
 
 def draw_interest(scene: Scene | None) -> list[InterestMap]:
+    """Maps of who is sent in what detail: everything, and closer in if what is shown is a speck on that."""
     if scene is None or not scene.locations:
         return []
     on_earth = {name: scene.locations[name][is_on_earth(scene.locations[name])] for name in _BOTTOM_TO_TOP}
@@ -129,11 +132,6 @@ def _layer(name: str, scene: Scene, projection: MapProjection, points_m: Floats)
     return Layer(name, label, "".join(f"M{x:.0f} {y:.0f}h0" for x, y in dots.tolist()))
 
 
-LEAST_TRACKS_EXTENT_M = 20.0
-MOST_NAMED = 12
-FORCES = {1: "friendly", 2: "opposing", 0: "neutral"}  # force ids from 1 up repeat in threes
-
-
 @dataclass(frozen=True, slots=True)
 class Trace:
     label: str
@@ -146,8 +144,6 @@ class Trace:
 
 @dataclass(frozen=True, slots=True)
 class TrackMap:
-    """A map of the tracks."""
-
     title: str
     projection: MapProjection
     traces: list[Trace]

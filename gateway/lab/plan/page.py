@@ -20,8 +20,6 @@ from gateway.lab.plan.question import PlanQuestion
 from gateway.lab.plan.result import TrialResult
 from gateway.lab.plan.verdict import Fit, Verdict
 
-# The plots of the page. Each is None where the run has nothing to show in it.
-
 WIDE_RANGE = 30  # values that differ by more than this many times get a logarithmic axis
 LINE_IN_VIEW = 5  # the line's rate is drawn if it is no more than this many times the peak
 _QUALITY_TICKS = "refused", "C2 1.6k", "C2 3.2k", "Opus 8k", "Opus 12k", "exact"
@@ -41,7 +39,7 @@ def _axis_for(values: Floats, worded: Worded) -> Axis:
 
 
 class Plots:
-    """Of one run. They share a time axis, on which the faults are marked."""
+    """The plots of one run, on one time axis with the faults marked. Each is None if the run has nothing to show."""
 
     def __init__(self, question: PlanQuestion, result: TrialResult) -> None:
         self._question, self._result = question, result

@@ -21,14 +21,26 @@ from gateway.lab.simulation import Simulation
 from gateway.site.read_policy import simulated_delay_ns
 from gateway.wire import dis
 
-# Sparing a simulated gateway the turns that change nothing, which are most of them.
-#
-# Entity state cannot leave before its bundle is due and the line is free. So the LAN is next read then, or sooner if it
-# carries anything else. Each datagram keeps its own time of arrival.
+SLICE_NS = SECOND
+MEETING_NS = 300 * SECOND  # for the handshake
+SETTLING_NS = 2 * SECOND  # for its last acknowledgements, and the first estimates of the path
+DRAIN_NS = 90 * SECOND
+SHARPENING_NS = SECOND  # the run goes on this long after the last delivery, or state would keep the line busy
+# A long silence is skipped once nothing is left to happen in it, or when a frozen exercise has been held long enough.
+LEAST_SKIP_NS = 300 * SECOND
+EMPTY_WAIT_NS = 30 * SECOND
+LONGEST_WAIT_NS = 900 * SECOND
+FAR_CLOCK_NS = 5_000 * SECOND + 123_456_789  # real sites' clocks are never in step
 
 
 class CoalescedReads:
-    """For a running node with one peer. Play its LAN's datagrams through this, in order of time."""
+    """Spares a simulated gateway the turns that change nothing, which are most of them.
+
+    Entity state cannot leave before its bundle is due and the line is free. So the LAN is next read then, or sooner
+    if it carries anything else. Each datagram keeps its own time of arrival.
+
+    For a running node with one peer. Play its LAN's datagrams through this, in order of time.
+    """
 
     def __init__(self, node: Node) -> None:
         assert node.site is not None
@@ -52,18 +64,6 @@ class CoalescedReads:
 
 def _is_only_state(payload: bytes) -> bool:
     return dis.length_of(payload) == len(payload) >= dis.STATE_BYTES and payload[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE
-
-
-SLICE_NS = SECOND
-MEETING_NS = 300 * SECOND  # for the handshake
-SETTLING_NS = 2 * SECOND  # for its last acknowledgements, and the first estimates of the path
-DRAIN_NS = 90 * SECOND
-SHARPENING_NS = SECOND  # the run goes on this long after the last delivery, or state would keep the line busy
-# A long silence is skipped once nothing is left to happen in it, or when a frozen exercise has been held long enough.
-LEAST_SKIP_NS = 300 * SECOND
-EMPTY_WAIT_NS = 30 * SECOND
-LONGEST_WAIT_NS = 900 * SECOND
-FAR_CLOCK_NS = 5_000 * SECOND + 123_456_789  # real sites' clocks are never in step
 
 
 class Trial:

@@ -76,7 +76,7 @@ class TrafficSurvey:
             for (source, is_said), group in groups.items():
                 traffic = sort_out(readers[is_said].read(group))
                 for time_ns, pdu in traffic.events:
-                    if shots.is_shot(pdu):
+                    if shots.is_fire_or_detonation(pdu):
                         for key in hash(shots.identity(pdu)), _likeness(pdu):
                             self.shots.add(key, Sighting(time_ns, source, is_said))
                 self._hear_states(traffic.reports, source, is_said)

@@ -34,7 +34,7 @@ class Recording:
     note: RecorderNote | None  # its first. Release 0.1 wrote none, and other programs write none
     lan: Lan
     gateways: set[Sender] = field(default_factory=set)  # the senders that are taken for its gateway, if it has no notes
-    # The rest is filled in by `survey`, on the recording's own clock.
+    # The rest is filled in by the first reading, which is `TrafficSurvey`, on the recording's own clock.
     covered: list[list[int]] = field(default_factory=list)  # the spans in which nothing is left out
     outages: dict[str, list[list[int]]] = field(default_factory=dict)  # by peer
     has_interest: bool = False

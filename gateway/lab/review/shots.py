@@ -53,7 +53,12 @@ class ShotReview:
 
     def fire(self, heard: list[tuple[ReviewedSite, list[Datagram]]]) -> None:
         """Take the shots that simulators fired in one slice. Call once its entities have been heard."""
-        fired = [Fired(time_ns, pdu, site) for site, events in heard for time_ns, pdu in events if shots.is_shot(pdu)]
+        fired = [
+            Fired(time_ns, pdu, site)
+            for site, events in heard
+            for time_ns, pdu in events
+            if shots.is_fire_or_detonation(pdu)
+        ]
         fired.sort(key=lambda each: each.time_ns)
         for each in fired:
             self._by_identity.setdefault(shots.identity(each.pdu), deque()).append(each)
@@ -66,7 +71,9 @@ class ShotReview:
     def arrive(self, now_ns: int, said: list[tuple[ReviewedSite, list[Datagram]]]) -> None:
         """Match the shots that gateways put on their LANs to those that were fired."""
         arrivals, self._strays = self._strays, []
-        arrivals += [(site, time_ns, pdu) for site, events in said for time_ns, pdu in events if shots.is_shot(pdu)]
+        arrivals += [
+            (site, time_ns, pdu) for site, events in said for time_ns, pdu in events if shots.is_fire_or_detonation(pdu)
+        ]
         for site, time_ns, pdu in arrivals:
             alike = [each for each in self._by_identity.get(shots.identity(pdu), ()) if each.site is not site]
             alike = [each for each in alike or self._translations(site, pdu) if each.time_ns < time_ns + CLOCK_DOUBT_NS]
@@ -168,7 +175,7 @@ class ShotReview:
             start_ns < until_ns and from_ns < end_ns
             for each in (site, fired.site)
             for peer, start_ns, end_ns in each.outages
-            if peer in (site.name, fired.site.name) or not each.never_hears(start_ns, end_ns)
+            if peer in (site.name, fired.site.name) or not each.is_absent_peer(start_ns, end_ns)
         )
         is_choosy = site.recording.has_interest and site is not fired.target_site
         return (

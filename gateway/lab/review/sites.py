@@ -39,7 +39,7 @@ class ReviewedSite:
     def covers(self, from_ns: int, until_ns: int) -> bool:
         return any(first_ns <= from_ns and until_ns <= last_ns for first_ns, last_ns in self.covered)
 
-    def never_hears(self, from_ns: int, until_ns: int) -> bool:
+    def is_absent_peer(self, from_ns: int, until_ns: int) -> bool:
         """Whether an outage lasts for the whole recording while others are heard, so its peer took no part."""
         is_whole = from_ns <= self.covered[0][0] + SECOND and until_ns >= self.covered[-1][1] - 11 * SECOND
         return is_whole and self._was_told

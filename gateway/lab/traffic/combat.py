@@ -14,9 +14,8 @@ from gateway.lab.traffic.motion import DESTROYED, Motion
 from gateway.lab.traffic.reports import JOINING_FRAMES
 from gateway.lab.traffic.scenario import Weapon
 from gateway.wire import dis
+from gateway.wire.dis_messages import Result
 from gateway.wire.records import Fields
-
-ENTITY_IMPACT, GROUND_IMPACT = 1, 3
 
 _HIT_CHANCE = 0.4
 _MISS_M = 12
@@ -71,14 +70,14 @@ class Combat:
     def _detonate(self, frame: int, shot: _Shot) -> pdus.Timed:
         motion, random, target = self._motion, self._random, self._forces.opponent[shot.shooter]
         if random.random() < _HIT_CHANCE:
-            result, on_body = ENTITY_IMPACT, random.uniform((-1, -0.5, -1.5), (1, 0.5, -0.5))
+            result, on_body = Result.ENTITY_IMPACT, random.uniform((-1, -0.5, -1.5), (1, 0.5, -0.5))
             point = motion.position[target] + motion.attitude[target] @ on_body
             # A hit on an aircraft is harmless here, because nothing models its fall.
             if random.random() < shot.weapon.lethality and not self._forces.flies[target]:
                 motion.damage[target] = min(DESTROYED, motion.damage[target] + random.integers(1, 3))
                 self._hit_frame[target] = frame
         else:
-            result, on_body = GROUND_IMPACT, np.zeros(3)
+            result, on_body = Result.GROUND_IMPACT, np.zeros(3)
             place = motion.position[target, :2] + random.normal(0, _MISS_M, (1, 2))
             point = np.append(place, self._ground.surface(place)[0])
         fields = {"location": tuple(self._ground.locations(point)), "impact": tuple(on_body), "result": result}

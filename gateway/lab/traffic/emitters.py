@@ -13,12 +13,11 @@ from gateway.lab.traffic.motion import DESTROYED, Motion
 from gateway.lab.traffic.reports import HEARTBEAT_FRAMES, JOINING_FRAMES
 from gateway.lab.wav import read_speech
 from gateway.speech import audio
-from gateway.wire import dis, dis_messages
+from gateway.wire import dis, dis_messages, status
 
 SAMPLE_HZ = 8000
 SAMPLES = 320
 SIGNAL_NS = SAMPLES * SECOND // SAMPLE_HZ
-LISTENING, SPEAKING = 1, 2
 
 _RADIO = pdus.packed_type("7.1.225.1.0.0.0")
 _FM = (0, 3, 1, 1)  # no spread spectrum, angle modulation, by frequency, a generic system
@@ -97,7 +96,7 @@ class Net:
         motion = self._motion
         self._heartbeat_ns[who] = time_ns + (_MOVING_HEARTBEAT_NS if motion.speed_mps[who] else _STILL_HEARTBEAT_NS)
         antenna = self._ground.locations(motion.position[who] + motion.attitude[who] @ _ANTENNA_M)
-        state = SPEAKING if who == self._speaker else LISTENING
+        state = status.TRANSMITTING if who == self._speaker else status.SILENT
         fields = {"radio": 1, "radio_type": _RADIO, "state": state, "source": _PILOT, "modulation": _FM}
         fields |= {"location": tuple(antenna), "antenna": tuple(_ANTENNA_M)}
         fields |= {"frequency": self._frequency_hz, "bandwidth": 25_000, "power_dbm": 47}

@@ -13,14 +13,13 @@ from gateway.lab.traffic.motion import DESTROYED, IMMOBILE, Motion
 from gateway.lab.traffic.pdus import Timed, packed_type
 from gateway.lab.traffic.rotations import are_apart, euler_angles, turned, wrapped
 from gateway.wire import dis
+from gateway.wire.dis_messages import GUN_ELEVATION, TURRET_AZIMUTH
 
 THRESHOLD_M = 1.0
 THRESHOLD = math.radians(3)
 HEARTBEAT_FRAMES = 5 * SECOND // FRAME_NS
 JOINING_FRAMES = SECOND // FRAME_NS  # every entity has been heard by then
 
-TURRET_AZIMUTH = 4107
-GUN_ELEVATION = 4429
 _FIXED_WORLD, _ROTATING_WORLD = 2, 4  # the dead-reckoning algorithms FPW and RVW
 _STANDING, _PRONE = 1, 5  # walking and running are the two postures after standing
 _MOBILITY_KILL, _SMOKE, _DUST, _FLAMING, _POWER_PLANT = (1 << bit for bit in (1, 5, 7, 15, 22))

@@ -1,4 +1,9 @@
-"""State frames, and how each end keeps its codec in step through loss, reordering and restarts."""
+"""State frames, and how each end keeps its codec in step through loss, reordering and restarts.
+
+Both ends hold the same baselines and the same model: what results from committing, in order, every frame up to the
+horizon except the void ones. The sender moves its horizon only over frames whose fate it knows, and names the lost
+ones as void until it hears that this was understood. So a lost or late frame never spoils another.
+"""
 
 import math
 from collections import deque
@@ -18,15 +23,14 @@ from gateway.replica.coding.entropy import Cells
 from gateway.replica.coding.state import PER_SECOND, STATE
 from gateway.replica.coding.teacher import Teacher
 
-# State frames, and the shared knowledge that they are coded against.
-#
-# Both ends hold the same baselines and the same model: what results from committing, in order, every frame up to the
-# horizon except the void ones. The sender moves its horizon only over frames whose fate it knows, and names the lost
-# ones as void until it hears that this was understood. So a lost or late frame never spoils another.
-
 GENERATIONS = 4
 MAX_VOIDS = 32
 _HAS_VOIDS, _FINE = 0x80, 0x40
+
+MOST_LEARNED_A_SECOND = 6000  # updates. Learning doubles the work for each, and a line that takes more is not thin
+FINE_LISTING_SLOTS, COARSE_LISTING_SLOTS = 24, 128  # slots for each update, up to which it pays to flag every one
+REVERSIBLE_FRAMES = 128
+MAX_PENDING_BYTES = 128 * 2**20
 
 
 class Scales(NamedTuple):
@@ -150,14 +154,6 @@ class Codec:
         body.exchange(self._model, self.baselines, frame.slots, frame.states, spare, frame.trace, frame.undo, back)
 
 
-# How each end keeps its codec in step with the other, through loss, reordering and its own mistakes.
-
-MOST_LEARNED_A_SECOND = 6000  # updates. Learning doubles the work for each, and a line that takes more is not thin
-FINE_LISTED, MOST_LISTED = 24, 128  # slots for each update, up to which it pays to flag every one
-REVERSIBLE_FRAMES = 128
-MAX_PENDING_BYTES = 128 * 2**20
-
-
 @dataclass(slots=True)
 class _Sent:
     frame: Frame
@@ -187,7 +183,7 @@ class Encoder:
         self._load, self._load_tick = self._load * math.exp(min(0, self._load_tick - tick) / PER_SECOND) + count, tick
         is_learning = self._load < MOST_LEARNED_A_SECOND
         is_listed = is_learning and self.codec.body.slots[count - 1] < count * (
-            FINE_LISTED if scales.fine else MOST_LISTED
+            FINE_LISTING_SLOTS if scales.fine else COARSE_LISTING_SLOTS
         )
         if is_learning:
             self._teacher.prepare(tick, most_bytes)

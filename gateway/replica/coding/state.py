@@ -1,4 +1,7 @@
-"""An entity's motion in the integers that both ends hold, and the steps in which it is quantised."""
+"""An entity's motion in the integers that both ends hold, and the steps in which it is quantised.
+
+Vectors and rotations are in integers too. Division and shifts round down, and no product passes 63 bits.
+"""
 
 import math
 from typing import Any
@@ -13,8 +16,6 @@ from gateway.wire.stamps import HOUR_TICKS, to_ticks
 from gateway.world.dead_reckoning import JOINTS, UNTIMED
 from gateway.world.rotation import dot, vector
 
-# Vectors and rotations in integers. Division and shifts round down, and no product passes 63 bits.
-
 Triple = tuple[int, int, int]
 Rotation = tuple[int, int, int, int]  # a unit quaternion, in units of 2**-30
 Matrix = tuple[Triple, Triple, Triple]
@@ -22,6 +23,54 @@ Matrix = tuple[Triple, Triple, Triple]
 BITS = 30
 ONE = 1 << BITS
 NOTHING: Triple = (0, 0, 0)
+
+PER_METRE = 4096  # and per metre a second, and per metre a second squared
+PER_RADIAN = 65536  # and per radian a second, and per unit of a moving part
+PER_SECOND = 1_000_000_000 // TICK_NS
+
+# Each scale's step, in those units: four scales to the octave, from a millimetre or 0.0035 degrees.
+SCALES = 64
+STEPS = np.array([(16, 19, 23, 27)[scale % 4] << scale // 4 >> 2 for scale in range(SCALES)])
+WIDEST_ANGLE_SCALE = 46
+# From this step of 9 cm, a short line costs more error than delay does, and bits are worth more work.
+RATE_DISTORTION_SCALE = 26
+# Between steps of 19 and 30 cm, the sender comes to send updates sooner and to round them harder. That keeps 4,000
+# vehicles on 56 kbit/s within 24 cm, but at finer steps it would raise the error of aircraft from 18 cm to 28.
+# From there on hulls are out by degrees, so moving parts go in steps of twice the size, which are no worse than that.
+THRIFTIEST_SCALE = 33
+_THRIFT = 1 + np.interp(np.arange(SCALES), (30, THRIFTIEST_SCALE), (0, 1))
+
+# The bits of `form`.
+ALGORITHM_MASK, JOINTS_SHIFT, JOINTS_MASK, FLAGS_SHIFT, FLAGS_MASK = 0xF, 4, 0x3F, 10, 0xF
+ABSOLUTE, HAS_VELOCITY, HAS_ACCELERATION, HAS_SPIN = (1 << bit for bit in range(14, 18))
+FORM_BITS = 18
+
+# Where each field's last residual is kept.
+TURN, VELOCITY, LOCATION, ACCELERATION, SPIN, FIRST_JOINT = 0, 3, 6, 9, 12, 15
+JOINT_FIELDS = 3  # later joints share the contexts of the third
+
+STATE = layout(
+    ("number", "i8"),  # of the packet that carried it; 0 if there is no state
+    ("tick", "i8"),
+    ("location", "i8", 3),
+    ("attitude", "i4", 4),
+    ("velocity", "i4", 3),
+    ("acceleration", "i4", 3),
+    ("spin", "i4", 3),
+    ("clock", "i4"),  # its stamp less the sender's clock, in DIS ticks
+    ("appearance", "u4"),
+    ("form", "u4"),
+    ("grade", "i1"),  # added to the frame's scales
+    ("last", "i1", FIRST_JOINT + JOINTS),  # the signed bit length of each field's last residual
+    # Its history, which only frames with learning keep up. A surprise is how far a field was from dead reckoning.
+    ("usual", "u1", FIRST_JOINT + JOINT_FIELDS),  # a running mean of the size of each field's residuals
+    ("span", "i4"),  # the ticks over which the last surprises built up
+    ("surprise", "i4", FIRST_JOINT),
+    ("trend", "i4", FIRST_JOINT),  # the surprise before the last, for each second
+    ("drift", "i4", FIRST_JOINT),  # the sum of the surprises, which fades
+    ("follows", "u1", JOINTS),  # the turn of the hull that each moving part last made up for
+    ("joints", "i4", JOINTS),
+)
 
 
 @helper
@@ -120,55 +169,6 @@ def to_world(m: Matrix, v: Triple) -> Triple:
 def to_body(m: Matrix, v: Triple) -> Triple:
     a, b, c = m
     return _dot((a[0], b[0], c[0]), v), _dot((a[1], b[1], c[1]), v), _dot((a[2], b[2], c[2]), v)
-
-
-PER_METRE = 4096  # and per metre a second, and per metre a second squared
-PER_RADIAN = 65536  # and per radian a second, and per unit of a moving part
-PER_SECOND = 1_000_000_000 // TICK_NS
-
-# Each scale's step, in those units: four scales to the octave, from a millimetre or 0.0035 degrees.
-SCALES = 64
-STEPS = np.array([(16, 19, 23, 27)[scale % 4] << scale // 4 >> 2 for scale in range(SCALES)])
-WIDEST_ANGLE_SCALE = 46
-# From this step of 9 cm, a short line costs more error than delay does, and bits are worth more work.
-RATE_DISTORTION_SCALE = 26
-# Between steps of 19 and 30 cm, the sender comes to send updates sooner and to round them harder. That keeps 4,000
-# vehicles on 56 kbit/s within 24 cm, but at finer steps it would raise the error of aircraft from 18 cm to 28.
-# From there on hulls are out by degrees, so moving parts go in steps of twice the size, which are no worse than that.
-THRIFTIEST_SCALE = 33
-_THRIFT = 1 + np.interp(np.arange(SCALES), (30, THRIFTIEST_SCALE), (0, 1))
-
-# The bits of `form`.
-ALGORITHM_MASK, JOINTS_SHIFT, JOINTS_MASK, FLAGS_SHIFT, FLAGS_MASK = 0xF, 4, 0x3F, 10, 0xF
-ABSOLUTE, HAS_VELOCITY, HAS_ACCELERATION, HAS_SPIN = (1 << bit for bit in range(14, 18))
-FORM_BITS = 18
-
-# Where each field's last residual is kept.
-TURN, VELOCITY, LOCATION, ACCELERATION, SPIN, FIRST_JOINT = 0, 3, 6, 9, 12, 15
-JOINT_FIELDS = 3  # later joints share the contexts of the third
-
-STATE = layout(
-    ("number", "i8"),  # of the packet that carried it; 0 if there is no state
-    ("tick", "i8"),
-    ("location", "i8", 3),
-    ("attitude", "i4", 4),
-    ("velocity", "i4", 3),
-    ("acceleration", "i4", 3),
-    ("spin", "i4", 3),
-    ("clock", "i4"),  # its stamp less the sender's clock, in DIS ticks
-    ("appearance", "u4"),
-    ("form", "u4"),
-    ("grade", "i1"),  # added to the frame's scales
-    ("last", "i1", FIRST_JOINT + JOINTS),  # the signed bit length of each field's last residual
-    # Its history, which only frames with learning keep up. A surprise is how far a field was from dead reckoning.
-    ("usual", "u1", FIRST_JOINT + JOINT_FIELDS),  # a running mean of the size of each field's residuals
-    ("span", "i4"),  # the ticks over which the last surprises built up
-    ("surprise", "i4", FIRST_JOINT),
-    ("trend", "i4", FIRST_JOINT),  # the surprise before the last, for each second
-    ("drift", "i4", FIRST_JOINT),  # the sum of the surprises, which fades
-    ("follows", "u1", JOINTS),  # the turn of the hull that each moving part last made up for
-    ("joints", "i4", JOINTS),
-)
 
 
 @helper

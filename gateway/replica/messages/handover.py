@@ -21,7 +21,7 @@ HELD_NS = 60 * SECOND
 RELAYED_NS = 3 * SECOND  # for how long a hub may have held an event that it has acknowledged
 
 
-def is_event(message: Message) -> bool:
+def holds_event(message: Message) -> bool:
     return message.kind is MessageKind.EVENT or (message.kind is MessageKind.DATAGRAM and dis.is_event(message.data))
 
 
@@ -88,7 +88,7 @@ class EventHistory:
     def hold(self, messages: Iterable[Message]) -> None:
         """Remember the events that a standby hears, in case it is promoted."""
         held = self._held
-        held.extend(filter(is_event, messages))
+        held.extend(filter(holds_event, messages))
         while held and held[0].time_ns < held[-1].time_ns - HELD_NS:
             held.popleft()
 

@@ -20,8 +20,6 @@ from gateway.wire.dis_places import SEGMENT_BYTES
 from gateway.wire.spans import Array
 from gateway.wire.updates import expanded
 
-# One DIS PDU in another version from 4 to 7. They share their layouts; later ones add types and use padding.
-
 _LAST_TYPE = {4: 27, 5: 27, 6: 67, 7: 72}
 # Reliable management PDUs that differ from the plain one, 40 below, only by these bytes for the reliability.
 _RELIABILITY = {51: slice(24, 28), 52: slice(24, 28), 53: slice(40, 44)} | dict.fromkeys(
@@ -36,7 +34,10 @@ _TRANSMITTER_COUNT_AT, _TRANSMITTER_BYTES = dis_messages.offsets(dis.TRANSMITTER
 
 
 def convert(pdu: bytes, version: int) -> bytes:
-    """Raises Untranslatable for a type that the version lacks. Private types only change their header."""
+    """One PDU in another version from 4 to 7. They share their layouts; later ones add types and use padding.
+
+    Raises Untranslatable for a type that the version lacks. Private types only change their header.
+    """
     if pdu[0] == version:
         return pdu
     changed = bytearray(pdu)

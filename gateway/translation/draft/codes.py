@@ -4,11 +4,11 @@ import math
 import struct
 from collections.abc import Sequence
 
-from gateway.translation.simnet.vehicles import AIR, DESTROYED, LAND, LIFE_FORM, PLATFORM
+from gateway.translation.simnet.vehicles import AIR, LAND, LIFE_FORM, PLATFORM
+from gateway.wire import dis
 from gateway.wire.records import Fields
 
-# Country codes. The 1991 draft numbers countries differently (its appendix F, 30.1.2).
-
+# The draft numbers countries differently (its appendix F, 30.1.2).
 # The modern code for each of the draft's from 0 up, or 0 where there is none. The Soviet Union is 222.
 _MODERN = (
     0, 1, 2, 3, 5, 6, 8, 9, 10, 13, 14, 15, 16, 18, 19, 21, 22, 23, 25, 26,
@@ -23,15 +23,6 @@ _MODERN = (
     243, 0,
 )  # fmt: skip
 _DRAFT = {modern: draft for draft, modern in reversed(list(enumerate(_MODERN)))}
-
-
-def to_modern(country: int) -> int:
-    return _MODERN[country] if country < len(_MODERN) else 0
-
-
-def to_draft(country: int) -> int:
-    return _DRAFT.get(country, 0)
-
 
 RADIANS_PER_BAM = math.tau / 2**32
 _MUNITION, _ENVIRONMENTAL, _CULTURAL_FEATURE = 2, 4, 5
@@ -68,12 +59,20 @@ _EXAMPLE_AZIMUTH = 4010  # the example in 30.4 numbers each measure one lower th
 _DOUBLE = struct.Struct(">d")
 
 
+def country_to_modern(country: int) -> int:
+    return _MODERN[country] if country < len(_MODERN) else 0
+
+
+def country_to_draft(country: int) -> int:
+    return _DRAFT.get(country, 0)
+
+
 def type_to_modern(draft: Sequence[int]) -> tuple[int, ...]:
     kind, domain, country, *rest = draft
     if (kind, rest[0]) == (_DRAFT_SUPPLY, _DRAFT_FUEL):
         return _SUPPLY, _FUEL_DOMAIN, 0, *_FUELS.get(rest[1], (0, 0)), 0, 0
     domain = _MUNITION_DOMAINS.get(domain, domain) if kind == _MUNITION else domain
-    return _SUPPLY if kind == _DRAFT_SUPPLY else kind, domain, to_modern(country), *rest
+    return _SUPPLY if kind == _DRAFT_SUPPLY else kind, domain, country_to_modern(country), *rest
 
 
 def type_to_draft(modern: Sequence[int]) -> tuple[int, ...]:
@@ -81,7 +80,7 @@ def type_to_draft(modern: Sequence[int]) -> tuple[int, ...]:
     if (kind, domain) == (_SUPPLY, _FUEL_DOMAIN):
         return _DRAFT_SUPPLY, 0, 0, _DRAFT_FUEL, _DRAFT_FUELS.get(rest[0], 0), 0, 0
     domain = _DRAFT_MUNITION_DOMAINS.get(domain, domain) if kind == _MUNITION else domain
-    return _DRAFT_SUPPLY if kind == _SUPPLY else kind * (kind < _SUPPLY), domain, to_draft(country), *rest
+    return _DRAFT_SUPPLY if kind == _SUPPLY else kind * (kind < _SUPPLY), domain, country_to_draft(country), *rest
 
 
 def _pairs(entity_type: Sequence[int]) -> tuple[tuple[int, int], ...]:
@@ -91,17 +90,17 @@ def _pairs(entity_type: Sequence[int]) -> tuple[tuple[int, int], ...]:
 def appearance_to_modern(bits: int, entity_type: Sequence[int]) -> int:
     if entity_type[0] == LIFE_FORM:
         weapons = sum(_DEPLOYED << modern for draft, modern in _WEAPONS if bits >> draft & 1)
-        return weapons | (_POSTURES.get(bits & 15, 1) << 16 if bits & 15 else DESTROYED)
+        return weapons | (_POSTURES.get(bits & 15, 1) << 16 if bits & 15 else dis.DESTROYED)
     if entity_type[0] == _ENVIRONMENTAL:
         return (bits & 15) << _DENSITY_SHIFT
     if entity_type[0] == _CULTURAL_FEATURE:
         return (bits & 3) << 3
     flags = sum((bits >> draft & 1) << modern for draft, modern in _pairs(entity_type))
-    return flags | (DESTROYED if entity_type[0] == PLATFORM and bits & 1 else 0)
+    return flags | (dis.DESTROYED if entity_type[0] == PLATFORM and bits & 1 else 0)
 
 
 def appearance_to_draft(bits: int, entity_type: Sequence[int]) -> int:
-    destroyed = bits & DESTROYED == DESTROYED
+    destroyed = bits & dis.DESTROYED == dis.DESTROYED
     if entity_type[0] == LIFE_FORM:
         weapons = sum(1 << draft for draft, modern in _WEAPONS if bits >> modern & 3 >= _DEPLOYED)
         return weapons | (0 if destroyed else _STANCES.get(bits >> 16 & 15, 1))

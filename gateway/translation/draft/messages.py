@@ -14,7 +14,6 @@ from gateway.translation.outcomes import Outcome, Untranslatable
 from gateway.translation.simnet import axes, states
 from gateway.translation.simnet.context import sensible
 from gateway.translation.simnet.vehicle_table import MAX_VEHICLES
-from gateway.translation.simnet.vehicles import DESTROYED
 from gateway.wire import dis, dis1991, dis_messages
 from gateway.wire.dis1991 import DraftType as Draft
 from gateway.wire.dis_messages import PduType as Modern
@@ -228,7 +227,7 @@ class DraftReader:
         if pdu["kind"] == Draft.DEACTIVATE_REQUEST:
             if (last := self._states.pop(key, None)) is None:
                 raise Untranslatable(Outcome.UNKNOWN_VEHICLE)
-            ending = dis.DEACTIVATED | (DESTROYED if pdu["reason"] == _ENTITY_DESTROYED else 0)
+            ending = dis.DEACTIVATED | (dis.DESTROYED if pdu["reason"] == _ENTITY_DESTROYED else 0)
             return _encoded(
                 {
                     **last,
@@ -262,7 +261,7 @@ def _encoded(modern: Fields) -> bytes:
 def to_draft(pdu: Fields) -> bytes:
     """Raises Untranslatable."""
     if pdu["kind"] == Modern.ENTITY_STATE and pdu["appearance"] & dis.DEACTIVATED:
-        reason = _ENTITY_DESTROYED if pdu["appearance"] & DESTROYED == DESTROYED else _ENTITY_WITHDRAWN
+        reason = _ENTITY_DESTROYED if pdu["appearance"] & dis.DESTROYED == dis.DESTROYED else _ENTITY_WITHDRAWN
         ending = {"kind": Draft.DEACTIVATE_REQUEST, "exercise": pdu["exercise"], "entity": pdu["entity"]}
         return dis1991.encode({**ending, "reason": reason})
     made = _converted(pdu, modern=False)

@@ -1,7 +1,7 @@
 """What a SIMNET PDU holds and DIS cannot, coupled to its DIS counterpart as a private Attribute PDU.
 
 The engine keeps coupled PDUs together without reading them, so an annex reaches every LAN that its host does. A SIMNET
-LAN restores the original from it, and a DIS LAN cuts it off. It ends with a tag, so that one byte rules it out.
+LAN restores the original from it, and a DIS LAN cuts it off. It ends with a tag, which quickly rules it out.
 """
 
 import struct
@@ -27,16 +27,6 @@ PER_RPS = 1 / 256  # so that the default angle tolerance keeps every whole numbe
 HAS_REASON, IS_SAID, REASON_SHIFT = 1 << 9, 1 << 10, 24
 _ENDING_BITS = HAS_REASON | IS_SAID | 0xFF << REASON_SHIFT
 
-
-class Form(IntEnum):
-    NONE = 0
-    VEHICLE = 1  # on an Entity State whose last part is the engine speed
-    MARKER = 2  # on an Entity State, whose Marker PDU crosses by itself
-    BESIDE = 3  # on a translated message: its APDU, or nothing if another message has that
-    ALONE = 4  # on an empty message that only carries an APDU
-    FOLDED = 5  # on a Fire or Detonation: its APDU, less what the host says
-
-
 _HEAD = np.dtype([("header", dis.HEADER), ("terrain", ">u4")])
 _TAIL = np.dtype([("length", ">u2"), ("form", "u1"), ("tag", "S5")])
 _LASTING = (
@@ -48,6 +38,17 @@ _EMPTY_BYTES = _HEAD.itemsize + _TAIL.itemsize
 _VEHICLE_BYTES = _OF_VEHICLE.itemsize - dis.PART_BYTES
 _ROW_BYTES = dis.STATE_BYTES + 2 * dis.PART_BYTES + _OF_VEHICLE.itemsize
 _ROW = np.dtype([("bytes", "u1", _ROW_BYTES)])
+
+_TAG_END = int.from_bytes(TAG[-4:])
+
+
+class Form(IntEnum):
+    NONE = 0
+    VEHICLE = 1  # on an Entity State whose last part is the engine speed
+    MARKER = 2  # on an Entity State, whose Marker PDU crosses by itself
+    BESIDE = 3  # on a translated message: its APDU, or nothing if another message has that
+    ALONE = 4  # on an empty message that only carries an APDU
+    FOLDED = 5  # on a Fire or Detonation: its APDU, less what the host says
 
 
 class Found(NamedTuple):
@@ -87,9 +88,6 @@ def attach_to_states(made: Array, extras: Array, terrain: int) -> tuple[Array, A
 
 def _bytes_of(table: Array) -> Array:
     return table.view(np.uint8).reshape(len(table), table.itemsize)
-
-
-_TAG_END = int.from_bytes(TAG[-4:])
 
 
 @kernel

@@ -19,13 +19,13 @@ from gateway.wire.simnet.simulation import SimulationKind
 from gateway.wire.spans import Array
 from gateway.wire.status import EVENT_REPORT_TYPE
 
-# A shot's APDU, less what its DIS counterpart already says. It keeps its size, but is mostly zeros, and compresses.
-#
-# Fields that both hold are joined by exclusive or. Vectors must be worked out by geodesy, whose last bits differ
-# between processors. So the estimate only chooses among cells of a grid that are four apart, and the rest is done in
-# integers.
-
 _CELLS = 4  # an estimate may be a cell and a half out. The sender's own must be within half a cell.
+
+DATA_TYPE = 20
+_CARRIER = struct.Struct(">4BIH2x3H3H12xI")  # either type, up to its variable datums
+_MANAGEMENT_FAMILY = 5
+_LONGEST_BYTES = 256
+_ISSUERS, _SUBJECTS = ("vehicle", "attacker", "receiver", "minefield", "lane"), ("target", "supplier", "agent")
 
 
 class _Grid(NamedTuple):
@@ -113,7 +113,15 @@ _ORIGINATOR, _RESPONDENT = (4, 12, 4), (8, 18, 4)  # in the association header
 
 
 def fold(apdu: bytes, host: bytes, terrain: Terrain) -> bytes | None:
-    """None unless it is a shot, and `unfold` is sure to restore it on any processor."""
+    """A shot's APDU, less what its DIS counterpart already says. It keeps its size, but is mostly zeros, and
+    compresses.
+
+    Fields that both hold are joined by exclusive or. Vectors must be worked out by geodesy, whose last bits differ
+    between processors. So the estimate only chooses among cells of a grid that are four apart, and the rest is done
+    in integers.
+
+    None unless it is a shot, and `unfold` is sure to restore it on any processor.
+    """
     found = _layout(apdu, host)
     if found is None or (estimates := _estimates(found[1], host, terrain)) is None:
         return None
@@ -170,13 +178,6 @@ def _estimates(layout: _Layout, host: bytes, terrain: Terrain) -> list[Array] | 
         reached, (level,) = terrain.to_world(points)
         estimates = [points[0] + (location - reached[0]) @ level, *(each @ level for each in velocities)]
         return estimates if (np.abs(estimates) <= 2 * REACH_M).all() else None
-
-
-DATA_TYPE = 20
-_CARRIER = struct.Struct(">4BIH2x3H3H12xI")  # either type, up to its variable datums
-_MANAGEMENT_FAMILY = 5
-_LONGEST_BYTES = 256
-_ISSUERS, _SUBJECTS = ("vehicle", "attacker", "receiver", "minefield", "lane"), ("target", "supplier", "agent")
 
 
 class AnnexWriter(Outbox):

@@ -14,7 +14,7 @@ from gateway.base.journal import Journal
 from gateway.translation.outcomes import UNFAIR, Fairness, Outcome, Tally, Untranslatable
 from gateway.translation.simnet import messages, simnet_to_dis, states
 from gateway.translation.simnet.context import BridgeContext, Outbox
-from gateway.translation.simnet.dis_to_simnet import TIMEOUT_NS, DisToSimnet
+from gateway.translation.simnet.dis_to_simnet import ENVELOPED, TIMEOUT_NS, DisToSimnet
 from gateway.translation.simnet.message_bridge import MessageBridge
 from gateway.translation.simnet.terrain import Terrain
 from gateway.translation.simnet.transactions import ATTEMPTS
@@ -28,7 +28,6 @@ from gateway.wire.simnet.elements import VehicleClass
 from gateway.wire.simnet.simulation import APPEARANCE, APPEARANCE_BYTES, SimulationKind
 from gateway.wire.spans import Array
 
-_ENVELOPED = np.dtype([("header", association.HEADER), ("pdu", APPEARANCE)])
 _UPDATED_FIELDS = ("timestamp", "velocity", "location", "euler", "appearance")
 # The DIS messages that a SIMNET LAN has a use for, and those whose loss it warns of.
 USED_TYPES = (
@@ -85,7 +84,7 @@ class SimnetBridge:
     def hear_simnet(self, batch: Batch) -> None:
         """Datagrams of APDUs, without their Ethernet or UDP headers."""
         found = spans.split_simnet(batch)
-        heads = spans.records(batch.data, found["start"], _ENVELOPED, found["size"])
+        heads = spans.records(batch.data, found["start"], ENVELOPED, found["size"])
         header, pdu = heads["header"], heads["pdu"]
         is_state = (
             found["whole"]

@@ -20,11 +20,21 @@ from gateway.wire.simnet.association import Address
 from gateway.wire.simnet.elements import Simulator
 from gateway.wire.spans import Array
 
-# PDUs on their way out, made one by one or as arrays, and put back into the order of their causes.
+MAX_LINKS = 2**15  # fewer than there are event numbers, so that one is always free
+
+Identifier = tuple[int, int, int]
+_SimnetEvent = tuple[int, Identifier, int]
+_DisEvent = tuple[int, Identifier]
+
+NOBODY: Identifier = (0, 0, 0)
+MAX_SIMULATORS = 4096  # vehicles whose Service Request has said what simulates them
 
 
 class Outbox:
-    """PDUs leave by time, then by `order` (the place of their cause in its batch), then as they were added."""
+    """PDUs on their way out, made one by one or as arrays, and put back into the order of their causes.
+
+    PDUs leave by time, then by `order` (the place of their cause in its batch), then as they were added.
+    """
 
     def __init__(self) -> None:
         self._parts: list[tuple[Array, Array, Array, Array]] = []
@@ -54,15 +64,6 @@ class Outbox:
         return Batch(data[np.arange(len(data)) + np.repeat(moves, spans["size"])] if moves.any() else data, spans)
 
 
-# SIMNET numbers events by vehicle and DIS by simulator, so a shot's two ids are remembered for its impact.
-
-MAX_LINKS = 2**15  # fewer than there are event numbers, so that one is always free
-
-Identifier = tuple[int, int, int]
-_SimnetEvent = tuple[int, Identifier, int]
-_DisEvent = tuple[int, Identifier]
-
-
 @dataclass(slots=True)
 class EventLink:
     number: int  # in SIMNET
@@ -71,7 +72,10 @@ class EventLink:
 
 
 class EventLinks:
-    """An event keeps its number where that is free. Number 0 means no event in both dialects."""
+    """SIMNET numbers events by vehicle and DIS by simulator, so a shot's two ids are remembered for its impact.
+
+    An event keeps its number where that is free. Number 0 means no event in both dialects.
+    """
 
     def __init__(self) -> None:
         self._by_simnet: OrderedDict[_SimnetEvent, EventLink] = OrderedDict()
@@ -115,10 +119,6 @@ class EventLinks:
             (old_exercise, _, _), old = self._by_simnet.popitem(last=False)
             del self._by_dis[old_exercise, old.event]
         return link
-
-
-NOBODY: Identifier = (0, 0, 0)
-MAX_SIMULATORS = 4096  # vehicles whose Service Request has said what simulates them
 
 
 def key_of(exercise: int, vehicle: Identifier) -> int:

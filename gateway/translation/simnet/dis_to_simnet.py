@@ -26,7 +26,7 @@ FRAME_NS = 50 * MILLISECOND  # our own updates fall on these ticks, so that they
 THRESHOLD_M = 0.25  # a tenth of a tank's height (3.3.2)
 THRESHOLD_RAD = float(np.radians(3))
 
-_DATAGRAM = np.dtype([("header", association.HEADER), ("pdu", APPEARANCE)])
+ENVELOPED = np.dtype([("header", association.HEADER), ("pdu", APPEARANCE)])  # an appearance in its APDU
 _CULTURAL_FEATURE, _MARKER_CATEGORY = 5, 6
 
 
@@ -153,7 +153,7 @@ class DisToSimnet:
         markers = (made["type"][:, 0] == _CULTURAL_FEATURE) & (made["type"][:, 4] == _MARKER_CATEGORY)
         for index in np.flatnonzero(markers):
             self._send_one(_marker(appearances[index]), extras[index], times_ns[index], orders[index])
-        datagrams, sizes = np.zeros(len(made), _DATAGRAM), APPEARANCE_BYTES[appearances["vehicle_class"]]
+        datagrams, sizes = np.zeros(len(made), ENVELOPED), APPEARANCE_BYTES[appearances["vehicle_class"]]
         header = datagrams["header"]
         header["version_kind"], header["units"] = association.VERSION << 4 | Service.DATAGRAM, sizes // 8
         header["group"], header["protocol"], header["originator"] = (
@@ -187,7 +187,7 @@ def _reason_for_ending(appearance: int, is_relayed: bool) -> int | None:
         return WITHDRAWN
     if is_relayed and appearance & (annex.HAS_REASON | annex.IS_SAID):
         return None if appearance & annex.IS_SAID else appearance >> annex.REASON_SHIFT
-    return DESTROYED if appearance & vehicles.DESTROYED == vehicles.DESTROYED else WITHDRAWN
+    return DESTROYED if appearance & dis.DESTROYED == dis.DESTROYED else WITHDRAWN
 
 
 def _series(appearances: Array) -> Array:

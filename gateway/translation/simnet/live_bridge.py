@@ -169,7 +169,7 @@ class LiveBridge(SimnetBridge):
             self._warn_of_terrain(now_ns)
 
     def _note_untranslated(self, pdu: bytes) -> None:
-        if shots.is_shot(pdu):
+        if shots.is_fire_or_detonation(pdu):
             self.lost.append((pdu, ShotFate.UNTRANSLATED))
 
     def _repeat(self, now_ns: int, age_ns: int, order: int, datagram: bytes, is_folded: bool) -> None:

@@ -18,21 +18,27 @@ from gateway.translation.simnet.context import NOBODY, BridgeContext, Identifier
 from gateway.translation.simnet.logistics import INVALID_REPAIR
 from gateway.translation.simnet.transactions import MAX_OPEN, Originator, Respondent
 from gateway.wire import dis_messages
-from gateway.wire.dis import EVERY
+from gateway.wire.dis import DESTROYED, EVERY
 from gateway.wire.dis_messages import PduType as Dis
 from gateway.wire.records import Fields
 from gateway.wire.simnet import collection, object_types, pdus, simulation
 from gateway.wire.simnet.association import Address, Apdu, Service
 from gateway.wire.simnet.simulation import SimulationKind
 
-# Answers to a Status Query (report 8.3), on behalf of the DIS simulators whose entities a SIMNET LAN is shown.
-
-MAX_ANSWERS = 1024  # to one query
+MAX_ANSWERS = 1024  # to one Status Query
 _AIR, _GROUND = 1, 2  # an object type's environment, and a category of subsystems
+
+MAX_DELAYED = 16_384
+_AWAIT_NS = 10 * SECOND
+_REMOVAL, _ABLE, _UNABLE = 2, 1, 2  # in a DIS Acknowledge
+_UNEXPECTED_REASON, _CONDITION_FAILED = 2, 2  # in SIMNET responses
 
 
 def answers(context: BridgeContext, query: Fields, respondent: Address | None = None) -> list[Apdu]:
-    """A datagram for each vehicle or simulator that meets the conditions. DIS tells of no unit or simulator type."""
+    """Answers to a Status Query (report 8.3), on behalf of the DIS simulators whose entities a SIMNET LAN is shown.
+
+    A datagram for each vehicle or simulator that meets the conditions. DIS tells of no unit or simulator type.
+    """
     if query["simulator_type"] or query["unit_relation"]:
         return []
     table = context.dis_vehicles.table
@@ -66,7 +72,7 @@ def _vehicle_status(row: np.void, force: int) -> Fields:
     guise, appearance = int(row["guise"]), int(row["state"]["appearance"])
     kills = {
         "category": _AIR if object_types.unpack(guise)[:2] == (object_types.Domain.VEHICLE, _AIR) else _GROUND,
-        "operational": int(appearance & vehicles.DESTROYED == vehicles.DESTROYED),
+        "operational": int(appearance & DESTROYED == DESTROYED),
         "mobility": appearance >> 1 & 1,
         "firepower": appearance >> 2 & 1,
     }
@@ -76,12 +82,6 @@ def _vehicle_status(row: np.void, force: int) -> Fields:
         "unit": {"force": force},
         "status": {"vehicle_type": guise, "failures": kills},
     }
-
-
-MAX_DELAYED = 16_384
-_AWAIT_NS = 10 * SECOND
-_REMOVAL, _ABLE, _UNABLE = 2, 1, 2  # in a DIS Acknowledge
-_UNEXPECTED_REASON, _CONDITION_FAILED = 2, 2  # in SIMNET responses
 
 
 class Asker(NamedTuple):

@@ -14,8 +14,6 @@ from gateway.wire.simnet import pdus, simulation
 from gateway.wire.simnet.association import Apdu, Service
 from gateway.wire.simnet.simulation import MAX_RADIATE_TARGETS, SimulationKind
 
-# Radiate (report 7.3.3) against Electromagnetic Emission. One Radiate is one beam.
-
 _CONTINUOUS, _PULSED = 1, 2
 _FUNCTIONS = {1: 1, 2: 3, 3: 4}  # DIS beam functions, by mode: search, acquisition and tracking
 _MODES = {1: 1, 2: 1, 20: 1, 3: 2, 21: 2, 4: 3, 5: 3, 6: 3, 7: 3, 11: 3, 22: 3, 23: 3, 24: 3}
@@ -23,6 +21,7 @@ _MOST_DBM = 200
 
 
 def radiate_to_dis(context: BridgeContext, now_ns: int, pdu: Fields) -> list[Fields]:
+    """Radiate (report 7.3.3) against Electromagnetic Emission. One Radiate is one beam."""
     frequency, power, gain, energy = sensible(
         [pdu[name] for name in ("frequency", "power", "antenna_gain", "pulse_energy")], 1e30
     )

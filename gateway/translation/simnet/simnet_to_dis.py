@@ -96,7 +96,7 @@ def deactivate(
     rows = np.array([row])
     last = states.reckoned(table["state"][rows], np.minimum((now_ns - table["heard_ns"][rows]) * 1e-9, 12))
     last["velocity"] = 0
-    last["appearance"] |= dis.DEACTIVATED | (vehicles.DESTROYED if reason == DESTROYED else 0)
+    last["appearance"] |= dis.DEACTIVATED | (dis.DESTROYED if reason == DESTROYED else 0)
     last["timestamp"] = to_dis_stamps(context.simnet_vehicles.stamp_own_update(rows, now_ns))
     table["active"][row] = False
     return last.tobytes()[: last["length"][0]]

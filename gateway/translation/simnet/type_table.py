@@ -17,8 +17,6 @@ from gateway.base.text import as_typed, decode
 from gateway.wire.simnet import object_types
 from gateway.wire.simnet.object_types import COUNTRY_FIELD, Domain, Munition
 
-# Reading a type table, as a text editor or a spreadsheet saves it.
-
 SHIPPED = Path(__file__).with_name("types.csv")
 MAX_FILE_BYTES = 4_000_000
 MAX_ORIGIN_UP_M = 50
@@ -26,6 +24,33 @@ DIS_WIDTHS = (8, 8, 16, 8, 8, 8, 8)
 COLUMNS = ("name", "simnet", "dis", "origin_up_m")
 
 Pattern = tuple[range, ...]  # the values that each field of a code may have
+
+MAX_CACHED = 4096
+MAX_REPORTED = 1000
+_ENTITY_TYPE = struct.Struct(">BBHBBBB")
+_DIS_COUNTRY = {1: 225, 2: 222, 3: 78}
+_FAMILY_FIELDS = 5  # kind, domain, country, category and subcategory; the rest names a variant
+
+# DIS warheads, by the subclass of a projectile or the warhead of a missile (B.2.1, B.2.2).
+_WARHEADS = {
+    1: 9000,
+    2: 1500,
+    3: 8000,
+    4: 1000,
+    5: 1100,
+    6: 1200,
+    7: 3000,
+    8: 5000,
+    9: 7000,
+    10: 4000,
+    11: 1600,
+    12: 2000,
+}
+_SUBCLASSES = {warhead: subclass for subclass, warhead in _WARHEADS.items()}
+_HIGH_EXPLOSIVE = 1000
+_HARMLESS = {7, 10, 12}  # the subclasses of illumination, practice and smoke rounds
+_HEAVY_CALIBER = 16  # 155 mm
+_FUZES = {1: 1000, 2: 3000, 3: 2000}  # percussion, proximity and time
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +75,7 @@ def lowest(pattern: Pattern) -> tuple[int, ...]:
 
 
 def read_rows(path: Path) -> list[TypeRow]:
-    """Raises UserError, with the file and line."""
+    """Read a type table, as a text editor or a spreadsheet saves it. Raises UserError, with the file and line."""
     rows = []
     for line, cells in _records(path, _text(path)):
         try:
@@ -177,34 +202,6 @@ def _metres(text: str) -> float | None:
     if metres is None or abs(metres) > MAX_ORIGIN_UP_M:
         raise ValueError(f'origin_up_m = "{text}" is not a height of at most {MAX_ORIGIN_UP_M} m. Write it like 1.2.')
     return metres
-
-
-MAX_CACHED = 4096
-MAX_REPORTED = 1000
-_ENTITY_TYPE = struct.Struct(">BBHBBBB")
-_DIS_COUNTRY = {1: 225, 2: 222, 3: 78}
-_FAMILY_FIELDS = 5  # kind, domain, country, category and subcategory; the rest names a variant
-
-# DIS warheads, by the subclass of a projectile or the warhead of a missile (B.2.1, B.2.2).
-_WARHEADS = {
-    1: 9000,
-    2: 1500,
-    3: 8000,
-    4: 1000,
-    5: 1100,
-    6: 1200,
-    7: 3000,
-    8: 5000,
-    9: 7000,
-    10: 4000,
-    11: 1600,
-    12: 2000,
-}
-_SUBCLASSES = {warhead: subclass for subclass, warhead in _WARHEADS.items()}
-_HIGH_EXPLOSIVE = 1000
-_HARMLESS = {7, 10, 12}  # the subclasses of illumination, practice and smoke rounds
-_HEAVY_CALIBER = 16  # 155 mm
-_FUZES = {1: 1000, 2: 3000, 3: 2000}  # percussion, proximity and time
 
 
 def pack_type(fields: Sequence[int]) -> int:

@@ -21,14 +21,11 @@ from gateway.wire.simnet.simulation import APPEARANCE, SimulationKind
 from gateway.wire.spans import Array
 from gateway.world.dead_reckoning import MAX_SPEED
 
-# Appearance and capability bits, between SIMNET (report 7.3.3, 5.1.19) and DIS, for whole batches.
-
-PLATFORM, LIFE_FORM = 1, 3  # kinds of DIS entity
+PLATFORM, LIFE_FORM = dis.PLATFORM_KIND, dis.LIFE_FORM_KIND
 LAND, AIR = 1, 2
-DESTROYED = 3 << 3
 POWER_PLANT = 1 << 22
 
-# Pairs of SIMNET and DIS bit numbers.
+# Pairs of SIMNET (report 7.3.3, 5.1.19) and DIS bit numbers.
 _ANYTHING = ((1, 5), (2, 15))  # smoke and flames
 _PLATFORM = ((5, 1),)  # mobility kill
 _LAND = ((3, 7), (4, 8), (6, 2), (30, 16), (31, 6))  # dust, firepower kill, launcher and engine smoke
@@ -36,6 +33,21 @@ _CAPABILITIES = ((31, 0), (30, 1), (29, 2), (28, 3))
 
 _POSTURES = np.array([0, 1, 4, 5])  # by stance: unknown, standing, kneeling, prone
 _STANCES = np.array([0, 1, 1, 1, 2, 3, 3, 3, 1, 1, 2, 2, 2, 1, 1, 1])  # crawling and swimming lie; sitting is low
+
+RUNNING_ENGINE_RPS = 25  # DIS says only whether an engine runs, and SIMNET needs a speed for its sound
+_DIS_ASCII = 1
+
+_KEPT = (
+    "vehicle_class",
+    "character_set",
+    "distinguished_guise",
+    "other_guise",
+    "capabilities",
+    "engine_speed",
+    "reason",
+)
+# `appearance` has only the bits that DIS lacks, so that it seldom changes. `engine_speed` and `reason` change often.
+EXTRA = np.dtype([("originator", ">u2", 2), ("appearance", ">u4"), *((name, APPEARANCE[name]) for name in _KEPT)])
 
 
 def _moved(bits: Array, pairs: tuple[tuple[int, int], ...], backwards: bool = False) -> Array:
@@ -60,14 +72,14 @@ def appearance_to_dis(appearance: Array, types: Array) -> Array:
     """`types` has the eight bytes of each DIS entity type, which decide what its bits mean."""
     bits = appearance.astype(np.int64)
     posture = (_POSTURES[bits >> 30] << 16) * (types[:, 0] == LIFE_FORM)
-    result: Array = _flags(bits, types, backwards=False) | (bits & 1) * DESTROYED | posture
+    result: Array = _flags(bits, types, backwards=False) | (bits & 1) * dis.DESTROYED | posture
     return result
 
 
 def appearance_to_simnet(appearance: Array, types: Array) -> Array:
     bits = appearance.astype(np.int64)
     stance = (_STANCES[bits >> 16 & 15] << 30) * (types[:, 0] == LIFE_FORM)
-    result: Array = _flags(bits, types, backwards=True) | (bits & DESTROYED == DESTROYED) | stance
+    result: Array = _flags(bits, types, backwards=True) | (bits & dis.DESTROYED == dis.DESTROYED) | stance
     return result
 
 
@@ -77,22 +89,6 @@ def capabilities_to_dis(capabilities: Array) -> Array:
 
 def capabilities_to_simnet(capabilities: Array) -> Array:
     return _moved(capabilities.astype(np.int64), _CAPABILITIES, backwards=True)
-
-
-RUNNING_ENGINE_RPS = 25  # DIS says only whether an engine runs, and SIMNET needs a speed for its sound
-_DIS_ASCII = 1
-
-_KEPT = (
-    "vehicle_class",
-    "character_set",
-    "distinguished_guise",
-    "other_guise",
-    "capabilities",
-    "engine_speed",
-    "reason",
-)
-# `appearance` has only the bits that DIS lacks, so that it seldom changes. `engine_speed` and `reason` change often.
-EXTRA = np.dtype([("originator", ">u2", 2), ("appearance", ">u4"), *((name, APPEARANCE[name]) for name in _KEPT)])
 
 
 def _each(look_up: Callable[[int], Any], codes: Array, dtype: str) -> Array:

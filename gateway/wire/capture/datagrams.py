@@ -6,18 +6,29 @@ from collections.abc import Callable, Iterable, Iterator
 from gateway.base.clock import SECOND
 from gateway.base.errors import UserError
 from gateway.base.journal import Tell
+from gateway.wire import dis
 from gateway.wire.capture.files import AnyPath, log_warning, name_of
 from gateway.wire.capture.folders import heard_frames
 from gateway.wire.capture.loggers import MAX_TIME_NS
 from gateway.wire.capture.packets import Captured, Unpacker
 
-# A capture's times, made never to run backwards.
-
 _MAX_DISORDER_NS = SECOND
+
+USUAL_PORT = 3000
+LOOK_AHEAD = 2048  # datagrams that wait, in order, for an earlier one's port to prove itself
+
+_LAST_FAMILY = 13
+_LEAST_LIKENESSES = 3
+# One DNS query in 64 begins exactly like an Entity State PDU whose length field is zero.
+_NAME_SERVICE_PORTS = frozenset({53, 137, 5353, 5355})
+
+_MAX_PORTS_LISTED = 8
 
 
 class SteadyClock:
-    """A small step back is disorder among interfaces, and time stands still for it.
+    """A capture's times, made never to run backwards.
+
+    A small step back is disorder among interfaces, and time stands still for it.
 
     A large one is a clock that was set, or two files joined. All that follows is moved, so that it keeps its pace.
     Such moves add up, and time stands still for good where pcap ends, well short of what 64 bits hold.
@@ -43,27 +54,11 @@ class SteadyClock:
             warn(f"{name}: time steps backwards at {self._steps:,} of its packets. They are taken in the file's order.")
 
 
-# Which UDP ports of a capture carry DIS.
-#
-# The choice is made for a destination port, never for a datagram, so that malformed and private PDUs come through with
-# the rest. One PDU whose length adds up settles it. Failing that, most of a port's datagrams must begin like DIS.
-
-USUAL_PORT = 3000
-LOOK_AHEAD = 2048  # datagrams that wait, in order, for an earlier one's port to prove itself
-
-_HEADER_BYTES = 12
-_LAST_STANDARD_TYPE = 72
-_LAST_FAMILY = 13
-_LEAST_LIKENESSES = 3
-# One DNS query in 64 begins exactly like an Entity State PDU whose length field is zero.
-_NAME_SERVICE_PORTS = frozenset({53, 137, 5353, 5355})
-
-
 def _has_standard_header(payload: bytes) -> bool:
     return (
-        len(payload) >= _HEADER_BYTES
+        len(payload) >= dis.HEADER_BYTES
         and 1 <= payload[0] <= 7
-        and 1 <= payload[2] <= _LAST_STANDARD_TYPE
+        and 1 <= payload[2] <= dis.LAST_STANDARD_TYPE
         and payload[3] <= _LAST_FAMILY
     )
 
@@ -71,7 +66,7 @@ def _has_standard_header(payload: bytes) -> bool:
 def is_surely_dis(payload: bytes) -> bool:
     """A standard PDU that fills the datagram, or is followed by another. Random bytes pass about once in 10^7."""
     length = int.from_bytes(payload[8:10])
-    if not _has_standard_header(payload) or length < _HEADER_BYTES:
+    if not _has_standard_header(payload) or length < dis.HEADER_BYTES:
         return False
     return any(
         end == len(payload) or (payload[end : end + 2] == payload[:2] and _has_standard_header(payload[end:]))
@@ -81,7 +76,7 @@ def is_surely_dis(payload: bytes) -> bool:
 
 def _is_like_dis(datagram: Captured) -> bool:
     payload = datagram.payload
-    if len(payload) < _HEADER_BYTES or not 4 <= payload[0] <= 7:
+    if len(payload) < dis.HEADER_BYTES or not 4 <= payload[0] <= 7:
         return False
     if datagram.source[1] in _NAME_SERVICE_PORTS or datagram.destination[1] in _NAME_SERVICE_PORTS:
         return False
@@ -89,7 +84,12 @@ def _is_like_dis(datagram: Captured) -> bool:
 
 
 class PortChooser:
-    """Passes on the datagrams to one given port, or to every port that turns out to carry DIS."""
+    """Passes on the datagrams to one given port, or to every port that turns out to carry DIS.
+
+    The choice is made for a destination port, never for a datagram, so that malformed and private PDUs come through
+    with the rest. One PDU whose length adds up settles it. Failing that, most of a port's datagrams must begin like
+    DIS.
+    """
 
     def __init__(self, port: int | None, is_sure: Callable[[bytes], bool], on_choice: Callable[[int], object]) -> None:
         self.chosen: set[int] = set() if port is None else {port}
@@ -135,9 +135,6 @@ class PortChooser:
         if port not in self.chosen:
             self.left_out[port] += 1
         return port in self.chosen
-
-
-_MAX_PORTS_LISTED = 8
 
 
 def read_datagrams(

@@ -13,13 +13,28 @@ from gateway.base.clock import SECOND
 from gateway.wire.capture.files import LOGGED, Frame
 from gateway.wire.vlan import untagged
 
-# Fragmented IP datagrams, put together again in bounded memory.
-
-MAX_PENDING = 256
+MAX_PENDING = 256  # datagrams that are being put together from fragments
 MAX_PIECES = 256
 MAX_BYTES = 65_535
 # Identifiers come round again, and a piece left from long ago must not be joined to a new datagram.
 MAX_AGE_NS = 30 * SECOND
+
+ETHERNET = 1
+IPV4 = 0x0800
+IPV6 = 0x86DD
+UDP = 17
+NO_SOURCE = "0.0.0.0", 0
+
+# Link types are the numbers in files, which for raw IP and loopback differ from the DLT_ values of any one system.
+_TYPE_AND_PAYLOAD_AT = {ETHERNET: (12, 14), 113: (14, 16), 276: (0, 20)}  # Ethernet, Linux cooked v1 and v2
+_IP_AT = {0: 4, 108: 4, 12: 0, 14: 0, 101: 0, 228: 0, 229: 0}  # two kinds of loopback, and five of raw IP
+_IPV6_OPTIONS = (0, 43, 60)
+_IPV6_FRAGMENT = 44
+
+# Ether type with IP version, IP length, fragment bits, protocol, addresses with ports, and UDP length.
+_PLAIN = struct.Struct(">12x3sxH2xHxB2x12sH2x")
+_IPV4 = struct.Struct(">BxH2sHxB2x8s")
+_IPV6 = struct.Struct(">4xHBx32s")
 
 
 @dataclass(slots=True)
@@ -49,7 +64,10 @@ class _Pending:
 
 
 class Reassembler:
-    """Pieces may come in any order, repeated or overlapping. The oldest unfinished datagram makes way for a new one."""
+    """Fragmented IP datagrams, put together again in bounded memory.
+
+    Pieces may come in any order, repeated or overlapping. The oldest unfinished datagram makes way for a new one.
+    """
 
     def __init__(self) -> None:
         self._pending: dict[bytes, _Pending] = {}
@@ -81,24 +99,6 @@ class Reassembler:
     def _abandon(self, key: bytes) -> None:
         del self._pending[key]
         self._abandoned += 1
-
-
-ETHERNET = 1
-IPV4 = 0x0800
-IPV6 = 0x86DD
-UDP = 17
-NO_SOURCE = "0.0.0.0", 0
-
-# Link types are the numbers in files, which for raw IP and loopback differ from the DLT_ values of any one system.
-_TYPE_AND_PAYLOAD_AT = {ETHERNET: (12, 14), 113: (14, 16), 276: (0, 20)}  # Ethernet, Linux cooked v1 and v2
-_IP_AT = {0: 4, 108: 4, 12: 0, 14: 0, 101: 0, 228: 0, 229: 0}  # two kinds of loopback, and five of raw IP
-_IPV6_OPTIONS = (0, 43, 60)
-_IPV6_FRAGMENT = 44
-
-# Ether type with IP version, IP length, fragment bits, protocol, addresses with ports, and UDP length.
-_PLAIN = struct.Struct(">12x3sxH2xHxB2x12sH2x")
-_IPV4 = struct.Struct(">BxH2sHxB2x8s")
-_IPV6 = struct.Struct(">4xHBx32s")
 
 
 class Captured(NamedTuple):

@@ -13,7 +13,7 @@ import pytest
 from gateway.config.model import Lan
 from gateway.host import mmsg, socket_stats
 from gateway.host.lan import bpf, receive_sockets
-from gateway.host.lan.udp import LanSocket
+from gateway.host.lan.udp import UdpLanSocket
 from gateway.wire.dis import EVENT_TYPES
 from tests.host.lans import Notes, heard
 from tests.support import pdus
@@ -49,7 +49,7 @@ def net(stack):
     eventually(lambda: is_stamping(speaker))
 
     def open_lan(keys):
-        lan = stack.enter_context(LanSocket(Lan.model_validate({"name": "sim", **keys}), notes, event_sockets=True))
+        lan = stack.enter_context(UdpLanSocket(Lan.model_validate({"name": "sim", **keys}), notes, event_sockets=True))
         lan.protect(EVENT_TYPES)
         return lan
 

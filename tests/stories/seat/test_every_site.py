@@ -5,10 +5,11 @@ from random import Random
 import pytest
 
 from gateway.base.reports import Finding, InvalidSender, LinkSummary, SiteReport, SiteSummary
+from gateway.base.snapshot import Histogram
 from gateway.management import messages, site_reports
 from gateway.management.messages import Question, Receipt, Receipts, Reply, Reports
 from gateway.observe import exercise
-from gateway.observe.counters import HostCounters, Lag, LanCounters, Reloads, WanCounters
+from gateway.observe.counters import LAG_BOUNDS_S, HostCounters, LanCounters, Reloads, WanCounters
 from tests.support.networks import Network
 from tests.support.pdus import fire, pdu, tank
 from tests.support.tracks import every
@@ -81,7 +82,9 @@ def test_a_site_is_not_told_of_sites_whose_traffic_does_not_reach_it():
 def test_a_problem_crosses_as_its_kind_and_never_as_its_text():
     network = Network("a-b")
     reloads = Reloads(error='rule "quiet": marking = RAID1 needs quotes')
-    network["b"].node.site.query.host = HostCounters((LanCounters("eth1", False),), WanCounters(), Lag(), reloads)
+    network["b"].node.site.query.host = HostCounters(
+        (LanCounters("eth1", False),), WanCounters(), Histogram(LAG_BOUNDS_S), reloads
+    )
     network.run(8)
     assert [each["text"] for each in network["a"].sites()["b"]["problems"]] == [
         'its LAN "eth1" is down',
