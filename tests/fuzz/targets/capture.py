@@ -13,7 +13,7 @@ from pathlib import Path
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.errors import UserError
 from gateway.wire import formats
-from gateway.wire.capture import CaptureWriter, read_datagrams, read_frames
+from gateway.wire.capture import CaptureWriter, loggers, read_datagrams, read_frames
 from gateway.wire.simnet.ethernet import Framing
 from tests.fuzz import offline
 from tests.fuzz.steps import pack, step
@@ -82,13 +82,19 @@ def check(setup, steps):
         path, other = Path(name, "in"), Path(name, "other")
         path.write_bytes(content)
         frames = _frames(path)
-        other.write_bytes(content[: len(content) * (setup % 7 + 1) // 8])
-        assert (first := _frames(other)) == frames[: len(first)], "a file that is cut off reads differently"
+        other.write_bytes(start := content[: len(content) * (setup % 7 + 1) // 8])
+        is_mixed = len({_logger_of(start), _logger_of(content)} - {None}) > 1  # it has two loggers' lines
+        assert (first := _frames(other)) == frames[: len(first)] or is_mixed, "a file that is cut off reads differently"
         if not content.startswith(b"\x1f\x8b"):
             other.write_bytes(gzip.compress(content, 1))
             assert _frames(other) == frames, "a gzipped file reads differently"
         _check_datagrams(path, other, port)
         _check_packets(path, other, port, setup)
+
+
+def _logger_of(content):
+    reader = loggers.reader_for(content[: loggers.SNIFFED_BYTES])
+    return reader and reader.__code__
 
 
 def _joined(steps):
