@@ -153,12 +153,12 @@ class Day:
         turn = time_s // 1200
         if time_s % 1200 == 50:
             self.hosts.fail_over(is_planned=turn % 3 == 1, gap_s=self.dice.uniform(1.1, 3))
-            self.judges[FAR].forget_manners()
+            self.judges[FAR].forget_manners(time_s)
             self._upset(time_s, 5, (BULK,))
         elif time_s % 1200 == 850:
             self.hosts.restart(turn % 2, after_s=self.dice.choice([0, 3]))
             self.judges[turn % 2].forget_heartbeats(time_s + 3)
-            self.judges[1 - turn % 2].forget_manners()
+            self.judges[1 - turn % 2].forget_manners(time_s)
             self._upset(time_s, 5, (SHOT, EVENT, BULK))
 
     def _upset(self, time_s: int, seconds: float, may_lose: tuple[str, ...] = ()) -> None:
@@ -200,7 +200,7 @@ def main() -> None:
         print(f"{what}: {laps:.1f} laps")
         day.verdict.require(laps > 1, f"{what} never wrapped")
     print("grew most in the second half:", dict((held - halfway).most_common(6)))
-    day.verdict.require_flat("resident MB", residents, PAGING_IN_MB)
+    day.verdict.require_flat("resident MB", residents, PAGING_IN_MB * 1.5)  # of three gateways
     day.verdict.require_flat("heap MB", heaps, 3)
     day.verdict.require_flat("Python objects", objects, 2000)
     day.verdict.exit()

@@ -83,7 +83,7 @@ class Judge:
         events: OrderedDict[bytes, float] = OrderedDict()
         self._awaited = {SHOT: events, EVENT: events, BULK: OrderedDict(), VOICE: OrderedDict()}
         self._excuses: deque[tuple[float, float, tuple[str, ...]]] = deque(maxlen=64)
-        self._calm_s = RECOVERY_S / 2
+        self._calm_s, self._inherited_until_s = RECOVERY_S / 2, -math.inf
         self._lossy_s = deque[tuple[float, float]](maxlen=8)  # when the line lost packets: from, and until
         self._speech = SpeechJudge(complain, self.counts, self._most_lost_speech)
 
@@ -111,9 +111,12 @@ class Judge:
     def is_calm(self, now_s: float) -> bool:
         return now_s >= self._calm_s
 
-    def forget_manners(self) -> None:
-        """The hearing gateway has restarted, or has a new port, which cannot know what the last one said."""
-        self._groups = {}
+    def forget_manners(self, now_s: float) -> None:
+        """The hearing gateway has restarted, or has a new host, which cannot know all that the last one said.
+
+        A new host speaks for a while for entities that ended in the gap, and then only falls silent about them.
+        """
+        self._groups, self._inherited_until_s = {}, now_s + RECOVERY_S
         for track in self._tracks.values():
             track.shown = None
 
@@ -217,7 +220,7 @@ class Judge:
     def _audit_picture(self, now_s: float) -> None:
         for entity, track in list(self._tracks.items()):
             if now_s > track.gone_s() + self._lag_s:
-                if track.is_shown and not track.may_time_out():
+                if track.is_shown and not track.may_time_out() and track.shown.time_s > self._inherited_until_s:
                     self._complain(
                         f"{entity} ended at {track.gone_s():.0f} s, and was shown at {track.shown.time_s:.0f} s"
                     )
@@ -228,8 +231,11 @@ class Judge:
                 self._audit_entity(now_s, entity, track)
 
     def _audit_entity(self, now_s: float, entity: Id, track: Track) -> None:
-        if not track.is_shown or now_s - track.shown.time_s > HEARTBEAT_S + self._jitter_s:
+        if not track.is_shown:
             self._complain(f"{entity} is alive, and is not shown")
+            return
+        if track.shown.time_s < min(now_s - HEARTBEAT_S - self._jitter_s, track.reports[-1].time_s):
+            self._complain(f"{entity} goes on reporting, and was last shown at {track.shown.time_s:.0f} s")
             return
         on_their_way = sum(each.time_s > now_s - self._lag_s for each in track.reports)
         error_m = min(_error_m(each, track.shown) for each in list(track.reports)[-1 - on_their_way :])

@@ -1,6 +1,7 @@
 """Twenty minutes of real gateways and a console on loopback, with speech, loss, outages, takeovers and reloads."""
 
 import argparse
+import math
 import re
 import select
 import tempfile
@@ -38,7 +39,7 @@ LATEST_S = 0.25  # a simulator that is later than this seems to stray, and its s
 
 class Soak:
     def __init__(self, stack: ExitStack, folder: Path, seed: int) -> None:
-        self._start_s, self.verdict = time.monotonic(), Verdict(self._now_s)
+        self._start_s, self.verdict = math.inf, Verdict(self._now_s)
         self.hosts = self._serving, self._standby, far = [
             Host(stack, folder / place, name) for place, name in (("first", "near"), ("spare", "near"), ("far", "far"))
         ]
@@ -57,6 +58,7 @@ class Soak:
         self.browser = Browser(self.verdict.complain, lambda: self.judges["near"].is_calm(self._now_s()))
         self.console = Footprint()
         self.browser.open(stack, far.config, "near")
+        far.tell("status")  # the first use imports much, which would make the simulators late
         self._start_s = time.monotonic()
         self._upset(0, 0, (SHOT,))  # until the far site has said where its viewers are
 
@@ -141,7 +143,6 @@ class Soak:
         elif time_s == DEATH_S:
             self._serving.die()
             self._upset(time_s, PROMOTION_S - DEATH_S, (BULK,))
-            self.judges["far"].forget_manners()
         elif time_s == PROMOTION_S:
             self._promote(time_s)
         elif time_s == RETURN_S:
@@ -150,7 +151,7 @@ class Soak:
     def _promote(self, time_s: int) -> None:
         self._serving, self._standby = self._standby, self._serving
         self._order(self._serving.tell, "promote")
-        self.judges["far"].forget_manners()
+        self.judges["far"].forget_manners(time_s)
         self._upset(time_s, 3, (BULK,))
 
     def _cut(self, time_s: int, lines: Iterable[str], seconds: int) -> None:
