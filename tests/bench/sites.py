@@ -3,7 +3,7 @@
 Each site has 100 entities, an interest and a radio net. The battle runs for 7 s of warming up and 5 s of measuring.
 CPU is the thread's time in a hub's engine, without sockets or DTLS. Memory is the peak of the first hub, replayed in a
 process of its own. Where a hub has one core, its turn takes as much simulated time as it took CPU, so it can fall
-behind. docs/scale.md has the whole method. This part takes about a quarter of an hour, and 6 GB.
+behind. docs/scale.md has the whole method. This part takes about a quarter of an hour, and 9 GB.
 """
 
 import gc
@@ -27,7 +27,7 @@ from tests.support.theatre import Tally, Theatre
 
 ENTITIES_A_SITE, WARM_UP_S, MEASURED_S, DRAIN_S = 100, 7, 5, 1
 # Sites, hubs, and whether each hub has only one core.
-RUNS = (20, 8, False), (80, 8, False), (200, 8, False), (25, 1, True), (64, 1, True)
+RUNS = (20, 8, False), (64, 8, False), (200, 8, False), (25, 1, True), (64, 1, True)
 
 
 def measure(scale: float) -> list[Row]:
