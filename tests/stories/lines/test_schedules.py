@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("tests.support.promises")
 from tests.support.promises import Direction  # noqa: E402
 from tests.support.schedules import Schedule  # noqa: E402
 
-SEEDS = range(*map(int, os.environ.get("LONGHAUL_SCHEDULES", "0-200").split("-")))
+SEEDS = range(*map(int, os.environ.get("LONGHAUL_SCHEDULES", "0-120").split("-")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

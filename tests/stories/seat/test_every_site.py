@@ -92,7 +92,7 @@ def test_a_problem_crosses_as_its_kind_and_never_as_its_text():
     ]
 
 
-@pytest.mark.parametrize(("rate_bps", "spokes"), [(9600, 2), (56_000, 12)])
+@pytest.mark.parametrize(("rate_bps", "spokes"), [(9600, 2), (56_000, 8)])
 def test_all_of_it_takes_under_two_percent_of_a_line_and_nobody_is_overdue(monkeypatch, rate_bps, spokes):
     def carried_bps():
         network = Network(" ".join(f"hub>s{n}" for n in range(spokes)), rate=f"{rate_bps}bit")

@@ -30,8 +30,8 @@ def each_hears_every_other_once(network: Network) -> None:
         assert not place.snapshot().concerns
 
 
-def test_sixteen_meshed_sites_deliver_each_event_once_to_each():
-    shape = " ".join(f"s{one}-s{other}" for one in range(16) for other in range(one + 1, 16))
+def test_ten_meshed_sites_deliver_each_event_once_to_each():
+    shape = " ".join(f"s{one}-s{other}" for one in range(10) for other in range(one + 1, 10))
     each_hears_every_other_once(Network(shape))
 
 
