@@ -33,6 +33,7 @@ HOUR_S = 3600
 # Hosts are replaced only in a day's first hour and its last. Between them one link lasts, so that its counters wrap.
 LASTS_FROM_S, LASTS_UNTIL_S = HOUR_S, 23 * HOUR_S
 TALKING_AT_S = 49  # of every five minutes, so that outages, cuts and takeovers begin in mid-sentence
+THIN_TALKERS = 5  # while a path is cut. 32 kbit/s holds seven with nothing else, and would rightly refuse an eighth
 
 
 def shrink_tables() -> None:
@@ -55,7 +56,7 @@ class Day:
         self.laps: dict[str, float] = {}  # that each counter made while the link lasted
         self._first_laps: dict[str, float] = {}
         self._variants = [cycle(variants(tables, {})) for tables in first_tables()]
-        self._talking_until_s = 0
+        self._talking_until_s = self._thin_until_s = 0
         for place in hosts.places if coalesce_s else ():
             coalesce(place.node, to_ns(coalesce_s), lambda: self._now_s() > self._talking_until_s)
         hosts.begin(connected=False)
@@ -70,7 +71,7 @@ class Day:
                     judge.audit(time_s)
                 sent = [(time_s, pdu) for pdu in force.second(time_s)]
                 if time_s % 300 == TALKING_AT_S:
-                    sent += self.nets[side].conversation(time_s)
+                    sent += self.nets[side].conversation(time_s, 8 if time_s > self._thin_until_s else THIN_TALKERS)
                     self._talking_until_s = time_s + TALK_S + 2
                 self.hosts.play(side, [(to_ns(at_s - time_s), pdu) for at_s, pdu in sent])
                 for at_s, pdu in sent:
@@ -136,7 +137,10 @@ class Day:
             for judge in self.judges:
                 judge.outage(time_s, seconds)
         if time_s % 1200 == 650:
-            hosts.cut([dice.choice(["main", "main", "second"])], dice.random(), dice.choice([2, 20, 150, 350]))
+            hosts.cut(
+                [dice.choice(["main", "main", "second"])], dice.random(), seconds := dice.choice([2, 20, 150, 350])
+            )
+            self._thin_until_s = time_s + seconds
             for judge in self.judges:
                 judge.path_is_cut(time_s)
         if time_s % (2 * HOUR_S) == 1950:

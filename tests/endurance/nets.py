@@ -35,10 +35,10 @@ class Nets:
         for speaker in range(max(talkers)):
             _transmission(speaker)  # now, and not while a gateway waits
 
-    def conversation(self, start_s: int) -> list[tuple[float, bytes]]:
+    def conversation(self, start_s: int, most_talkers: int = 100) -> list[tuple[float, bytes]]:
         """Its PDUs in order, each with its time in seconds."""
         said = []
-        for speaker in range(next(self._talkers)):
+        for speaker in range(min(most_talkers, next(self._talkers))):
             self.transmissions += 1
             for time_ns, pdu in _transmission(speaker):
                 time_s = start_s + STAGGER_S * speaker + time_ns / SECOND
