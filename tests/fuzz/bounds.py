@@ -1,6 +1,7 @@
 """Makes compiled kernels refuse every index that is out of bounds. Call `enforce` before numba is imported."""
 
 import os
+import sys
 
 
 def enforce(cache):
@@ -16,6 +17,9 @@ def enforce(cache):
         return context.cast(builder, index, index_type, types.intp if index_type.signed else types.uintp)
 
     arrayobj.fix_integer_index = as_given
+    from gateway.base import kernel
+
+    kernel.LEAST_SHARED = sys.maxsize  # a second compiling process would not have that change
     _prove()
 
 
@@ -23,11 +27,12 @@ def _prove():
     """Through a helper, and with the options of every kernel, which do without numba's run time."""
     import numpy as np
 
+    from gateway.base.arrays import Bytes
     from gateway.base.kernel import kernel
     from gateway.wire.fields import get_u16, put_u16
 
     @kernel
-    def move(data, to, start):
+    def move(data: Bytes, to: int, start: int):
         put_u16(data, to, get_u16(data, start))
 
     data = np.zeros(16, np.uint8)[4:12]
