@@ -261,4 +261,10 @@ def check(setup, steps):
         exercise.run_until(exercise.simulation.links_are_up, within_s=20)
         pairs.assert_carries_on(exercise, steps)
     said = b"".join(posted)
-    pairs.assert_well_formed(exercise.far, lambda payload: payload[20:100] in said or not 4 <= payload[0] <= 7)
+    lengths = {each.data[8:10] for each in steps}
+
+    def is_passed_on(payload):
+        """An entity that leaves its length at 0 is shown so too, as behind a relay."""
+        return payload[20:100] in said or not 4 <= payload[0] <= 7 or payload[8:10] in lengths & {bytes(2)}
+
+    pairs.assert_well_formed(exercise.far, is_passed_on)
