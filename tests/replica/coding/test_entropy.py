@@ -64,3 +64,10 @@ def test_a_varint_that_is_cut_short_is_told_from_one_that_is_too_long():
         varint.unpack(b"\x80" * 8, 0)
     with pytest.raises(varint.MalformedError, match="too long"):
         varint.unpack(b"\x80" * 9, 0)
+
+
+def test_a_weight_of_any_value_is_replaced_without_reading_past_a_table():
+    for old in range(-256, 256):
+        model, trace, undo = (np.array([each], np.int32) for each in (old, ~7, 0))
+        entropy.learn(model, trace, undo)  # as plain Python, which checks its indices
+        assert (model[0], undo[0]) == (7, old)
