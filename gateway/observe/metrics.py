@@ -12,6 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector
 
+from gateway.base.journal import printable
 from gateway.base.snapshot import Snapshot
 from gateway.observe import catalogue, health
 from gateway.observe.catalogue import Metric
@@ -79,4 +80,4 @@ def _family(metric: Metric[Any], owner: str | None, sources: Sequence[Any]) -> F
 
 
 def _spelled(key: object) -> str:
-    return key.name.lower() if isinstance(key, Enum) else str(key)
+    return key.name.lower() if isinstance(key, Enum) else printable(str(key))

@@ -118,3 +118,9 @@ def test_the_docs_list_exactly_what_is_exported():
 def test_the_docs_explain_every_fixed_label_value():
     values = [member.name.lower() for kind in (Fate, Intake, Level, Outcome, Traffic, Unsent) for member in kind]
     assert [value for value in values if f"| `{value}` |" not in PAGE] == []
+
+
+def test_a_label_from_outside_holds_no_control_characters():
+    site = snapshot()
+    text = scrape(replace(site, peers=(replace(site.peers[0], refused={"odd\x1b[2J\0": 1}),)))
+    assert 'reason="odd' in text and all(line.isprintable() for line in text.split("\n"))
