@@ -22,3 +22,16 @@ def _fork_gateways():
     from tests.support.gateways import Gateway
 
     Gateway.may_fork = True
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _check_the_tables_that_kernels_are_given():
+    """Real gateways, in the system tests, trust each tuple of tables to be like its example."""
+    from gateway.base import kernel, shortcut
+
+    shortcut.is_open = False
+    yield
+    for each in kernel.KERNELS:
+        for met in getattr(each, "signatures", ()):
+            pairs = zip(met, kernel.signature_of(each), strict=True)
+            assert all(found == stated for found, stated in pairs if hasattr(stated, "instance_class")), each

@@ -11,6 +11,7 @@ from gateway.base.kernel import compile_unclaimed
 if __name__ == "__main__":
     gc.set_threshold(SELDOM)
     parent = os.getppid()
-    for _ in compile_unclaimed(list(map(pkgutil.resolve_name, sys.argv[1:]))):
+    functions = map(pkgutil.resolve_name, sys.argv[1:])
+    for _ in compile_unclaimed([getattr(each, "dispatcher", each) for each in functions]):
         if os.getppid() != parent:
             break

@@ -27,6 +27,7 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 
 from gateway.base.inlining import compile_helpers_only_in_kernels
+from gateway.base.shortcut import with_shortcut
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -106,7 +107,15 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(**_OPTIONS)(function)
     compiled._cache = _Cache(function)
     KERNELS.append(compiled)
-    return cast(Function, compiled)
+    annotations = _annotations(function)
+    if numba.config.DISABLE_JIT or not any(hasattr(each, "_fields") for each in annotations):
+        return cast(Function, compiled)
+    arrays = [(place, *kind) for place, each in enumerate(annotations) if (kind := _array_kind(each))]
+    return cast(Function, with_shortcut(compiled, arrays, _compiled_entry))
+
+
+def _compiled_entry(compiled: Any) -> Any:
+    return compiled.compile(signature_of(compiled))
 
 
 def helper(function: Function) -> Function:
@@ -163,22 +172,33 @@ def compile_unclaimed(kernels: list[Any]) -> Iterator[Any]:
                 yield each
 
 
-def compile_now(compiled: Any) -> None:
+def compile_now(function: Any) -> None:
     if not numba.config.DISABLE_JIT:
-        compiled.compile(signature_of(compiled))
+        _compiled_entry(getattr(function, "dispatcher", function))
 
 
 def signature_of(compiled: Any) -> tuple[Any, ...]:
-    return tuple(_numba_type(each.annotation) for each in inspect.signature(compiled.py_func).parameters.values())
+    return tuple(map(_numba_type, _annotations(compiled.py_func)))
+
+
+def _annotations(function: Any) -> list[Any]:
+    return [each.annotation for each in inspect.signature(function).parameters.values()]
+
+
+def _array_kind(annotation: Any) -> tuple[np.dtype[Any], int] | None:
+    """Its dtype and dimensions, if it is an array."""
+    if get_origin(annotation) is Annotated:
+        dtype, *dimensions = annotation.__metadata__
+        return np.dtype(dtype), max(dimensions, default=1)
+    if arguments := get_args(annotation):  # those of an NDArray: its shape, and its dtype
+        return np.dtype(get_args(arguments[-1])[0]), 1
+    return None
 
 
 @cache
 def _numba_type(annotation: Any) -> Any:
-    if get_origin(annotation) is Annotated:
-        dtype, dimensions = (*annotation.__metadata__, 1)[:2]
-        return numba.typeof(np.zeros((1,) * dimensions, dtype))
-    if arguments := get_args(annotation):  # those of an NDArray: its shape, and its dtype
-        return numba.typeof(np.zeros(1, get_args(arguments[-1])[0]))
+    if kind := _array_kind(annotation):
+        return numba.typeof(np.zeros((1,) * kind[1], kind[0]))
     return numba.typeof(_EXAMPLES.get(annotation, annotation)())
 
 

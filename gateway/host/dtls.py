@@ -43,6 +43,8 @@ def cut(data: bytes, most: int) -> list[bytes]:
     records: list[bytes] = []
     while len(records) < most and (size := _first_size(data)):
         records.append(data[:size])
+        if size == len(data):
+            break
         data = data[size:]
     return records
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from gateway.base.clock import MILLISECOND, NEVER, SECOND, to_ns
 from gateway.base.snapshot import Histogram
 from gateway.config.lines import PeerPath
+from gateway.host.lan.gatherer import Gatherer
 from gateway.host.lan.sockets import RETRY_S, LanSockets
 from gateway.host.read_scheduler import ReadScheduler
 from gateway.host.recorder import Recorder
@@ -50,6 +51,7 @@ class Pump:
         self.tcp = TcpWays(self._poll, wan.counters, wan.journal)
         self.ways: Mapping[str, PeerPath] = {}  # by the name that an `Address` has for each
         self._retry_ns = NEVER
+        self._gatherer, self._gathering_until_ns = Gatherer(), 0  # for a site with one LAN
         self._take(wan, lans, dscps, recorders)
 
     def rewire(
@@ -123,31 +125,40 @@ class Pump:
         return count > 0
 
     def _serve(self, now_ns: int, index: int) -> bool:
+        """Returns whether the site has been given anything, or is due to be."""
         lan, read_scheduler = self._lans[index], self._read_scheduler
         echoes, rest_until_ns = lan.counters.echoes, now_ns + READ_INTERVAL_NS
-        count = self._hear(index, MAX_BATCHES)
+        if not self._gatherer.count:
+            self._gathering_until_ns = self.site.gathering_until_ns(now_ns)
+        count = self._hear(index, MAX_BATCHES, self._gatherer.count > 0 or now_ns < self._gathering_until_ns)
         datagrams = count + lan.counters.echoes - echoes
         self._datagrams[index] += datagrams
+        is_gathering = self._gatherer.count > 0 and now_ns < self._gathering_until_ns
         if lan.more:
             read_scheduler.rest(index, now_ns)
+        elif is_gathering:
+            read_scheduler.rest(index, min(rest_until_ns, self._gathering_until_ns))
         elif coalescing_ns := self._coalescing_ns(index):
             read_scheduler.coalesce(index, rest_until_ns, now_ns + coalescing_ns, lan.event_descriptors)
         elif datagrams:
             read_scheduler.rest(index, rest_until_ns)
         else:
             read_scheduler.watch(index, lan.fileno())
-        return count > 0
+        return not is_gathering and count + self._gatherer.count > 0
 
     def _coalescing_ns(self, index: int) -> int:
         """A LAN whose events have no socket of their own could not be woken by one, so it never waits."""
         lan, rate = self._lans[index], max(self._datagrams[index], self._datagrams_before[index])
         return socket_delay_ns(self.site.coalescing_ns, rate, lan.room) if lan.event_descriptors else 0
 
-    def _hear(self, index: int, most_batches: int) -> int:
+    def _hear(self, index: int, most_batches: int, may_gather: bool = False) -> int:
         lan, count = self._lans[index], 0
         for _ in range(most_batches):
             if len(batch := lan.receive()):
-                self.site.receive_lan(time.monotonic_ns(), index, batch)
+                may_gather = may_gather and self._gatherer.add(batch)
+                if not may_gather:
+                    self._release()
+                    self.site.receive_lan(time.monotonic_ns(), index, batch)
                 count += len(batch)
                 if index in self._recorders:
                     self._recorders[index].add(batch, lan.destination)
@@ -155,7 +166,12 @@ class Pump:
                 break
         return count
 
+    def _release(self) -> None:
+        if self._gatherer.count:
+            self.site.receive_lan(time.monotonic_ns(), 0, self._gatherer.take())
+
     def _advance(self) -> None:
+        self._release()
         now_ns = time.monotonic_ns()
         if now_ns >= self._deadline_ns:
             self.lag.observe((now_ns - self._deadline_ns) / SECOND)
@@ -211,6 +227,7 @@ class Pump:
         self._read_scheduler.let_go()
         for index in range(len(self._lans)):
             self._hear(index, MAX_LAST_BATCHES)
+        self._release()
         self._read_scheduler = ReadScheduler(self._poll, 0)
         self.site.close(time.monotonic_ns())
         self._advance()

@@ -61,8 +61,7 @@ def flaw_of(pdu: Bytes) -> int:
     """Why the motion cannot be modelled, as a place in FLAWS; or 0. Each comparison is false for a NaN."""
     if pdu[dis.ALGORITHM_AT] > LAST_ALGORITHM:
         return 1
-    x, y, z = get_3f64(pdu, dis.LOCATION_AT)
-    if not math.hypot(math.hypot(x, y), z) < MAX_DISTANCE_M:
+    if not length(get_3f64(pdu, dis.LOCATION_AT)) < MAX_DISTANCE_M:
         return 2
     speed, acceleration = length(get_3f32(pdu, dis.VELOCITY_AT)), length(get_3f32(pdu, dis.ACCELERATION_AT))
     if not (speed < MAX_SPEED and acceleration < MAX_SPEED and length(get_3f32(pdu, dis.SPIN_AT)) < MAX_SPIN):

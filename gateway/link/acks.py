@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from gateway.base.clock import MILLISECOND, NEVER
+from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.link import layout
 from gateway.link.contract import TICK_NS
 from gateway.link.layout import REORDER_PACKETS
@@ -12,6 +12,7 @@ REPORTS = 6  # each packet is reported in this many acknowledgements, so that lo
 MAX_RUNS = 32
 THINNED_GAP_NS, LONGEST_HOLD_NS = 50 * MILLISECOND, 85 * MILLISECOND
 HEAVY_BYTES, HEAVY_NS = 1000, 200 * MILLISECOND  # a packet of this size shows a heavy flow, for this long
+LOSSY_NS = 30 * SECOND  # after a packet is missed, for which stream chunks are acknowledged at once
 _SEEN_MASK = (1 << REORDER_PACKETS) - 1
 
 
@@ -21,6 +22,7 @@ class AckTracker:
         self.newest_tick = 0
         self.wanted_ns = NEVER  # when the acknowledgement that the peer has asked for is due
         self.has_news = False
+        self.lossy_until_ns = 0
         self._newest_ns = self._reported_ns = self._heavy_until_ns = 0
         self._seen = 0  # bit n: the packet n before the newest came, accepted or not
         self._accepted = RangeSet()
@@ -33,6 +35,8 @@ class AckTracker:
 
     def note(self, now_ns: int, number: int, tick: int, accepted: bool) -> None:
         age = self.newest - number
+        if age != -1:
+            self.lossy_until_ns = now_ns + LOSSY_NS
         if age < 0:
             self._seen = (self._seen << -age | 1) & _SEEN_MASK if -age < REORDER_PACKETS else 1
             self.newest, self.newest_tick, self._newest_ns = number, tick, now_ns
@@ -48,7 +52,7 @@ class AckTracker:
         self.has_news = True
 
     def ask(self, now_ns: int, size_bytes: int, is_routine: bool) -> None:
-        """A routine packet came in its turn and held only frames, so nothing waits on its acknowledgement.
+        """A routine packet came in its turn, and held only frames or crossed a path that has lately lost nothing.
 
         In a heavy flow those are thinned, since each would cost both ends a wake. A later packet usually ends the wait.
         """

@@ -41,8 +41,7 @@ class PathSettings:
         return self.fingerprint, *self.other_fingerprints
 
 
-@dataclass(frozen=True, slots=True)
-class Arrival:
+class Arrival(NamedTuple):
     """The packet that a frame or a stream chunk came in."""
 
     now_ns: int

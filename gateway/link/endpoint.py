@@ -151,7 +151,7 @@ class Endpoint:
         for uplink in self._uplinks.values():
             yield from uplink.send(now_ns, outgoing)
         for transmitter in self._unshared:
-            while now_ns >= transmitter.path.pacer.free_ns and now_ns >= transmitter.due_ns():
+            while transmitter.is_ready(now_ns):
                 if (datagram := (yield from transmitter.send(now_ns))) is not None:
                     outgoing.append(datagram)
         if outgoing:

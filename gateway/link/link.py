@@ -78,7 +78,7 @@ class Link:
     @property
     def free_ns(self) -> int:
         """When the pacer allows the next packet."""
-        return min(each.path.pacer.free_ns for each in self._subflows if each.path.is_in_use)
+        return min((each.path.pacer.free_ns for each in self._subflows if each.path.is_in_use), default=0)
 
     @property
     def packet_bytes(self) -> int:

@@ -45,6 +45,9 @@ class PacketSpace:
         )
         if flags & layout.WANTS_ACK:
             is_in_turn = accepted and number == ack_tracker.newest + 1
-            ack_tracker.ask(now_ns, len(plaintext), is_in_turn and bool(items) and not any(item[1] for item in items))
+            is_routine = is_in_turn and bool(items)
+            if is_routine and now_ns < ack_tracker.lossy_until_ns:
+                is_routine = not any(is_chunk for _, is_chunk, _, _ in items)
+            ack_tracker.ask(now_ns, len(plaintext), is_routine)
         ack_tracker.note(now_ns, number, tick, accepted)
         return number == ack_tracker.newest

@@ -65,8 +65,11 @@ class Transmitter:
             due_ns = min(due_ns, subflow.handshakes.due_ns(subflow.is_flowing()))
         return due_ns if subflow.carrier() is None else min(due_ns, subflow.sender.due_ns())
 
+    def is_ready(self, now_ns: int) -> bool:
+        return now_ns >= self.path.pacer.free_ns and now_ns >= self.due_ns()
+
     def send(self, now_ns: int) -> Filling[Outgoing | None]:
-        """Call when something is due and the line is free. If it gives nothing, that thing is no longer due."""
+        """Call when it is ready. If it gives nothing, that thing is no longer due."""
         subflow = self.subflow
         if self.goodbyes is not None:
             return self._goodbye(now_ns, self.goodbyes)

@@ -19,10 +19,6 @@ def fair_share_bps(total_bps: float, others_bps: list[float]) -> float:
     return total_bps / claimants
 
 
-def _is_ready(now_ns: int, transmitter: Transmitter) -> bool:
-    return now_ns >= transmitter.path.pacer.free_ns and now_ns >= transmitter.due_ns()
-
-
 class Uplink:
     """Caps the sum of what is sent to all peers. Each busy peer gets the same, and may use what others leave."""
 
@@ -45,12 +41,12 @@ class Uplink:
             self._review(now_ns)
         ready: list[Transmitter] = []  # not made afresh for each packet, whose cost would then grow with the peers
         while now_ns >= self.pacer.free_ns:
-            ready = ready or [each for each in self._use if _is_ready(now_ns, each)]
+            ready = ready or [each for each in self._use if each.is_ready(now_ns)]
             if not ready:
                 return
             transmitter = min(ready, key=lambda each: each.turn_bytes)
             before_bytes = transmitter.path.sent_bytes
-            if not _is_ready(now_ns, transmitter):
+            if not transmitter.is_ready(now_ns):
                 ready.remove(transmitter)
             elif (datagram := (yield from transmitter.send(now_ns))) is not None:
                 size_bytes = transmitter.path.sent_bytes - before_bytes

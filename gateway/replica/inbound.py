@@ -127,19 +127,10 @@ class Inbound:
         if stream not in self._readers:
             self._readers[stream] = RecordReader()
         reader, now_ns = self._readers[stream], arrival.now_ns
-        descriptors: list[bytes] = []  # a run of them, all of one channel
-        channel, describe = reader.channel, RecordKind.DESCRIBE
         for record, time_ns, payload in reader.records(data):
             self._inflated_bytes += len(payload) + ENTRY_BYTES
             if self._inflated_bytes > MAX_INFLATED_BYTES:
                 raise MalformedError("its stream inflates beyond any real traffic")
-            if record == describe:
-                descriptors.append(payload)
-                channel = reader.channel
-                continue
-            if descriptors:
-                self.state_receiver.take_descriptors(now_ns, channel, descriptors)
-                descriptors = []
             if record in (RecordKind.STATE, RecordKind.END) and time_ns > arrival.tick * TICK_NS + MAX_LEAD_NS:
                 raise MalformedError("a record is from the future")  # its slot would take no state until then
             if record in _KINDS:
@@ -150,6 +141,8 @@ class Inbound:
                     passages.append(Passage(stream, message, fate))
             elif record == RecordKind.RUN:
                 self._take_run(now_ns, reader.channel, time_ns + arrival.offset_ns, payload)
+            elif record == RecordKind.DESCRIBE:
+                self.state_receiver.take_descriptors(now_ns, reader.channel, payload)
             elif record == RecordKind.SAID:
                 self._marked.add(stream)
             elif record == RecordKind.STATUS:
@@ -173,8 +166,6 @@ class Inbound:
                 yield record, payload
             elif record != RecordKind.CHANNEL:
                 self.refused["unknown_record"] += 1
-        if descriptors:
-            self.state_receiver.take_descriptors(now_ns, channel, descriptors)
 
     def _recall(self, now_ns: int, stream: int, message: Message) -> tuple[bool, Message]:
         """Whether it is new here, and the message as it is to be posted."""

@@ -53,8 +53,11 @@ class ManagementStream:
             return NEVER
         return min(max(self._written_ns, busy_ns + QUIET_NS), self._written_ns + PATIENCE_NS)
 
+    def is_overdue(self, now_ns: int) -> bool:
+        return now_ns - self._written_ns >= PATIENCE_NS
+
     def fill_if_overdue(self, now_ns: int, packet: Packet) -> None:
-        if now_ns - self._written_ns >= PATIENCE_NS:
+        if self.is_overdue(now_ns):
             self.fill(packet, round(packet.room * OVERDUE_SHARE))
 
     def fill(self, packet: Packet, most_bytes: int) -> None:

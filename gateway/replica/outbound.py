@@ -46,6 +46,7 @@ FILLING_PATIENCE = 0.1  # of the time that first sights would take on the quicke
 # From this scale up, headers cost more error than waiting does, so packets grow by this share for each further scale.
 STRETCH_FROM, STRETCH_A_SCALE, MOST_STRETCH = 30, 0.2, 1.9
 WRITE_AHEAD = 3  # at most, uncompressed bytes for each byte of room
+BLOCK_NS = MILLISECOND  # of the line, which one block of exact datagrams may take, if that is more than a packet
 
 _RECORDS = {
     MessageKind.EVENT: RecordKind.EVENT,
@@ -78,6 +79,7 @@ class Outbound:
         self._control: dict[RecordKind, bytes] = {}  # the latest of each kind, until it is written
         self._now_ns = self._filled_ns = self._busy_ns = now_ns - SECOND
         self._is_behind = False
+        self.pouring: Traffic | None = None  # the one class that the last packet of this pass left waiting
         self._event_ns = NEVER  # when the oldest event that has not wholly left was heard
         self._small_room = 0
         self._load, self._ahead_bytes, self._voice_bytes = OtherLoad(now_ns), 0, 0
@@ -153,7 +155,7 @@ class Outbound:
         return 0 if self._is_behind else self._filled_ns + max(RAPID_BUNDLE_NS if is_rapid else BUNDLE_NS, headers_ns)
 
     def fill(self, now_ns: int, packet: Packet) -> None:
-        self._now_ns = now_ns
+        self._now_ns, self.pouring = now_ns, None
         if packet.lag_ns and packet.lag_ns > self._urgent_patience_ns(now_ns):
             self._fill_lagging(now_ns, packet)
             return
@@ -175,7 +177,6 @@ class Outbound:
             if share > 0 and (share >= LEAST_BYTES // 2 or not is_crowded):
                 bundle_bytes = 0 if is_crowded else self._bundle_bytes
                 frame_bytes = state_sender.write_state(now_ns, packet, share, bundle_bytes)
-                self._ledger.sent_bytes[Traffic.STATE] += frame_bytes
         state_bytes = left - packet.room
         if not (is_crowded or self._urgent.waiting):
             self._event_ns = NEVER
@@ -183,8 +184,7 @@ class Outbound:
             self._fill_lesser(now_ns, packet)
         lesser_bytes = min(left - state_bytes - packet.room, kept_bytes)  # any more, state could have had
         if frame_bytes:
-            line_s = 8 * (room - packet.room + self._link.overhead_bytes) / self._link.rate_bps
-            state_sender.audit.note_frame(packet.number, now_ns + to_ns(line_s))
+            self._note_frame(now_ns, packet, frame_bytes, room - packet.room)
         behind_bytes = urgent_bytes - self._ahead_bytes - self._voice_bytes
         self._load.note(now_ns, self._ahead_bytes, behind_bytes, left - packet.room)
         if urgent_bytes or packet.room < left:
@@ -192,6 +192,40 @@ class Outbound:
         else:
             self.management.fill(packet, packet.room)
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
+        self.pouring = None if is_crowded or queues.radios or self._urgent.waiting else self._lone_class(frame_bytes)
+
+    def pour(self, now_ns: int, packet: Packet) -> bool:
+        """Fill a packet in the middle of a bundle of one class, where there is nothing to share out or to adjust.
+
+        Returns False if the packet needs `fill`, as the last of a bundle does.
+        """
+        room = packet.room
+        if self.pouring is None or packet.lag_ns:
+            return False
+        if self.pouring is Traffic.BULK:
+            size_bytes = self._bulk.send(packet, room) if self._bulk.waiting > room else 0
+        elif frame_bytes := self.state_sender.write_more(now_ns, packet):
+            size_bytes = room - packet.room
+            self._note_frame(now_ns, packet, frame_bytes, size_bytes)
+            self._floor.account(0, size_bytes, True)
+        else:
+            return False
+        self._load.note(now_ns, 0, 0, size_bytes)
+        return size_bytes > 0
+
+    def _lone_class(self, frame_bytes: int) -> Traffic | None:
+        queues, state_sender = self._queues, self.state_sender
+        if state_sender.has_endings or self.management.is_overdue(self._now_ns):
+            return None
+        if self._bulk.waiting:
+            return None if state_sender.has_backlog else Traffic.BULK
+        is_sorted = frame_bytes and state_sender.is_roomy and state_sender.has_only_updates
+        return Traffic.STATE if is_sorted and not (queues.bulk or queues.datagrams) else None
+
+    def _note_frame(self, now_ns: int, packet: Packet, frame_bytes: int, used_bytes: int) -> None:
+        self._ledger.sent_bytes[Traffic.STATE] += frame_bytes
+        line_s = 8 * (used_bytes + self._link.overhead_bytes) / self._link.rate_bps
+        self.state_sender.audit.note_frame(packet.number, now_ns + to_ns(line_s))
 
     def patience_ns(self, now_ns: int) -> int:
         """How much longer than the quickest a path may be, and still be worth using."""
@@ -232,8 +266,11 @@ class Outbound:
 
     def _fill_bulk(self, now_ns: int, packet: Packet) -> None:
         queues, bulk = self._queues, self._bulk
-        take = queues.datagrams.take if queues.datagrams else partial(queues.bulk.take, now_ns)
-        self._stream(packet, bulk, Traffic.BULK, take, packet.room)
+        if queues.datagrams:
+            block_bytes = self._link.rate_bps / 8 * BLOCK_NS / SECOND
+            self._stream(packet, bulk, Traffic.BULK, queues.datagrams.take, packet.room, block_bytes)
+        else:
+            self._stream(packet, bulk, Traffic.BULK, partial(queues.bulk.take, now_ns), packet.room)
 
     def _keep_small(self, packet: Packet) -> int:
         """Voice is not sent again, so with room to spare it keeps out of packets that a path might swallow.
@@ -307,12 +344,18 @@ class Outbound:
         return max(min(room, LEAST_BYTES) // 2, round(room * share))
 
     def _stream(
-        self, packet: Packet, writer: RecordWriter, traffic: Traffic, take: Callable[[], Message | None], room: int
+        self,
+        packet: Packet,
+        writer: RecordWriter,
+        traffic: Traffic,
+        take: Callable[[], Message | None],
+        room: int,
+        block_bytes: float = 0,
     ) -> None:
         """Compress only as many messages as the room calls for, and send what fits."""
         has_more = writer.is_open
         while has_more and (short := room - writer.waiting) > 0:
-            ahead_bytes = max(1.0, min(WRITE_AHEAD, writer.shrinkage)) * max(short, room // 2)
+            ahead_bytes = max(1.0, min(WRITE_AHEAD, writer.shrinkage)) * max(short, room // 2, block_bytes)
             while (has_more := (message := take()) is not None) and message is not None:
                 self._write(writer, message)
                 if writer.unflushed_bytes >= ahead_bytes:

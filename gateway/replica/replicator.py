@@ -165,6 +165,7 @@ class Replicator:
             self._backoff.observe(now_ns, self.pressure)
         regraded = outbound.regraded(now_ns, self._backoff.coarseness, self._backoff.folds_far)
         if self._outbound:
+            self._outbound.pouring = None
             self._outbound.state_sender.read(now_ns, regraded)
             for message in self._world.messages:
                 if message.kind is MessageKind.EVENT and message.origin == self._origin:
@@ -294,6 +295,8 @@ class Replicator:
 
     def fill(self, now_ns: int, packet: Packet) -> None:
         if self._outbound:
+            if self._outbound.pour(now_ns, packet):
+                return
             self._outbound.fill(now_ns, packet)
         self.ask_for_packet(now_ns)
 

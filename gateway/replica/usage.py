@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from gateway.base.arrays import Table, layout, wide
+from gateway.base.arrays import Ints, Table, layout, wide
 from gateway.base.clock import SECOND
 from gateway.base.kernel import kernel
 from gateway.base.reports import Talker
@@ -27,6 +27,14 @@ def source_of(pdu: bytes, frequency_hz: int = 0) -> Source:
     if len(pdu) < dis.ID_AT + 4 or pdu[0] not in dis.VERSIONS:
         return NOBODY, 0, 0
     return int.from_bytes(pdu[dis.ID_AT : dis.ID_AT + 4]), pdu[dis.TYPE_AT], frequency_hz
+
+
+def shares_of(keys: Ints, sizes: Table) -> list[tuple[Source, int]]:
+    """The bytes of some entities' descriptors, summed for each run of entities that are one simulator's."""
+    addresses = keys >> 16 & 0xFFFFFFFF
+    firsts = [0, *(np.flatnonzero(addresses[1:] != addresses[:-1]) + 1).tolist()]
+    sources = [(address, dis.ENTITY_STATE_TYPE, 0) for address in addresses[firsts].tolist()]
+    return list(zip(sources, np.add.reduceat(sizes, firsts).tolist(), strict=True))
 
 
 @kernel

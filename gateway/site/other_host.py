@@ -4,11 +4,15 @@ Its events are remembered, so that they are not said twice after a takeover. A s
 speaks for them from its promotion until the peers have told of them again.
 """
 
+from typing import Annotated
+
 import numpy as np
 
-from gateway.base.batch import Batch, source_text
+from gateway.base.arrays import Table
+from gateway.base.batch import SPAN, Batch, source_text
 from gateway.base.clock import NEVER, SECOND
 from gateway.base.journal import Journal
+from gateway.base.kernel import kernel
 from gateway.base.snapshot import Concern
 from gateway.lan.receiver import LanReceiver
 from gateway.site.lan import LanPort
@@ -26,6 +30,14 @@ CONCERN_NS = 7 * SECOND  # longer than a heartbeat, so a host that is silent for
 _EVENT_TYPES = np.array(sorted(dis.EVENT_TYPES))
 
 
+@kernel
+def has_source_port(spans: Annotated[Table, SPAN], port: int) -> bool:
+    count = 0
+    for place in range(len(spans)):
+        count += spans[place]["source"] & 0xFFFF == port
+    return count > 0
+
+
 class OtherHost:
     def __init__(self, context: SiteContext, ports: PortTable, now_ns: int) -> None:
         self._context, self._world, self._ports = context, context.world, ports
@@ -35,9 +47,10 @@ class OtherHost:
 
     def sift(self, now_ns: int, lan: LanPort, batch: Batch) -> Batch:
         """Take out the datagrams that the other host sent, and return the simulators' own."""
-        is_from_other = batch.spans["source"] & 0xFFFF == sending_port(self._ports.config.site.name)
-        if not is_from_other.any():
+        port = sending_port(self._ports.config.site.name)
+        if not has_source_port(batch.spans, port):
             return batch
+        is_from_other = batch.spans["source"] & 0xFFFF == port
         spans = batch.spans[is_from_other]
         self._heard_ns, self._where = now_ns, f'{source_text(int(spans["source"][0]))} on LAN "{lan.config.name}"'
         if lan.is_dis:

@@ -8,6 +8,7 @@ from gateway.base.clock import MILLISECOND, NEVER, SECOND
 
 READ_INTERVAL_NS = 4 * MILLISECOND  # no LAN is drained more often than this
 COALESCING_NS = 40 * MILLISECOND  # twice the time for which state is bundled for a peer anyway
+GATHERING_NS = 20 * MILLISECOND  # at most, for which exact datagrams are read and not yet worked on
 TALKING_NS = 2 * SECOND  # after any speech, during which nothing is coalesced
 BUSY_RATE = 5000  # datagrams a second. With fewer, waking costs too little to be worth any delay
 CROWDED_RATE, MAX_STRETCH = 10_000, 2  # with more, the delay grows in proportion

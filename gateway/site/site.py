@@ -25,7 +25,7 @@ from gateway.site.other_host import OtherHost
 from gateway.site.port import SiteContext
 from gateway.site.port_table import PortTable
 from gateway.site.query import SiteQuery
-from gateway.site.read_policy import ReadPolicy
+from gateway.site.read_policy import GATHERING_NS, ReadPolicy
 from gateway.site.surroundings import Surroundings
 from gateway.translation.simnet.units import posting_of
 from gateway.world.messages import EXACT_KINDS, MessageKind
@@ -211,6 +211,13 @@ class Site:
         """How long all but events may wait unread on a busy LAN."""
         lans, now_ns = self._ports.lans, self._now_ns
         return self._read_policy.coalescing_ns(now_ns, len(lans) == 1 and lans[0].is_dis, self._world.is_rapid(now_ns))
+
+    def gathering_until_ns(self, now_ns: int) -> int:
+        """Until when only an event could go anywhere from the one LAN, if every peer is sent exact datagrams."""
+        lans, peers = self._ports.lans, self._ports.peers.values()
+        if len(lans) != 1 or not lans[0].is_dis or not all(peer.exact.is_sending for peer in peers):
+            return 0
+        return min(self.state_due_ns, now_ns + GATHERING_NS)
 
     @property
     def state_due_ns(self) -> int:

@@ -1,6 +1,7 @@
 """Questions about the world's entities, for code that should not know how the table is laid out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from gateway.world.table import FREE, LIVE, Entities, location_now
 from gateway.world.world import World
 
 _FORCE_AND_TYPE_AT = np.array([dis.FORCE_AT, *range(dis.ENTITY_TYPE_AT, dis.ENTITY_TYPE_AT + 8)])
+REMEMBERED_CHOICES, REMEMBERED_KINDS = 64, 1024
 _MARKING_AT, _MARKING_BYTES = mentions.MARKING.start, mentions.MARKING.stop - mentions.MARKING.start
 _SPACE, _STAR, _ANY = b" *?"
 _LOWER_CASE = as_array(bytes(range(256)).decode("latin-1").lower().encode("latin-1"))
@@ -133,17 +135,27 @@ def fitting_any(world: World, rows: Ints, selector: Selector) -> list[bool]:
 
 def first_fits(world: World, rows: Ints, selectors: Sequence[Selector]) -> list[int]:
     """For each row, the place of the first selector all of whose lists it fits, or else the number of selectors."""
-
-    def first(row: int) -> int:
-        traits = traits_of(world.descriptor(row))
-        return next((place for place, each in enumerate(selectors) if each.matches_all(traits)), len(selectors))
-
     if any(each.names_individuals for each in selectors):
-        return list(map(first, rows.tolist()))
-    # Thousands of rows have only a few forces and types between them, and one row of each answers for the rest.
-    kinds = _descriptor_bytes(world, rows, _FORCE_AND_TYPE_AT).view(f"S{len(_FORCE_AND_TYPE_AT)}")[:, 0].tolist()
-    answers = {kind: first(row) for kind, row in dict(zip(kinds, rows.tolist(), strict=True)).items()}
-    return [answers[kind] for kind in kinds]
+        return [_first_fit(selectors, traits_of(state)) for state in world.descriptors(rows)]
+    kinds = _descriptor_bytes(world, rows, _FORCE_AND_TYPE_AT).view(f"V{len(_FORCE_AND_TYPE_AT)}")[:, 0].tolist()
+    return list(map(_first_fit_by_kind(tuple(selectors)), kinds))
+
+
+def _first_fit(selectors: Sequence[Selector], traits: Traits) -> int:
+    return next((place for place, each in enumerate(selectors) if each.matches_all(traits)), len(selectors))
+
+
+@lru_cache(REMEMBERED_CHOICES)
+def _first_fit_by_kind(selectors: tuple[Selector, ...]) -> Callable[[bytes], int]:
+    """Thousands of rows have only a few forces and types between them."""
+
+    @lru_cache(REMEMBERED_KINDS)
+    def first_fit(kind: bytes) -> int:
+        state = np.zeros(dis.STATE_BYTES, np.uint8)
+        state[_FORCE_AND_TYPE_AT] = list(kind)
+        return _first_fit(selectors, traits_of(state.tobytes()))
+
+    return first_fit
 
 
 def _descriptor_bytes(world: World, rows: Ints, offsets: Ints) -> Table:

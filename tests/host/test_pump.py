@@ -12,7 +12,7 @@ from gateway.config.model import Lan
 from gateway.host import mmsg
 from gateway.host import pump as pump_module
 from gateway.host.daemon import run_with_trio
-from gateway.host.lan import receive_sockets
+from gateway.host.lan import gatherer, receive_sockets
 from gateway.host.lan.udp import UdpLanSocket
 from gateway.host.pump import Pump
 from gateway.host.wan import WanSocket
@@ -29,13 +29,16 @@ def slow_reads(monkeypatch):
 
 
 class Diary:
-    coalescing_ns = 0
+    coalescing_ns = until_ns = 0
 
     def __init__(self):
         self.batches, self.datagrams, self.advances, self.deadline_ns, self.heard_at_close = [], [], [], NEVER, None
 
     def receive_lan(self, now_ns, lan_index, batch):
         self.batches.append([payload for _, payload in batch])
+
+    def gathering_until_ns(self, now_ns):
+        return self.until_ns
 
     def receive_wan(self, now_ns, datagram, address):
         self.datagrams.append(datagram)
@@ -78,6 +81,51 @@ def test_the_first_datagram_is_taken_at_once_and_the_next_wait_to_be_a_batch(rig
 
 
 STATE, SHOT = (bytes([7, 1, pdu_type, 1, 0, 0, 0, 0, 0, 12, 0, 0]) for pdu_type in (1, 2))
+
+
+@pytest.fixture
+def gathering(rig, monkeypatch):
+    monkeypatch.setattr(pump_module, "REFRESH_NS", 600 * SECOND)
+    rig.pump.turn()
+    rig.site.until_ns = time.monotonic_ns() + 600 * SECOND
+    for payload in (STATE + b"1", STATE + b"2"):
+        rig.on_lan(payload)
+        rig.pump.turn()
+    assert rig.site.batches == []
+    return rig
+
+
+def test_gathered_datagrams_go_ahead_of_an_event_which_does_not_wait(gathering):
+    gathering.on_lan(SHOT)
+    gathering.pump.turn()
+    assert gathering.site.batches == [[STATE + b"1", STATE + b"2"], [SHOT]]
+
+
+@pytest.mark.parametrize("cause", ["a packet", "closing"])
+def test_no_pass_runs_without_the_gathered_datagrams(gathering, cause):
+    gathering.on_wan(b"acknowledgement")
+    gathering.pump.turn() if cause == "a packet" else gathering.pump.close()
+    assert gathering.site.batches == [[STATE + b"1", STATE + b"2"]]
+    assert cause == "a packet" or gathering.site.heard_at_close == 2
+
+
+def test_gathered_datagrams_are_handed_on_when_they_could_leave_although_the_lan_has_fallen_silent(rig):
+    rig.pump.turn()
+    rig.site.until_ns = time.monotonic_ns() + 5 * INTERVAL_NS // 2
+    rig.on_lan(STATE)
+    for _ in range(10):
+        if not rig.site.batches:
+            rig.pump.turn()
+    assert rig.site.batches == [[STATE]]
+    assert rig.site.advances[-1] >= rig.site.until_ns
+
+
+def test_what_the_gatherer_has_no_room_for_is_handed_on_in_order(gathering):
+    sent = [STATE + bytes([number]) * 60_000 for number in range(gatherer.MOST_BYTES // 60_000 + 1)]
+    for payload in sent:
+        gathering.on_lan(payload)
+        gathering.pump.turn()
+    assert [payload for batch in gathering.site.batches for payload in batch][2:] == sent
 
 
 @pytest.fixture

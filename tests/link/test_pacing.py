@@ -123,14 +123,20 @@ def test_acknowledgements_are_prompt(rate_bps, within_ms):
     assert waits_ms[len(waits_ms) * 9 // 10] <= 100 + serialisation_ms + within_ms
 
 
-def test_a_heavy_flow_of_frames_is_acknowledged_twenty_times_a_second_and_a_stream_in_it_at_once():
+def test_a_heavy_flow_is_acknowledged_twenty_times_a_second_but_after_a_loss_a_stream_in_it_at_once():
     bench = pair(10e6).connect()
     bench.near.port.wants_bps = 2e6
     bench.run(10)
     acknowledgements = len(bench.back.sent)
-    bench.run(2)
-    assert 30 <= len(bench.back.sent) - acknowledgements <= 42
     link = bench.near.link
+    for _ in range(100):
+        link.write(0, b"shot")
+        bench.run(0.02)
+    assert 30 <= len(bench.back.sent) - acknowledgements <= 42
+    lost = len(bench.out.sent) + 1
+    bench.out.drops = lambda now_ns, payload: len(bench.out.sent) == lost
+    bench.run(1)
+    assert link.snapshot().lost_datagrams == 1
     for _ in range(5):
         link.write(0, b"shot")
         bench.run(0.113)

@@ -137,7 +137,7 @@ class Listener:
             reader = Reader(payload)
             if kind == STATUS:
                 reader.varint()
-            if kind in (DESCRIBE, END):
+            if kind == END:
                 self._slot += reader.signed()
             was_said, stream.was_said = stream.was_said, kind == SAID
             if kind in (EVENT, BULK, STATUS, DATAGRAM) and not was_said:
@@ -146,7 +146,11 @@ class Listener:
                 while reader.rest:
                     self.messages.append(self._state_of_run(reader))
             elif kind == DESCRIBE:
-                self.descriptors[self._slot].append(self._descriptor(reader.rest))
+                while reader.rest:
+                    self._slot += reader.signed()
+                    attribute_bytes = reader.varint()
+                    coded = reader.take(144 + 16 * reader.rest[19] + attribute_bytes)
+                    self.descriptors[self._slot].append(self._descriptor(coded))
             elif kind == STATE:
                 self._keep(Receiver().take(1, 10 * time_ms, payload))
             elif kind == TALK:

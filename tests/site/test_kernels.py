@@ -6,6 +6,7 @@ from pathlib import Path
 
 # In a process of its own, since other tests call kernels with other types.
 STORY = """
+from gateway.base import shortcut
 from gateway.base.kernel import KERNELS
 from gateway.site.site import prepare
 from tests.support import pdus
@@ -21,6 +22,7 @@ def reports(time_s):
     yield pdus.tank(int(time_s) + 60, time_s)
     yield from (pdus.fire(39, 38), pdus.transmitter(1, keyed=True), pdus.signal(1, bytes(160)), b"junk")
 
+shortcut.is_open = False
 prepare()
 prepared = signatures()
 assert len(prepared) == len(KERNELS)

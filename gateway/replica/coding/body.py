@@ -20,6 +20,7 @@ MAX_SLOTS = MAX_ENTITIES
 MOST_LISTED = 512  # slots in a row that are flagged as absent, after which the rest of the gap is a number
 MOST_DECISIONS_AN_UPDATE = 4608
 MOST_SAMPLED = 48  # updates of one frame, from which the encoder learns
+FORWARD, BACK, FOR_GOOD = range(3)  # the ways of `exchange`
 
 FRAME = layout(
     ("number", "i8"),
@@ -44,7 +45,7 @@ class Body(NamedTuple):
     frame: Table  # one row
     slots: Ints
     wanted: Table  # the truth, for the encoder. A `number` of 0 says that the baseline is not this entity's
-    states: Table  # as decoded
+    states: Table  # as decoded, with room for `count`
     origin: Table  # one row: the neighbour of the first entity
     sizes: Ints  # of each update, as encoded
 
@@ -52,7 +53,7 @@ class Body(NamedTuple):
 def new_body() -> Body:
     origin = np.zeros(1, STATE)
     origin["attitude"][0, 0] = ONE
-    wanted, states = np.zeros(MAX_UPDATES, STATE), np.zeros(MAX_UPDATES, STATE)
+    wanted, states = np.zeros(MAX_UPDATES, STATE), np.zeros(1, STATE)
     slots, sizes = np.zeros(MAX_UPDATES, np.int64), np.zeros(MAX_UPDATES, np.int64)
     return Body(np.zeros(1, FRAME), slots, wanted, states, origin, sizes)
 
@@ -160,15 +161,17 @@ def exchange(
     spare: Annotated[Table, STATE],
     trace: Cells,
     undo: Cells,
-    back: bool,
+    way: int,
 ) -> None:
-    """Commit a frame, or take that back. Its states change places with the baselines of their slots."""
+    """Commit a frame, or take that back. Unless for good, its states change places with their slots' baselines."""
     for place in range(len(slots)):
         prefetch(baselines, slots[min(place + AHEAD, len(slots) - 1)])
-        spare[0] = baselines[slots[place]]
+        if way != FOR_GOOD:
+            spare[0] = baselines[slots[place]]
         baselines[slots[place]] = states[place]
-        states[place] = spare[0]
-    if back:
+        if way != FOR_GOOD:
+            states[place] = spare[0]
+    if way == BACK:
         entropy.unlearn(model, trace, undo)
     else:
         entropy.learn(model, trace, undo)

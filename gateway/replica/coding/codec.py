@@ -30,6 +30,7 @@ _HAS_VOIDS, _FINE = 0x80, 0x40
 MOST_LEARNED_A_SECOND = 6000  # updates. Learning doubles the work for each, and a line that takes more is not thin
 FINE_LISTING_SLOTS, COARSE_LISTING_SLOTS = 24, 128  # slots for each update, up to which it pays to flag every one
 REVERSIBLE_FRAMES = 128
+TEACHING_EVERY = 4  # packets, on a line with room for a heavy flow. The model still sees plenty
 MAX_PENDING_BYTES = 128 * 2**20
 
 
@@ -100,7 +101,7 @@ class Codec:
     def __init__(self, slots: int = body.MAX_SLOTS) -> None:
         self.baselines = np.zeros(slots, STATE)
         self.body = body.new_body()
-        self._state_bytes = self.body.states.view(np.uint8)
+        self._spare = np.zeros(1, STATE)
         self.coder = np.zeros(1, CODER)
         self.frame, self._decisions = fields_of(self.body.frame), self.coder["decisions"]
         self._model, self._trace, self._digits = (self.coder[name][0] for name in ("model", "trace", "digits"))
@@ -132,26 +133,28 @@ class Codec:
 
     def last_frame(self) -> Frame:
         number, count = self.frame.number, self.frame.count
-        # Copied as bytes, since numpy copies a structured array field by field.
-        states = np.frombuffer(self._state_bytes[: count * STATE.itemsize].copy(), STATE)
-        return Frame(number, self.body.slots[:count].copy(), states, self._trace[: self._decisions.item()].copy())
+        teaches = self.frame.is_learning or not self.frame.fine or number % TEACHING_EVERY == 0
+        trace = self._trace[: self._decisions.item() * teaches].copy()
+        return Frame(number, self.body.slots[:count].copy(), self.body.states[:count], trace)
 
     def commit(self, frame: Frame, for_good: bool = False) -> None:
         frame.undo = frame.trace if for_good else np.empty(len(frame.trace), np.int32)
-        self._exchange(frame, False)
+        self._exchange(frame, body.FOR_GOOD if for_good else body.FORWARD)
 
     def revert(self, frame: Frame) -> None:
-        self._exchange(frame, True)
+        self._exchange(frame, body.BACK)
 
     def _begin(self, number: int, tick: int, header: Header, count: int) -> None:
-        frame = self.frame
+        """Each frame has states of its own, since it keeps them until it is committed."""
+        frame, (row, slots, wanted, _, origin, sizes) = self.frame, self.body
+        self.body = body.Body(row, slots, wanted, np.empty(count, STATE), origin, sizes)
         frame.number, frame.tick, frame.count = number, tick, count
         frame.scale, frame.angle_scale, frame.fine = header.scales
         frame.is_learning, frame.is_listed = header.is_learning, header.is_listed
 
-    def _exchange(self, frame: Frame, back: bool) -> None:
-        spare = self.body.states
-        body.exchange(self._model, self.baselines, frame.slots, frame.states, spare, frame.trace, frame.undo, back)
+    def _exchange(self, frame: Frame, way: int) -> None:
+        spare = self._spare
+        body.exchange(self._model, self.baselines, frame.slots, frame.states, spare, frame.trace, frame.undo, way)
 
 
 @dataclass(slots=True)
@@ -242,6 +245,9 @@ class Decoder:
         self._generation = self._newest = self._horizon = self._floor = self._pending_bytes = 0
         self._pending: dict[int, Frame] = {}
         self._committed: deque[Frame] = deque()
+        self._has_been_overtaken = (
+            False  # until then, a heavy flow is spared the work of keeping its commits reversible
+        )
         self._reverted: list[Frame] = []  # for a late frame, the newest first. More late ones may follow by its path
 
     def decode(self, number: int, tick: int, payload: bytes) -> tuple[DecodeResult, Frame | None]:
@@ -251,6 +257,7 @@ class Decoder:
                 return DecodeResult.LATE, None
             self._begin(header.generation, number)
         self._newest = max(self._newest, number)
+        self._has_been_overtaken |= number < self._newest
         if number <= self._horizon or header.horizon < self._floor:
             return DecodeResult.LATE, None
         self._turn_to(header.horizon)
@@ -280,15 +287,16 @@ class Decoder:
             self.codec.commit(self._committed[-1])
 
     def _commit_to(self, header: Header) -> None:
+        kept = REVERSIBLE_FRAMES if header.is_learning or self._has_been_overtaken else 0
         for number in sorted(self._pending):
             if number > header.horizon:
                 break
             frame = self._pending.pop(number)
             self._pending_bytes -= _weight(frame)
             if not (header.voids and any(first <= number <= last for first, last in header.voids)):
-                self.codec.commit(frame)
+                self.codec.commit(frame, for_good=not kept)
                 self._committed.append(frame)
-        while len(self._committed) > REVERSIBLE_FRAMES:
+        while len(self._committed) > kept:
             self._floor = self._committed.popleft().number
         self._horizon = header.horizon
 

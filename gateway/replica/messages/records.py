@@ -30,8 +30,9 @@ WINDOW_LOG = 20
 MAX_RECORD_BYTES = MAX_DATAGRAM_BYTES + 64
 SLICE_BYTES = 256  # of compressed input at a time, which no stream can inflate beyond 8 MiB
 LOSSY = 0.002
-# zstd's level, by the rate that the line is below. The quickest makes a run of Entity States under 1% larger.
-ZSTD_LEVELS = (5e6, 9), (50e6, 2), (math.inf, -1)
+# zstd's level and the size of its hash table, by the rate that the line is below. The quickest makes a run of Entity
+# States 2% larger, and its table stays in the processor's cache.
+ZSTD_EFFORTS = (5e6, 9, 16), (50e6, 2, 16), (math.inf, -1, 12)
 
 
 class RecordKind(IntEnum):
@@ -70,9 +71,9 @@ class RecordWriter:
 
     def __init__(self, link: Link, stream: int, ledger: Ledger) -> None:
         self._link, self.stream, self._ledger = link, stream, ledger
-        level = next(level for below_bps, level in ZSTD_LEVELS if link.ceiling_bps < below_bps)
+        level, hash_log = next(effort for below_bps, *effort in ZSTD_EFFORTS if link.ceiling_bps < below_bps)
         parameters = zstandard.ZstdCompressionParameters.from_level(
-            level, window_log=WINDOW_LOG, hash_log=16, chain_log=16
+            level, window_log=WINDOW_LOG, hash_log=hash_log, chain_log=16
         )
         self._compressor = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
         self._records = bytearray()
@@ -142,14 +143,9 @@ class RecordWriter:
         """The events that were written from that time on, and are not acknowledged."""
         return [event for block in self._in_flight if block.written_ns >= since_ns for event in block.events]
 
-    def add_run(
-        self, record: RecordKind, time_ns: int, payloads: list[bytes], channel: int, sources: list[Source]
-    ) -> None:
-        """As `add` for each, and quicker. They are no messages."""
-        self._sources += zip(sources, map(len, payloads), strict=True)
-        self.add(record, time_ns, payloads[0], channel)
-        head = varint.pack_signed(0) + bytes((record,))
-        self._records += b"".join([head + varint.pack(len(payload)) + payload for payload in payloads[1:]])
+    def attribute(self, shares: list[tuple[Source, int]]) -> None:
+        """Say whose the bytes are, of records that are no messages."""
+        self._sources += shares
 
     def compress(self) -> bytes:
         """The records so far as one block, which the caller must see into the stream."""
@@ -208,10 +204,12 @@ class RecordReader:
         """The kind, time and payload of each record that these bytes complete."""
         for start in range(0, len(data), SLICE_BYTES):
             try:
-                self._bytes += self._decompressor.decompress(data[start : start + SLICE_BYTES])
+                inflated = self._decompressor.decompress(data[start : start + SLICE_BYTES])
             except zstandard.ZstdError as error:
                 raise MalformedError("a stream does not decompress") from error
-            yield from self._parse()
+            if inflated:
+                self._bytes += inflated
+                yield from self._parse()
 
     def _parse(self) -> Iterator[tuple[int, int, bytes]]:
         at, data, end = 0, self._bytes, len(self._bytes)

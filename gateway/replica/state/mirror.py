@@ -81,16 +81,24 @@ def _vacate(entities: Entities, mirror: Mirror, number: int) -> None:
 
 @kernel
 def describe(
-    entities: Entities, mirror: Mirror, run: Annotated[Table, np.int64, 2], first: int, data: Bytes, now_ns: int
+    entities: Entities,
+    mirror: Mirror,
+    channel: int,
+    places: Annotated[Table, np.int64, 2],
+    first: int,
+    data: Bytes,
+    now_ns: int,
 ) -> int:
-    """Take a run of descriptors from the first on. Returns the place of one that finds no room, or else the end.
+    """Take descriptors from the first on. Returns the place of one that finds no room, or else the end.
 
-    The rows of the run are the slots, the channels, and where the descriptors start and end.
+    Each row of `places` begins with a slot, and where its descriptor starts and ends.
     """
-    for place in range(first, run.shape[1]):
-        if not _describe(entities, mirror, run[0, place], run[1, place], data[run[2, place] : run[3, place]], now_ns):
+    for place in range(first, len(places)):
+        if not _describe(
+            entities, mirror, places[place, 0], channel, data[places[place, 1] : places[place, 2]], now_ns
+        ):
             return place
-    return int(run.shape[1])
+    return len(places)
 
 
 @helper

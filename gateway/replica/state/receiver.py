@@ -2,19 +2,18 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable
-from itertools import accumulate
 
 import numpy as np
 
 from gateway.base import varint
-from gateway.base.arrays import as_array
+from gateway.base.arrays import Bytes, Ints, as_array
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND, NEVER, SECOND
 from gateway.base.varint import MalformedError
 from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.codec import Codec, Decoder, DecodeResult, Frame, unpack_header
-from gateway.replica.coding.descriptors import DescriptorDeltas
+from gateway.replica.coding.descriptors import new_last, state_size, unpack_descriptors
 from gateway.replica.state import mirror as mirrors
 from gateway.wire import dis
 from gateway.world.world import World
@@ -68,14 +67,11 @@ COAST_NS, STAND_NS = 5 * SECOND, 60 * SECOND
 REVIVAL_NS = 2 * SECOND  # after a long outage, time for the peer to tell of what has ended or moved
 
 
-def _is_descriptor(pdus: bytes) -> bool:
+def _has_whole_attributes(descriptor: Bytes) -> bool:
     """Whether a LAN could have given it. All that reads the world counts on each of its PDUs being whole."""
-    if not dis.is_entity_state(pdus) or len(pdus) > MAX_DATAGRAM_BYTES:
-        return False
-    if (size := dis.STATE_BYTES + dis.PART_BYTES * pdus[dis.PARTS_AT]) == len(pdus):
-        return True
-    data = as_array(pdus)
-    return dis.next_pdu(data, 0, dis.coupled_end(data, 0, size, len(pdus)), len(pdus)) == len(pdus)
+    end = len(descriptor)
+    coupled_end = dis.coupled_end(descriptor, 0, state_size(descriptor, 0), end)
+    return end <= MAX_DATAGRAM_BYTES and dis.next_pdu(descriptor, 0, coupled_end, end) == end
 
 
 class StateReceiver:
@@ -87,7 +83,7 @@ class StateReceiver:
         self._last_slot = self.path_us = 0
         self._has_shown = False
         self._plans: dict[tuple[int, bool], int] = {}  # when to treat all rows, or only the orphans
-        self._waiting, self._deltas = DeferredDescriptors(), DescriptorDeltas()
+        self._waiting, self._last_described = DeferredDescriptors(), new_last()
 
     @property
     def deadline_ns(self) -> int:
@@ -97,7 +93,7 @@ class StateReceiver:
         """The entities of the peer's last process stay for now, as orphans, since it will name most of them again."""
         self._treat(now_ns, mirrors.DISOWN, False)
         self._mirror, self._decoder, self._last_slot = mirrors.new_mirror(self._origin), Decoder(), 0
-        self._waiting, self._deltas = DeferredDescriptors(), DescriptorDeltas()
+        self._waiting, self._last_described = DeferredDescriptors(), new_last()
         # No plan for orphans is put off, or a peer that keeps restarting would keep its ghosts for ever.
         end_ns = min(self._plans.get((mirrors.END, True), NEVER), now_ns + COAST_NS + STAND_NS)
         hold_ns = min(self._plans.get((mirrors.HOLD, True), NEVER), now_ns + COAST_NS)
@@ -136,21 +132,19 @@ class StateReceiver:
             raise MalformedError("a state record does not decode")
         self._show(arrival, self._alone.last_frame())
 
-    def take_descriptors(self, now_ns: int, channel: int, payloads: list[bytes]) -> None:
-        named = [
-            (slot, self._deltas.decode(coded))
-            for slot, coded in map(self._named, payloads)
-            if len(coded) >= dis.STATE_BYTES
-        ]
-        if len(named) < len(payloads) or not all(_is_descriptor(each) for _, each in named):
-            raise MalformedError("a descriptor is not an Entity State with its Attribute PDUs")
-        self._has_shown = True
-        refused = self._describe_all(now_ns, channel, named)
-        for place, (slot, descriptor) in enumerate(named) if refused or self._waiting else ():
+    def take_descriptors(self, now_ns: int, channel: int, payload: bytes) -> None:
+        data, places = as_array(payload), np.empty((len(payload) // dis.STATE_BYTES, 4), np.int64)
+        places = places[: unpack_descriptors(data, self._last_slot, self._last_described, places)]
+        attributed = (data[start:end] for _, start, end, _ in places[places[:, 3] > 0].tolist())
+        if not len(places) or not all(map(_has_whole_attributes, attributed)):
+            raise MalformedError("a descriptor is not an Entity State with its Attribute PDUs, or has no slot")
+        self._has_shown, self._last_slot = True, int(places[-1, 0])
+        refused = self._describe_all(now_ns, channel, places, data)
+        for place, (slot, start, end, _) in enumerate(places.tolist()) if refused or self._waiting else ():
             self._waiting.remove(slot)
             if place in refused:
                 self._refused["table_full"] += 1
-                self._waiting.add(now_ns, slot, channel, descriptor)
+                self._waiting.add(now_ns, slot, channel, data[start:end].tobytes())
 
     def take_ending(self, now_ns: int, time_ns: int, payload: bytes) -> None:
         slot, rest = self._named(payload)
@@ -164,15 +158,12 @@ class StateReceiver:
             self._plans.pop((action, True), None)
 
     def _describe(self, now_ns: int, slot: int, channel: int, descriptor: bytes) -> bool:
-        return not self._describe_all(now_ns, channel, [(slot, descriptor)])
+        return not self._describe_all(now_ns, channel, np.array([[slot, 0, len(descriptor)]]), as_array(descriptor))
 
-    def _describe_all(self, now_ns: int, channel: int, named: list[tuple[int, bytes]]) -> set[int]:
+    def _describe_all(self, now_ns: int, channel: int, places: Ints, data: Bytes) -> set[int]:
         """Returns the places of those for which the world has no room."""
-        slots, descriptors = zip(*named, strict=True)
-        ends, data = list(accumulate(map(len, descriptors))), as_array(b"".join(descriptors))
-        run = np.array([slots, [channel] * len(slots), [0, *ends[:-1]], ends], np.int64)
-        entities, refused, place = self._world.entities, set(), -1
-        while (place := mirrors.describe(entities, self._mirror, run, place + 1, data, now_ns)) < len(slots):
+        entities, mirror, refused, place = self._world.entities, self._mirror, set(), -1
+        while (place := mirrors.describe(entities, mirror, channel, places, place + 1, data, now_ns)) < len(places):
             refused.add(place)
         return refused
 

@@ -86,6 +86,7 @@ class StateSender:
         self._complete_ns, self._sweep_ns = complete_ns, now_ns
         self._sizes = Sizes()
         self.updates = self._news_end = 0
+        self.is_roomy = False  # all that waited at the last frame could leave in one bundle
         self._referenced: set[int] = set()  # the slots with news that events have named since the last frame
         self._publish_scales()
 
@@ -105,6 +106,10 @@ class StateSender:
     @property
     def has_backlog(self) -> bool:
         return bool(self._port.pending or (self._slot_table.has_news and self._writer.is_open) or self._has_notes)
+
+    @property
+    def has_only_updates(self) -> bool:
+        return bool(self._port.pending) and not (self._slot_table.has_news or self._interest.has_notes)
 
     @property
     def backlog_bytes(self) -> float:
@@ -221,7 +226,7 @@ class StateSender:
         """
         pending_bytes = shadows.prioritise(self._shadow, now_ns) * self._sizes.update_bytes
         wanted_bytes = self.backlog_bytes + self._slot_table.redescribed * self._sizes.descriptor_bytes
-        is_roomy = not (self.pressure.level or self._referenced) and wanted_bytes <= bundle_bytes
+        is_roomy = self.is_roomy = not (self.pressure.level or self._referenced) and wanted_bytes <= bundle_bytes
         end_room, is_escorting = packet.room - share_bytes, share_bytes <= self.referenced_bytes
         self._referenced.clear()
         news = 0 if is_escorting else self._write_stream(now_ns, packet, share_bytes, pending_bytes, is_roomy)
@@ -230,6 +235,15 @@ class StateSender:
         most_bytes = min(packet.limit, max(96, round(share_bytes * OVERRUN)))
         count = self._choose(max(1, news, round(fitting)), not is_roomy) if share_bytes > 0 else 0
         return self._write_frame(now_ns, packet, count, most_bytes) if count else 0
+
+    def write_more(self, now_ns: int, packet: Packet) -> int:
+        """After a roomy `write_state` in the same pass: another full frame, if updates would still be left."""
+        room = packet.room
+        count = min(round((room - FRAME_BYTES) / self._sizes.update_bytes), MAX_UPDATES)
+        if not 0 < count < self._port.pending:
+            return 0
+        self._encoder.codec.body.slots[:count] = self._shadow.pending[:count]
+        return self._write_frame(now_ns, packet, count, min(packet.limit, round(room * OVERRUN)))
 
     def write_updates(self, now_ns: int, packet: Packet, share_bytes: int) -> int:
         """As `write_state`, with nothing on the stream."""

@@ -15,13 +15,13 @@ from gateway.interest.peer_interest import Notes, PeerInterest
 from gateway.link.contract import TICK_NS, Packet
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.codec import Codec, Header, Scales
-from gateway.replica.coding.descriptors import DescriptorDeltas
-from gateway.replica.messages.records import RecordKind, RecordWriter
+from gateway.replica.coding.descriptors import new_last, pack_descriptors
+from gateway.replica.messages.records import MAX_RECORD_BYTES, RecordKind, RecordWriter
 from gateway.replica.overload import ranks_of
 from gateway.replica.settings import HIGH, EntityRank
 from gateway.replica.state import shadow as shadows
 from gateway.replica.state.shadow import Shadow
-from gateway.replica.usage import source_of
+from gateway.replica.usage import shares_of
 from gateway.world.table import DEACTIVATED, LIVE
 from gateway.world.world import World
 
@@ -51,7 +51,7 @@ class SlotTable:
         self._world, self._shadow, self._writer = world, shadow, writer
         self._port = fields_of(shadow.port)
         self._priorities = ranks
-        self._alone, self._deltas = Codec(slots=0), DescriptorDeltas()
+        self._alone, self._last_described = Codec(slots=0), new_last()
         self._vouched_ns: dict[int, int] = {}  # by slot: the time of the last state that went in the stream
         self._endings: deque[_Ending] = deque()
         self._redescribed: deque[int] = deque()
@@ -192,14 +192,14 @@ class SlotTable:
         return self._introduce(now_ns, packet, slots[:count], rows[:count]) if count else []
 
     def _introduce(self, now_ns: int, packet: Packet, slots: list[int], rows: Ints) -> list[int]:
-        for slot in slots:
+        for slot in slots[: len(self._vacated)]:
             if self._vacated and self._vacated[0][2] == slot:
                 self._vacated.popleft()
-        entities, ranks = self._world.entities, self._ranks(rows)
-        shadows.occupy(entities, self._shadow, np.array(slots), rows, ranks, packet.number, now_ns)
+        numbers, ranks = np.array(slots), self._ranks(rows)
+        shadows.occupy(self._world.entities, self._shadow, numbers, rows, ranks, packet.number, now_ns)
         self.entities += len(slots)
         self._introduced += rows.tolist()
-        return self._describe(now_ns, slots, rows)
+        return self._describe(now_ns, numbers, rows)
 
     def _redescribe(self, now_ns: int) -> list[int]:
         while self._redescribed:
@@ -208,17 +208,18 @@ class SlotTable:
             if slot["active"] and slot["redescribed"] and self._world.entities.rows[slot["row"]]["life"] == LIVE:
                 rows = np.array([slot["row"]])
                 slot["redescribed"], slot["rank"] = False, self._ranks(rows)[0]
-                return self._describe(now_ns, [number], rows)
+                return self._describe(now_ns, np.array([number]), rows)
         return []
 
-    def _describe(self, now_ns: int, slots: list[int], rows: Ints) -> list[int]:
-        descriptors, channel = self._world.descriptors(rows), int(self._world.entities.rows[rows[0]]["channel"])
-        named = [
-            self._name(slot) + self._deltas.encode(descriptor)
-            for slot, descriptor in zip(slots, descriptors, strict=True)
-        ]
-        self._writer.add_run(RecordKind.DESCRIBE, now_ns, named, channel, list(map(source_of, descriptors)))
-        return list(map(len, descriptors))
+    def _describe(self, now_ns: int, slots: Ints, rows: Ints) -> list[int]:
+        entities, record = self._world.entities, np.empty(MAX_RECORD_BYTES, np.uint8)
+        channel, sizes = int(entities.rows[rows[0]]["channel"]), entities.rows["size"][rows]
+        self._writer.attribute(shares_of(entities.rows["key"][rows], sizes))
+        while len(rows):
+            count, size = pack_descriptors(entities, rows, slots, self._last_slot, self._last_described, record)
+            self._writer.add(RecordKind.DESCRIBE, now_ns, record[:size].tobytes(), channel)
+            self._last_slot, rows, slots = int(slots[count - 1]), rows[count:], slots[count:]
+        return list(sizes.tolist())
 
     def _free_slots(self, now_ns: int, most: int) -> list[int]:
         """A slot is used again only when the peer has had its ending, and any frame about it is long gone."""

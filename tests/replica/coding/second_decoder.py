@@ -453,7 +453,8 @@ class Receiver:
     def commit(self, frame):
         self.committed.append(frame)
         self.baselines |= frame.states
-        for cell, bit in frame.decisions:
+        teaches = frame.learning or not frame.fine or frame.number % 4 == 0
+        for cell, bit in frame.decisions if teaches else ():
             if isinstance(cell, tuple):  # a weight, and its new value
                 self.model[cell] = bit
                 continue

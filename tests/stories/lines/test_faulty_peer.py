@@ -79,7 +79,9 @@ def odd_record(dice: random.Random, wild_states: list[bytes]) -> tuple[int, byte
     likely = {
         RecordKind.EVENT: dice.choice((pdus.fire(entity, 1), pdus.stop(entity))),
         RecordKind.STATUS: varint.pack(dice.choice((0, 1, 100, 2**62))) + report,
-        RecordKind.DESCRIBE: slot + pdus.bundle(looks, pdus.attribute(entity)),
+        RecordKind.DESCRIBE: slot
+        + varint.pack(len(pdus.attribute(entity)))
+        + pdus.bundle(looks, pdus.attribute(entity)),
         RecordKind.STATE: dice.choice(wild_states),
         RecordKind.END: slot + dice.randbytes(4),
         RecordKind.TALK: bytes(3) + pdus.signal(entity, b""),
@@ -172,12 +174,27 @@ def once(record: int, payload: bytes, lead_ns: int = 0) -> Fault:
     [
         (RecordKind.END, b"\0", 3600 * SECOND),
         (RecordKind.END, varint.pack_signed(2**18), 0),
-        (RecordKind.DESCRIBE, b"\0" + pdus.tank(1)[:-1], 0),
+        (RecordKind.DESCRIBE, b"\0\0" + pdus.tank(1)[:-1], 0),
+        (RecordKind.DESCRIBE, b"", 0),
+        (RecordKind.DESCRIBE, b"\1\0" + pdus.tank(1), 0),
+        (RecordKind.DESCRIBE, b"\0\xff\xff\xff\0" + pdus.tank(1), 0),
+        (RecordKind.DESCRIBE, b"\0\0" + pdus.fire(1) + pdus.fire(1), 0),
         (RecordKind.STATE, b"\x11\x13\x00\x01\x00\x00", 0),
         (RecordKind.BULK, bytes(70_000), 0),
         (RecordKind.BULK, b"", 2**42 * MILLISECOND),
     ],
-    ids=["from the future", "no such slot", "short descriptor", "wrong checksum", "too large", "beyond time"],
+    ids=[
+        "from the future",
+        "no such slot",
+        "short descriptor",
+        "no descriptor",
+        "slot below 0",
+        "long number",
+        "no Entity State",
+        "wrong checksum",
+        "too large",
+        "beyond time",
+    ],
 )
 def test_a_record_that_breaks_a_rule_resets_the_link_once(record, payload, lead_ns):
     exercise, crowd = troubled(once(record, payload, lead_ns), seconds=1)
@@ -199,7 +216,7 @@ def test_a_record_that_breaks_a_rule_resets_the_link_once(record, payload, lead_
 def test_a_descriptor_with_a_tail_that_no_lan_could_give_reaches_neither_the_rules_nor_the_lan(status, tail):
     exercise = pairs.start(pairs.FILTERED)
     exercise.far.send(pdus.tank(VIEWER))
-    with faulty(once(RecordKind.DESCRIBE, b"\0" + pdus.tank(1, status=status) + tail)):
+    with faulty(once(RecordKind.DESCRIBE, b"\0" + varint.pack(len(tail)) + pdus.tank(1, status=status) + tail)):
         exercise.near.send(pdus.tank(2))
         exercise.run(seconds=2)
     assert exercise.far.peer().refused["malformed"] == 1
