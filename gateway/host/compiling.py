@@ -6,7 +6,7 @@ import time
 from gateway.base.journal import Journal
 from gateway.base.kernel import explaining_compilation
 from gateway.host import mmsg, process, recorder  # noqa: F401 (importing them registers their kernels)
-from gateway.host.lan import gatherer  # noqa: F401
+from gateway.host.lan import gatherer, merging  # noqa: F401
 from gateway.site.site import prepare
 
 EXTEND_EVERY_S, EXTEND_BY_S = 5, 60

@@ -237,7 +237,7 @@ class Relevance:
                 self.needs = self.needs._replace(tree=zones.new_tree(self.heard.zones - bystanders, look_ahead_s))
                 self._bystanders = zones.new_tree(bystanders, look_ahead_s)
                 self.has_new_zones = False
-        if world.has_changes:
+        if world.has_changes_among(self.needs.feeds):
             self._judge(now_ns, world.changed, True)
         if self._is_stale:
             self._is_stale = False

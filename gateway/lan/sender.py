@@ -138,7 +138,7 @@ class LanSender:
 
     def speak(self, now_ns: int) -> list[Batch]:
         entities, port = self._world.entities, self._port
-        if self._world.has_changes:
+        if self._world.has_changes_beyond(port.origin):
             entity_output.queue_changes(entities, self._tables)
         if now_ns >= self._scan_ns:
             self._scan_ns = max(now_ns + SCAN_NS, int(entity_output.queue_heartbeats(entities, self._tables, now_ns)))

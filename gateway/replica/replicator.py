@@ -150,9 +150,12 @@ class Replicator:
         return self._outbound.state_sender.sent_ns(index) if self._outbound else None
 
     def ingress(self, now_ns: int) -> None:
+        self.count_delivered()
+        self._inbound.write(now_ns, self.link.heard_ns)
+
+    def count_delivered(self) -> None:
         delivered = self._outbound.collect() if self._outbound and self._outbound.unacknowledged else ()
         self._history.note_delivered(self.link.heard_ns, delivered)
-        self._inbound.write(now_ns, self.link.heard_ns)
 
     def egress(self, now_ns: int) -> None:
         """Take this pass's changes and messages, as far as the peer wants them and the rules allow."""
@@ -165,7 +168,6 @@ class Replicator:
             self._backoff.observe(now_ns, self.pressure)
         regraded = outbound.regraded(now_ns, self._backoff.coarseness, self._backoff.folds_far)
         if self._outbound:
-            self._outbound.pouring = None
             self._outbound.state_sender.read(now_ns, regraded)
             for message in self._world.messages:
                 if message.kind is MessageKind.EVENT and message.origin == self._origin:
@@ -284,7 +286,13 @@ class Replicator:
         self.is_holding = True
         self._history.hold(self._queues.withdraw())
 
-    def ask_for_packet(self, now_ns: int) -> None:
+    def begin_sending(self, now_ns: int) -> None:
+        """Call in each pass, before the first `fill`."""
+        if self._outbound:
+            self._outbound.pouring = None
+        self._ask_for_packet(now_ns)
+
+    def _ask_for_packet(self, now_ns: int) -> None:
         if self._outbound and self.link.has_several_paths:
             self.link.tolerate(self._outbound.patience_ns(now_ns))
         self.link.ask_for_packet(self._outbound.due_ns() if self._outbound else NEVER)
@@ -298,7 +306,7 @@ class Replicator:
             if self._outbound.pour(now_ns, packet):
                 return
             self._outbound.fill(now_ns, packet)
-        self.ask_for_packet(now_ns)
+        self._ask_for_packet(now_ns)
 
     def take(self, now_ns: int, event: StreamReceived | FrameReceived | PacketSettled) -> None:
         if isinstance(event, PacketSettled):

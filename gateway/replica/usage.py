@@ -4,10 +4,11 @@ from collections import Counter
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gateway.base.arrays import Ints, Table, layout, wide
+from gateway.base.arrays import Ints, Table, layout, real, wide
 from gateway.base.clock import SECOND
-from gateway.base.kernel import kernel
+from gateway.base.kernel import helper, kernel
 from gateway.base.reports import Talker
 from gateway.replica.coding.body import Body
 from gateway.replica.state.shadow import Shadow
@@ -29,26 +30,32 @@ def source_of(pdu: bytes, frequency_hz: int = 0) -> Source:
     return int.from_bytes(pdu[dis.ID_AT : dis.ID_AT + 4]), pdu[dis.TYPE_AT], frequency_hz
 
 
-def shares_of(keys: Ints, sizes: Table) -> list[tuple[Source, int]]:
-    """The bytes of some entities' descriptors, summed for each run of entities that are one simulator's."""
-    addresses = keys >> 16 & 0xFFFFFFFF
-    firsts = [0, *(np.flatnonzero(addresses[1:] != addresses[:-1]) + 1).tolist()]
-    sources = [(address, dis.ENTITY_STATE_TYPE, 0) for address in addresses[firsts].tolist()]
-    return list(zip(sources, np.add.reduceat(sizes, firsts).tolist(), strict=True))
+@helper
+def _charge(totals: Table, key: int, size_bytes: float) -> None:
+    """Add to the total of an entity's simulator. The last row takes those that find none."""
+    address, at = (key >> 16 & 0xFFFFFFFF) + 1, MAX_SIMULATORS
+    for probe in range(PROBES):
+        trial = (address + (address >> 16) * 37 + probe * 101) % MAX_SIMULATORS
+        if totals[trial]["address"] == address or totals[trial]["address"] == 0:
+            at, totals[trial]["address"] = trial, address
+            break
+    totals[at]["size_bytes"] += size_bytes
+
+
+@kernel
+def charge_descriptors(
+    keys: Ints, sizes: NDArray[np.int32], share: float, totals: Annotated[Table, SIMULATOR_BYTES]
+) -> None:
+    """`share` is what compression has left of each."""
+    for place in range(len(keys)):
+        _charge(totals, keys[place], share * sizes[place])
 
 
 @kernel
 def charge_frame(entities: Entities, shadow: Shadow, body: Body, totals: Annotated[Table, SIMULATOR_BYTES]) -> None:
-    """Add each update of the frame in the body to its simulator's total. The last row takes those that find none."""
+    """Each update of the frame in the body."""
     for place in range(body.frame[0]["count"]):
-        address = (wide(entities.rows[shadow.slots[body.slots[place]]["row"]]["key"]) >> 16 & 0xFFFFFFFF) + 1
-        at = MAX_SIMULATORS
-        for probe in range(PROBES):
-            trial = (address + (address >> 16) * 37 + probe * 101) % MAX_SIMULATORS
-            if totals[trial]["address"] == address or totals[trial]["address"] == 0:
-                at, totals[trial]["address"] = trial, address
-                break
-        totals[at]["size_bytes"] += body.sizes[place]
+        _charge(totals, wide(entities.rows[shadow.slots[body.slots[place]]["row"]]["key"]), real(body.sizes[place]))
 
 
 class Usage:

@@ -9,7 +9,7 @@ from gateway.config import model
 from gateway.interest.peer_interest import PeerInterest
 from gateway.interest.relevance import DETAILS
 from gateway.lan.heartbeats import SLOWEST_HEARTBEAT_MS
-from gateway.link.contract import PassedOver, PeerRestarted
+from gateway.link.contract import PacketSettled, PassedOver, PeerRestarted
 from gateway.replica.messages.handover import PeerKnowledge
 from gateway.replica.replicator import HEARING_NS, Replicator
 from gateway.site import settings
@@ -86,14 +86,18 @@ class PeerPort:
         self.replicator.stand_aside(now_ns)
         self.interest.release(now_ns)
 
-    def take_link_events(self, now_ns: int) -> None:
+    def take_link_events(self, now_ns: int) -> bool:
+        """Returns whether there was anything but the fates of our packets."""
+        has_news = False
         for event in self.link.events():
+            has_news = has_news or not isinstance(event, PacketSettled)
             if isinstance(event, PeerRestarted):
                 self._take_hello(now_ns, Greeting.unpack(event.greeting), event.offset_ns)
             elif isinstance(event, PassedOver):
                 self.stand_aside(now_ns)
             else:
                 self.replicator.take(now_ns, event)
+        return has_news
 
     def is_awaited(self, now_ns: int) -> bool:
         """Whether a hub that has just started, or been promoted, should still expect this peer's hello."""

@@ -67,6 +67,7 @@ class Site:
         context = SiteContext(self._world, journal, self._endpoint, self._history, self._units)
         self._ports, self._read_policy = PortTable(context, config, now_ns), ReadPolicy()
         self._is_closing, self._flush_until_ns, self._output_only_until_ns = False, NEVER, -NEVER
+        self._answered: set[str] = set()  # the peers that have sent acknowledgements, and no more, since the last pass
         self._other_host, self.timers = OtherHost(context, self._ports, now_ns), Timers()
         self.query, self._surroundings = SiteQuery(self._world, self._ports), Surroundings(self._ports)
         self.management = Management(self._world, self._ports, self.query, journal, self.snapshot)
@@ -75,8 +76,11 @@ class Site:
     def advance(self, now_ns: int) -> Output:
         """One pass."""
         ports, self._now_ns = self._ports, now_ns
-        if now_ns < self._output_only_until_ns and now_ns < self.timers.full_pass_ns:
+        if self._answered and now_ns < self.timers.deadline_ns and self._flush_until_ns == NEVER:
+            return self._send_wan_output(now_ns)
+        if not self._answered and now_ns < self._output_only_until_ns and now_ns < self.timers.full_pass_ns:
             return self._send_lan_output(now_ns)
+        self._answered.clear()
         # 1. Each port puts what it has received into the world.
         for port in ports.all:
             port.ingress(now_ns)
@@ -115,9 +119,13 @@ class Site:
             peer.exact.carry(now_ns, lan.origin, lan.channel, batch)
 
     def receive_wan(self, now_ns: int, datagram: bytes, address: Address) -> None:
-        self.timers.set(Timer.INPUT, -NEVER)
         if (name := self._endpoint.receive(now_ns, datagram, address)) is not None:
-            self._ports.peers[name].take_link_events(now_ns)
+            peer = self._ports.peers[name]
+            was_steady = peer.link.up and not peer.replicator.is_lost
+            if not peer.take_link_events(now_ns) and was_steady and peer.link.up:
+                self._answered.add(name)
+                return
+        self.timers.set(Timer.INPUT, -NEVER)
 
     def resolved(self, now_ns: int, path: str, address: Address | None) -> None:
         """The answer to a `Lookup`."""
@@ -255,7 +263,7 @@ class Site:
         for peer in peers.values():
             if peer.link.has_events:
                 peer.take_link_events(now_ns)
-            peer.replicator.ask_for_packet(now_ns)
+            peer.replicator.begin_sending(now_ns)
         for packet in self._endpoint.transmit(now_ns, outgoing):
             peers[packet.peer].replicator.fill(now_ns, packet)
         return outgoing
@@ -280,6 +288,18 @@ class Site:
             lan.set_timers(self.timers)
         self._world.end_pass(now_ns)
         return Output(self._lan_output, [], [], self.timers.deadline_ns)
+
+    def _send_wan_output(self, now_ns: int) -> Output:
+        """Steps 8 and 9 for the links alone, which is all there is to do after acknowledgements."""
+        while self._answered:
+            self._ports.peers[self._answered.pop()].replicator.count_delivered()
+        wan = self._transmit(now_ns)
+        if wan:
+            for peer in self._ports.peers.values():
+                peer.set_timers(self.timers)
+        self.timers.clear((Timer.LINK,))
+        self.timers.set(Timer.LINK, self._endpoint.deadline_ns)
+        return Output([], wan, self._endpoint.take_lookups(), self.timers.deadline_ns)
 
     def _finish_closing(self, now_ns: int) -> None:
         replicators = [peer.replicator for peer in self._ports.peers.values()]

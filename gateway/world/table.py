@@ -55,6 +55,7 @@ LEDGER = layout(
     ("used", "i8"),  # no row from here on has ever held an entity
     ("live", "i8"),
     ("changed", "i8"),
+    ("changer", "i8"),  # the port whose rows those are, or NONE if they are of several
     ("ended", "i8"),  # in this pass
     ("rapid_ns", "i8"),  # when an entity last reported at frame rate
     ("free_row", "i8"),
@@ -159,6 +160,7 @@ def add(entities: Entities, origin: int, channel: int, key: int, now_ns: int) ->
 def mark(entities: Entities, index: int, changes: int) -> None:
     row, ledger = entities.rows[index], entities.ledger[0]
     if row["changes"] == 0:
+        ledger["changer"] = row["origin"] if not ledger["changed"] or ledger["changer"] == row["origin"] else NONE
         entities.changed[ledger["changed"]] = index
         ledger["changed"] += 1
     row["changes"] = wide(row["changes"]) | changes

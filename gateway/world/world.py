@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from gateway.base.arrays import Ints, fields_of
+from gateway.base.arrays import Ints, Table, fields_of
 from gateway.base.clock import SECOND
 from gateway.world import ownership, table
 from gateway.world.messages import Message, MessageKind
@@ -56,6 +56,14 @@ class World:
 
     def live_rows(self) -> Ints:
         return np.flatnonzero(self.entities.rows["life"][: self.used] == table.LIVE)
+
+    def has_changes_beyond(self, origin: int) -> bool:
+        """Whether any row has changed that is not that port's own."""
+        return bool(self._ledger.changed and self._ledger.changer != origin)
+
+    def has_changes_among(self, ports: Table) -> bool:
+        """False only if no row has changed of the ports that are true there."""
+        return bool(self._ledger.changed and (self._ledger.changer == table.NONE or ports[self._ledger.changer]))
 
     def open_port(self, now_ns: int, is_hidden: bool = False, is_filtered: bool = False) -> int:
         """A number for a new port. What a filtered one posts waits in its inbox, until its owner publishes that."""

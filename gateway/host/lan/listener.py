@@ -9,13 +9,16 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from gateway.base.arrays import Table
 from gateway.base.batch import SPAN, Batch
 from gateway.base.journal import Journal
+from gateway.base.kernel import compile_now
 from gateway.config.addresses import EVERYONE
 from gateway.host.interfaces import Interface
 from gateway.host.lan import bpf, receive_sockets
 from gateway.host.lan.arrival_filter import ArrivalFilter
 from gateway.host.lan.event_sockets import EventSockets, FilteredEventSockets, SteeredEventSocket
+from gateway.host.lan.merging import latest_ns, merge
 from gateway.host.lan.receive_sockets import is_broadcast, is_group, open_event_socket, open_receiver
 from gateway.host.mmsg import BatchReader, new_slots
 from gateway.host.socket_stats import DropCounter
@@ -62,6 +65,8 @@ class Merger:
         ]
         self.ignored = 0  # how many the last read left out
         self.more = False  # whether it may have left some behind
+        for each in (latest_ns, merge) if len(sockets) > 1 else ():
+            compile_now(each)  # and not in mid-stream
 
     @property
     def is_holding(self) -> bool:
@@ -80,22 +85,14 @@ class Merger:
             spans, main.held, self.more = main.held, main.held[:0], main.reader.more
         return Batch(self._data, spans)
 
-    def _merge(self) -> NDArray[np.void]:
-        # Stamps from several processors may be out of step, but each socket's own order stands.
-        places = [np.maximum.accumulate(lane.held["time_ns"]) for lane in self.lanes]
-        until_ns = min(
-            max(lane.until_ns, int(each[-1])) if len(each) else lane.until_ns
-            for lane, each in zip(self.lanes, places, strict=True)
-        )
-        counts = [int(each.searchsorted(until_ns, "right")) for each in places]
-        order = np.concatenate([each[:count] for each, count in zip(places, counts, strict=True)]).argsort(
-            kind="stable"
-        )
-        # As plain words, which numpy copies many times faster than records.
-        rows = [lane.held[:count].view(np.int64) for lane, count in zip(self.lanes, counts, strict=True)]
-        for lane, count in zip(self.lanes, counts, strict=True):
-            lane.held = lane.held[count:]
-        merged: NDArray[np.void] = np.concatenate(rows).reshape(-1, SPAN.itemsize // 8)[order].reshape(-1).view(SPAN)
+    def _merge(self) -> Table:
+        until_ns = min(latest_ns(lane.held, lane.until_ns) for lane in self.lanes)
+        merged = self.lanes[0].held[:0]
+        for lane in self.lanes:
+            if len(lane.held):
+                spans = np.empty(len(merged) + len(lane.held), SPAN)
+                count = merge(merged, lane.held, until_ns, spans)
+                merged, lane.held = spans[: len(merged) + count], lane.held[count:]
         return merged
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import zstandard
 
 from gateway.base import varint
+from gateway.base.arrays import Ints, Table
 from gateway.base.batch import MAX_DATAGRAM_BYTES
 from gateway.base.clock import MILLISECOND
 from gateway.base.outcomes import Fate, Traffic
@@ -20,7 +21,7 @@ from gateway.base.varint import IncompleteError, MalformedError
 from gateway.link.contract import Packet
 from gateway.link.link import Link
 from gateway.replica.messages.ledger import Ledger
-from gateway.replica.usage import Source
+from gateway.replica.usage import Source, charge_descriptors
 from gateway.world.messages import Message
 
 URGENT_STREAM, BULK_STREAM, MANAGEMENT_STREAM = 0, 1, 2
@@ -78,6 +79,7 @@ class RecordWriter:
         self._compressor = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
         self._records = bytearray()
         self._sources: list[tuple[Source, int]] = []  # of the records, each with its size
+        self._descriptors: list[tuple[Ints, Table]] = []
         self._time_ms = self._messages = self._kept_ns = self.unacknowledged = 0
         self._channel: int | None = None
         self._events: list[Message] = []  # among the records
@@ -143,9 +145,9 @@ class RecordWriter:
         """The events that were written from that time on, and are not acknowledged."""
         return [event for block in self._in_flight if block.written_ns >= since_ns for event in block.events]
 
-    def attribute(self, shares: list[tuple[Source, int]]) -> None:
-        """Say whose the bytes are, of records that are no messages."""
-        self._sources += shares
+    def note_descriptors(self, keys: Ints, sizes: Table) -> None:
+        """Say whose they are, so that each simulator is charged its part of the block."""
+        self._descriptors.append((keys, sizes))
 
     def compress(self) -> bytes:
         """The records so far as one block, which the caller must see into the stream."""
@@ -166,7 +168,10 @@ class RecordWriter:
             self._events = []
         for source, size in self._sources:
             self._ledger.usage.charge(source, size * len(block) / raw_bytes)
+        for keys, sizes in self._descriptors:
+            charge_descriptors(keys, sizes, len(block) / raw_bytes, self._ledger.usage.states)
         self._sources.clear()
+        self._descriptors.clear()
         self._messages = 0
 
     def send(self, packet: Packet, most_bytes: int) -> int:

@@ -167,7 +167,7 @@ class StateSender:
         )
 
     def read(self, now_ns: int, regraded: Ints | None) -> None:
-        if self._world.has_changes:
+        if self._world.has_changes_among(self._interest.feeds):
             self._slot_table.notice(now_ns, self._world.changed, True)
         if regraded is not None:
             self._slot_table.notice(now_ns, regraded, False)

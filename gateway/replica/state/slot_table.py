@@ -21,7 +21,6 @@ from gateway.replica.overload import ranks_of
 from gateway.replica.settings import HIGH, EntityRank
 from gateway.replica.state import shadow as shadows
 from gateway.replica.state.shadow import Shadow
-from gateway.replica.usage import shares_of
 from gateway.world.table import DEACTIVATED, LIVE
 from gateway.world.world import World
 
@@ -214,7 +213,7 @@ class SlotTable:
     def _describe(self, now_ns: int, slots: Ints, rows: Ints) -> list[int]:
         entities, record = self._world.entities, np.empty(MAX_RECORD_BYTES, np.uint8)
         channel, sizes = int(entities.rows[rows[0]]["channel"]), entities.rows["size"][rows]
-        self._writer.attribute(shares_of(entities.rows["key"][rows], sizes))
+        self._writer.note_descriptors(entities.rows["key"][rows], sizes)
         while len(rows):
             count, size = pack_descriptors(entities, rows, slots, self._last_slot, self._last_described, record)
             self._writer.add(RecordKind.DESCRIBE, now_ns, record[:size].tobytes(), channel)

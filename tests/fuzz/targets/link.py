@@ -139,9 +139,9 @@ class _Liar:
     def __init__(self, exercise, patches):
         self._exercise, self._port, self._patches = exercise, exercise.near.replicator, patches
         self._waiting, self._changes = [], {0: [], CONTROL: []}
-        self._fill, self._ask, self._seal = self._port.fill, self._port.ask_for_packet, StandInSession.seal
+        self._fill, self._ask, self._seal = self._port.fill, self._port._ask_for_packet, StandInSession.seal
         patches.enter_context(patch.object(self._port, "fill", self._fill_wrongly))
-        patches.enter_context(patch.object(self._port, "ask_for_packet", self._ask_for_packet))
+        patches.enter_context(patch.object(self._port, "_ask_for_packet", self._ask_for_packet))
         patches.enter_context(patch.object(StandInSession, "seal", lambda *both: self._seal_wrongly(*both)))
 
     def tell(self, way, data):

@@ -88,6 +88,18 @@ def test_an_overtaken_frame_decodes_while_the_commits_since_can_be_undone(commit
     assert carry(ends, dice) is DecodeResult.DECODED
 
 
+def test_a_heavy_flow_keeps_its_commits_reversible_once_a_frame_has_been_overtaken(monkeypatch):
+    monkeypatch.setattr(coding, "MOST_LEARNED_A_SECOND", 0)
+    dice, ends = random.Random(1), Ends()
+    for verdict in (DecodeResult.LATE, DecodeResult.DECODED):
+        earlier, slow = send(ends, dice), send(ends, dice)
+        ends.encoder.settle(earlier, ends.deliver(earlier) is DecodeResult.DECODED)
+        assert carry(ends, dice) is DecodeResult.DECODED
+        assert ends.deliver(slow) is verdict
+        ends.encoder.settle(slow, verdict is DecodeResult.DECODED)
+        assert carry(ends, dice) is DecodeResult.DECODED
+
+
 def test_repeated_requests_for_one_repair_cost_one_generation():
     dice, ends = random.Random(1), Ends()
     for _ in range(3):
