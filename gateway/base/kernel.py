@@ -21,12 +21,11 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
-import numba.extending
 import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 
-from gateway.base.inlining import compile_helpers_only_in_kernels
+from gateway.base import lean_numba
 from gateway.base.shortcut import with_shortcut
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,7 +37,7 @@ _EXAMPLES: dict[type, Callable[[], object]] = {}
 
 # Kernels allocate nothing, so they do without numba's reference counting, which costs more than their work.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-compile_helpers_only_in_kernels()
+lean_numba.install()
 
 
 @cache
@@ -104,7 +103,7 @@ def kernel(function: Function) -> Function:
     the dtype for two dimensions; or a named tuple of tables that has an `example`.
     """
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(pipeline_class=lean_numba.Pipeline, **_OPTIONS)(function)
     compiled._cache = _Cache(function)
     KERNELS.append(compiled)
     annotations = _annotations(function)
@@ -123,7 +122,8 @@ def helper(function: Function) -> Function:
 
     It is inlined, because a call would copy seven words for every array in every tuple of tables.
     """
-    return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+    lean_numba.let_kernels_call(function, _OPTIONS)
+    return function
 
 
 def example(tables: type, make: Callable[[], object]) -> None:

@@ -285,11 +285,12 @@ def _show(entities: Entities, tables: OutputTables, index: int, now_ns: int) -> 
         due_ns = now_ns + HEARTBEAT_NS - (0 if is_settled else index * 2_654_435_761 % 2**32)
         shown["beats"] = _beats(tables, motion)
         tables.heartbeat_ns[index] = due_ns if shown["beats"] else 0
-        _put(entities, tables, index, now_ns, appearance)
         if shown["looks"] != row["looks"]:
             _enqueue(tables, index)
-    elif has_left and tables.port[0]["deactivates"]:
-        _put(entities, tables, index, now_ns, wide(motion["appearance"]) | dis.DEACTIVATED)
+    else:
+        appearance = wide(motion["appearance"]) | dis.DEACTIVATED
+    if shown["visible"] or (has_left and tables.port[0]["deactivates"]):
+        _put(entities, tables, index, now_ns, appearance)
 
 
 @helper
