@@ -127,6 +127,10 @@ ROWS = {
         code("replica.messages.run_coder", "SLOTS"),
         "replica/messages/test_run_coder more_entities_than_there_are_slots",
     ),
+    "Datagrams that a LAN gathers for an `exact` bundle": (
+        code("host.lan.gatherer", "MOST_DATAGRAMS", "MOST_BYTES"),
+        "host/test_pump what_the_gatherer_has_no_room_for",
+    ),
     "Channels read in a peer's `exact` datagrams": (
         code("site.exact_port", "MAX_CHANNELS"),
         "stories/operation/test_limits exact_datagrams_on_too_many_channels",

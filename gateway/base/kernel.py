@@ -216,7 +216,7 @@ class _Herald(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self._has_said:
             self._has_said = True
-            self._say(f"{COMPILING}, which can take a minute. {_fate()}")
+            self._say(f"{COMPILING}, which can take half a minute. {_fate()}")
 
     def note_progress(self, share: float) -> None:
         if self._fifths < (fifths := int(5 * share)) < 5:

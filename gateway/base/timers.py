@@ -29,11 +29,14 @@ class Timer(IntEnum):
     INPUT = 19  # something has come, or the config has changed, since the last pass
 
 
+_COUNT = len(Timer)
+
+
 class Timers:
     """When each is next due. Many ports may set one timer, and the earliest time stands."""
 
     def __init__(self) -> None:
-        self._due_ns = [NEVER] * len(Timer)
+        self._due_ns = [NEVER] * _COUNT
 
     @property
     def deadline_ns(self) -> int:

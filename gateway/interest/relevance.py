@@ -200,7 +200,7 @@ class Relevance:
 
     @property
     def _round_ns(self) -> int:
-        is_watchful = self.subscription.is_choosy or any(rule.areas for rule in self.rules.rules)
+        is_watchful = self.subscription.is_choosy or (self.rules.rules and any(rule.areas for rule in self.rules.rules))
         return self._review_ns if is_watchful and self._world.live else NEVER
 
     @property

@@ -61,7 +61,8 @@ def flaw_of(pdu: Bytes) -> int:
     """Why the motion cannot be modelled, as a place in FLAWS; or 0. Each comparison is false for a NaN."""
     if pdu[dis.ALGORITHM_AT] > LAST_ALGORITHM:
         return 1
-    if not length(get_3f64(pdu, dis.LOCATION_AT)) < MAX_DISTANCE_M:
+    x, y, z = get_3f64(pdu, dis.LOCATION_AT)
+    if not (max(abs(x), abs(y), abs(z)) < MAX_DISTANCE_M and length((x, y, z)) < MAX_DISTANCE_M):
         return 2
     speed, acceleration = length(get_3f32(pdu, dis.VELOCITY_AT)), length(get_3f32(pdu, dis.ACCELERATION_AT))
     if not (speed < MAX_SPEED and acceleration < MAX_SPEED and length(get_3f32(pdu, dis.SPIN_AT)) < MAX_SPIN):

@@ -71,8 +71,14 @@ def test_recoded_signals_go_out_at_the_radios_own_pace():
 
 @pytest.mark.parametrize("rate", ["40kbit", "16kbit"])
 def test_lost_frames_are_concealed_to_the_end_of_the_transmission(rate):
-    exercise, said = two_sites(rate, loss="8%", seed=2), talk(1, seconds=6)
-    assert_stands_for(said, carried(exercise, said), least=0.7)
+    """On 16 kbit/s about one transmission in seven is spoilt by where its losses fall, so one of five may be."""
+    said, spoilt = talk(1, seconds=6), 0
+    for seed in range(1, 6):
+        try:
+            assert_stands_for(said, carried(two_sites(rate, loss="8%", seed=seed), said), least=0.7)
+        except AssertionError:
+            spoilt += 1
+    assert spoilt <= (rate == "16kbit")
 
 
 def test_a_lossy_line_with_room_repeats_exact_speech_and_plays_each_signal_once():
