@@ -21,6 +21,7 @@ from gateway.world.world import World
 
 NAMED_A_LINE, LINES_A_TURN, LOG_TURN_NS = 40, 8, 2 * SECOND
 PENDING_NS = 120 * SECOND  # after which no receipt is expected, from a site that can be reached
+MOST_UNNAMED = 32  # shots that wait for the next turn, whose work would otherwise hold up a heavy battle
 REASONS = {
     ShotFate.NO_LAN: '"{1}" has no LAN on its channel',
     ShotFate.LAN_DOWN: 'the LAN of "{1}" was down',
@@ -49,6 +50,8 @@ class ShotTracker:
             is_shot = message.kind is MessageKind.EVENT and may_hold_shots(message)
             if is_shot and any(message.origin == lan.origin for lan in self._ports.lans):
                 self._enter(now_ns, message.channel, message.data, True)
+        if len(self._unnamed) > MOST_UNNAMED:
+            self._name_parties()
 
     def take_received(self, now_ns: int, neighbour: Neighbour) -> None:
         assert neighbour.stream is not None

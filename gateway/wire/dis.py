@@ -175,9 +175,10 @@ def entity_key(data: Bytes, at: int) -> int:
 
 def length_of(pdu: bytes) -> int:
     """What its header says, or means by a length of 0."""
-    stated = int.from_bytes(pdu[LENGTH_AT : LENGTH_AT + 2])
-    is_unstated = not stated and len(pdu) >= HEADER_BYTES and _has_known_header(pdu, 0)
-    return _unstated_size(pdu, 0, len(pdu)) if is_unstated else stated
+    if len(pdu) < HEADER_BYTES:
+        return int.from_bytes(pdu[LENGTH_AT : LENGTH_AT + 2])
+    stated = pdu[LENGTH_AT] << 8 | pdu[LENGTH_AT + 1]
+    return stated or (_unstated_size(pdu, 0, len(pdu)) if _has_known_header(pdu, 0) else 0)
 
 
 def split(payload: bytes) -> list[bytes]:

@@ -87,7 +87,8 @@ def named_keys(event: bytes) -> list[int]:
     """An event's issuer, targets and munition. Some simulators number an entity 0, so only blanks are left out."""
     is_plain = event[dis.TYPE_AT] in _WITH_MUNITION and len(event) >= MUNITION_AT + 6
     places = (dis.ID_AT, TARGET_AT, MUNITION_AT) if is_plain else dis_places.entity_places(event)
-    return [dis.key_at(event, at) for at in places if any(event[at : at + 6])]
+    exercise = event[dis.EXERCISE_AT] << 48
+    return [exercise | entity for at in places if (entity := int.from_bytes(event[at : at + 6]))]
 
 
 def location_of(pdu: bytes) -> Place | None:

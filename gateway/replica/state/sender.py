@@ -194,19 +194,15 @@ class StateSender:
 
     def send_referenced_state(self, now_ns: int, packet: Packet, event: Message) -> None:
         """The entities that an event names go with it, or before it if the peer may not know them."""
+        entities, baselines = self._world.entities, self._encoder.codec.baselines
+        lives, engaged_until_ns = entities.rows["life"], now_ns + ENGAGED_NS if is_shot(event) else 0
         for key in named_keys(event.data):
             index = self._world.find_anywhere(event.channel, key)
-            if index == NONE or self._world.entities.rows[index]["life"] != LIVE:
+            if index == NONE or lives.item(index) != LIVE:
                 continue
-            slot = self._slot_table.ensure_known(
-                now_ns, packet, index, self.pressure.scales, self._encoder.codec.baselines
-            )
-            if slot is not None:
-                if is_shot(event):
-                    self._engage(now_ns, slot)
-                shadows.hurry(self._world.entities, self._shadow, slot, now_ns)
-                if self._shadow.slots[slot]["urgent"]:
-                    self._referenced.add(slot)
+            slot = self._slot_table.ensure_known(now_ns, packet, index, self.pressure.scales, baselines)
+            if slot is not None and shadows.hurry(entities, self._shadow, slot, engaged_until_ns, now_ns):
+                self._referenced.add(slot)
 
     def mark_engaged(self, now_ns: int, event: Message) -> None:
         """A shot from anywhere engages its target here."""

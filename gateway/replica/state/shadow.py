@@ -255,10 +255,13 @@ def occupy(
 
 
 @kernel
-def hurry(entities: Entities, shadow: Shadow, number: int, now_ns: int) -> None:
-    """Put an entity's news, if it has any, at the head of the next frame."""
+def hurry(entities: Entities, shadow: Shadow, number: int, engaged_until_ns: int, now_ns: int) -> bool:
+    """Put an entity's news at the head of the next frame. Returns whether it has any."""
+    slot = shadow.slots[number]
+    slot["engaged_until_ns"] = max(wide(slot["engaged_until_ns"]), engaged_until_ns)
     _weigh(entities, shadow, number, now_ns)
-    shadow.slots[number]["urgent"] = shadow.slots[number]["score"] >= 1
+    slot["urgent"] = slot["score"] >= 1
+    return bool(slot["urgent"])
 
 
 @kernel

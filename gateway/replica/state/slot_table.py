@@ -143,17 +143,19 @@ class SlotTable:
 
     def ensure_known(self, now_ns: int, packet: Packet, index: int, scales: Scales, baselines: Table) -> int | None:
         """Make sure that the peer knows an entity before whatever is written next. Returns its slot."""
-        if not self._shadow.slot_of[index]:
+        if not self._shadow.slot_of.item(index):
             if self._shadow.grades[index] < 0 or not (slots := self._free_slots(now_ns, 1)):
                 return None
             self._introduce(now_ns, packet, slots, np.array([index]))
             self._announce(now_ns)
-        number = int(self._shadow.slot_of[index]) - 1
-        slot = self._shadow.slots[number]
-        time_ns, acknowledged = int(self._world.entities.motion[index]["time_ns"]), baselines[number]["number"]
+        number: int = self._shadow.slot_of.item(index) - 1
+        acknowledged, is_lossy = baselines["number"].item(number), self._writer.is_lossy
+        if acknowledged >= self._shadow.slots["since"].item(number) and not is_lossy:
+            return number
+        slot, time_ns = self._shadow.slots[number], int(self._world.entities.motion[index]["time_ns"])
         # An event outlives the loss of its packet and a frame does not, so on a lossy line news goes in the stream too.
         has_news = (slot["score"] >= 1 or acknowledged < slot["sent"]) and self._vouched_ns.get(number) != time_ns
-        if (acknowledged < slot["since"] and not slot["vouched"]) or (has_news and self._writer.is_lossy):
+        if (acknowledged < slot["since"] and not slot["vouched"]) or (has_news and is_lossy):
             self._vouched_ns[number] = time_ns
             slot["vouched"] = slot["owed"] = True  # this state overrides any frame in flight, so another must follow
             motion = self._world.entities.motion[index : index + 1].copy()
