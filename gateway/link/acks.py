@@ -12,7 +12,7 @@ REPORTS = 6  # each packet is reported in this many acknowledgements, so that lo
 MAX_RUNS = 32
 THINNED_GAP_NS, LONGEST_HOLD_NS = 50 * MILLISECOND, 85 * MILLISECOND
 HEAVY_BYTES, HEAVY_NS = 1000, 200 * MILLISECOND  # a packet of this size shows a heavy flow, for this long
-LOSSY_NS = 30 * SECOND  # after a packet is missed, for which stream chunks are acknowledged at once
+STEADY_NS, LOSSY_NS = SECOND, 30 * SECOND  # a flow is steady once heavy for this long, and without a gap for that
 _SEEN_MASK = (1 << REORDER_PACKETS) - 1
 
 
@@ -22,8 +22,7 @@ class AckTracker:
         self.newest_tick = 0
         self.wanted_ns = NEVER  # when the acknowledgement that the peer has asked for is due
         self.has_news = False
-        self.lossy_until_ns = 0
-        self._newest_ns = self._reported_ns = self._heavy_until_ns = 0
+        self._newest_ns = self._reported_ns = self._heavy_until_ns = self._steady_ns = 0
         self._seen = 0  # bit n: the packet n before the newest came, accepted or not
         self._accepted = RangeSet()
         self._floors = deque([1], REPORTS)  # for each recent acknowledgement, the lowest number that was news in it
@@ -33,10 +32,13 @@ class AckTracker:
         age = self.newest - number
         return age < 0 or (age < REORDER_PACKETS and not self._seen >> age & 1)
 
+    def is_steady(self, now_ns: int) -> bool:
+        return self._steady_ns <= now_ns < self._heavy_until_ns
+
     def note(self, now_ns: int, number: int, tick: int, accepted: bool) -> None:
         age = self.newest - number
         if age != -1:
-            self.lossy_until_ns = now_ns + LOSSY_NS
+            self._steady_ns = now_ns + LOSSY_NS
         if age < 0:
             self._seen = (self._seen << -age | 1) & _SEEN_MASK if -age < REORDER_PACKETS else 1
             self.newest, self.newest_tick, self._newest_ns = number, tick, now_ns
@@ -52,11 +54,13 @@ class AckTracker:
         self.has_news = True
 
     def ask(self, now_ns: int, size_bytes: int, is_routine: bool) -> None:
-        """A routine packet came in its turn, and held only frames or crossed a path that has lately lost nothing.
+        """A routine packet came in its turn, and its acknowledgement may wait.
 
         In a heavy flow those are thinned, since each would cost both ends a wake. A later packet usually ends the wait.
         """
         if size_bytes >= HEAVY_BYTES:
+            if now_ns >= self._heavy_until_ns:
+                self._steady_ns = max(self._steady_ns, now_ns + STEADY_NS)
             self._heavy_until_ns = now_ns + HEAVY_NS
         may_wait = is_routine and now_ns < min(self._heavy_until_ns, self._reported_ns + THINNED_GAP_NS)
         self.wanted_ns = min(self.wanted_ns, self._reported_ns + LONGEST_HOLD_NS if may_wait else now_ns)

@@ -19,7 +19,7 @@ class PacketSpace:
     def __init__(self, now_ns: int, exchange: Exchange, path: Path, observe: Observe) -> None:
         self.ack_tracker = AckTracker()
         self.sender = Sender(now_ns, exchange, path, self.ack_tracker)
-        self._exchange, self._observe = exchange, observe
+        self._exchange, self._path, self._observe = exchange, path, observe
 
     def take(self, now_ns: int, plaintext: bytes) -> Generator[LinkEvent, None, bool]:
         """Returns whether the packet is the newest so far. One that raises MalformedPacket has no effect."""
@@ -40,14 +40,25 @@ class PacketSpace:
             self.sender.take_ack(now_ns, ack, tick, bool(flags & layout.REFUSING))
             while exchange.settled:
                 yield exchange.settled.popleft()
+        may_wait = bool(items) and self._may_hold_answer(now_ns, items)
         accepted = not items or (
             yield from exchange.deliver(Arrival(now_ns, number + lead, tick, offset_ns, lag_ns), items)
         )
         if flags & layout.WANTS_ACK:
-            is_in_turn = accepted and number == ack_tracker.newest + 1
-            is_routine = is_in_turn and bool(items)
-            if is_routine and now_ns < ack_tracker.lossy_until_ns:
-                is_routine = not any(is_chunk for _, is_chunk, _, _ in items)
-            ack_tracker.ask(now_ns, len(plaintext), is_routine)
+            ack_tracker.ask(now_ns, len(plaintext), may_wait and accepted and number == ack_tracker.newest + 1)
         ack_tracker.note(now_ns, number, tick, accepted)
         return number == ack_tracker.newest
+
+    def _may_hold_answer(self, now_ns: int, items: list[layout.Item]) -> bool:
+        """Nothing waits on a frame's acknowledgement. A chunk's must not come so late that the peer takes it for lost.
+
+        That would cost a repeat, or, where the path is one of several and so has a name, a change of path.
+        """
+        for index, is_chunk, offset, _ in items:
+            if is_chunk and (
+                self._path.settings.path
+                or offset != self._exchange.inflows[index].delivered
+                or not self.ack_tracker.is_steady(now_ns)
+            ):
+                return False
+        return True

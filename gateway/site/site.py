@@ -223,7 +223,7 @@ class Site:
     def gathering_until_ns(self, now_ns: int) -> int:
         """Until when only an event could go anywhere from the one LAN, if every peer is sent exact datagrams."""
         lans, peers = self._ports.lans, self._ports.peers.values()
-        if len(lans) != 1 or not lans[0].is_dis or not all(peer.exact.is_sending for peer in peers):
+        if len(lans) != 1 or not lans[0].is_dis or {peer.exact.is_sending for peer in peers} != {True}:
             return 0
         return min(self.state_due_ns, now_ns + GATHERING_NS)
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from gateway.base.memory import M_MMAP_THRESHOLD
 from tests.fuzz import bounds, steps
 
-TARGETS = ("dis", "simnet", "draft", "link", "speech", "management", "capture", "exercise", "requests")
+TARGETS = ("dis", "simnet", "draft", "link", "runs", "speech", "management", "capture", "exercise", "requests")
 # Tracing slows all that it watches, so it leaves out what no input reaches.
 UNWATCHED = ["gateway.config", "gateway.lab", "gateway.base.kernel"]
 _COMPILES = re.compile(r"^from (gateway\.base\.kernel|numba)\b", re.MULTILINE)

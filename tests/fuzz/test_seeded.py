@@ -11,7 +11,7 @@ from tests.fuzz import steps
 from tests.fuzz.targets import link
 
 INPUTS = {"dis": 7, "simnet": 4, "draft": 12, "link": 3, "speech": 24, "management": 2}
-INPUTS |= {"capture": 12, "exercise": 40, "requests": 40}
+INPUTS |= {"capture": 12, "exercise": 40, "requests": 40, "runs": 40}
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
