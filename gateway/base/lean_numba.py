@@ -1,4 +1,4 @@
-"""Spares numba the work that kernels do not need, which would be over half of the first start.
+"""Spares numba the work that kernels do not need, which would be a third of the first start.
 
 Left alone, it optimises each helper three times and makes machine code for it, and does all that again in every caller.
 Here a helper is translated once and tidied, and only a kernel is optimised and made into machine code. This leans on
@@ -93,4 +93,4 @@ def _set_environment(codegen: Any, name: str, environment: Any, set_env: Any = J
 
 def install() -> None:
     JITCPUCodegen._library_class, JITCPUCodegen.set_env = _Library, _set_environment
-    llvm.ffi.lib._lock._cblist.clear()  # they announce each of a million calls to LLVM
+    llvm.ffi.lib._lock._cblist.clear()  # callbacks that announce each call to LLVM, for which nobody listens

@@ -79,7 +79,7 @@ class Outbound:
         self._control: dict[RecordKind, bytes] = {}  # the latest of each kind, until it is written
         self._now_ns = self._filled_ns = self._busy_ns = now_ns - SECOND
         self._is_behind = False
-        self.pouring: Traffic | None = None  # the one class that the last packet of this pass left waiting
+        self.lone_class: Traffic | None = None  # the one class that the last packet of this pass left waiting
         self._event_ns = NEVER  # when the oldest event that has not wholly left was heard
         self._small_room = 0
         self._load, self._ahead_bytes, self._voice_bytes = OtherLoad(now_ns), 0, 0
@@ -155,7 +155,7 @@ class Outbound:
         return 0 if self._is_behind else self._filled_ns + max(RAPID_BUNDLE_NS if is_rapid else BUNDLE_NS, headers_ns)
 
     def fill(self, now_ns: int, packet: Packet) -> None:
-        self._now_ns, self.pouring = now_ns, None
+        self._now_ns, self.lone_class = now_ns, None
         if packet.lag_ns and packet.lag_ns > self._urgent_patience_ns(now_ns):
             self._fill_lagging(now_ns, packet)
             return
@@ -192,17 +192,19 @@ class Outbound:
         else:
             self.management.fill(packet, packet.room)
         self._account(now_ns, urgent_bytes + state_bytes + lesser_bytes, urgent_bytes, state_bytes)
-        self.pouring = None if is_crowded or queues.radios or self._urgent.waiting else self._lone_class(frame_bytes)
+        self.lone_class = (
+            None if is_crowded or queues.radios or self._urgent.waiting else self._find_lone_class(frame_bytes)
+        )
 
-    def pour(self, now_ns: int, packet: Packet) -> bool:
+    def continue_bundle(self, now_ns: int, packet: Packet) -> bool:
         """Fill a packet in the middle of a bundle of one class, where there is nothing to share out or to adjust.
 
         Returns False if the packet needs `fill`, as the last of a bundle does.
         """
         room = packet.room
-        if self.pouring is None or packet.lag_ns:
+        if self.lone_class is None or packet.lag_ns:
             return False
-        if self.pouring is Traffic.BULK:
+        if self.lone_class is Traffic.BULK:
             size_bytes = self._bulk.send(packet, room) if self._bulk.waiting > room else 0
         elif frame_bytes := self.state_sender.write_more(now_ns, packet):
             size_bytes = room - packet.room
@@ -213,7 +215,7 @@ class Outbound:
         self._load.note(now_ns, 0, 0, size_bytes)
         return size_bytes > 0
 
-    def _lone_class(self, frame_bytes: int) -> Traffic | None:
+    def _find_lone_class(self, frame_bytes: int) -> Traffic | None:
         queues, state_sender = self._queues, self.state_sender
         if state_sender.has_endings or self.management.is_overdue(self._now_ns):
             return None

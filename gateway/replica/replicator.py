@@ -289,7 +289,7 @@ class Replicator:
     def begin_sending(self, now_ns: int) -> None:
         """Call in each pass, before the first `fill`."""
         if self._outbound:
-            self._outbound.pouring = None
+            self._outbound.lone_class = None
         self._ask_for_packet(now_ns)
 
     def _ask_for_packet(self, now_ns: int) -> None:
@@ -303,7 +303,7 @@ class Replicator:
 
     def fill(self, now_ns: int, packet: Packet) -> None:
         if self._outbound:
-            if self._outbound.pour(now_ns, packet):
+            if self._outbound.continue_bundle(now_ns, packet):
                 return
             self._outbound.fill(now_ns, packet)
         self._ask_for_packet(now_ns)

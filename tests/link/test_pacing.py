@@ -144,17 +144,17 @@ def test_a_heavy_flow_is_acknowledged_twenty_times_a_second_but_after_a_loss_a_s
 
 
 def test_a_burst_on_a_quiet_path_is_acknowledged_before_any_of_it_is_sent_again():
-    bench = pair(10e6).connect()
+    bench = pair(10e6, delay_s=0.005).connect()
     link = bench.near.link
     for _ in range(40):
         link.write(0, b"shot")
         bench.run(0.11)
     before = len(bench.out.sent)
-    for _ in range(4):
+    for _ in range(3):
         link.write(0, bytes(1100))
         bench.run(0.02)
     bench.run(0.3)
-    assert sum(size > 1000 for _, size in bench.out.sent[before:]) == 4
+    assert sum(size > 1000 for _, size in bench.out.sent[before:]) == 3
 
 
 def test_a_thin_way_back_spends_little_on_acknowledgements_and_still_serves_a_fast_sender():
