@@ -47,7 +47,8 @@ def check(setup, steps):
                 receiver.take_descriptors(0, setup, each.data)
             else:
                 run, sizes = decoder.decode(each.data)
-                assert sum(sizes) == len(run) and dis.is_entity_state(run[: sizes[0]])
+                assert sum(sizes) == len(run) and run[dis.TYPE_AT] == dis.ENTITY_STATE_TYPE
+                assert list(map(len, dis.split(run[: sizes[0]]))) == [sizes[0]]
     rows = np.arange(world.used)
     assert all(map(dis.is_entity_state, world.descriptors(rows))), "the world holds what no LAN could have given"
     record = np.zeros(sum(6 + len(each) for each in world.descriptors(rows)), np.uint8)
