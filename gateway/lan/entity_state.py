@@ -61,7 +61,7 @@ def flaw_of(pdu: Bytes) -> int:
     """Why the motion cannot be modelled, as a place in FLAWS; or 0. Each comparison is false for a NaN."""
     if pdu[dis.ALGORITHM_AT] > LAST_ALGORITHM:
         return 1
-    x, y, z = get_3f64(pdu, dis.LOCATION_AT)
+    x, y, z = get_3f64(pdu, dis.LOCATION_AT)  # each is bounded first, or its square could overflow
     if not (max(abs(x), abs(y), abs(z)) < MAX_DISTANCE_M and length((x, y, z)) < MAX_DISTANCE_M):
         return 2
     speed, acceleration = length(get_3f32(pdu, dis.VELOCITY_AT)), length(get_3f32(pdu, dis.ACCELERATION_AT))

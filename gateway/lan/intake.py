@@ -47,8 +47,7 @@ def expand_update(entities: Entities, index: int, motion: Row, update: Bytes, st
     """
     row = entities.rows[index]
     descriptor, size = wide(row["start"]), wide(row["size"])
-    parts = wide(entities.arena[descriptor + dis.PARTS_AT])
-    state_size = dis.STATE_BYTES + dis.PART_BYTES * parts
+    state_size = dis.state_size(entities.arena, descriptor)
     copy(pdu, 0, entities.arena, descriptor, state_size)
     put_motion(pdu, 0, state_size, motion, pdu)
     # A repeated attitude must be worked out from the update's own, so the descriptor's mark for it goes back in.

@@ -168,6 +168,12 @@ def has_layout(data: Bytes, at: int, size: int, pdu_type: int, fixed_bytes: int)
 
 
 @helper
+def state_size(data: Bytes, at: int) -> int:
+    """Of an Entity State, by its count of records."""
+    return STATE_BYTES + PART_BYTES * wide(data[at + PARTS_AT])
+
+
+@helper
 def entity_key(data: Bytes, at: int) -> int:
     """The exercise, site, application and entity number of a PDU, in one integer."""
     return wide(data[at + EXERCISE_AT]) << 48 | get_u32(data, at + ID_AT) << 16 | get_u16(data, at + ID_AT + 4)

@@ -245,9 +245,7 @@ class Decoder:
         self._generation = self._newest = self._horizon = self._floor = self._pending_bytes = 0
         self._pending: dict[int, Frame] = {}
         self._committed: deque[Frame] = deque()
-        self._has_been_overtaken = (
-            False  # until then, a heavy flow is spared the work of keeping its commits reversible
-        )
+        self._has_been_overtaken = False  # until then, a heavy flow commits for good, which is quicker
         self._reverted: list[Frame] = []  # for a late frame, the newest first. More late ones may follow by its path
 
     def decode(self, number: int, tick: int, payload: bytes) -> tuple[DecodeResult, Frame | None]:

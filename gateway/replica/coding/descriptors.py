@@ -13,10 +13,10 @@ from gateway.base.kernel import helper, kernel
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.wire import dis
 from gateway.wire.fields import copy, get_u16
+from gateway.wire.mentions import MARKING
 from gateway.world.table import Entities
 
-_MARKING_AT = 129
-_DIFFERING = (dis.ID_AT, dis.ID_AT + 6), (_MARKING_AT, _MARKING_AT + 11)
+_DIFFERING = (dis.ID_AT, dis.ID_AT + 6), (MARKING.start, MARKING.stop)
 _MOST_HEAD_BYTES = 6  # two varints
 
 
@@ -56,12 +56,6 @@ def _get_varint(data: Bytes, at: int) -> tuple[int, int]:
     return 0, len(data) + 1
 
 
-@helper
-def state_size(data: Bytes, at: int) -> int:
-    """Of a descriptor's Entity State, without its Attribute PDUs."""
-    return dis.STATE_BYTES + dis.PART_BYTES * wide(data[at + dis.PARTS_AT])
-
-
 @kernel
 def pack_descriptors(
     entities: Entities, rows: Ints, slots: Ints, last_slot: int, last: Bytes, record: Bytes
@@ -74,7 +68,7 @@ def pack_descriptors(
             return place, filled
         step, last_slot = slots[place] - last_slot, slots[place]
         filled = _put_varint(record, filled, step << 1 ^ step >> 63)
-        filled = _put_varint(record, filled, size - state_size(entities.arena, start))
+        filled = _put_varint(record, filled, size - dis.state_size(entities.arena, start))
         copy(record, filled, entities.arena, start, size)
         _add_last(record, filled, last, -1)
         filled += size
@@ -94,7 +88,7 @@ def unpack_descriptors(record: Bytes, last_slot: int, last: Bytes, places: Annot
         last_slot += step >> 1 ^ -(step & 1)
         if at + dis.STATE_BYTES > len(record) or not 0 <= last_slot < MAX_SLOTS:
             return 0
-        size, stated = state_size(record, at), get_u16(record, at + dis.LENGTH_AT)
+        size, stated = dis.state_size(record, at), get_u16(record, at + dis.LENGTH_AT)
         has_length = stated == size or (stated == 0 and 4 <= record[at] <= 7)
         end = at + size + attribute_bytes
         if record[at + dis.TYPE_AT] != dis.ENTITY_STATE_TYPE or not has_length or end > len(record):

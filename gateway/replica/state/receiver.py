@@ -13,7 +13,7 @@ from gateway.base.varint import MalformedError
 from gateway.link.contract import TICK_NS, Arrival
 from gateway.replica.coding.body import MAX_SLOTS
 from gateway.replica.coding.codec import Codec, Decoder, DecodeResult, Frame, unpack_header
-from gateway.replica.coding.descriptors import new_last, state_size, unpack_descriptors
+from gateway.replica.coding.descriptors import new_last, unpack_descriptors
 from gateway.replica.state import mirror as mirrors
 from gateway.wire import dis
 from gateway.world.world import World
@@ -70,7 +70,7 @@ REVIVAL_NS = 2 * SECOND  # after a long outage, time for the peer to tell of wha
 def _has_whole_attributes(descriptor: Bytes) -> bool:
     """Whether a LAN could have given it. All that reads the world counts on each of its PDUs being whole."""
     end = len(descriptor)
-    coupled_end = dis.coupled_end(descriptor, 0, state_size(descriptor, 0), end)
+    coupled_end = dis.coupled_end(descriptor, 0, dis.state_size(descriptor, 0), end)
     return end <= MAX_DATAGRAM_BYTES and dis.next_pdu(descriptor, 0, coupled_end, end) == end
 
 

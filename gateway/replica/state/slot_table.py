@@ -194,7 +194,7 @@ class SlotTable:
 
     def _introduce(self, now_ns: int, packet: Packet, slots: list[int], rows: Ints) -> list[int]:
         for slot in slots[: len(self._vacated)]:
-            if self._vacated and self._vacated[0][2] == slot:
+            if self._vacated[0][2] == slot:
                 self._vacated.popleft()
         numbers, ranks = np.array(slots), self._ranks(rows)
         shadows.occupy(self._world.entities, self._shadow, numbers, rows, ranks, packet.number, now_ns)
